@@ -1,0 +1,9 @@
+from .errors import InputError as InputError
+from .learners.contract import Learner as Learner
+from .learners.contract import Trial as Trial
+from .learners.lookup import get_learner as get_learner
+from .learners.parameters import BETA as BETA
+from .learners.parameters import Contrast as Contrast
+from .learners.parameters import Parameter as Parameter
+from .logs.log import ChoiceLog as ChoiceLog
+from .logs.read import read_log as read_log

@@ -1,0 +1,1 @@
+"""A learner and a log give a likelihood, trial-wise values and simulated choices."""

@@ -1,0 +1,84 @@
+"""What a log can say about learners: which parameters it never uses, and which learners are one model on it."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from hbelief.arrays import Floats
+from hbelief.engine.kernel import obstacles
+from hbelief.engine.likelihood import Engine, Likelihood, likelihood_of
+from hbelief.errors import InputError, listing
+from hbelief.learners.contract import Learner
+from hbelief.logs.lanes import Lanes
+
+_N_PROBES = 8
+
+
+def prepare(learners: Sequence[Learner], lanes: Lanes, engine: Engine) -> tuple[list[Likelihood], list[str]]:
+    """The likelihoods worth fitting, and a note for each learner that was changed or left out."""
+    prepared = [(each, _without_unused(likelihood_of(each, lanes, engine))) for each in learners]
+    kept: dict[str, tuple[Likelihood, Floats]] = {}
+    notes = []
+    # Of two learners that are one model, keep the one that needed no change.
+    for learner, likelihood in sorted(prepared, key=lambda pair: pair[1].learner is not pair[0]):
+        probed = likelihood.value(_probes(likelihood))
+        twins = [name for name, (_, theirs) in kept.items() if _same(theirs, probed).all()]
+        if twins:
+            notes.append(
+                f"{learner.name} and {twins[0]} are the same model on this log, which has no trials that would "
+                f"tell them apart. Only {twins[0]} was fitted, and its results hold for both."
+            )
+            continue
+        kept[learner.name] = likelihood, probed
+        if unused := [name for name in learner.parameter_names if name not in likelihood.learner.parameter_names]:
+            notes.append(
+                f"This log never uses {listing(unused)} of {learner.name}, "
+                f"so {'it was' if len(unused) == 1 else 'they were'} not estimated or counted in BIC."
+            )
+        if likelihood.engine != engine:
+            notes.append(
+                f"{learner.name} ran as a scan, which is slower: the kernel has no form for "
+                f"{listing(obstacles(likelihood.step))}."
+            )
+    return [kept[each.name][0] for each in learners if each.name in kept], notes
+
+
+def _same(first: Floats, second: Floats) -> np.ndarray:
+    return np.isclose(first, second, rtol=1e-11, atol=1e-11)
+
+
+def _probes(likelihood: Likelihood, seed: int = 0) -> Floats:
+    """Arbitrary parameter values, the same for the same place in any learner."""
+    shape = (_N_PROBES, likelihood.lanes.n_subjects)
+    return np.stack(
+        [
+            parameter.natural(np.random.default_rng([seed, place]).uniform(-2, 2, shape))
+            for place, parameter in enumerate(likelihood.learner.parameters)
+        ],
+        axis=1,
+    )
+
+
+def _without_unused(likelihood: Likelihood) -> Likelihood:
+    learner, points, others = likelihood.learner, _probes(likelihood), _probes(likelihood, seed=1)
+    baseline = likelihood.value(points)
+    if not np.isfinite(baseline).all():
+        point, subject = np.argwhere(~np.isfinite(baseline))[0]
+        values = zip(learner.parameter_names, points[point, :, subject], strict=True)
+        raise InputError(
+            f"Learner {learner.name!r} gives no finite likelihood at "
+            f"{', '.join(f'{name}={value:.3g}' for name, value in values)}. Look for a division by 0, the "
+            "logarithm or root of a negative number, or a state that grows without bound."
+        )
+    unused = {}
+    for place, parameter in enumerate(learner.parameters):
+        moved = points.copy()
+        moved[:, place] = others[:, place]
+        if _same(likelihood.value(moved), baseline).all():
+            unused[parameter.name] = float(parameter.natural(np.zeros(1))[0])
+    if len(unused) == len(learner.parameters):
+        raise InputError(
+            f"This log says nothing about learner {learner.name!r}: no parameter changes the probability of any "
+            "choice. A log needs choices that follow an outcome in the same subject, block and context."
+        )
+    return type(likelihood)(learner.holding(unused), likelihood.lanes) if unused else likelihood

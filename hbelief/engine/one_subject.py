@@ -1,0 +1,35 @@
+"""One subject's likelihood at many points, with the points side by side so that the vectors stay full."""
+
+import numpy as np
+
+from hbelief.arrays import Floats
+from hbelief.engine.likelihood import Likelihood
+from hbelief.engine.simd import WIDTH
+
+# A call of the scan costs far more than one of the kernel, so it gets more to do each time.
+_COPIES = {"kernel": WIDTH, "scan": 128}
+_TRACED_AT_ONCE = 200_000
+
+
+class OneSubject:
+    def __init__(self, likelihood: Likelihood, subject: int) -> None:
+        self._copies = _COPIES[likelihood.engine]
+        self._likelihood = likelihood.take(np.full(self._copies, subject))
+
+    def _side_by_side(self, points: Floats) -> Floats:
+        padded = np.pad(points, ((0, -len(points) % self._copies), (0, 0)), mode="edge")
+        return padded.reshape(-1, self._copies, points.shape[1]).swapaxes(1, 2)
+
+    def log_likelihood(self, points: Floats) -> Floats:
+        """For (point, parameter) values."""
+        return self._likelihood.value(self._side_by_side(points)).ravel()[: len(points)]
+
+    def log_probabilities(self, points: Floats) -> Floats:
+        """Of each scored choice: (point, choice)."""
+        batches, scored = self._side_by_side(points), self._likelihood.lanes.scored
+        at_once = max(1, _TRACED_AT_ONCE // len(scored))
+        traced = [
+            self._likelihood.trace(batches[first : first + at_once]).log_probability[:, scored]
+            for first in range(0, len(batches), at_once)
+        ]
+        return np.concatenate(traced).reshape(len(batches) * self._copies, -1)[: len(points)]

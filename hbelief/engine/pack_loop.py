@@ -1,0 +1,161 @@
+"""The kernel's inner loop: all the trials of one pack, with every state held in registers."""
+
+import math
+import operator
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import reduce
+from typing import NamedTuple
+
+from llvmlite import ir
+from numba.core import cgutils
+
+from hbelief.engine import packs, simd
+from hbelief.engine.lowering import lower
+from hbelief.engine.simd import WIDTH, Vector
+from hbelief.engine.tangents import Carried
+from hbelief.learners.step import Step
+
+# The softmax's denominators, each between 1 and the number of options, are multiplied up and logged once
+# in this many trials. The product stays finite for up to 255 options.
+_TRIALS_PER_LOG = 128
+# exp(-600) adds nothing to 1, and stays clear of denormal numbers, which are slow.
+_LOWEST_LOGIT = -600.0
+
+
+class Pointers(NamedTuple):
+    parameters: ir.Value  # (parameter, WIDTH)
+    scale: ir.Value
+    flags: ir.Value
+    outcomes: ir.Value
+    totals: ir.Value  # (1 + parameter, WIDTH): the log-likelihood, then its gradient
+    trace: ir.Value  # (row, trace_width, WIDTH)
+
+
+def trace_width(step: Step, n_options: int) -> int:
+    """A trace holds the choice's log-probability, then each option's probability and states."""
+    return 1 + n_options * (1 + len(step.state))
+
+
+class _Register:
+    """A vector that changes between iterations."""
+
+    def __init__(self, first: Vector) -> None:
+        self._builder = first.builder
+        self._slot = cgutils.alloca_once(first.builder, simd.FLOATS)
+        self.set(first)
+
+    def get(self) -> Vector:
+        return Vector(self._builder, self._builder.load(self._slot))
+
+    def set(self, vector: Vector) -> None:
+        self._builder.store(vector.floats, self._slot)
+
+
+class _Softmax(NamedTuple):
+    top: Vector
+    denominator: Vector
+    probabilities: list[Vector]
+
+
+def _softmax(logits: Sequence[Vector]) -> _Softmax:
+    top = reduce(simd.maximum, logits)
+    if len(logits) == 2:
+        # The larger of two weights is 1, which saves an exp.
+        gap = logits[0] - logits[1]
+        smaller = simd.exp_in_range(simd.maximum(-abs(gap), _LOWEST_LOGIT))
+        weights = [(gap < 0.0).where(smaller, 1.0), (gap < 0.0).where(1.0, smaller)]
+        denominator = smaller + 1.0
+    else:
+        weights = [simd.exp_in_range(simd.maximum(logit - top, _LOWEST_LOGIT)) for logit in logits]
+        denominator = reduce(operator.add, weights)
+    share = 1.0 / denominator
+    return _Softmax(top, denominator, [weight * share for weight in weights])
+
+
+@dataclass(eq=False)
+class PackLoop:
+    """Writes the loop for one learner and number of options."""
+
+    step: Step
+    carried: Carried
+    n_options: int
+    tracing: bool
+    builder: ir.IRBuilder
+    pointers: Pointers
+
+    def write(self, first_row: ir.Value, n_rows: ir.Value) -> None:
+        builder, step, at = self.builder, self.step, self.pointers
+        self._fixed = {each: simd.load(builder, at.parameters, row) for row, each in enumerate(step.parameters)}
+        self._fixed[step.initial_value] = simd.load(builder, at.scale, 0)
+        self._fixed[step.trial.zero] = simd.load(builder, at.scale, 1)
+        start = lower(builder, self.carried.start, self._fixed)
+        self._options = [[_Register(each) for each in start] for _ in range(self.n_options)]
+        zero, one = simd.constant(builder, 0), simd.constant(builder, 1)
+        self._log_likelihood, self._product = _Register(zero), _Register(one)
+        self._gradient = [_Register(zero) for _ in self.carried.logit_tangents]
+
+        end, stride = builder.add(first_row, n_rows), n_rows.type(_TRIALS_PER_LOG)
+        with cgutils.for_range_slice(builder, first_row, end, stride) as (begin, _):
+            stop = builder.add(begin, stride)
+            stop = builder.select(builder.icmp_signed("<", stop, end), stop, end)
+            with cgutils.for_range(builder, stop, start=begin) as loop:
+                self._write_trial(loop.index)
+            self._log_likelihood.set(self._log_likelihood.get() - simd.log(self._product.get()))
+            self._product.set(one)
+        for row, total in enumerate([self._log_likelihood, *self._gradient]):
+            total.get().store(at.totals, row)
+
+    def _at_row(self, pointer: ir.Value, row: ir.Value, row_size: int) -> ir.Value:
+        return self.builder.gep(pointer, [self.builder.mul(row, row.type(row_size))])
+
+    def _write_trial(self, row: ir.Value) -> None:
+        builder, step, trial = self.builder, self.step, self.step.trial
+        flags = self._at_row(self.pointers.flags, row, packs.option_flag(self.n_options, 0))
+        outcomes = self._at_row(self.pointers.outcomes, row, self.n_options * WIDTH)
+        options = [
+            self._fixed
+            | {name: each.get() for name, each in zip(self.carried.variables, registers, strict=True)}
+            | {
+                step.played: simd.load_mask(builder, flags, packs.PLAYED),
+                trial.forced: simd.load_mask(builder, flags, packs.FORCED),
+                trial.chosen: simd.load_mask(builder, flags, packs.option_flag(number, packs.CHOSEN)),
+                trial.offered: simd.load_mask(builder, flags, packs.option_flag(number, packs.OFFERED)),
+                trial.shown: simd.load_mask(builder, flags, packs.option_flag(number, packs.SHOWN)),
+                trial.outcome: simd.load(builder, outcomes, number),
+            }
+            for number, registers in enumerate(self._options)
+        ]
+        self._write_choice(row, options, simd.load_mask(builder, flags, packs.SCORED))
+        for option, registers in zip(options, self._options, strict=True):
+            for register, following in zip(registers, lower(builder, self.carried.next, option), strict=True):
+                register.set(following)
+
+    def _write_choice(self, row: ir.Value, options: list[dict[object, Vector]], scored: Vector) -> None:
+        step = self.step
+        chosen = [option[step.trial.chosen] for option in options]
+        offered = [option[step.trial.offered] for option in options]
+        lowered = [lower(self.builder, [step.logit, *self.carried.logit_tangents], each) for each in options]
+        logits = [on.where(each[0], -math.inf) for on, each in zip(offered, lowered, strict=True)]
+        softmax = _softmax(logits)
+        chosen_logit = logits[0]
+        for is_chosen, logit in zip(chosen[1:], logits[1:], strict=True):
+            chosen_logit = is_chosen.where(logit, chosen_logit)
+        below_top = scored.where(chosen_logit - softmax.top, 0.0)
+        denominator = scored.where(softmax.denominator, 1.0)
+        self._log_likelihood.set(self._log_likelihood.get() + below_top)
+        self._product.set(self._product.get() * denominator)
+
+        # The residuals sum to 0, so the first option's tangents can be taken from all and then skipped.
+        for number in range(1, self.n_options):
+            residual = scored.where(chosen[number] - softmax.probabilities[number], 0.0)
+            for total, own, first in zip(self._gradient, lowered[number][1:], lowered[0][1:], strict=True):
+                total.set(total.get() + residual * (own - first))
+
+        if self.tracing:
+            traced = [below_top - simd.log(denominator)]
+            for option, on, probability in zip(options, offered, softmax.probabilities, strict=True):
+                traced += [on.where(probability, 0.0), *(option[state] for state in step.state)]
+            trace = self._at_row(self.pointers.trace, row, trace_width(step, self.n_options) * WIDTH)
+            for place, vector in enumerate(traced):
+                vector.store(trace, place)

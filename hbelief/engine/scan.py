@@ -1,0 +1,113 @@
+"""The definition of the likelihood: a `pytensor.scan` of the learner's step over time, all lanes at once."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+import pytensor
+import pytensor.tensor as pt
+from pytensor.graph.replace import vectorize_graph
+
+from hbelief.arrays import Tensor
+from hbelief.learners.contract import Trial
+from hbelief.learners.step import Step
+from hbelief.logs.lanes import UNSHOWN_OUTCOME, Lanes
+
+
+class Padded(NamedTuple):
+    """Lanes padded to the longest with missed trials, as arrays or as tensors."""
+
+    chosen: Tensor  # (time, option, lane)
+    offered: Tensor
+    shown: Tensor
+    outcome: Tensor
+    forced: Tensor  # (time, lane)
+    scored: Tensor
+    subject: Tensor  # (lane,)
+    scale: Tensor  # the initial value and the zero
+
+
+def pad(lanes: Lanes) -> Padded:
+    place = (lanes.trial_step, Ellipsis, lanes.trial_lane)
+
+    def padded(array: np.ndarray, fill: float) -> np.ndarray:
+        full = np.full((lanes.length.max(), *array.shape[1:], len(lanes.length)), fill, dtype=array.dtype)
+        full[place] = array
+        return full
+
+    return Padded(
+        chosen=padded(lanes.chosen, False),
+        offered=padded(lanes.offered, True),
+        shown=padded(lanes.shown, False),
+        outcome=padded(lanes.outcome, UNSHOWN_OUTCOME),
+        forced=padded(lanes.forced, False),
+        scored=padded(lanes.scored, False),
+        subject=lanes.subject,
+        scale=np.array([lanes.initial_value, lanes.zero]),
+    )
+
+
+@dataclass(frozen=True, eq=False)
+class LaneStep:
+    """A step widened from one option to (option, lane) tables. `parameters` are (lane,)."""
+
+    step: Step
+    parameters: Sequence[Tensor]
+
+    def start(self, initial_value: Tensor, like: Tensor) -> list[Tensor]:
+        return self._widen(self.step.start, {self.step.initial_value: initial_value}, like)
+
+    def log_probabilities(self, state: Sequence[Tensor], offered: Tensor) -> Tensor:
+        """The choice rule: a softmax over the options on offer. Options are the last axis but one."""
+        (logit,) = self._widen([self.step.logit], dict(zip(self.step.state, state, strict=True)), offered)
+        return pt.special.log_softmax(pt.switch(offered, logit, -np.inf), axis=-2)
+
+    def advance(self, state: Sequence[Tensor], trial: Trial, played: Tensor) -> list[Tensor]:
+        scalars = [*self.step.state, *self.step.trial, self.step.played]
+        inputs = dict(zip(scalars, [*state, *trial, played], strict=True))
+        return self._widen(self.step.next_state, inputs, trial.outcome)
+
+    def _widen(self, outputs: list[Tensor], inputs: dict[Tensor, Tensor], like: Tensor) -> list[Tensor]:
+        inputs = inputs | dict(zip(self.step.parameters, self.parameters, strict=True))
+        return [pt.second(like, each) for each in vectorize_graph(outputs, inputs)] if outputs else []
+
+
+class Scanned(NamedTuple):
+    log_probability: Tensor  # (time, lane), 0 where not scored
+    probabilities: Tensor  # (time, option, lane)
+    states: list[Tensor]  # each (time, option, lane), before the trial's outcome
+
+
+def scan_lanes(step: Step, values: Tensor, trials: Padded) -> Scanned:
+    """Run the learner over every lane. `values` is (parameter, subject)."""
+    lane_step = LaneStep(step, [values[number][trials.subject] for number in range(len(step.parameters))])
+    initial_value, zero = trials.scale[0], trials.scale[1]
+
+    def one_trial(
+        outcome: Tensor, shown: Tensor, chosen: Tensor, offered: Tensor, forced: Tensor, played: Tensor,
+        *state: Tensor,
+    ) -> list[Tensor]:  # fmt: skip
+        return lane_step.advance(state, Trial(outcome, shown, chosen, offered, forced, zero), played)
+
+    start = lane_step.start(initial_value, trials.outcome[0])
+    after = pytensor.scan(
+        one_trial,
+        sequences=[
+            trials.outcome, trials.shown, trials.chosen, trials.offered, trials.forced,
+            trials.chosen.any(axis=1),
+        ],
+        outputs_info=start,
+        return_updates=False,
+    )  # fmt: skip
+    after = after if isinstance(after, list) else [after]
+    states = [pt.concatenate([first[None], rest[:-1]]) for first, rest in zip(start, after, strict=True)]
+    log_probabilities = lane_step.log_probabilities(states, trials.offered)
+    counts = trials.chosen & trials.scored[:, None, :]
+    return Scanned(pt.switch(counts, log_probabilities, 0.0).sum(axis=1), pt.exp(log_probabilities), states)
+
+
+def scan_log_likelihood(step: Step, values: Tensor, trials: Padded) -> Tensor:
+    """Each subject's log-likelihood."""
+    by_lane = scan_lanes(step, values, trials).log_probability.sum(axis=0)
+    return pt.zeros_like(values[0])[trials.subject].inc(by_lane)

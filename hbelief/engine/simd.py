@@ -1,0 +1,175 @@
+"""Arithmetic on eight lanes at once, written as LLVM vector instructions.
+
+Explicit vectors leave nothing to the auto-vectoriser, which gives up at the first call of `exp`. LLVM
+splits them to fit whatever registers the processor has.
+"""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from llvmlite import ir
+from numba.core import cgutils
+
+WIDTH = 8
+FLOATS = ir.VectorType(ir.DoubleType(), WIDTH)
+MASK = ir.VectorType(ir.IntType(1), WIDTH)
+_BITS = ir.VectorType(ir.IntType(64), WIDTH)
+
+# Fused multiply-adds are allowed. Reassociation is not: it would undo the rounding trick in `exp`.
+_FLAGS = ("contract", "nsz")
+_ROUNDER = 1.5 * 2.0**52
+_LN2_HIGH = math.floor(math.log(2) * 2**32) / 2**32
+_LN2_LOW = 1.9082149292705877e-10
+_SMALLEST_NORMAL = 2.0**-1022
+
+type Operand = Vector | float
+
+
+def _arithmetic(instruction: str, swap: bool = False) -> Callable[["Vector", Operand], "Vector"]:
+    def method(self: "Vector", other: Operand) -> "Vector":
+        operands = (self.floats, self.like(other).floats)[:: -1 if swap else 1]
+        return Vector(self.builder, getattr(self.builder, instruction)(*operands, flags=_FLAGS))
+
+    return method
+
+
+def _comparison(symbol: str) -> Callable[["Vector", Operand], "Vector"]:
+    def method(self: "Vector", other: Operand) -> "Vector":
+        return Vector(self.builder, self.builder.fcmp_ordered(symbol, self.floats, self.like(other).floats))
+
+    return method
+
+
+def _logic(instruction: str) -> Callable[["Vector", "Vector"], "Vector"]:
+    def method(self: "Vector", other: "Vector") -> "Vector":
+        return Vector(self.builder, getattr(self.builder, instruction)(self.mask, other.mask))
+
+    return method
+
+
+@dataclass(frozen=True, eq=False)
+class Vector:
+    """Eight doubles or eight booleans. Each operation appends an instruction to `builder`."""
+
+    builder: ir.IRBuilder
+    value: ir.Value
+
+    __add__, __sub__, __mul__, __truediv__ = map(_arithmetic, ("fadd", "fsub", "fmul", "fdiv"))
+    __radd__, __rmul__ = _arithmetic("fadd", swap=True), _arithmetic("fmul", swap=True)
+    __rsub__, __rtruediv__ = _arithmetic("fsub", swap=True), _arithmetic("fdiv", swap=True)
+    __lt__, __le__, __gt__, __ge__, equals = map(_comparison, ("<", "<=", ">", ">=", "=="))
+    __and__, __or__, __xor__ = map(_logic, ("and_", "or_", "xor"))
+
+    def __neg__(self) -> "Vector":
+        return Vector(self.builder, self.builder.fneg(self.floats))
+
+    def __invert__(self) -> "Vector":
+        return self ^ Vector(self.builder, MASK([True] * WIDTH))
+
+    def __abs__(self) -> "Vector":
+        return self.apply("fabs")
+
+    @property
+    def floats(self) -> ir.Value:
+        return self.builder.uitofp(self.value, FLOATS) if self.value.type == MASK else self.value
+
+    @property
+    def mask(self) -> ir.Value:
+        return self.value if self.value.type == MASK else (~self.equals(0.0)).value
+
+    def like(self, other: Operand) -> "Vector":
+        return other if isinstance(other, Vector) else constant(self.builder, other)
+
+    def where(self, then: Operand, otherwise: Operand) -> "Vector":
+        picked = self.builder.select(self.mask, self.like(then).floats, self.like(otherwise).floats)
+        return Vector(self.builder, picked)
+
+    def apply(self, intrinsic: str) -> "Vector":
+        function = cgutils.get_or_insert_function(
+            self.builder.module, ir.FunctionType(FLOATS, [FLOATS]), f"llvm.{intrinsic}.v{WIDTH}f64"
+        )
+        return Vector(self.builder, self.builder.call(function, [self.floats]))
+
+    def store(self, doubles: ir.Value, row: int) -> None:
+        self.builder.store(self.floats, _row(self.builder, doubles, row), align=8)
+
+
+def constant(builder: ir.IRBuilder, number: float) -> Vector:
+    return Vector(builder, FLOATS([float(number)] * WIDTH))
+
+
+def load(builder: ir.IRBuilder, doubles: ir.Value, row: int) -> Vector:
+    """Row `row` of the (rows, WIDTH) doubles at a pointer."""
+    return Vector(builder, builder.load(_row(builder, doubles, row), align=8))
+
+
+def load_mask(builder: ir.IRBuilder, octets: ir.Value, index: int) -> Vector:
+    """The bits of one byte, lowest first."""
+    return Vector(builder, builder.bitcast(builder.load(cgutils.gep(builder, octets, index)), MASK))
+
+
+def _row(builder: ir.IRBuilder, doubles: ir.Value, row: int) -> ir.Value:
+    return builder.bitcast(cgutils.gep(builder, doubles, row * WIDTH), FLOATS.as_pointer())
+
+
+def maximum(first: Vector, second: Operand) -> Vector:
+    """Keeps a NaN in `first`."""
+    return (first < second).where(second, first)
+
+
+def minimum(first: Vector, second: Operand) -> Vector:
+    """Keeps a NaN in `first`."""
+    return (first > second).where(second, first)
+
+
+def _polynomial(x: Vector, coefficients: list[float]) -> Vector:
+    # Two Horner chains in x², for half the latency of one.
+    square = x * x
+    even, odd = x.like(coefficients[-2]), x.like(coefficients[-1])
+    for power in range(len(coefficients) - 4, -1, -2):
+        even, odd = even * square + coefficients[power], odd * square + coefficients[power + 1]
+    return odd * x + even
+
+
+def exp_in_range(x: Vector) -> Vector:
+    """exp(x) for -708 <= x <= 709, to a relative 1e-14: 2**n times a series in the remainder."""
+    builder = x.builder
+    # Adding the rounder leaves the nearest integer, with the exponent's bias, in the lowest bits.
+    shifted = x * math.log2(math.e) + (_ROUNDER + 1023)
+    n = shifted - (_ROUNDER + 1023)
+    remainder = x - n * _LN2_HIGH - n * _LN2_LOW
+    power_of_two = builder.shl(builder.bitcast(shifted.value, _BITS), _BITS([52] * WIDTH))
+    series = _polynomial(remainder, [1 / math.factorial(power) for power in range(12)])
+    return series * Vector(builder, builder.bitcast(power_of_two, FLOATS))
+
+
+def exp(x: Vector) -> Vector:
+    return (x < -708.0).where(0.0, (x > 709.0).where(math.inf, exp_in_range(x)))
+
+
+def log(x: Vector) -> Vector:
+    """log(x) as n log 2 + 2 atanh((m - 1) / (m + 1)), where x = m 2**n and m is within √2 of 1."""
+    builder = x.builder
+    tiny = x < _SMALLEST_NORMAL
+    bits = builder.bitcast(tiny.where(x * 2.0**54, x).value, _BITS)
+    from_root_half = builder.sub(bits, builder.bitcast(x.like(math.sqrt(0.5)).value, _BITS))
+    exponent = builder.ashr(from_root_half, _BITS([52] * WIDTH))
+    m = Vector(builder, builder.bitcast(builder.sub(bits, builder.shl(exponent, _BITS([52] * WIDTH))), FLOATS))
+    n = Vector(builder, builder.sitofp(exponent, FLOATS)) - tiny.where(54.0, 0.0)
+    ratio = (m - 1.0) / (m + 1.0)
+    series = ratio * _polynomial(ratio * ratio, [2 / (2 * power + 1) for power in range(10)])
+    outside = x.equals(0.0).where(-math.inf, (x > 0.0).where(math.inf, math.nan))
+    return ((x > 0.0) & (x < math.inf)).where(n * math.log(2) + series, outside)
+
+
+def power(base: Vector, exponent: Vector) -> Vector:
+    size = exponent.equals(0.0).where(1.0, exp(exponent * log(abs(base))))
+    half = exponent * 0.5
+    whole, even = exponent.apply("floor").equals(exponent), half.apply("floor").equals(half)
+    return (base < 0.0).where(whole.where(even.where(size, -size), math.nan), size)
+
+
+def sigmoid(x: Vector) -> Vector:
+    smaller = exp(-abs(x))
+    return (x >= 0.0).where(1.0, smaller) / (1.0 + smaller)

@@ -1,0 +1,61 @@
+"""Let a learner play: the same step as the likelihood's, with choices drawn instead of read."""
+
+from collections.abc import Callable
+from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
+import pytensor
+import pytensor.tensor as pt
+
+from hbelief.arrays import Flags, Floats, Integers, Tensor
+from hbelief.engine.scan import LaneStep
+from hbelief.learners.contract import Learner, Trial
+from hbelief.learners.step import Step, step_of
+
+FREE = -1
+
+
+class Schedule(NamedTuple):
+    """What awaits a learner in each lane, with outcomes from 0 to 1."""
+
+    payoffs: Floats  # (time, option, lane)
+    offered: Flags  # (time, option, lane)
+    forced_choice: Integers  # (time, lane); FREE where the learner chooses
+    shows_forgone: Flags  # (time, lane)
+    initial_value: float = 0.5
+    zero: float = 0.0
+
+
+def simulate(learner: Learner, values: Floats, schedule: Schedule, rng: np.random.Generator) -> Integers:
+    """The option chosen at each (time, lane), for (parameter, lane) values on the scale that the learner sees."""
+    return _compile(step_of(learner))(values, rng.gumbel(size=schedule.payoffs.shape), *schedule)
+
+
+@lru_cache(maxsize=64)
+def _compile(step: Step) -> Callable[..., Integers]:
+    values, noise, payoffs, offered = pt.dmatrix(), pt.dtensor3(), pt.dtensor3(), pt.tensor3(dtype="bool")
+    forced_choice, shows_forgone = pt.lmatrix(), pt.matrix(dtype="bool")
+    initial_value, zero = pt.dscalar(), pt.dscalar()
+    lane_step = LaneStep(step, [values[number] for number in range(len(step.parameters))])
+    options = pt.arange(payoffs.shape[1])[:, None]
+
+    def one_trial(
+        noise: Tensor, payoffs: Tensor, offered: Tensor, forced_choice: Tensor, shows_forgone: Tensor, *state: Tensor
+    ) -> list[Tensor]:
+        forced = pt.neq(forced_choice, FREE)
+        # The largest log-probability plus Gumbel noise is a draw from the choice rule.
+        drawn = pt.argmax(lane_step.log_probabilities(state, offered) + noise, axis=0)
+        choice = pt.switch(forced, forced_choice, drawn)
+        chosen = pt.eq(options, choice)
+        trial = Trial(payoffs, chosen | (offered & shows_forgone), chosen, offered, forced, zero)
+        return [choice, *lane_step.advance(state, trial, played=pt.as_tensor(True))]
+
+    choices, *_ = pytensor.scan(
+        one_trial,
+        sequences=[noise, payoffs, offered, forced_choice, shows_forgone],
+        outputs_info=[None, *lane_step.start(initial_value, payoffs[0])],
+        return_updates=False,
+    )
+    inputs = [values, noise, payoffs, offered, forced_choice, shows_forgone, initial_value, zero]
+    return pytensor.function(inputs, choices, on_unused_input="ignore")

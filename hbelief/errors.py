@@ -1,0 +1,18 @@
+"""The one exception that means "the input is at fault", and help for wording it."""
+
+from collections.abc import Iterable
+
+
+class InputError(ValueError):
+    """Bad input. The message names the cause and the fix; the command prints it and exits with 2."""
+
+
+def listing(items: Iterable[object], most: int = 8) -> str:
+    """Quote items for a message, cutting a long list short."""
+    quoted = [repr(str(item)) for item in items]
+    rest = f" and {len(quoted) - most:,} more" if len(quoted) > most else ""
+    return ", ".join(quoted[:most]) + rest
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"

@@ -1,0 +1,1 @@
+"""MAP/BIC, the hierarchical model, LOO and the verdicts drawn from them."""

@@ -1,0 +1,119 @@
+"""Per-subject maximum a posteriori fits and BIC, after Schubert, Jagadish, Binz and Schulz (2024)."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cache
+
+import numpy as np
+import pandas as pd
+import pytensor
+import pytensor.tensor as pt
+from scipy.stats import qmc
+
+from hbelief.arrays import Floats
+from hbelief.engine.latents import latents
+from hbelief.engine.likelihood import Likelihood
+from hbelief.inference.optimise import maximise
+from hbelief.inference.priors import Priors, parse_prior
+from hbelief.logs.log import ChoiceLog
+from hbelief.progress import SILENT, Progress
+
+N_SCREENED = 512
+N_STARTS = 24
+PUBLISHED_SPANS = (0.5, 2.0)
+"""The paper's prior on beta was meant for outcomes whose span lies in this range."""
+
+_SEARCHED_LINKS = {"unit": (-6.0, 5.0), "positive": (-3.0, 7.0), "real": (-5.0, 5.0)}
+_SUBJECTS_AT_ONCE = 128
+
+
+@dataclass(frozen=True, eq=False)
+class MapFit:
+    table: pd.DataFrame
+    """One row per subject."""
+    trials: pd.DataFrame
+
+
+def prior_follows_reward_units(span: float) -> bool:
+    """Whether the prior is on beta itself, as published, or else on beta times the span."""
+    return PUBLISHED_SPANS[0] <= round(span, 12) <= PUBLISHED_SPANS[1]
+
+
+@cache
+def _compile_prior(text: str) -> Callable[[Floats], list[Floats]]:
+    values = pt.dmatrix()
+    density = parse_prior(text).log_density(values)
+    return pytensor.function([values], [density, pt.grad(density.sum(), values, disconnected_inputs="ignore")])
+
+
+@dataclass(frozen=True, eq=False)
+class MapObjective:
+    """The log-posterior on the natural scale, with no Jacobian: links only keep the search within bounds."""
+
+    likelihood: Likelihood
+    priors: Priors
+    span: float
+
+    def log_prior(self, natural: Floats) -> tuple[Floats, Floats]:
+        unit = self.span if prior_follows_reward_units(self.span) else 1.0
+        total, gradient = np.zeros(natural[:, 0].shape), np.empty_like(natural)
+        for place, parameter in enumerate(self.likelihood.learner.parameters):
+            density, slope = _compile_prior(self.priors[f"{parameter.name}_map"])(
+                parameter.reported(natural[:, place], unit)
+            )
+            total += density
+            gradient[:, place] = parameter.reported(slope, unit)
+        return total, gradient
+
+    def natural(self, links: Floats) -> Floats:
+        parameters = self.likelihood.learner.parameters
+        return np.stack([each.natural(links[:, place]) for place, each in enumerate(parameters)], axis=1)
+
+    def __call__(self, links: Floats) -> tuple[Floats, Floats]:
+        natural = self.natural(links)
+        value, gradient = self.likelihood.value_and_gradient(natural)
+        prior, prior_gradient = self.log_prior(natural)
+        gradient = gradient + prior_gradient
+        for place, parameter in enumerate(self.likelihood.learner.parameters):
+            gradient[:, place] *= parameter.slope(links[:, place])
+        usable = np.isfinite(value + prior + gradient.sum(axis=1))
+        return np.where(usable, value + prior, -np.inf), np.where(usable[:, None], gradient, 0.0)
+
+    def optimum(self) -> Floats:
+        """Each subject's best parameters, (parameter, subject). The starts are fixed, so no seed is needed."""
+        parameters, n_subjects = self.likelihood.learner.parameters, self.likelihood.lanes.n_subjects
+        low, high = np.array([_SEARCHED_LINKS[each.support] for each in parameters]).T
+        grid = qmc.scale(qmc.Sobol(len(parameters), rng=0).random(N_SCREENED), low, high)
+        natural = self.natural(grid[:, :, None])
+        screened = self.likelihood.value(natural.repeat(n_subjects, axis=2)) + self.log_prior(natural)[0]
+        # The best points tend to share a basin, so half of the starts are the best of sixteen only.
+        half = N_STARTS // 2
+        screened = np.nan_to_num(screened, nan=-np.inf)
+        of_sixteen = screened[: 16 * half].reshape(half, 16, -1).argmax(axis=1) + 16 * np.arange(half)[:, None]
+        best = np.argsort(-screened[16 * half :], axis=0, kind="stable")[:half] + 16 * half
+        with np.errstate(all="ignore"):
+            links, values = maximise(self, grid[np.concatenate([best, of_sixteen])].swapaxes(1, 2))
+        return self.natural(np.take_along_axis(links, values.argmax(axis=0)[None, None], axis=0))[0]
+
+
+def fit_map(log: ChoiceLog, likelihood: Likelihood, priors: Priors, progress: Progress = SILENT) -> MapFit:
+    learner, lanes = likelihood.learner, log.lanes
+    natural = np.empty((1, len(learner.parameters), lanes.n_subjects))
+    with progress.bar(f"{learner.name}: MAP", lanes.n_subjects) as done:
+        for first in range(0, lanes.n_subjects, _SUBJECTS_AT_ONCE):
+            subjects = np.arange(first, min(first + _SUBJECTS_AT_ONCE, lanes.n_subjects))
+            natural[0][:, subjects] = MapObjective(likelihood.take(subjects), priors, log.span).optimum()
+            done(subjects[-1] + 1)
+    log_likelihood = likelihood.value(natural)[0]
+    table = pd.DataFrame(
+        {
+            "subject": log.subjects,
+            "learner": learner.name,
+            "n_choices": lanes.n_choices,
+            "log_likelihood": log_likelihood,
+            "log_posterior": log_likelihood + MapObjective(likelihood, priors, log.span).log_prior(natural)[0][0],
+            "bic": len(learner.parameters) * np.log(lanes.n_choices) - 2 * log_likelihood,
+        }
+        | {each.name: each.reported(natural[0, place], log.span) for place, each in enumerate(learner.parameters)}
+    )
+    return MapFit(table, latents(log, likelihood, natural))

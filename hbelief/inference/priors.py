@@ -1,0 +1,100 @@
+"""Priors as text, such as "Normal(0, 1.5)": the same on the command line, in Python, in files and in reports."""
+
+import ast
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cache
+from typing import Any
+
+import numpy as np
+import pymc as pm
+import pytensor.tensor as pt
+
+from hbelief.arrays import Tensor
+from hbelief.errors import InputError, listing
+from hbelief.inference.hierarchy import Hierarchy
+from hbelief.learners.contract import Learner
+from hbelief.learners.parameters import Support
+
+type Priors = Mapping[str, str]
+
+_WHOLE_SUPPORT: dict[Support, list[float]] = {
+    "unit": [1e-6, 0.5, 1 - 1e-6],
+    "positive": [1e-6, 1, 1e3],
+    "real": [-100, 0, 100],
+}
+
+
+@dataclass(frozen=True)
+class Prior:
+    family: Any
+    arguments: tuple[float, ...]
+    keywords: Mapping[str, float]
+
+    def variable(self, name: str) -> Tensor:
+        """Add it to the PyMC model in context."""
+        return self.family(name, *self.arguments, **self.keywords)
+
+    def log_density(self, values: Tensor) -> Tensor:
+        return pm.logp(self.family.dist(*self.arguments, **self.keywords), values)
+
+    def allows(self, values: Sequence[float]) -> np.ndarray:
+        with np.errstate(all="ignore"):
+            return np.isfinite(self.log_density(pt.as_tensor(np.array(values, float))).eval(mode="FAST_COMPILE"))
+
+
+@cache
+def parse_prior(text: str) -> Prior:
+    try:
+        call = ast.parse(text.strip().removeprefix("pm."), mode="eval").body
+        if not (isinstance(call, ast.Call) and isinstance(call.func, ast.Name)):
+            raise ValueError("it is not a name followed by numbers in parentheses")
+        if call.func.id not in pm.distributions.continuous.__all__:
+            raise ValueError(f"{call.func.id} is not one of PyMC's continuous distributions")
+        prior = Prior(
+            getattr(pm, call.func.id),
+            tuple(float(ast.literal_eval(each)) for each in call.args),
+            {str(each.arg): float(ast.literal_eval(each.value)) for each in call.keywords},
+        )
+        prior.allows([0.5])
+    except Exception as error:
+        reason = str(error).partition("\n")[0]
+        raise InputError(f"The prior {text!r} is not valid: {reason}. Write one like 'Normal(0, 1.5)'.") from error
+    return prior
+
+
+def default_priors(learner: Learner) -> dict[str, str]:
+    priors = {f"{each.name}_map": each.priors.map for each in learner.parameters}
+    for each in Hierarchy(learner).coordinates:
+        priors |= {f"{each.name}_mu": each.mu_prior, f"{each.name}_sigma": each.sigma_prior}
+    return priors
+
+
+def resolve_priors(learners: Sequence[Learner], replaced: Priors | None) -> list[dict[str, str]]:
+    """Every prior of each learner. A replacement applies to each learner that has a prior of that name."""
+    replaced = dict(replaced or {})
+    defaults = [default_priors(learner) for learner in learners]
+    known = dict.fromkeys(name for each in defaults for name in each)
+    for name, text in replaced.items():
+        if name not in known:
+            raise InputError(f"There is no prior {name!r} to replace. These learners have {listing(known, 40)}.")
+        if not isinstance(text, str):
+            raise InputError(f"Give the prior {name!r} as text, such as 'Normal(0, 1.5)'.")
+    resolved = [{name: replaced.get(name, text) for name, text in each.items()} for each in defaults]
+    for learner, priors in zip(learners, resolved, strict=True):
+        supports = {f"{each.name}_map": each.support for each in learner.parameters}
+        for name, text in priors.items():
+            _check(name, text, supports.get(name))
+    return resolved
+
+
+@cache
+def _check(name: str, text: str, map_support: Support | None) -> None:
+    prior = parse_prior(text)
+    if name.endswith("_sigma") and prior.allows([-1e-6, -1.0]).any():
+        raise InputError(f"{name} is a standard deviation, but {text} allows negative values. Try 'HalfNormal(1)'.")
+    if map_support and not prior.allows(_WHOLE_SUPPORT[map_support]).all():
+        raise InputError(
+            f"The prior {name}={text} rules out part of the parameter's range ({map_support}), and the optimiser "
+            "cannot follow such an edge. Use one that fades instead, such as a Beta, Gamma or Normal."
+        )

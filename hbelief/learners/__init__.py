@@ -1,0 +1,1 @@
+"""The learner contract and the built-in learners."""

@@ -1,0 +1,105 @@
+"""A learner's parameters: their supports, links and default priors."""
+
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
+
+import numpy as np
+import pytensor.tensor as pt
+from scipy.special import expit
+
+from hbelief.arrays import Floats, Tensor
+from hbelief.errors import InputError, listing
+
+type Support = Literal["unit", "positive", "real"]
+
+
+class Priors(NamedTuple):
+    """Priors as text, in PyMC's notation.
+
+    `map` is each subject's prior in a MAP fit, on the natural scale. `mu` and `sigma` are the priors of
+    the population's mean and standard deviation on the link scale.
+    """
+
+    map: str
+    mu: str
+    sigma: str
+
+
+DEFAULT_PRIORS: dict[Support, Priors] = {
+    "unit": Priors("Beta(1.1, 1.1)", "Normal(0, 1.5)", "HalfNormal(1.5)"),
+    "positive": Priors("Gamma(alpha=1.2, beta=0.2)", "Normal(1, 2)", "HalfNormal(1.5)"),
+    "real": Priors("Normal(0, 5)", "Normal(0, 3)", "HalfNormal(1.5)"),
+}
+
+SOFTPLUS_SCALE = 5.0
+"""A positive parameter is 5 softplus(x): log-like near 0, but linear where near-greedy agents leave the
+likelihood flat. Under an exponential link their chains diverge."""
+
+
+@dataclass(frozen=True)
+class Parameter:
+    """One number per subject.
+
+    Set `per_outcome` where it multiplies values or outcomes, as an inverse temperature does: it is then
+    reported per unit of the log's rewards. A prior left out is the default for the support.
+    """
+
+    name: str
+    support: Support
+    per_outcome: bool = False
+    map_prior: str | None = None
+    mu_prior: str | None = None
+    sigma_prior: str | None = None
+
+    def __post_init__(self) -> None:
+        if self.support not in DEFAULT_PRIORS:
+            raise InputError(
+                f"Parameter {self.name!r} has support {self.support!r}. Use one of {listing(DEFAULT_PRIORS)}."
+            )
+
+    @property
+    def priors(self) -> Priors:
+        default = DEFAULT_PRIORS[self.support]
+        return Priors(
+            self.map_prior or default.map, self.mu_prior or default.mu, self.sigma_prior or default.sigma
+        )
+
+    def natural(self, link: Floats) -> Floats:
+        """From the link scale to the natural scale."""
+        if self.support == "unit":
+            return expit(link)
+        return SOFTPLUS_SCALE * np.logaddexp(0, link) if self.support == "positive" else link
+
+    def slope(self, link: Floats) -> Floats:
+        """The derivative of `natural`."""
+        if self.support == "unit":
+            return expit(link) * expit(-link)
+        return SOFTPLUS_SCALE * expit(link) if self.support == "positive" else np.ones_like(link)
+
+    def natural_tensor(self, link: Tensor) -> Tensor:
+        """`natural`, for PyTensor."""
+        if self.support == "unit":
+            return pt.sigmoid(link)
+        return SOFTPLUS_SCALE * pt.softplus(link) if self.support == "positive" else link
+
+    def reported[T: (Floats, Tensor)](self, natural: T, span: float) -> T:
+        """From what the learner sees, where outcomes span 1, to the units of a log whose outcomes span `span`."""
+        return natural / span if self.per_outcome else natural
+
+
+@dataclass(frozen=True)
+class Contrast:
+    """Two rates whose difference, `first - second`, is reported as `name`.
+
+    `positive` and `negative` finish the sentence "Subjects learn more from ..." for each sign.
+    """
+
+    name: str
+    first: str
+    second: str
+    positive: str = "good news than from bad news"
+    negative: str = "bad news than from good news"
+
+
+BETA = Parameter("beta", "positive", per_outcome=True)
+"""The softmax's inverse temperature."""

@@ -1,0 +1,122 @@
+"""Logs that could be read in two ways, with different results. Each check stops and offers both readings."""
+
+import re
+
+import numpy as np
+import pandas as pd
+
+from hbelief.arrays import Integers
+from hbelief.errors import InputError, counted, listing
+from hbelief.logs import cells
+from hbelief.logs.columns import PER_OPTION, STANDARD
+from hbelief.logs.log import lane_codes
+
+_RARE = 0.05
+_MOST_CONTEXTS = 32
+_ROWS_TO_JUDGE_BY = 50_000
+
+
+def check_option_count(table: pd.DataFrame, name: str) -> None:
+    """For a log that does not say how many options there are."""
+    played = np.asarray(table["choice"] != "")
+    choice = table["choice"].array[played]
+    labels = choice.categories
+    lane, label = np.divmod(pd.unique(pd.factorize(lane_codes(table)[played])[0] * len(labels) + choice.codes), len(labels))
+    most = np.bincount(lane).max(initial=0)
+    if most <= 2:
+        return
+    new_share = len(lane) / len(choice)
+    if (most > 8 and new_share > 0.5) or (len(labels) > 30 and new_share > 0.9):
+        raise InputError(
+            f"{name}: `choice` has {len(labels):,} different values ({listing(labels, 4)}), and most never recur. "
+            "It looks like a measurement, such as a response time. Name the column of options with "
+            "--column choice=NAME, or pass --options if there really are that many."
+        )
+    rewards = pd.Series(table["reward"].to_numpy()[played]).groupby(choice.codes)
+    counts, varies = rewards.size(), rewards.max() > rewards.min()
+    # A code for "no response" is rare, or is always paid the same while real options are not.
+    suspect = (counts < _RARE * counts.max()) | (~varies & (counts >= 5) & (varies.sum() >= 2))
+    suspects = suspect.index[suspect]
+    if np.bincount(lane[~np.isin(label, suspects)]).max(initial=0) < most:
+        odd = ", ".join(f"{labels[each]!r} ({counted(counts[each], 'choice')})" for each in suspects[:6])
+        raise InputError(
+            f"{name}: beside {listing(labels[suspect.index[~suspect]])}, `choice` holds {odd}, which may not "
+            f"be an option. If it means no response, pass --missed={labels[suspects[0]]}. If it is a slip, mend it. "
+            f"If there are {most} options, pass --options {most}."
+        )
+    if "context" in table:
+        _check_contexts_alike(table[played], most, name)
+
+
+def _check_contexts_alike(played: pd.DataFrame, most: int, name: str) -> None:
+    pairs = played[["context", "choice"]].drop_duplicates()
+    sizes = pairs.groupby("context").size()
+    if pairs["choice"].is_unique and sizes.min() < most:
+        raise InputError(
+            f"{name}: context {sizes.idxmin()!r} shows {counted(sizes.min(), 'option')} of its own, and context "
+            f"{sizes.idxmax()!r} shows {sizes.max()}. If contexts differ in size, add an `offered` column, as in "
+            f"A|B. If each has {most} options, pass --options {most}."
+        )
+
+
+def check_choice_is_no_side(table: pd.DataFrame, name: str) -> None:
+    """For a log whose choice column nobody named."""
+    played = table[table["choice"] != ""].head(_ROWS_TO_JUDGE_BY)
+    sides = sorted(played["choice"].unique())
+    for left in table:
+        right = re.sub("left", "right", left)
+        if len(sides) != 2 or right == left or right not in table or re.search("rew|pay|out|prob|val", left):
+            continue
+        on_left, on_right = (cells.recode(cells.text(played[each]), cells.label_keys) for each in (left, right))
+        shown = np.array([on_left, on_right])
+        chosen = np.asarray(cells.recode(played["choice"].array, cells.label_keys))
+        few = 1 < len(on_left.categories) < len(played) / 4
+        if few and (shown[0] != shown[1]).all() and not (shown == chosen).any(axis=0).all():
+            raise InputError(
+                f"{name}: the choices ({listing(sides)}) look like sides, with the options in {left!r} and "
+                f"{right!r}. If so, pass --column choice=COLUMN:{sides[0]}={left},{sides[1]}={right} with the "
+                "sides' column and coding. If they are the options, pass --column choice=COLUMN."
+            )
+
+
+def check_no_forgotten_context(table: pd.DataFrame, name: str) -> None:
+    """For a log with no context. Values pooled across contexts would erase the learning."""
+    played = table[table["choice"] != ""].head(_ROWS_TO_JUDGE_BY)
+    if "offered" in played and played["offered"].nunique() > 1 and played["choice"].nunique() > 2:
+        return
+    blocks = lane_codes(played)
+    others = [each for each in table if each not in STANDARD and not each.startswith(PER_OPTION)]
+    evidence = {each: _context_evidence(played, blocks, pd.factorize(played[each])[0]) for each in others}
+    if evidence and evidence[best := max(evidence, key=lambda each: evidence[each])] > 4:
+        raise InputError(
+            f"{name} has no `context` column, but choices follow the interleaved column {best!r}: they repeat the "
+            f"last choice with the same {best}, not the last choice made. If it names the set of options on show, "
+            f"pass --column context={best}. If not, pass --column context=none."
+        )
+
+
+def _context_evidence(played: pd.DataFrame, blocks: Integers, candidate: Integers) -> float:
+    """A z-score: does the last choice under the same value foretell a choice better than the very last one?"""
+    trials = pd.DataFrame({"block": blocks, "value": candidate, "choice": played["choice"].cat.codes.to_numpy()})
+    if not 2 <= trials.groupby("block")["value"].nunique().median() <= _MOST_CONTEXTS:
+        return 0.0
+    last = trials.groupby("block").shift()
+    follows = last["value"].notna()
+    changed, stayed = follows & (trials["value"] != last["value"]), trials["choice"] == last["choice"]
+    if changed.sum() < 0.2 * follows.sum() or _copies_choice_or_outcome(trials, played, changed[stayed].mean()):
+        return 0.0
+    last_alike = trials.groupby(["block", "value"])["choice"].shift()
+    telling = changed & last_alike.notna()
+    repeats_alike = trials["choice"] == last_alike
+    wins, losses = (telling & repeats_alike & ~stayed).sum(), (telling & ~repeats_alike & stayed).sum()
+    return float((wins - losses) / np.sqrt(wins + losses)) if wins > 1.5 * losses else 0.0
+
+
+def _copies_choice_or_outcome(trials: pd.DataFrame, played: pd.DataFrame, changes_on_a_stay: float) -> bool:
+    pairs = trials[["value", "choice"]].drop_duplicates()
+    if pairs["choice"].is_unique and pairs.groupby("value").size().min() > 1:
+        return False  # Each value has options of its own.
+    results = trials.assign(reward=played["reward"].to_numpy()).groupby(["block", "choice", "reward"])["value"]
+    repeated = results.size() > 1
+    fixed_by_result = repeated.any() and (results.nunique()[repeated] == 1).mean() > 0.9
+    return bool(fixed_by_result or not changes_on_a_stay >= 0.1)

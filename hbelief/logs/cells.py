@@ -1,0 +1,161 @@
+"""What a cell's text means. Columns are categorical, so each distinct text is interpreted once."""
+
+import json
+import re
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from hbelief.arrays import Flags, Floats
+from hbelief.files import unquote_formulas
+
+BLANKS = frozenset({"", "na", "nan", "null", "n/a", "#n/a", "<na>", "undefined"})
+NOTHING = BLANKS | {"none"}
+"""`none` is no choice and no outcome, but may well be the name of a condition."""
+
+_TRUTH = {"true": 1.0, "false": 0.0}
+_FLAGS = _TRUTH | {"yes": 1.0, "no": 0.0, "y": 1.0, "n": 0.0, "t": 1.0, "f": 0.0}
+_NUMBER = r"[+-]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:e[+-]?[0-9]+)?"
+_DECIMAL_COMMA = r"[+-]?[0-9]*,[0-9]+(?:e[+-]?[0-9]+)?"
+
+
+def header_key(name: object) -> str:
+    """A column's name without regard to case, padding or the kind of gap between its words."""
+    return re.sub(r"\s+", "_", _text_of(name).strip().strip("\ufeff").lower())
+
+
+def text(values: pd.Series) -> pd.Categorical:
+    """Any column as trimmed text, with "" for an absent value."""
+    if values.dtype == object and pd.api.types.infer_dtype(values, skipna=True) != "string":
+        values = values.map(_text_of, na_action="ignore")
+    codes, distinct = pd.factorize(values, use_na_sentinel=False)
+    texts = pd.Series(distinct).astype("str").fillna("")
+    if pd.api.types.is_float_dtype(distinct):
+        texts = texts.str.removesuffix(".0")
+    return _merged(codes, unquote_formulas(texts.str.strip()))
+
+
+def _text_of(value: Any) -> str:
+    if isinstance(value, list | tuple | np.ndarray):
+        return "|".join(map(_text_of, value))
+    if isinstance(value, dict):
+        return json.dumps(value, default=str)
+    return str(value).removesuffix(".0") if isinstance(value, float) else str(value)
+
+
+def _merged(codes: np.ndarray, texts: pd.Series) -> pd.Categorical:
+    new_codes, distinct = pd.factorize(texts)
+    return pd.Categorical.from_codes(new_codes[codes], pd.Index(distinct, dtype="str"), validate=False)
+
+
+def distinct(column: pd.Categorical) -> pd.Series:
+    return pd.Series(column.categories, dtype="str")
+
+
+def recode(column: pd.Categorical, change: Callable[[pd.Series], pd.Series]) -> pd.Categorical:
+    return _merged(column.codes, change(distinct(column)))
+
+
+def in_use(column: pd.Categorical) -> pd.Categorical:
+    """Without the texts that no row holds any more."""
+    used = np.bincount(column.codes, minlength=len(column.categories)) > 0
+    if used.all():
+        return column
+    return pd.Categorical.from_codes((np.cumsum(used) - 1)[column.codes], column.categories[used], validate=False)
+
+
+def is_blank(column: pd.Categorical, blanks: frozenset[str] = NOTHING) -> Flags:
+    return distinct(column).str.lower().isin(blanks).to_numpy()[column.codes]
+
+
+def _parse(texts: pd.Series) -> Floats:
+    plain = texts.str.lower().str.replace("−", "-", regex=False)
+    valid = plain.str.fullmatch(_NUMBER)
+    if not valid.all():
+        plain = plain.mask(plain.str.fullmatch(_DECIMAL_COMMA), plain.str.replace(",", ".", regex=False))
+        valid = plain.str.fullmatch(_NUMBER)
+    numbers = plain.where(valid).astype("float64[pyarrow]").to_numpy(np.float64, na_value=np.nan)
+    return np.where(np.isfinite(numbers), numbers, np.nan)
+
+
+def numbers(column: pd.Categorical) -> Floats:
+    """NaN where a cell is blank or no number. `true` and `false` count as 1 and 0."""
+    texts = distinct(column)
+    parsed = _parse(texts)
+    rest = np.isnan(parsed)
+    parsed[rest] = texts[rest].str.lower().map(_TRUTH).to_numpy(np.float64)
+    return parsed[column.codes]
+
+
+def maybe_thousands(column: pd.Categorical, mark: str) -> Flags:
+    """Cells such as 1,000, unless another cell, such as 0,5, shows the mark to be a decimal one."""
+    texts = distinct(column)
+    marked = texts.str.contains(mark, regex=False)
+    if not marked.any():
+        return np.zeros(len(column), dtype=bool)
+    grouped = texts.str.fullmatch(rf"[+-]?[1-9][0-9]{{0,2}}[{mark}][0-9]{{3}}")
+    return (grouped & (grouped == marked).all()).to_numpy()[column.codes]
+
+
+def flags(column: pd.Categorical) -> Floats:
+    """1, 0, or NaN where a cell is blank or no flag."""
+    texts = distinct(column)
+    parsed = _parse(texts)
+    words = texts.str.lower().map(_FLAGS).to_numpy(np.float64)
+    return np.where((parsed == 0) | (parsed == 1), parsed, words)[column.codes]
+
+
+def label_keys(texts: pd.Series) -> pd.Series:
+    """Equal for texts that are one label: `1` and `1.0`, `left` and `Left`."""
+    parsed = _parse(texts)
+    # Past 15 digits, two identifiers can round to one float.
+    exact = ~np.isnan(parsed) & (np.abs(parsed) < 1e15)
+    written = pd.Series(parsed[exact] + 0.0).astype("str").str.removesuffix(".0")
+    keys = texts.str.lower()
+    keys[exact] = written.to_numpy()
+    return keys
+
+
+def label_key(label: object) -> str:
+    return str(label_keys(pd.Series([_text_of(label).strip()], dtype="str"))[0])
+
+
+def labels(column: pd.Categorical, blanks: frozenset[str] = NOTHING) -> pd.Categorical:
+    """One spelling for each label, and "" for a blank."""
+
+    def respell(texts: pd.Series) -> pd.Series:
+        keys = label_keys(texts)
+        spelling = texts.where(np.isnan(_parse(texts)), keys)
+        return spelling.sort_values().groupby(keys).transform("first").sort_index().mask(keys.isin(blanks), "")
+
+    return recode(column, respell)
+
+
+def joined(columns: list[pd.Categorical], separator: str) -> pd.Categorical:
+    """Each row's texts as one; blank where all of them are."""
+    combination = pd.DataFrame(dict(enumerate(columns))).groupby(list(range(len(columns)))).ngroup().to_numpy()
+    example = np.unique(combination, return_index=True)[1]
+    parts = [pd.Series(column[example]).astype("str") for column in columns]
+    texts = parts[0].str.cat(parts[1:], sep=separator)
+    return _merged(combination, texts.mask(texts == separator * (len(columns) - 1), ""))
+
+
+def naturally_sorted(column: pd.Categorical) -> pd.Categorical:
+    """With its categories in a reader's order, 2 before 10, whatever the order of the rows."""
+
+    def key(label: str) -> tuple[list[str], str]:
+        return [part.zfill(24) if part.isdigit() else part for part in re.split(r"(\d+)", label)], label
+
+    column = in_use(column)
+    return column.reorder_categories(sorted(column.categories, key=key))
+
+
+def typed(column: pd.Categorical) -> Floats | pd.Categorical:
+    """Numbers where every cell is one or blank; otherwise labels."""
+    column = in_use(column)
+    parsed = numbers(column)
+    if (np.isnan(parsed) & ~is_blank(column)).any() or (np.abs(parsed) >= 1e15).any():
+        return labels(column, BLANKS)
+    return parsed

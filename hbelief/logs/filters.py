@@ -1,0 +1,102 @@
+"""`--where` and `--score-where`: pandas expressions, checked so that a slip cannot pass for a filter."""
+
+import ast
+import re
+from difflib import get_close_matches
+
+import numpy as np
+import pandas as pd
+
+from hbelief.arrays import Flags
+from hbelief.errors import InputError, listing
+from hbelief.logs import cells
+from hbelief.logs.sheet import Sheet
+
+_METHODS = {"isin", "isna", "notna", "between", "abs", "str", "startswith", "endswith", "contains"}
+_SYNTAX = (
+    ast.Expression, ast.BoolOp, ast.UnaryOp, ast.BinOp, ast.Compare, ast.Name, ast.Constant, ast.List, ast.Tuple,
+    ast.Attribute, ast.Call, ast.Load, ast.boolop, ast.unaryop, ast.cmpop, ast.Add, ast.Sub, ast.Mult, ast.Div,
+    ast.FloorDiv, ast.Mod,
+)  # fmt: skip
+_EXAMPLE = "Write it like \"phase == 'main' and rt > 0.2\"."
+
+
+def rows_where(sheet: Sheet, expression: str, option: str, notes: list[str]) -> Flags:
+    """The rows for which `expression` holds. `option` names it in messages."""
+    about = f"{option} {expression!r}"
+    tree, names = _parse(expression, about)
+    columns = {}
+    for variable, name in names.items():
+        if name not in sheet:
+            close = get_close_matches(name, list(sheet.columns), n=1)
+            hint = f"Did you mean {close[0]!r}?" if close else f"It has {listing(sheet.columns, 30)}."
+            raise InputError(f"{about}: the log has no column {name!r}. {hint} Text needs quotes.")
+        literals = _literals_beside(variable, tree)
+        columns[variable] = _comparable(sheet, name, literals, about, notes)
+    try:
+        holds = pd.DataFrame(columns).eval(ast.unparse(tree), engine="python", local_dict={}, global_dict={})
+    except Exception as error:
+        raise InputError(f"{about} cannot be worked out: {error}. {_EXAMPLE}") from error
+    if not isinstance(holds, pd.Series) or not holds.dropna().isin([0, 1]).all():
+        raise InputError(f"{about} is not true or false for each row. {_EXAMPLE}")
+    return np.asarray(holds == 1)
+
+
+def _parse(expression: str, about: str) -> tuple[ast.Expression, dict[str, str]]:
+    """The expression over plain variables, and the column that each stands for."""
+    quoted: dict[str, str] = {}
+
+    def plain(token: re.Match[str]) -> str:
+        if token[0].startswith("`"):
+            return quoted.setdefault(token[0][1:-1], f"_quoted_{len(quoted)}")
+        return {"&": " and ", "|": " or "}.get(token[0], token[0])
+
+    try:
+        tree = ast.parse(re.sub(r"""'[^']*'|"[^"]*"|`[^`]*`|[&|]""", plain, expression).strip(), mode="eval")
+    except (SyntaxError, ValueError) as error:
+        raise InputError(f"{about} is not an expression. {_EXAMPLE}") from error
+    written = {variable: name for name, variable in quoted.items()}
+    names: dict[str, str] = {}
+    for node in ast.walk(tree):
+        if not isinstance(node, _SYNTAX) or (isinstance(node, ast.Attribute) and node.attr not in _METHODS):
+            raise InputError(
+                f"{about} may use comparisons, arithmetic, and, or, not, in, and the methods "
+                f"{listing(sorted(_METHODS), 20)}. Put a name with dots or spaces in `backticks`."
+            )
+        if isinstance(node, ast.Name):
+            name = cells.header_key(written.get(node.id, node.id))
+            node.id = names.setdefault(name, f"column_{len(names)}")
+    return tree, {variable: name for name, variable in names.items()}
+
+
+def _literals_beside(variable: str, tree: ast.Expression) -> list[ast.Constant]:
+    tests = [list(ast.walk(node)) for node in ast.walk(tree) if isinstance(node, ast.Compare | ast.Call)]
+    return [
+        node
+        for test in tests
+        if any(isinstance(each, ast.Name) and each.id == variable for each in test)
+        for node in test
+        if isinstance(node, ast.Constant)
+    ]
+
+
+def _comparable(sheet: Sheet, name: str, literals: list[ast.Constant], about: str, notes: list[str]) -> pd.Series:
+    """A column in the type of what it is compared with. Rewrites text literals in the column's spelling."""
+    column = sheet[name]
+    texts = [each for each in literals if isinstance(each.value, str)]
+    if texts:
+        if name != "subject":
+            column = cells.recode(cells.labels(column, cells.BLANKS), cells.label_keys)
+            for literal in texts:
+                literal.value = cells.label_key(literal.value)
+        for literal in texts:
+            if not cells.distinct(column).str.contains(str(literal.value), regex=False).any():
+                notes.append(f"{about}: no row has {literal.value!r} in column {name!r}.")
+    elif not np.isnan(flags := cells.flags(column))[~cells.is_blank(column)].any() and name != "subject":
+        return pd.Series(flags if np.isnan(flags).any() or literals else flags == 1)
+    elif literals or isinstance(cells.typed(column), np.ndarray):
+        numbers = sheet.numbers(name)
+        if name == "subject" and len(np.unique(numbers[~np.isnan(numbers)])) < len(column.categories):
+            raise InputError(f"{about}: subjects are text here. Put them in quotes, as in subject == '07'.")
+        return pd.Series(numbers)
+    return pd.Series(column).astype("str").replace("", None)

@@ -1,0 +1,172 @@
+"""One file's tables, with their cells as saved. The index is the row's number as its reader would count it."""
+
+import csv
+import io
+import json
+import re
+from collections.abc import Iterator, Sequence, Set
+from itertools import islice
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import pandas as pd
+import pyarrow
+from bs4 import UnicodeDammit
+from python_calamine import CalamineError
+
+from hbelief.errors import InputError
+from hbelief.logs.cells import header_key
+from hbelief.logs.limits import MAX_ROWS
+
+WORKBOOKS = {".xlsx", ".xlsm", ".xls", ".xlsb", ".ods"}
+PARQUET = {".parquet", ".pq"}
+JSON = {".json", ".jsonl", ".ndjson"}
+SUFFIXES = WORKBOOKS | PARQUET | JSON | {".csv", ".tsv", ".tab", ".txt", ".dat"}
+
+_DELIMITERS = ",\t;| "
+_HEADER_WITHIN = 100
+
+
+class Table(NamedTuple):
+    cells: pd.DataFrame
+    sheet: str = ""
+    """Set where a workbook has several logs."""
+    semicolons: bool = False
+    """Where semicolons part the cells, a point may mark thousands."""
+
+
+def read_tables(path: Path, known: Set[str]) -> list[Table]:
+    """`known` holds the column names by which a header is told from a title above it."""
+    suffix = path.suffix.lower()
+    try:
+        if suffix in WORKBOOKS:
+            return _workbook(path, known)
+        if suffix in PARQUET:
+            return [from_frame(pd.read_parquet(path), str(path))]
+        text = UnicodeDammit(path.read_bytes(), user_encodings=["utf-8", "windows-1252"]).unicode_markup
+        if not text or text.isspace():
+            raise InputError(f"{path} is empty.")
+        if "\0" in text:
+            raise InputError(f"{path} is not a text table. Save it as CSV, .xlsx, .parquet or .json.")
+        if suffix in JSON or re.match(r'\s*(\[\s*)?\{\s*"', text):
+            return [_json(text, path)]
+        return [_delimited(text, path, known)]
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror or error}.") from error
+    except (CalamineError, pyarrow.ArrowException, csv.Error) as error:
+        raise InputError(f"{path} is damaged, or is not what its ending says: {error}") from error
+
+
+def from_frame(frame: pd.DataFrame, name: str) -> Table:
+    in_index = [level for level in frame.index.names if level is not None and level not in frame.columns]
+    frame = frame.reset_index(in_index) if in_index else frame
+    return Table(_named(frame.set_axis(range(1, len(frame) + 1)), list(frame.columns), name))
+
+
+def _named(cells: pd.DataFrame, header: Sequence[object], name: str) -> pd.DataFrame:
+    keys = [header_key(each) for each in header]
+    keep: dict[str, int] = {}
+    for place, key in enumerate(keys):
+        if key in keep and not cells.iloc[:, place].equals(cells.iloc[:, keep[key]]):
+            raise InputError(f"{name} has two different columns called {key!r}. Rename one of them.")
+        if key:
+            keep.setdefault(key, place)
+    return cells.iloc[:, list(keep.values())].set_axis(list(keep), axis=1)
+
+
+def _header_score(row: Sequence[object], known: Set[str]) -> tuple[int, bool, int]:
+    keys = {header_key(cell) for cell in row} - {""}
+    return len(keys & known), len(keys) > 1, len(row)
+
+
+def _workbook(path: Path, known: Set[str]) -> list[Table]:
+    sheets = pd.read_excel(path, sheet_name=None, header=None, dtype=object, na_filter=False, engine="calamine")
+    found = []
+    for sheet, cells in sheets.items():
+        if scores := [_header_score(row, known) for row in cells.head(_HEADER_WITHIN).to_numpy()]:
+            top = scores.index(max(scores))
+            body = cells.set_axis(cells.index + 1).iloc[top + 1 :]
+            found.append((scores[top][0], sheet, body, list(cells.iloc[top])))
+    if not found:
+        raise InputError(f"{path} is empty.")
+    # A log has at least a choice and a reward; other sheets are notes.
+    logs = [each for each in found if each[0] >= 2] or [max(found, key=lambda each: each[0])]
+    return [
+        Table(_named(body, header, str(path)), sheet if len(logs) > 1 else "") for _, sheet, body, header in logs
+    ]
+
+
+def _delimited(text: str, path: Path, known: Set[str]) -> Table:
+    if "\r" in text:
+        text = re.sub(r"\r+\n|\r", "\n", text) if "\r\r" in text else text.replace("\r\n", "\n").replace("\r", "\n")
+    if text.count("\n") > MAX_ROWS + _HEADER_WITHIN:
+        raise InputError(f"{path} has more than {MAX_ROWS:,} rows, the most that hbelief reads. Split it.")
+    head = list(islice(io.StringIO(text[:1_000_000]), _HEADER_WITHIN))
+    candidates = [
+        (next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), []), delimiter, number)
+        for delimiter in _DELIMITERS
+        for number, line in enumerate(head)
+    ]
+    # Any sentence splits at spaces, so they count only where they give known names.
+    header, delimiter, top = max(
+        (each for each in candidates if each[1] != " " or {header_key(cell) for cell in each[0]} & known),
+        key=lambda each: (*_header_score(each[0], known)[:2], each[1] != " ", len(each[0])),
+    )
+    width = max(len(row) for row, each, number in candidates if each == delimiter and number >= top) + 1
+    try:
+        cells = pd.read_csv(
+            io.BytesIO(text[sum(map(len, head[:top])) :].encode()),
+            sep=delimiter,
+            names=range(width),
+            index_col=False,
+            dtype=object,
+            na_filter=False,
+            skip_blank_lines=False,
+            skipinitialspace=True,
+        )
+    except pd.errors.ParserError as error:
+        detail = re.sub(r"line (\d+)", lambda line: f"line {int(line[1]) + top}", str(error).split(": ")[-1])
+        raise InputError(
+            f"{path} is not a regular table: {detail.strip()}. Look for a stray quote or delimiter there."
+        ) from error
+    cells = cells.set_axis(cells.index + top + 1).iloc[1:]
+    beyond = cells.iloc[:, len(header) :]
+    beyond = beyond[(beyond.to_numpy() != "").any(axis=1)]
+    if overlong := [row for row, extra in beyond.head(1000).iterrows() if "".join(extra).strip()]:
+        raise InputError(
+            f"{path}, row {overlong[0]}: there are more cells than the header's {len(header)}. "
+            f"Give every column a name, and put quotes round any cell that holds {delimiter!r}."
+        )
+    return Table(_named(cells, header, str(path)), semicolons=delimiter == ";")
+
+
+def _json(text: str, path: Path) -> Table:
+    records = [
+        {header_key(key): value for key, value in record.items()}
+        for document in _json_documents(text, path)
+        for record in _records(document, path)
+    ]
+    return from_frame(pd.DataFrame(records, dtype=object), str(path))
+
+
+def _json_documents(text: str, path: Path) -> Iterator[Any]:
+    """One document, or one on each line."""
+    decoder, visible, end = json.JSONDecoder(), re.compile(r"\S"), 0
+    while start := visible.search(text, end):
+        try:
+            document, end = decoder.raw_decode(text, start.start())
+        except (ValueError, RecursionError) as error:
+            raise InputError(f"{path} is not valid JSON: {error}.") from error
+        yield document
+
+
+def _records(document: Any, path: Path) -> list[dict[str, Any]]:
+    if isinstance(document, list):
+        return [record for each in document for record in _records(each, path)]
+    if not isinstance(document, dict):
+        raise InputError(f"{path} holds {document!r} where an event should be. It needs a list of objects.")
+    inner = [key for key in ("trials", "data") if isinstance(document.get(key), list)]
+    if inner and all(isinstance(each, dict) for each in document[inner[0]]):
+        shared = {key: value for key, value in document.items() if key != inner[0]}
+        return [shared | record for record in document[inner[0]]]
+    return [document]

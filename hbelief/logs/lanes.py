@@ -1,0 +1,83 @@
+"""A log as arrays, free of labels and reward units: all that a learner ever sees."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from hbelief.arrays import Flags, Floats, Integers
+
+UNSHOWN_OUTCOME = 0.5
+"""Fills `outcome` where none was shown. Never learned from; mid-range keeps logarithms and ratios finite."""
+
+
+@dataclass(frozen=True, eq=False)
+class Lanes:
+    """Trials in order of subject, lane and time. Outcomes run from 0 (the log's worst) to 1 (its best)."""
+
+    length: Integers  # (lane,)
+    subject: Integers  # (lane,), ascending
+    chosen: Flags  # (trial, option); all false on a missed trial
+    offered: Flags  # (trial, option)
+    shown: Flags  # (trial, option)
+    outcome: Floats  # (trial, option)
+    forced: Flags  # (trial,)
+    scored: Flags  # (trial,)
+    initial_value: float = 0.5
+    zero: float = 0.0  # where a reward of 0 lies on the scale of `outcome`
+
+    @property
+    def n_subjects(self) -> int:
+        return int(self.subject[-1]) + 1
+
+    @property
+    def n_options(self) -> int:
+        return self.chosen.shape[1]
+
+    @property
+    def trial_lane(self) -> Integers:
+        return np.repeat(np.arange(len(self.length)), self.length)
+
+    @property
+    def trial_subject(self) -> Integers:
+        return np.repeat(self.subject, self.length)
+
+    @property
+    def trial_step(self) -> Integers:
+        """Each trial's place in its lane, from 0."""
+        return _count_within(self.length)
+
+    @property
+    def n_choices(self) -> Integers:
+        """Scored choices of each subject."""
+        return np.bincount(self.trial_subject[self.scored], minlength=self.n_subjects)
+
+    @property
+    def tested_later(self) -> Flags:
+        """Trials that a scored choice follows in their lane. Only what is learned on these can matter."""
+        scored_so_far = np.cumsum(self.scored)
+        return np.repeat(scored_so_far[np.cumsum(self.length) - 1], self.length) > scored_so_far
+
+    def take(self, subjects: Integers) -> Self:
+        """The given subjects, renumbered from 0. One may be taken several times."""
+        first_lane = np.searchsorted(self.subject, subjects)
+        n_lanes = np.searchsorted(self.subject, subjects, side="right") - first_lane
+        lanes = np.repeat(first_lane, n_lanes) + _count_within(n_lanes)
+        length = self.length[lanes]
+        trials = np.repeat(np.cumsum(self.length)[lanes] - length, length) + _count_within(length)
+        return replace(
+            self,
+            length=length,
+            subject=np.repeat(np.arange(len(subjects)), n_lanes),
+            chosen=self.chosen[trials],
+            offered=self.offered[trials],
+            shown=self.shown[trials],
+            outcome=self.outcome[trials],
+            forced=self.forced[trials],
+            scored=self.scored[trials],
+        )
+
+
+def _count_within(sizes: Integers) -> Integers:
+    """[2, 3] gives [0, 1, 0, 1, 2]."""
+    return np.arange(sizes.sum()) - np.repeat(np.cumsum(sizes) - sizes, sizes)

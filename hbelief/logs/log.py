@@ -1,0 +1,150 @@
+"""A checked choice log."""
+
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, fields
+from functools import cached_property
+from hashlib import sha256
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from hbelief.arrays import Flags, Integers
+from hbelief.errors import InputError
+from hbelief.files import write_csv
+from hbelief.logs.lanes import UNSHOWN_OUTCOME, Lanes
+from hbelief.logs.options import Refuse, find_options
+
+
+@dataclass(frozen=True)
+class Reading:
+    """How a log was read, and what the reader has to say about it."""
+
+    sources: Sequence[str] = ()
+    columns: Mapping[str, str] = field(default_factory=dict)
+    missed: Sequence[str] = ()
+    where: str | None = None
+    score_where: str | None = None
+    options: int | None = None
+    initial_value: float | None = None
+    skipped: Mapping[str, int] = field(default_factory=dict)
+    notes: Sequence[str] = ()
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class ChoiceLog:
+    """Made by `read_log`. `table` has one row per trial, in order of subject, block and time."""
+
+    table: pd.DataFrame
+    reading: Reading
+    subjects: list[str]
+    """Those with a choice to score, in the order of `lanes`."""
+    lanes: Lanes
+    rows: Integers
+    """The row of `table` for each trial of `lanes`."""
+    option_labels: np.ndarray  # (lane, option)
+    lowest: float
+    highest: float
+
+    @property
+    def span(self) -> float:
+        return self.highest - self.lowest
+
+    @property
+    def initial_value(self) -> float:
+        return self.lowest + self.lanes.initial_value * self.span
+
+    @property
+    def left_out(self) -> list[str]:
+        """Subjects with no choice to score."""
+        return list(self.table["subject"].cat.categories.difference(self.subjects, sort=False))
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """A hash of all that a fit depends on. File names, row order and other columns do not enter it."""
+        digest = sha256(repr((self.subjects, self.lowest, self.highest, self.lanes.n_options)).encode())
+        for each in fields(self.lanes):
+            digest.update(np.asarray(getattr(self.lanes, each.name)).tobytes())
+        return digest.hexdigest()
+
+    def write(self, path: str | os.PathLike[str]) -> None:
+        """Save as a CSV file in the standard format."""
+        write_csv(self.table, Path(path))
+
+    def __repr__(self) -> str:
+        return f"<ChoiceLog: {len(self.subjects):,} subjects, {len(self.table):,} trials>"
+
+
+def lane_codes(table: pd.DataFrame) -> Integers:
+    """A number for each row's subject, block and context, which sorts as they do."""
+    codes = np.zeros(len(table), dtype=np.int64)
+    for name in ("subject", "block", "context"):
+        if name in table:
+            codes = codes * len(table[name].cat.categories) + table[name].cat.codes.to_numpy()
+    return codes
+
+
+def assemble(table: pd.DataFrame, reading: Reading, refuse: Refuse | None = None) -> ChoiceLog:
+    """Arrange a standard table into lanes. `refuse` reports bad cells; a table checked before has none."""
+    codes = lane_codes(table)
+    rows = np.argsort(codes, kind="stable")
+    lane = np.concatenate([[0], np.cumsum(np.diff(codes[rows]) != 0)])
+    needed = [name for name in table if name in _NEEDED or name.startswith("forgone")]
+    trials = table[needed].take(rows)
+
+    def refuse_trials(bad: Flags, *message: Any) -> None:
+        if refuse and bad.any():
+            refuse(bad[np.argsort(rows)], *message)
+
+    options = find_options(trials, lane, reading.options, refuse_trials)
+    forced = trials["forced"].to_numpy(bool) if "forced" in trials else np.zeros(len(rows), dtype=bool)
+    scored = np.asarray(trials["choice"] != "") & ~forced & (options.offered.sum(axis=1) > 1)
+    if "scored" in trials:
+        scored &= trials["scored"].to_numpy(bool)
+    if not scored.any():
+        raise InputError(
+            "The log has no choice to score: every trial is missed, forced, unscored or offers one option. "
+            "Check the `choice` and `forced` columns, and any --score-where."
+        )
+
+    subject = trials["subject"].cat.codes.to_numpy()
+    has_choices = np.bincount(subject, weights=scored) > 0
+    keep = slice(None) if has_choices.all() else has_choices[subject]
+    kept_lanes, length = np.unique(lane[keep], return_counts=True)
+    outcome = options.outcome[keep]
+    shown = ~np.isnan(outcome)
+    lowest, highest = _range_of(outcome[shown])
+
+    def scaled(value: Any) -> Any:
+        # Rounded so that rewards in any unit give the very same numbers.
+        return np.round((value - lowest) / (highest - lowest), 13) + 0.0
+
+    lanes = Lanes(
+        length=length,
+        subject=(np.cumsum(has_choices) - 1)[subject[keep][np.cumsum(length) - 1]],
+        chosen=options.chosen[keep],
+        offered=options.offered[keep],
+        shown=shown,
+        outcome=np.where(shown, scaled(outcome), UNSHOWN_OUTCOME),
+        forced=forced[keep],
+        scored=scored[keep],
+        initial_value=0.5 if reading.initial_value is None else float(scaled(reading.initial_value)),
+        zero=float(scaled(0.0)),
+    )
+    subjects = list(table["subject"].cat.categories[has_choices])
+    return ChoiceLog(table, reading, subjects, lanes, rows[keep], options.labels[kept_lanes], lowest, highest)
+
+
+_NEEDED = ("subject", "choice", "reward", "offered", "forced", "scored")
+
+
+def _range_of(outcomes: np.ndarray) -> tuple[float, float]:
+    if not len(outcomes) or outcomes.min() == outcomes.max():
+        found = f"Every outcome in the log is {outcomes[0]:g}" if len(outcomes) else "The log shows no outcome"
+        raise InputError(
+            f"{found}, so there is no good or bad news to learn from. Check that `reward` is the right column, "
+            "and that an outcome of nothing is written as 0: an empty cell means that none was shown."
+        )
+    return float(outcomes.min()), float(outcomes.max())

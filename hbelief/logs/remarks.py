@@ -1,0 +1,91 @@
+"""What a reader of results should know about the log, though it does not stop a fit."""
+
+import numpy as np
+import pandas as pd
+
+from hbelief.errors import counted, listing
+from hbelief.logs.log import ChoiceLog
+
+
+def remarks_on(log: ChoiceLog) -> list[str]:
+    checks = (_left_out, _uninformative, _unnamed_options, _mixed_scales, _predicts_nothing, _odd_initial_value)
+    return [remark for check in checks if (remark := check(log))]
+
+
+def _left_out(log: ChoiceLog) -> str | None:
+    if names := log.left_out:
+        return f"Left out {counted(len(names), 'subject')} with no choice to score: {listing(names)}."
+    return None
+
+
+def _uninformative(log: ChoiceLog) -> str | None:
+    lanes = log.lanes
+    tested = np.bincount(lanes.trial_subject[lanes.tested_later], minlength=lanes.n_subjects)
+    if names := [log.subjects[each] for each in np.flatnonzero(tested == 0)]:
+        return (
+            f"No choice follows an outcome for {counted(len(names), 'subject')} ({listing(names)}), "
+            "so their estimates show only the prior."
+        )
+    return None
+
+
+def _unnamed_options(log: ChoiceLog) -> str | None:
+    if log.reading.options or "offered" in log.table:
+        return None
+    n_options, labels = log.lanes.n_options, set(log.option_labels.flat) - {""}
+    if len(labels) > n_options:
+        return (
+            f"The log has {len(labels):,} option labels, but no subject chose more than {n_options} of them in one "
+            f"context, so each context is taken to have {n_options}. If more were on offer, pass --options."
+        )
+    return None
+
+
+def _mixed_scales(log: ChoiceLog) -> str | None:
+    shown = log.lanes.shown
+    subject = log.lanes.trial_subject[np.nonzero(shown)[0]]
+    ranges = pd.Series(log.lanes.outcome[shown]).groupby(subject).agg(["min", "max", "size"])
+    ranges = ranges[(ranges["max"] > ranges["min"]) & (ranges["size"] >= 10)]
+    spans = ranges["max"] - ranges["min"]
+    if len(spans) < 2 or spans.min() > 0.5:
+        return None
+
+    def described(subject: int) -> str:
+        low, high = log.lowest + ranges.loc[subject, ["min", "max"]] * log.span
+        return f"{low:.6g} to {high:.6g} for {log.subjects[subject]!r}"
+
+    return (
+        f"Subjects seem to be on different reward scales: {described(spans.idxmin())}, but "
+        f"{described(spans.idxmax())}. All share one starting value and one scale for beta, so recode the rewards "
+        "unless the difference is real."
+    )
+
+
+def _predicts_nothing(log: ChoiceLog) -> str | None:
+    """Any learner repeats a choice more after a better outcome, or at least more often than chance."""
+    lanes = log.lanes
+    trial, option = np.nonzero(lanes.chosen & lanes.shown)
+    follows = np.append(lanes.scored[1:] & (lanes.trial_step[1:] > 0), False)[trial]
+    trial, option = trial[follows], option[follows]
+    again = lanes.offered[trial + 1, option]
+    trial, option = trial[again], option[again]
+    if len(trial) < 200:
+        return None
+    above_chance = lanes.chosen[trial + 1, option] - 1 / lanes.offered.sum(axis=1)[trial + 1]
+    outcome = lanes.outcome[trial, option]
+    by_outcome = above_chance * (outcome - outcome.mean())
+    if any(each.sum() > 3 * np.sqrt((each**2).sum()) for each in (above_chance, by_outcome)):
+        return None
+    return (
+        "Choices show no sign of learning: they are repeated no more than by chance, and no more after a better "
+        "outcome. Check that `choice` is the option and not the side or key, and that `context` and `reward` are right."
+    )
+
+
+def _odd_initial_value(log: ChoiceLog) -> str | None:
+    if 0 <= log.lanes.initial_value <= 1:
+        return None
+    return (
+        f"The initial value, {log.initial_value:g}, lies outside the outcomes' range, so every first outcome is "
+        "the same kind of news. That alone can look like an asymmetry."
+    )

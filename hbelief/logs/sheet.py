@@ -1,0 +1,80 @@
+"""Rows of text on their way to becoming a log. Each remembers where it came from, for messages."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from typing import Self
+
+import numpy as np
+import pandas as pd
+
+from hbelief.arrays import Flags, Floats, Integers
+from hbelief.errors import InputError, counted
+from hbelief.logs import cells
+
+
+@dataclass(frozen=True, eq=False)
+class Sheet:
+    columns: Mapping[str, pd.Categorical]
+    file: pd.Categorical
+    row: Integers
+    semicolons: bool = False
+    saved_as: Mapping[str, str] = field(default_factory=dict)
+    """The user's name for each column that has been given a standard one."""
+
+    def __len__(self) -> int:
+        return len(self.row)
+
+    def __contains__(self, name: str) -> bool:
+        return name in self.columns
+
+    def __getitem__(self, name: str) -> pd.Categorical:
+        return self.columns[name]
+
+    @property
+    def name(self) -> str:
+        files = self.file.categories
+        return files[0] if len(files) == 1 else f"{files[0]} and {counted(len(files) - 1, 'more file')}"
+
+    def take(self, rows: Flags | Integers) -> Self:
+        if rows.dtype == bool and rows.all():
+            return self
+        columns = {name: cells.in_use(column[rows]) for name, column in self.columns.items()}
+        return replace(self, columns=columns, file=self.file[rows], row=self.row[rows])
+
+    def with_columns(self, columns: Mapping[str, pd.Categorical]) -> Self:
+        return replace(self, columns={**self.columns, **columns})
+
+    def place(self, index: int) -> str:
+        return f"{self.file[index]}, row {self.row[index]}"
+
+    def refuse(self, bad: Flags, name: str, problem: str, fix: str) -> None:
+        """Stop at the first bad cell of a column, if there is one."""
+        if bad.any():
+            first, more = int(bad.argmax()), int(bad.sum()) - 1
+            value = self[name][first][:60]
+            raise InputError(
+                f"{self.place(first)}, column {self.saved_as.get(name, name)!r}: "
+                f"{repr(value) if value else 'an empty cell'} {problem}"
+                f"{f' (and so in {counted(more, 'more row')})' if more else ''}. {fix}"
+            )
+
+    def numbers(self, name: str, matter: Flags | bool = True) -> Floats:
+        """A column of numbers, NaN where blank. Other text is refused in the rows that matter."""
+        column = self[name]
+        parsed = cells.numbers(column)
+        unread = np.isnan(parsed) & ~cells.is_blank(column)
+        self.refuse(unread & matter, name, "is not a number", "Write a plain number, or leave the cell empty.")
+        for mark in ",." if self.semicolons else ",":
+            self.refuse(
+                cells.maybe_thousands(column, mark) & matter,
+                name,
+                f"is ambiguous: {mark!r} may mark thousands or decimals",
+                "Save the numbers without thousands marks, in a comma-separated file with decimal points.",
+            )
+        return parsed
+
+    def flags(self, name: str, blank: bool) -> Flags:
+        parsed = cells.flags(self[name])
+        unread = np.isnan(parsed) & ~cells.is_blank(self[name])
+        self.refuse(unread, name, "is not a flag", "Write 1 or 0, true or false, or yes or no.")
+        return np.where(np.isnan(parsed), blank, parsed == 1)

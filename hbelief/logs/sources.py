@@ -1,0 +1,126 @@
+"""From files, folders, patterns or a DataFrame to one sheet."""
+
+import glob
+import os
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from hbelief.errors import InputError, counted, listing
+from hbelief.logs import cells
+from hbelief.logs.columns import ColumnMap
+from hbelief.logs.formats import SUFFIXES, Table, from_frame, read_tables
+from hbelief.logs.limits import MAX_BYTES, MAX_ROWS
+from hbelief.logs.sheet import Sheet
+
+type Source = str | os.PathLike[str] | pd.DataFrame | Sequence[str | os.PathLike[str]]
+
+
+class _Part(NamedTuple):
+    name: str
+    """As the user wrote it, for messages."""
+    cells: pd.DataFrame
+    semicolons: bool
+    constants: dict[str, str]
+
+
+def gather(source: Source, mapping: ColumnMap, notes: list[str]) -> tuple[Sheet, list[str]]:
+    """The rows of every source, and the sources' names."""
+    if isinstance(source, pd.DataFrame):
+        table = from_frame(source, "The DataFrame")
+        return _stack([_part("The DataFrame", table, mapping, {})]), ["a DataFrame"]
+    paths = _find_files([source] if isinstance(source, str | os.PathLike) else source, notes)
+    root = Path(os.path.commonpath([path.resolve().parent for path in paths]))
+    parts = []
+    for path in paths:
+        relative = path.resolve().relative_to(root)
+        for table in read_tables(path, mapping.known_names):
+            sheet = f":{table.sheet}" if table.sheet else ""
+            constants = {
+                "source": relative.as_posix() + sheet,
+                "folder": relative.parent.as_posix() if relative.parent.name else root.name,
+                "subject": relative.with_suffix("").as_posix() + sheet,
+            }
+            parts.append(_part(f"{path}{sheet}", table, mapping, constants))
+    if named := [part.constants["subject"] for part in parts if "subject" in part.constants]:
+        if len(set(named)) < len(named):
+            twice = next(name for name in named if named.count(name) > 1)
+            raise InputError(f"Two files would both be subject {twice!r}. Give only one kind, as in '*.csv'.")
+        notes.append("No column names the subject, so each file is one subject, named after it.")
+    return _stack(parts), [part.constants.get("source", Path(part.name).name) for part in parts]
+
+
+def _find_files(wanted: Sequence[str | os.PathLike[str]], notes: list[str]) -> list[Path]:
+    found: dict[Path, Path] = {}
+    for each in wanted:
+        path = Path(each).expanduser()
+        matches = [path] if os.path.exists(path) else sorted(map(Path, glob.glob(str(path), recursive=True)))  # noqa: PTH110, PTH207
+        if not matches:
+            raise InputError(f"There is no file {each}.")
+        for match in matches:
+            for file in _logs_in(match, notes) if match.is_dir() else [match]:
+                found.setdefault(file.resolve(), file)
+    if not found:
+        raise InputError("No log was given.")
+    if (size := sum(path.stat().st_size for path in found.values())) > MAX_BYTES:
+        raise InputError(
+            f"The log takes {size / 1e6:,.0f} MB, and hbelief reads at most {MAX_BYTES / 1e6:,.0f} MB. "
+            "Drop the columns that it does not need, or split it."
+        )
+    return list(found.values())
+
+
+def _logs_in(folder: Path, notes: list[str]) -> list[Path]:
+    # Dot files and Excel's ~$ locks are nobody's data.
+    files = [
+        path
+        for path in sorted(folder.rglob("*"))
+        if path.is_file() and not any(part.startswith((".", "~$")) for part in path.relative_to(folder).parts)
+    ]
+    if others := [path.name for path in files if path.suffix.lower() not in SUFFIXES]:
+        notes.append(f"Passed over {counted(len(others), 'file')} of other kinds: {listing(others, 3)}.")
+    if len(others) == len(files):
+        raise InputError(f"The folder {folder} has no file that ends in {listing(sorted(SUFFIXES), 20)}.")
+    return [path for path in files if path.suffix.lower() in SUFFIXES]
+
+
+def _part(name: str, table: Table, mapping: ColumnMap, constants: dict[str, str]) -> _Part:
+    if not len(table.cells):
+        raise InputError(f"{name} has no rows of trials.")
+    frame = table.cells.rename(columns=mapping.aliases_in(list(table.cells.columns)))
+    constants = {key: value for key, value in constants.items() if key not in frame}
+    if mapping.rules.get("subject") and "subject" not in mapping.source_names:
+        constants.pop("subject", None)
+    mapping.require(name, list(frame.columns), set(constants))
+    return _Part(name, frame, table.semicolons, constants)
+
+
+def _stack(parts: list[_Part]) -> Sheet:
+    sizes = [len(part.cells) for part in parts]
+    if sum(sizes) > MAX_ROWS:
+        raise InputError(f"The log has {sum(sizes):,} rows, and hbelief reads at most {MAX_ROWS:,}. Split it.")
+    of_part = np.repeat(np.arange(len(parts)), sizes)
+
+    def column(name: str) -> pd.Categorical:
+        if not any(name in part.cells for part in parts):
+            return cells.text(pd.Series([part.constants.get(name, "") for part in parts]))[of_part]
+        if len(parts) == 1:
+            return cells.text(parts[0].cells[name])
+        pieces = [
+            part.cells[name].astype(object)
+            if name in part.cells
+            else pd.Series([part.constants.get(name, "")] * size, dtype=object)
+            for part, size in zip(parts, sizes, strict=True)
+        ]
+        return cells.text(pd.concat(pieces, ignore_index=True))
+
+    names = dict.fromkeys(name for part in parts for name in (*part.cells.columns, *part.constants))
+    return Sheet(
+        columns={name: column(name) for name in names},
+        file=pd.Categorical.from_codes(of_part, [part.name for part in parts]),
+        row=np.concatenate([part.cells.index.to_numpy(np.int64) for part in parts]),
+        semicolons=any(part.semicolons for part in parts),
+    )
