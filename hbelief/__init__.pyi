@@ -3,7 +3,12 @@ from .learners.contract import Learner as Learner
 from .learners.contract import Trial as Trial
 from .learners.lookup import get_learner as get_learner
 from .learners.parameters import BETA as BETA
-from .learners.parameters import Contrast as Contrast
+from .learners.contrast import Contrast as Contrast
 from .learners.parameters import Parameter as Parameter
 from .logs.log import ChoiceLog as ChoiceLog
 from .logs.read import read_log as read_log
+from .fitting import fit as fit
+from .inference.model import build_model as build_model
+from .inference.posterior import Sampling as Sampling
+from .result import Result as Result
+from .result import load as load

@@ -10,3 +10,5 @@ type Integers = NDArray[np.int64]
 type Flags = NDArray[np.bool_]
 type Tensor = Any
 """A PyTensor expression."""
+type Values = Any
+"""NumPy arrays or PyTensor expressions, for formulas that serve both."""

@@ -1,17 +1,14 @@
-"""The fast path: a learner's step compiled by Numba into a loop over packs, cached on disk."""
+"""The fast path: a learner's step compiled by Numba into a loop over packs."""
 
-from collections.abc import Callable
-from functools import cache, lru_cache
-from hashlib import sha256
-from importlib.resources import files
+from collections.abc import Callable, Sequence
+from functools import lru_cache
 from typing import Any, Literal
 
 import numba
 import numpy as np
-from numba.extending import intrinsic
-from pytensor.link.numba.cache import compile_numba_function_src
 
 from hbelief.arrays import Floats
+from hbelief.engine.compiling import cache_key, cacheable, inner_function, over_arrays
 from hbelief.engine.lowering import unsupported
 from hbelief.engine.pack_loop import PackLoop, Pointers, trace_width
 from hbelief.engine.simd import WIDTH
@@ -38,67 +35,47 @@ def obstacles(step: Step) -> list[str]:
     return unsupported([*carried.start, *carried.next, step.logit, *carried.logit_tangents])
 
 
-@cache
-def _generator_source() -> bytes:
-    # Numba cannot see that generated code has changed, so the generator is part of the cache key.
-    modules = ("kernel", "kernel_op", "lowering", "pack_loop", "packs", "simd", "tangents")
-    return b"".join((files("hbelief.engine") / f"{name}.py").read_bytes() for name in modules)
-
-
-def cache_key(step: Step, n_options: int, mode: Mode) -> str:
-    return sha256(_generator_source() + f"{step.fingerprint} {n_options} {mode}".encode()).hexdigest()
+def kernel_key(step: Step, n_options: int, mode: Mode) -> str:
+    return cache_key(__name__, step.fingerprint, n_options, mode)
 
 
 @lru_cache(maxsize=256)
 def compile_kernel(step: Step, n_options: int, mode: Mode) -> Kernel:
-    # Numba will not cache a closure. PyTensor's wrapper files one under a key of our choosing.
-    wrapper = compile_numba_function_src(
-        "def hbelief_kernel(points, layout, flags, outcomes, scale):\n"
-        "    return over_packs(points, layout, flags, outcomes, scale)",
-        "hbelief_kernel",
-        {"over_packs": _over_packs(step, n_options, mode), "__name__": __name__},
-        cache_key=cache_key(step, n_options, mode),
-    )
-    return numba.njit(wrapper, cache=True, nogil=True)
+    kernel = cacheable(inner_kernel(step, n_options, mode), kernel_key(step, n_options, mode))
+    return numba.njit(kernel, cache=True, nogil=True)
 
 
-def _over_packs(step: Step, n_options: int, mode: Mode) -> Kernel:
+def inner_kernel(step: Step, n_options: int, mode: Mode) -> Kernel:
+    """The kernel, for other compiled code to call."""
     carried = _carried(step, mode == "gradient")
     tracing, n_fields = mode == "trace", trace_width(step, n_options)
     n_parameters, n_totals = len(step.parameters), 1 + len(carried.logit_tangents)
 
-    @intrinsic
-    def run_pack(typing_context: Any, first_row: Any, n_rows: Any, arrays: Any) -> Any:
-        def write(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-            pointers = Pointers(*(
-                context.make_array(kind)(context, builder, builder.extract_value(arguments[2], place)).data
-                for place, kind in enumerate(arrays)
-            ))  # fmt: skip
-            PackLoop(step, carried, n_options, tracing, builder, pointers).write(*arguments[:2])
-            return context.get_dummy_value()
+    @over_arrays
+    def run_pack(builder: Any, pointers: Sequence[Any], integers: Sequence[Any]) -> None:
+        PackLoop(step, carried, n_options, tracing, builder, Pointers(*pointers)).write(*integers)
 
-        if any(kind.layout != "C" for kind in arrays):
-            return None
-        return numba.void(first_row, n_rows, arrays), write
-
-    @numba.njit(no_cpython_wrapper=True, no_cfunc_wrapper=True)
-    def over_packs(points: Floats, layout: Any, flags: Any, outcomes: Floats, scale: Floats) -> Any:
-        n_points, _, n_subjects = points.shape
-        totals = np.zeros((n_points, n_totals, n_subjects))
+    @inner_function
+    def kernel(points: Floats, layout: Any, flags: Any, outcomes: Floats, scale: Floats) -> Any:
+        n_points, n_packs = len(points), len(layout)
+        totals = np.zeros((n_points, n_totals, points.shape[2]))
         trace = np.empty((n_points, len(flags) if tracing else 0, n_fields, WIDTH))
-        gathered, summed = np.empty((n_parameters, WIDTH)), np.empty((n_totals, WIDTH))
+        gathered, summed = np.empty((n_packs, n_parameters, WIDTH)), np.empty((n_packs, n_totals, WIDTH))
+        arrays = (gathered, scale, flags, outcomes, summed, trace)
+        # Three passes, since a vector load of doubles that were only just stored one by one has to wait.
         for point in range(n_points):
-            arrays = (gathered, scale, flags, outcomes, summed, trace[point])
-            for pack in range(len(layout)):
+            for pack in range(n_packs):
                 for lane in range(WIDTH):
                     subject = np.uint64(layout[pack, 2 + lane])
                     for parameter in range(n_parameters):
-                        gathered[parameter, lane] = points[point, parameter, subject]
-                run_pack(layout[pack, 0], layout[pack, 1], arrays)
-                for lane in range(WIDTH):
+                        gathered[pack, parameter, lane] = points[point, parameter, subject]
+            for pack in range(n_packs):
+                run_pack(arrays, (pack, layout[pack, 0], layout[pack, 1], point * len(flags)))
+            for lane in range(WIDTH):
+                for pack in range(n_packs):
                     subject = np.uint64(layout[pack, 2 + lane])
                     for total in range(n_totals):
-                        totals[point, total, subject] += summed[total, lane]
+                        totals[point, total, subject] += summed[pack, total, lane]
         return totals, trace
 
-    return over_packs
+    return kernel

@@ -9,7 +9,7 @@ from pytensor.graph import Apply, Op
 from pytensor.link.numba.dispatch.basic import numba_njit, register_funcify_and_cache_key
 
 from hbelief.arrays import Floats, Tensor
-from hbelief.engine.kernel import cache_key, compile_kernel
+from hbelief.engine.kernel import compile_kernel, inner_kernel, kernel_key
 from hbelief.learners.contract import Learner
 from hbelief.learners.step import step_of
 
@@ -32,7 +32,7 @@ class KernelLogLikelihood(Op):
 
     def perform(self, node: Apply, inputs: Sequence[Any], outputs: list[list[Any]]) -> None:
         kernel = compile_kernel(step_of(self.learner), self.n_options, "gradient")
-        totals = kernel(inputs[0][None], *inputs[1:])[0][0]
+        totals = kernel(inputs[0][None].copy(), *inputs[1:])[0][0]
         outputs[0][0], outputs[1][0] = totals[0], totals[1:]
 
     def connection_pattern(self, node: Apply) -> list[list[bool]]:
@@ -51,11 +51,11 @@ class KernelLogLikelihood(Op):
 @register_funcify_and_cache_key(KernelLogLikelihood)
 def _numba_form(op: KernelLogLikelihood, node: Apply, **_: object) -> tuple[Callable[..., Any], str]:
     step = step_of(op.learner)
-    kernel = compile_kernel(step, op.n_options, "gradient")
+    kernel = inner_kernel(step, op.n_options, "gradient")
 
     @numba_njit
     def log_likelihood(values: Floats, layout: Any, flags: Any, outcomes: Floats, scale: Floats) -> Any:
         totals = kernel(values[None], layout, flags, outcomes, scale)[0][0]
         return totals[0], totals[1:]
 
-    return log_likelihood, f"op{cache_key(step, op.n_options, 'gradient')}"
+    return log_likelihood, kernel_key(step, op.n_options, "gradient")

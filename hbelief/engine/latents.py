@@ -14,7 +14,10 @@ _MOST_LABELLED_COLUMNS = 32
 def latents(log: ChoiceLog, likelihood: Likelihood, points: Floats) -> pd.DataFrame:
     """One row per trial, in the log's order, averaged over `points` of shape (point, parameter, subject)."""
     lanes = log.lanes
-    probabilities, states = np.zeros(lanes.chosen.shape), np.zeros((*lanes.chosen.shape, len(likelihood.step.state)))
+    probabilities, states = (
+        np.zeros(lanes.chosen.shape),
+        np.zeros((*lanes.chosen.shape, len(likelihood.step.state))),
+    )
     at_once = max(1, _CELLS_AT_ONCE // lanes.chosen.size)
     for first in range(0, len(points), at_once):
         trace = likelihood.trace(points[first : first + at_once])
@@ -32,7 +35,10 @@ def latents(log: ChoiceLog, likelihood: Likelihood, points: Floats) -> pd.DataFr
         if (lanes.shown & other).any():
             columns["prediction_error_unchosen"] = _the_one(error, other)
     for name, state in by_name.items():
-        columns |= {f"{name}_chosen": _the_one(state, lanes.chosen), f"{name}_unchosen": _the_one(state, other)}
+        columns |= {
+            f"{name}_chosen": _the_one(state, lanes.chosen),
+            f"{name}_unchosen": _the_one(state, other),
+        }
     labels = sorted(set(log.option_labels.flat) - {""})
     if len(labels) <= _MOST_LABELLED_COLUMNS:
         for name, values in per_option.items():
@@ -49,7 +55,13 @@ def _the_one(values: Floats, which: Flags) -> Floats:
 def _identifiers(log: ChoiceLog) -> pd.DataFrame:
     table = log.table
     if "trial" not in table:
-        table = table.assign(trial=table.groupby([n for n in ("subject", "block") if n in table]).cumcount() + 1)
+        table = table.assign(
+            trial=table.groupby([n for n in ("subject", "block") if n in table]).cumcount() + 1
+        )
     scored = pd.Series(log.lanes.scored.astype(np.int8), index=log.rows).reindex(table.index, fill_value=0)
-    names = [name for name in ("subject", "block", "context", "trial", "choice", "reward", "forced") if name in table]
+    names = [
+        name
+        for name in ("subject", "block", "context", "trial", "choice", "reward", "forced")
+        if name in table
+    ]
     return table[names].assign(scored=scored)

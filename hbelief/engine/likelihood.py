@@ -86,17 +86,17 @@ class KernelLikelihood(Likelihood):
 
     def __init__(self, learner: Learner, lanes: Lanes) -> None:
         super().__init__(learner, lanes)
-        self._packs, self._places = pack(lanes)
+        self.packs, self._places = pack(lanes)
 
     def tensor(self, values: Tensor) -> Tensor:
         op = KernelLogLikelihood(self.learner, self.lanes.n_options)
-        return op(pt.specify_shape(values, self._shape), *_shared(self._packs))[0]
+        return op(pt.specify_shape(values, self._shape), *_shared(self.packs))[0]
 
     def _totals(self, points: Floats, mode: Mode) -> Floats:
-        return compile_kernel(self.step, self.lanes.n_options, mode)(points, *self._packs)[0]
+        return compile_kernel(self.step, self.lanes.n_options, mode)(points, *self.packs)[0]
 
     def _trace(self, points: Floats) -> Trace:
-        packed = compile_kernel(self.step, self.lanes.n_options, "trace")(points, *self._packs)[1]
+        packed = compile_kernel(self.step, self.lanes.n_options, "trace")(points, *self.packs)[1]
         fields = packed.swapaxes(2, 3)[:, *self._places]
         of_options = fields[:, :, 1:].reshape(len(points), *self.lanes.chosen.shape, -1)
         return Trace(fields[:, :, 0], of_options[..., 0], of_options[..., 1:])

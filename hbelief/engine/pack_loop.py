@@ -24,12 +24,12 @@ _LOWEST_LOGIT = -600.0
 
 
 class Pointers(NamedTuple):
-    parameters: ir.Value  # (parameter, WIDTH)
+    parameters: ir.Value  # (pack, parameter, WIDTH)
     scale: ir.Value
     flags: ir.Value
     outcomes: ir.Value
-    totals: ir.Value  # (1 + parameter, WIDTH): the log-likelihood, then its gradient
-    trace: ir.Value  # (row, trace_width, WIDTH)
+    totals: ir.Value  # (pack, 1 + parameter, WIDTH): the log-likelihood, then its gradient
+    trace: ir.Value  # (point, row, trace_width, WIDTH)
 
 
 def trace_width(step: Step, n_options: int) -> int:
@@ -84,9 +84,12 @@ class PackLoop:
     builder: ir.IRBuilder
     pointers: Pointers
 
-    def write(self, first_row: ir.Value, n_rows: ir.Value) -> None:
+    def write(self, pack: ir.Value, first_row: ir.Value, n_rows: ir.Value, rows_traced: ir.Value) -> None:
         builder, step, at = self.builder, self.step, self.pointers
-        self._fixed = {each: simd.load(builder, at.parameters, row) for row, each in enumerate(step.parameters)}
+        parameters = simd.at_row(builder, at.parameters, pack, len(step.parameters) * WIDTH)
+        totals = simd.at_row(builder, at.totals, pack, (1 + len(self.carried.logit_tangents)) * WIDTH)
+        self._trace = simd.at_row(builder, at.trace, rows_traced, trace_width(step, self.n_options) * WIDTH)
+        self._fixed = {each: simd.load(builder, parameters, row) for row, each in enumerate(step.parameters)}
         self._fixed[step.initial_value] = simd.load(builder, at.scale, 0)
         self._fixed[step.trial.zero] = simd.load(builder, at.scale, 1)
         start = lower(builder, self.carried.start, self._fixed)
@@ -104,15 +107,12 @@ class PackLoop:
             self._log_likelihood.set(self._log_likelihood.get() - simd.log(self._product.get()))
             self._product.set(one)
         for row, total in enumerate([self._log_likelihood, *self._gradient]):
-            total.get().store(at.totals, row)
-
-    def _at_row(self, pointer: ir.Value, row: ir.Value, row_size: int) -> ir.Value:
-        return self.builder.gep(pointer, [self.builder.mul(row, row.type(row_size))])
+            total.get().store(totals, row)
 
     def _write_trial(self, row: ir.Value) -> None:
         builder, step, trial = self.builder, self.step, self.step.trial
-        flags = self._at_row(self.pointers.flags, row, packs.option_flag(self.n_options, 0))
-        outcomes = self._at_row(self.pointers.outcomes, row, self.n_options * WIDTH)
+        flags = simd.at_row(builder, self.pointers.flags, row, packs.option_flag(self.n_options, 0))
+        outcomes = simd.at_row(builder, self.pointers.outcomes, row, self.n_options * WIDTH)
         options = [
             self._fixed
             | {name: each.get() for name, each in zip(self.carried.variables, registers, strict=True)}
@@ -156,6 +156,6 @@ class PackLoop:
             traced = [below_top - simd.log(denominator)]
             for option, on, probability in zip(options, offered, softmax.probabilities, strict=True):
                 traced += [on.where(probability, 0.0), *(option[state] for state in step.state)]
-            trace = self._at_row(self.pointers.trace, row, trace_width(step, self.n_options) * WIDTH)
+            trace = simd.at_row(self.builder, self._trace, row, trace_width(step, self.n_options) * WIDTH)
             for place, vector in enumerate(traced):
                 vector.store(trace, place)

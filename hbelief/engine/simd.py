@@ -109,6 +109,10 @@ def load_mask(builder: ir.IRBuilder, octets: ir.Value, index: int) -> Vector:
     return Vector(builder, builder.bitcast(builder.load(cgutils.gep(builder, octets, index)), MASK))
 
 
+def at_row(builder: ir.IRBuilder, pointer: ir.Value, row: ir.Value, row_size: int) -> ir.Value:
+    return builder.gep(pointer, [builder.mul(row, row.type(row_size))])
+
+
 def _row(builder: ir.IRBuilder, doubles: ir.Value, row: int) -> ir.Value:
     return builder.bitcast(cgutils.gep(builder, doubles, row * WIDTH), FLOATS.as_pointer())
 
@@ -155,7 +159,9 @@ def log(x: Vector) -> Vector:
     bits = builder.bitcast(tiny.where(x * 2.0**54, x).value, _BITS)
     from_root_half = builder.sub(bits, builder.bitcast(x.like(math.sqrt(0.5)).value, _BITS))
     exponent = builder.ashr(from_root_half, _BITS([52] * WIDTH))
-    m = Vector(builder, builder.bitcast(builder.sub(bits, builder.shl(exponent, _BITS([52] * WIDTH))), FLOATS))
+    m = Vector(
+        builder, builder.bitcast(builder.sub(bits, builder.shl(exponent, _BITS([52] * WIDTH))), FLOATS)
+    )
     n = Vector(builder, builder.sitofp(exponent, FLOATS)) - tiny.where(54.0, 0.0)
     ratio = (m - 1.0) / (m + 1.0)
     series = ratio * _polynomial(ratio * ratio, [2 / (2 * power + 1) for power in range(10)])

@@ -41,7 +41,12 @@ def _compile(step: Step) -> Callable[..., Integers]:
     options = pt.arange(payoffs.shape[1])[:, None]
 
     def one_trial(
-        noise: Tensor, payoffs: Tensor, offered: Tensor, forced_choice: Tensor, shows_forgone: Tensor, *state: Tensor
+        noise: Tensor,
+        payoffs: Tensor,
+        offered: Tensor,
+        forced_choice: Tensor,
+        shows_forgone: Tensor,
+        *state: Tensor,
     ) -> list[Tensor]:
         forced = pt.neq(forced_choice, FREE)
         # The largest log-probability plus Gumbel noise is a draw from the choice rule.

@@ -28,7 +28,9 @@ def maximise(objective: Objective, starts: Floats) -> tuple[Floats, Floats]:
     origin = np.broadcast_to(np.arange(len(starts))[:, None], value.shape)
 
     for iteration in range(_MAX_ITERATIONS + 1):
-        moving = (_size(gradient) > _GRADIENT_TOLERANCE) & (step > _SHORTEST_STEP) & (iteration < _MAX_ITERATIONS)
+        moving = (
+            (_size(gradient) > _GRADIENT_TOLERANCE) & (step > _SHORTEST_STEP) & (iteration < _MAX_ITERATIONS)
+        )
         if (n_rows := moving.sum(axis=0).max()) <= 0.75 * len(x):
             # Record all, then carry on with as few rows as hold each subject's unfinished starts.
             np.put_along_axis(found, origin[:, None], x, axis=0)

@@ -7,14 +7,19 @@ from typing import NamedTuple, Self
 
 from hbelief.arrays import Tensor
 from hbelief.errors import InputError, listing
-from hbelief.learners.parameters import Contrast, Parameter
+from hbelief.learners.contrast import Contrast
+from hbelief.learners.parameters import Parameter
 
 type Named = Mapping[str, Tensor]
 
+# The name becomes a file name, on file systems that may ignore case.
+LEARNER_NAME = re.compile(r"[a-z0-9][a-z0-9_+-]{0,63}")
 # Result tables and posteriors use these beside the parameters' names.
 RESERVED_NAMES = frozenset(
-    {"subject", "learner", "n_choices", "log_likelihood", "log_posterior", "bic", "pp", "chain", "draw"}
+    {"subject", "learner", "n_choices", "log_likelihood", "log_posterior", "bic", "pp"}
+    | {"chain", "draw", "coordinate", "z", "included", "choices"}
 )
+RESERVED_ENDINGS = ("_mu", "_sigma", "_subject", "_logit")
 
 
 class Trial(NamedTuple):
@@ -65,8 +70,7 @@ class Learner:
     """Names that the expressions read like parameters, but that are held at a value."""
 
     def __post_init__(self) -> None:
-        # The name becomes a file name, on file systems that may ignore case.
-        if not re.fullmatch(r"[a-z0-9][a-z0-9_+-]{0,63}", self.name):
+        if not LEARNER_NAME.fullmatch(self.name):
             raise InputError(
                 f"A learner cannot be called {self.name!r}. Use lower-case letters, digits, '-', '_' and '+'."
             )
@@ -74,10 +78,16 @@ class Learner:
             raise InputError(f"Learner {self.name!r} needs a list of one or more hbelief.Parameter.")
         names = [*self.parameter_names, *(contrast.name for contrast in self.contrasts)]
         for name in names:
-            if not name.isidentifier() or name in RESERVED_NAMES or names.count(name) > 1:
+            if (
+                not name.isidentifier()
+                or name in RESERVED_NAMES
+                or name.endswith(RESERVED_ENDINGS)
+                or names.count(name) > 1
+            ):
                 raise InputError(
                     f"Learner {self.name!r} cannot use the name {name!r}. Names are identifiers, "
-                    f"differ from each other, and are none of {listing(sorted(RESERVED_NAMES), 20)}."
+                    f"differ from each other, do not end in {listing(RESERVED_ENDINGS)}, "
+                    f"and are none of {listing(sorted(RESERVED_NAMES), 20)}."
                 )
         rates = [each.name for each in self.parameters if each.support == "unit"]
         paired = [name for contrast in self.contrasts for name in (contrast.first, contrast.second)]
@@ -96,6 +106,8 @@ class Learner:
         return replace(
             self,
             parameters=[each for each in self.parameters if each.name not in values],
-            contrasts=[each for each in self.contrasts if values.keys().isdisjoint({each.first, each.second})],
+            contrasts=[
+                each for each in self.contrasts if values.keys().isdisjoint({each.first, each.second})
+            ],
             fixed=[*self.fixed, *values.items()],
         )

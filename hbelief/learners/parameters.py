@@ -5,15 +5,15 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 import pytensor.tensor as pt
-from scipy.special import expit
+from scipy.special import expit, softplus
 
-from hbelief.arrays import Floats, Tensor
+from hbelief.arrays import Floats, Values
 from hbelief.errors import InputError, listing
 
 type Support = Literal["unit", "positive", "real"]
 
 
-class Priors(NamedTuple):
+class ParameterPriors(NamedTuple):
     """Priors as text, in PyMC's notation.
 
     `map` is each subject's prior in a MAP fit, on the natural scale. `mu` and `sigma` are the priors of
@@ -25,10 +25,10 @@ class Priors(NamedTuple):
     sigma: str
 
 
-DEFAULT_PRIORS: dict[Support, Priors] = {
-    "unit": Priors("Beta(1.1, 1.1)", "Normal(0, 1.5)", "HalfNormal(1.5)"),
-    "positive": Priors("Gamma(alpha=1.2, beta=0.2)", "Normal(1, 2)", "HalfNormal(1.5)"),
-    "real": Priors("Normal(0, 5)", "Normal(0, 3)", "HalfNormal(1.5)"),
+DEFAULT_PRIORS: dict[Support, ParameterPriors] = {
+    "unit": ParameterPriors("Beta(1.1, 1.1)", "Normal(0, 1.5)", "HalfNormal(1.5)"),
+    "positive": ParameterPriors("Gamma(alpha=1.2, beta=0.2)", "Normal(1, 2)", "HalfNormal(1.5)"),
+    "real": ParameterPriors("Normal(0, 5)", "Normal(0, 3)", "HalfNormal(1.5)"),
 }
 
 SOFTPLUS_SCALE = 5.0
@@ -58,17 +58,20 @@ class Parameter:
             )
 
     @property
-    def priors(self) -> Priors:
+    def priors(self) -> ParameterPriors:
         default = DEFAULT_PRIORS[self.support]
-        return Priors(
+        return ParameterPriors(
             self.map_prior or default.map, self.mu_prior or default.mu, self.sigma_prior or default.sigma
         )
 
-    def natural(self, link: Floats) -> Floats:
+    def natural(self, link: Values) -> Values:
         """From the link scale to the natural scale."""
+        numeric = isinstance(link, np.ndarray)
         if self.support == "unit":
-            return expit(link)
-        return SOFTPLUS_SCALE * np.logaddexp(0, link) if self.support == "positive" else link
+            return expit(link) if numeric else pt.sigmoid(link)
+        if self.support == "positive":
+            return SOFTPLUS_SCALE * (softplus(link) if numeric else pt.softplus(link))
+        return link
 
     def slope(self, link: Floats) -> Floats:
         """The derivative of `natural`."""
@@ -76,29 +79,9 @@ class Parameter:
             return expit(link) * expit(-link)
         return SOFTPLUS_SCALE * expit(link) if self.support == "positive" else np.ones_like(link)
 
-    def natural_tensor(self, link: Tensor) -> Tensor:
-        """`natural`, for PyTensor."""
-        if self.support == "unit":
-            return pt.sigmoid(link)
-        return SOFTPLUS_SCALE * pt.softplus(link) if self.support == "positive" else link
-
-    def reported[T: (Floats, Tensor)](self, natural: T, span: float) -> T:
+    def reported(self, natural: Values, span: float) -> Values:
         """From what the learner sees, where outcomes span 1, to the units of a log whose outcomes span `span`."""
         return natural / span if self.per_outcome else natural
-
-
-@dataclass(frozen=True)
-class Contrast:
-    """Two rates whose difference, `first - second`, is reported as `name`.
-
-    `positive` and `negative` finish the sentence "Subjects learn more from ..." for each sign.
-    """
-
-    name: str
-    first: str
-    second: str
-    positive: str = "good news than from bad news"
-    negative: str = "bad news than from good news"
 
 
 BETA = Parameter("beta", "positive", per_outcome=True)

@@ -2,16 +2,16 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import lru_cache
-from hashlib import sha256
+from functools import cached_property, lru_cache
 
 import pytensor.tensor as pt
 from pytensor.graph.basic import Constant
-from pytensor.graph.traversal import ancestors, toposort
+from pytensor.graph.traversal import ancestors
 
 from hbelief.arrays import Tensor
 from hbelief.errors import InputError, listing
 from hbelief.learners.contract import Learner, Named, Trial
+from hbelief.learners.fingerprint import fingerprint_of
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,21 +28,11 @@ class Step:
     logit: Tensor
     next_state: list[Tensor]
 
-    @property
+    @cached_property
     def fingerprint(self) -> str:
-        """Equal for equal expressions, in any process: the key of compiled code and of saved fits."""
+        """The key of compiled code and of saved fits."""
         inputs = [*self.parameters, self.initial_value, *self.state, *self.trial, self.played]
-        outputs = [*self.start, self.logit, *self.next_state]
-        numbers = {variable: number for number, variable in enumerate(inputs)}
-
-        def identify(variable: Tensor) -> object:
-            if isinstance(variable, Constant):
-                return getattr(variable.data, "tolist", variable.data.__repr__)()
-            return f"#{numbers.setdefault(variable, len(numbers))}"
-
-        nodes = [(str(node.op), *map(identify, node.inputs + node.outputs)) for node in toposort(outputs)]
-        described = (self.state_names, len(self.parameters), nodes, [identify(each) for each in outputs])
-        return sha256(repr(described).encode()).hexdigest()
+        return f"{self.state_names} {fingerprint_of(inputs, [*self.start, self.logit, *self.next_state])}"
 
 
 @lru_cache(maxsize=128)

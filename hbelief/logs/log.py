@@ -65,6 +65,8 @@ class ChoiceLog:
     def fingerprint(self) -> str:
         """A hash of all that a fit depends on. File names, row order and other columns do not enter it."""
         digest = sha256(repr((self.subjects, self.lowest, self.highest, self.lanes.n_options)).encode())
+        labelled = self.table.filter(["subject", "block", "context", "trial", "choice"])
+        digest.update(pd.util.hash_pandas_object(labelled, index=False).to_numpy().tobytes())
         for each in fields(self.lanes):
             digest.update(np.asarray(getattr(self.lanes, each.name)).tobytes())
         return digest.hexdigest()
@@ -142,7 +144,9 @@ _NEEDED = ("subject", "choice", "reward", "offered", "forced", "scored")
 
 def _range_of(outcomes: np.ndarray) -> tuple[float, float]:
     if not len(outcomes) or outcomes.min() == outcomes.max():
-        found = f"Every outcome in the log is {outcomes[0]:g}" if len(outcomes) else "The log shows no outcome"
+        found = (
+            f"Every outcome in the log is {outcomes[0]:g}" if len(outcomes) else "The log shows no outcome"
+        )
         raise InputError(
             f"{found}, so there is no good or bad news to learn from. Check that `reward` is the right column, "
             "and that an outcome of nothing is written as 0: an empty cell means that none was shown."

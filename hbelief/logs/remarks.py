@@ -8,7 +8,14 @@ from hbelief.logs.log import ChoiceLog
 
 
 def remarks_on(log: ChoiceLog) -> list[str]:
-    checks = (_left_out, _uninformative, _unnamed_options, _mixed_scales, _predicts_nothing, _odd_initial_value)
+    checks = (
+        _left_out,
+        _uninformative,
+        _unnamed_options,
+        _mixed_scales,
+        _predicts_nothing,
+        _odd_initial_value,
+    )
     return [remark for check in checks if (remark := check(log))]
 
 

@@ -107,7 +107,9 @@ def check_order(sheet: Sheet, by_row_order: bool) -> None:
         return
     repeats = np.flatnonzero(clash) + 1
     first = repeats[np.lexsort((sheet.row[repeats], sheet.file.codes[repeats]))[0]]
-    key = ", ".join(f"{name} {sheet[name][first]!r}" for name in ("subject", "block", "trial") if name in sheet)
+    key = ", ".join(
+        f"{name} {sheet[name][first]!r}" for name in ("subject", "block", "trial") if name in sheet
+    )
     if other_file[first - 1]:
         fix = (
             "If these are different people, pass --column subject=source,subject. If they are one person's "
@@ -126,7 +128,10 @@ def standard_table(sheet: Sheet, scored: Flags) -> pd.DataFrame:
     """The standard columns with their types, then the others. A blank label is ""."""
     played = np.asarray(sheet["choice"] != "")
     columns: dict[str, object] = {}
-    for name in [*(each for each in STANDARD if each in sheet), *(n for n in sheet.columns if n not in STANDARD)]:
+    for name in [
+        *(each for each in STANDARD if each in sheet),
+        *(n for n in sheet.columns if n not in STANDARD),
+    ]:
         if name in ("subject", "block", "context", "choice", "offered"):
             columns[name] = sheet[name]
         elif name in ("trial", "reward", "forgone") or name.startswith("forgone_"):

@@ -55,7 +55,7 @@ class Sheet:
             raise InputError(
                 f"{self.place(first)}, column {self.saved_as.get(name, name)!r}: "
                 f"{repr(value) if value else 'an empty cell'} {problem}"
-                f"{f' (and so in {counted(more, 'more row')})' if more else ''}. {fix}"
+                f"{f' (and so in {counted(more, "more row")})' if more else ''}. {fix}"
             )
 
     def numbers(self, name: str, matter: Flags | bool = True) -> Floats:
@@ -63,7 +63,9 @@ class Sheet:
         column = self[name]
         parsed = cells.numbers(column)
         unread = np.isnan(parsed) & ~cells.is_blank(column)
-        self.refuse(unread & matter, name, "is not a number", "Write a plain number, or leave the cell empty.")
+        self.refuse(
+            unread & matter, name, "is not a number", "Write a plain number, or leave the cell empty."
+        )
         for mark in ",." if self.semicolons else ",":
             self.refuse(
                 cells.maybe_thousands(column, mark) & matter,

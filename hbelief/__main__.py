@@ -1,0 +1,3 @@
+from hbelief.cli import main
+
+main()

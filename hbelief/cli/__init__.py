@@ -1,0 +1,16 @@
+"""The `hbelief` command. Each command imports what it needs when it runs, so that `--help` is instant."""
+
+import os
+import sys
+
+from hbelief.cli.commands import app
+from hbelief.errors import InputError
+
+
+def main() -> None:
+    os.environ.setdefault("MPLBACKEND", "agg")
+    try:
+        app()
+    except InputError as error:
+        print(f"hbelief: {error}", file=sys.stderr)
+        sys.exit(2)

@@ -1,0 +1,155 @@
+"""The commands: thin wrappers round the Python API."""
+
+import shutil
+import textwrap
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Literal
+
+from typer import Argument, Exit, Option, Typer
+
+import hbelief as hb
+from hbelief.cli import options as shared
+from hbelief.errors import InputError
+
+if TYPE_CHECKING:
+    from hbelief.result import Result
+
+app = Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        print(f"hbelief {version('hbelief')}")
+        raise Exit
+
+
+@app.callback()
+def _hbelief(
+    version: Annotated[bool, Option("--version", callback=_print_version, help="Print the version.")] = False,
+) -> None:
+    """Measure how humans, LLMs and meta-RL agents learn from good and bad news."""
+
+
+def _print_wrapped(text: str) -> None:
+    print(textwrap.fill(text, min(100, shutil.get_terminal_size().columns), break_on_hyphens=False))
+
+
+def _print_result(result: "Result", report: Path) -> None:
+    print(f"\n{result!r}\n")
+    _print_wrapped(" ".join(result.verdict.sentences))
+    print(f"\nReport: {report}")
+
+
+@app.command()
+def demo(
+    out: shared.Out = Path("hbelief-demo"),
+    seed: shared.Seed = 0,
+    overwrite: shared.Overwrite = False,
+    quiet: shared.Quiet = False,
+) -> None:
+    """Simulate a study of optimistic learners, fit it and write the report."""
+    from hbelief.demo import simulate_study, true_asymmetry
+    from hbelief.progress import Progress
+
+    with Progress(not quiet).bar("Simulating 50 subjects"):
+        log = hb.read_log(simulate_study(seed=seed))
+    _print_result(
+        hb.fit(log, seed=seed, out=out, overwrite=overwrite, progress=not quiet), out / "report.html"
+    )
+    print(f"The simulated population's true asymmetry is {true_asymmetry():.3f}.")
+    if overwrite or not (out / "choices.csv").exists():
+        log.write(out / "choices.csv")
+        print(f"Its log, an example of the format: {out / 'choices.csv'}")
+
+
+@app.command()
+def check(
+    logs: shared.Logs,
+    out: Annotated[Path | None, Option(metavar="FILE", help="Write the log as a standard CSV file.")] = None,
+    overwrite: shared.Overwrite = False,
+    column: shared.Columns = None,
+    missed: shared.Missed = None,
+    where: shared.Where = None,
+    score_where: shared.ScoreWhere = None,
+    options: shared.Options = None,
+    initial_value: shared.InitialValue = None,
+) -> None:
+    """Read a log and say what was understood, without fitting it."""
+    from hbelief.learners.table import distinguishable
+    from hbelief.logs.summary import summarise
+
+    if out and out.exists() and not overwrite:
+        raise InputError(f"{out} already exists. Choose another file, or pass --overwrite to replace it.")
+    log = hb.read_log(
+        logs, columns=shared.pairs(column, "--column", "subject=run"), missed=missed or (), where=where,
+        score_where=score_where, options=options, initial_value=initial_value,
+    )  # fmt: skip
+    lines = summarise(log) | {"Learners it tells apart": ", ".join(distinguishable(log.lanes)) or "none"}
+    for name, line in lines.items():
+        print(f"{name:<25}{line}")
+    for note in log.reading.notes:
+        print()
+        _print_wrapped(f"Note: {note}")
+    if out:
+        log.write(out)
+        print(f"\nWritten: {out}")
+
+
+@app.command()
+def fit(
+    logs: shared.Logs,
+    out: shared.Out,
+    learners: Annotated[
+        str | None,
+        Option(
+            metavar="NAMES",
+            help="Such as rw,asymmetric or my_file.py:name. Default: those that the log can tell apart.",
+            show_default=False,
+        ),
+    ] = None,
+    method: Annotated[
+        Literal["map", "posterior", "both"],
+        Option(help="Per-subject MAP with BIC, or the posterior with LOO."),
+    ] = "both",
+    seed: shared.Seed = 0,
+    prior: Annotated[
+        list[str] | None,
+        Option(metavar="NAME=PRIOR", help='Replace a prior, as in "asymmetry_mu=Normal(0, 1)".'),
+    ] = None,
+    draws: Annotated[int, Option(metavar="N", help="Draws to keep from each of the four chains.")] = 1000,
+    engine: Annotated[
+        Literal["kernel", "scan"], Option(help="The fast path, or the learners' definition run directly.")
+    ] = "kernel",
+    overwrite: shared.Overwrite = False,
+    quiet: shared.Quiet = False,
+    column: shared.Columns = None,
+    missed: shared.Missed = None,
+    where: shared.Where = None,
+    score_where: shared.ScoreWhere = None,
+    options: shared.Options = None,
+    initial_value: shared.InitialValue = None,
+) -> None:
+    """Fit learners to a log, compare them and write the report."""
+    priors = shared.pairs(prior, "--prior", '"asymmetry_mu=Normal(0, 1)"')
+    log = hb.read_log(
+        logs, columns=shared.pairs(column, "--column", "subject=run"), missed=missed or (), where=where,
+        score_where=score_where, options=options, initial_value=initial_value,
+    )  # fmt: skip
+    result = hb.fit(
+        log, learners, method=method, seed=seed, priors=priors, engine=engine, sampling=hb.Sampling(draws=draws),
+        out=out, overwrite=overwrite, progress=not quiet,
+    )  # fmt: skip
+    _print_result(result, out / "report.html")
+
+
+@app.command()
+def report(
+    folder: Annotated[
+        Path, Argument(metavar="DIR", help="A folder that `hbelief fit` wrote.", show_default=False)
+    ],
+) -> None:
+    """Write a folder's report again, without refitting."""
+    result = hb.load(folder)
+    _print_result(result, result.report(folder / "report.html"))

@@ -1,0 +1,52 @@
+"""Arguments that several commands share."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+from hbelief.errors import InputError
+
+
+def _reading(name: str, metavar: str, help: str) -> Any:
+    return Option(name, metavar=metavar, help=help, rich_help_panel="Reading the log", show_default=False)
+
+
+Logs = Annotated[
+    list[str], Argument(metavar="LOG...", help="Files, folders or patterns.", show_default=False)
+]
+Columns = Annotated[
+    list[str] | None,
+    _reading("--column", "NAME=RULE", "Where a standard column comes from, as in subject=run."),
+]
+Missed = Annotated[
+    list[str] | None, _reading("--missed", "VALUE", "A code in the choice column for no response.")
+]
+Where = Annotated[
+    str | None, _reading("--where", "EXPR", "Keep only these trials, as if the others had not happened.")
+]
+ScoreWhere = Annotated[
+    str | None,
+    _reading("--score-where", "EXPR", "Score only these choices; the others are still learned from."),
+]
+Options = Annotated[int | None, _reading("--options", "K", "The number of options in each context.")]
+InitialValue = Annotated[
+    float | None,
+    _reading("--initial-value", "V", "Where values start. Default: the middle of the outcomes' range."),
+]
+Out = Annotated[Path, Option(metavar="DIR", help="The folder for the results.")]
+Seed = Annotated[int, Option(metavar="N", help="The same seed gives the same result.")]
+Overwrite = Annotated[bool, Option("--overwrite", help="Replace what is already there.")]
+Quiet = Annotated[bool, Option("--quiet", help="Show no progress.")]
+
+
+def pairs(written: list[str] | None, option: str, example: str) -> dict[str, str]:
+    """Repeated NAME=VALUE options as a dict."""
+    found: dict[str, str] = {}
+    for each in written or []:
+        name, _, value = (part.strip() for part in each.partition("="))
+        if not name or not value:
+            raise InputError(f"{option} {each!r} should look like {option} {example}.")
+        if found.setdefault(name, value) != value:
+            raise InputError(f"{option} gives {name} twice, as {found[name]!r} and {value!r}.")
+    return found

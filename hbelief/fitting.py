@@ -1,0 +1,104 @@
+"""`fit`: from a log and some learners to a result."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import replace
+from datetime import UTC, datetime
+from importlib.metadata import version
+from pathlib import Path
+from platform import python_version
+from typing import Any
+
+from hbelief.engine.identify import prepare
+from hbelief.engine.likelihood import Engine, Likelihood
+from hbelief.inference.map import fit_map
+from hbelief.inference.posterior import Sampling, fit_posterior
+from hbelief.inference.priors import Priors, resolve_priors
+from hbelief.inference.records import LearnerRecord, Method, Settings
+from hbelief.learners.table import distinguishable
+from hbelief.learners.lookup import LearnerLike, get_learners
+from hbelief.logs.log import ChoiceLog
+from hbelief.logs.read import as_log
+from hbelief.logs.sources import Source
+from hbelief.progress import Progress
+from hbelief.result import Result
+from hbelief.store.saving import Folder, open_folder
+
+_PACKAGES = ("hbelief", "pymc", "pytensor", "nutpie", "numba", "arviz", "numpy", "scipy", "pandas")
+
+
+def fit(
+    log: ChoiceLog | Source,
+    learners: LearnerLike | Sequence[LearnerLike] | None = None,
+    *,
+    method: Method = "both",
+    seed: int = 0,
+    priors: Priors | None = None,
+    engine: Engine = "kernel",
+    sampling: Sampling | None = None,
+    out: str | os.PathLike[str] | None = None,
+    overwrite: bool = False,
+    progress: bool = True,
+) -> Result:
+    """Fit learners to a choice log, and compare them.
+
+    Args:
+        log: From `read_log`, or anything that it reads with no options.
+        learners: Names, `FILE.py:NAME` or `Learner` objects. The default is every built-in learner that the
+            log can tell apart.
+        method: Per-subject "map" fits with BIC, the hierarchical "posterior" with LOO, or "both".
+        priors: Replacements by name, such as `{"asymmetry_mu": "Normal(0, 0.5)"}`.
+        engine: "kernel" is the fast path; "scan" runs the learners' definition directly.
+        out: A folder for the results. Each fit is saved as it finishes, and a rerun reuses those unchanged.
+        overwrite: Replace other results in `out`.
+        progress: Show progress and notes on standard error.
+    """
+    settings, shown = Settings(method, seed, engine, sampling or Sampling()), Progress(progress)
+    log = as_log(log)
+    wanted = get_learners((distinguishable(log.lanes) or "rw") if learners is None else learners)
+    with shown.bar("Compiling the learners"):
+        likelihoods, notes = prepare(wanted, log.lanes, engine)
+        resolved = resolve_priors([each.learner for each in likelihoods], priors)
+    plan = Result(
+        log=log,
+        settings=settings,
+        learners=[LearnerRecord.of(*pair) for pair in zip(likelihoods, resolved, strict=True)],
+        map_fits={},
+        posterior_fits={},
+        fit_notes=notes,
+        created=datetime.now(UTC).strftime("%Y-%m-%d %H:%M UTC"),
+        packages={name: version(name) for name in _PACKAGES} | {"python": python_version()},
+    )
+    for note in plan.notes:
+        shown.say(f"Note: {note}")
+    if out is None:
+        return _carry_out(plan, likelihoods, None, shown)
+    with open_folder(Path(out), plan, overwrite) as folder:
+        result = _carry_out(plan, likelihoods, folder, shown)
+        with shown.bar("Writing the tables and the report"):
+            folder.layout.write_tables(result)
+            result.report(folder.layout.report)
+    return result
+
+
+def _carry_out(
+    plan: Result, likelihoods: Sequence[Likelihood], folder: Folder | None, shown: Progress
+) -> Result:
+    settings = plan.settings
+    fits: dict[str, dict[str, Any]] = {"map": {}, "posterior": {}}
+    for learner, likelihood in zip(plan.learners, likelihoods, strict=True):
+        for method in settings.methods:
+            if folder and (fitted := folder.finished(learner.name, method)):
+                shown.say(f"{learner.name}: reusing the saved {method} fit")
+            else:
+                priors = learner.priors_for(method)
+                if method == "map":
+                    fitted = fit_map(plan.log, likelihood, priors, shown)
+                else:
+                    fitted = fit_posterior(
+                        plan.log, likelihood, priors, settings.sampling, settings.seed, shown
+                    )
+                if folder:
+                    folder.add(learner.name, method, fitted)
+            fits[method][learner.name] = fitted
+    return replace(plan, map_fits=fits["map"], posterior_fits=fits["posterior"])

@@ -1,0 +1,49 @@
+"""Whether the chains can be trusted, by the standards of Vehtari et al. (2021)."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import xarray as xr
+from arviz_stats.base import array_stats
+
+MAX_R_HAT = 1.01
+MIN_ESS = 400
+MAX_DIVERGENT_SHARE = 0.001
+MAX_SUBJECT_R_HAT = 1.05
+"""Looser, since the largest of thousands of R-hats is above 1.01 by chance."""
+
+
+@dataclass(frozen=True)
+class Convergence:
+    """`r_hat` and `ess_bulk` are the worst among the group quantities."""
+
+    r_hat: float
+    ess_bulk: float
+    subject_r_hat: float
+    divergences: int
+    draws: int
+
+    @property
+    def failures(self) -> list[str]:
+        passed = {
+            "r_hat": self.r_hat <= MAX_R_HAT,
+            "ess_bulk": self.ess_bulk >= MIN_ESS,
+            "subject_r_hat": self.subject_r_hat <= MAX_SUBJECT_R_HAT,
+            "divergences": self.divergences <= MAX_DIVERGENT_SHARE * self.draws,
+        }
+        return [name for name, ok in passed.items() if not ok]
+
+
+def check_convergence(tree: xr.DataTree) -> Convergence:
+    group = np.array([each.to_numpy() for each in tree.posterior.data_vars.values() if each.ndim == 2])
+    of_subjects = [
+        each.to_numpy() for name, each in tree.posterior.data_vars.items() if name.endswith("_subject")
+    ]
+    diverging = tree.sample_stats["diverging"].to_numpy()
+    return Convergence(
+        r_hat=float(np.max(array_stats.rhat(group))),
+        ess_bulk=float(np.min(array_stats.ess(group))),
+        subject_r_hat=float(np.max([array_stats.rhat(each, 0, 1, method="split") for each in of_subjects])),
+        divergences=int(diverging.sum()),
+        draws=diverging.size,
+    )

@@ -1,0 +1,129 @@
+"""The hierarchical fit of one learner: sample until the chains agree, then cross-validate."""
+
+from dataclasses import asdict, dataclass, fields
+from functools import cached_property
+from zlib import crc32
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+from arviz_stats.base import array_stats
+
+from hbelief.engine.latents import latents
+from hbelief.engine.likelihood import Likelihood
+from hbelief.errors import InputError
+from hbelief.inference.convergence import Convergence, check_convergence
+from hbelief.inference.draws import draws_of, with_quantities
+from hbelief.inference.priors import Priors
+from hbelief.inference.sampler import Run, Sampler
+from hbelief.inference.subject_loo import MAX_INTEGRATION_ERROR, MAX_PARETO_K, subject_loo
+from hbelief.inference.trial_loo import trial_loo
+from hbelief.logs.log import ChoiceLog
+from hbelief.progress import SILENT, Progress
+
+INTERVAL = (0.025, 0.975)
+LATENT_DRAWS = 200
+
+
+@dataclass(frozen=True)
+class Sampling:
+    """The first attempt's settings. Up to two more follow, each longer and more careful, until one converges."""
+
+    chains: int = 4
+    tune: int = 1000
+    draws: int = 1000
+    target_accept: float = 0.8
+
+    def __post_init__(self) -> None:
+        if self.chains < 2 or self.tune < 100 or self.draws < 100 or not 0.5 <= self.target_accept < 1:
+            raise InputError(
+                "Sampling needs at least 2 chains, 100 tuning steps and 100 draws, "
+                "and a target acceptance rate of at least 0.5 and below 1."
+            )
+
+    @property
+    def attempts(self) -> list[Run]:
+        return [
+            Run(self.chains, self.tune * longer, self.draws, max(self.target_accept, accept), thin)
+            for longer, accept, thin in ((1, 0.0, 1), (1, 0.95, 3), (2, 0.99, 8))
+        ]
+
+
+@dataclass(frozen=True, eq=False)
+class PosteriorFit:
+    tree: xr.DataTree
+    """Groups `posterior`, `sample_stats`, `log_likelihood` and `loo`."""
+    trials: pd.DataFrame
+
+    @property
+    def convergence(self) -> Convergence:
+        return self._from_attributes(Convergence, "convergence")
+
+    @property
+    def run(self) -> Run:
+        return self._from_attributes(Run, "run")
+
+    def _from_attributes[T](self, kind: type[T], prefix: str) -> T:
+        attributes = self.tree.sample_stats.attrs
+        return kind(
+            **{each.name: np.asarray(attributes[f"{prefix}_{each.name}"]).item() for each in fields(kind)}
+        )  # type: ignore[arg-type]
+
+    @cached_property
+    def loo(self) -> pd.DataFrame:
+        """By subject."""
+        return self.tree["loo"].to_dataset().to_dataframe()
+
+    @property
+    def failures(self) -> list[str]:
+        """The checks of sampling and of LOO that did not pass."""
+        failed = {
+            "pareto_k": ((self.loo["pareto_k"] > MAX_PARETO_K) & ~self.loo["refitted"]).any(),
+            "integration_error": not (self.loo["integration_error"] <= MAX_INTEGRATION_ERROR).all(),
+        }
+        return self.convergence.failures + [name for name, did_fail in failed.items() if did_fail]
+
+    def summarise(self, quantity: str) -> dict[str, float]:
+        draws = self.tree.posterior[quantity].to_numpy()
+        lower, upper = np.quantile(draws, INTERVAL)
+        return {
+            "mean": draws.mean(),
+            "lower": lower,
+            "upper": upper,
+            "p_positive": (draws > 0).mean(),
+            "r_hat": float(array_stats.rhat(draws)),
+            "ess_bulk": float(array_stats.ess(draws)),
+        }
+
+
+def fit_posterior(
+    log: ChoiceLog,
+    likelihood: Likelihood,
+    priors: Priors,
+    sampling: Sampling,
+    seed: int,
+    progress: Progress = SILENT,
+) -> PosteriorFit:
+    name = likelihood.learner.name
+    # Each learner has a stream of its own, so that adding one leaves the others' results as they were.
+    seed = int(np.random.SeedSequence([seed, crc32(name.encode())]).generate_state(1)[0])
+    with progress.bar(f"{name}: compiling"):
+        sampler = Sampler(log, likelihood, priors)
+    for attempt, run in enumerate(sampling.attempts):
+        description = f"{name}: sampling{' again, with more care' if attempt else ''}"
+        with progress.bar(description, run.chains * (run.tune + run.draws * run.thin)) as done:
+            tree = sampler.sample(run, seed + attempt, done)
+        tree["posterior"] = posterior = with_quantities(
+            tree.posterior.to_dataset(), sampler.hierarchy, log.span
+        )
+        convergence = check_convergence(tree)
+        if not convergence.failures:
+            break
+    for prefix, record in (("run", run), ("convergence", convergence)):
+        tree.sample_stats.attrs.update({f"{prefix}_{key}": value for key, value in asdict(record).items()})
+
+    draws = draws_of(posterior, sampler.hierarchy)
+    tree["log_likelihood"], by_subject = subject_loo(sampler, posterior, run, seed, progress)
+    tree["loo"] = by_subject.merge(trial_loo(likelihood, draws, progress))
+    points = sampler.hierarchy.natural(draws.thinned(LATENT_DRAWS).coordinates(sampler.hierarchy))
+    return PosteriorFit(tree, latents(log, likelihood, np.stack(points, axis=1)))

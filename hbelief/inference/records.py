@@ -1,0 +1,74 @@
+"""What a result remembers of its settings and learners: enough to report it without their code."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from numbers import Integral
+from typing import Literal, Self
+
+from hbelief.engine.likelihood import Engine, Likelihood
+from hbelief.errors import InputError
+from hbelief.inference.posterior import Sampling
+from hbelief.inference.priors import Priors
+from hbelief.learners.contrast import Contrast
+
+type Method = Literal["map", "posterior", "both"]
+
+
+@dataclass(frozen=True)
+class Settings:
+    method: Method = "both"
+    seed: int = 0
+    engine: Engine = "kernel"
+    sampling: Sampling = field(default_factory=Sampling)
+
+    def __post_init__(self) -> None:
+        if self.method not in ("map", "posterior", "both"):
+            raise InputError(f"There is no method {self.method!r}. Use 'map', 'posterior' or 'both'.")
+        if not isinstance(self.seed, Integral) or self.seed < 0:
+            raise InputError(f"The seed is {self.seed!r}, but must be a whole number, 0 or more.")
+
+    @property
+    def methods(self) -> list[str]:
+        return ["map", "posterior"] if self.method == "both" else [self.method]
+
+
+@dataclass(frozen=True)
+class LearnerRecord:
+    name: str
+    description: str
+    parameters: Sequence[str]
+    rates: Sequence[str]
+    """The parameters that lie between 0 and 1."""
+    contrasts: Sequence[Contrast]
+    priors: Priors
+    engine: Engine
+    fingerprint: str
+    """Of its expressions and its parameters' supports and units."""
+
+    @classmethod
+    def of(cls, likelihood: Likelihood, priors: Priors) -> Self:
+        learner = likelihood.learner
+        kinds = [(each.support, each.per_outcome) for each in learner.parameters]
+        return cls(
+            name=learner.name,
+            description=learner.description,
+            parameters=learner.parameter_names,
+            rates=[each.name for each in learner.parameters if each.support == "unit"],
+            contrasts=list(learner.contrasts),
+            priors=priors,
+            engine=likelihood.engine,
+            fingerprint=f"{likelihood.step.fingerprint} {kinds}",
+        )
+
+    @property
+    def quantities(self) -> list[str]:
+        """What is reported of the population."""
+        return [
+            *self.parameters,
+            *(name for each in self.contrasts for name in (each.name, f"{each.name}_logit")),
+        ]
+
+    def priors_for(self, method: str) -> dict[str, str]:
+        return {
+            name: text for name, text in self.priors.items() if name.endswith("_map") == (method == "map")
+        }

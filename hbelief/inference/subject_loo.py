@@ -1,0 +1,101 @@
+"""Leave one subject out: how well the population predicts someone new (Vehtari et al. 2016, 2017)."""
+
+import warnings
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import xarray as xr
+from arviz_stats import loo
+from scipy.special import logsumexp
+from threadpoolctl import threadpool_limits
+
+from hbelief.engine.one_subject import OneSubject
+from hbelief.inference.convergence import check_convergence
+from hbelief.inference.draws import Draws, draws_of, with_quantities
+from hbelief.inference.integrate import Integral, integrate_out
+from hbelief.inference.sampler import Run, Sampler, n_cores
+from hbelief.progress import Progress
+
+MAX_PARETO_K = 0.7
+MAX_INTEGRATION_ERROR = 0.3
+MAX_REFITS = 10
+_REFIT_R_HAT = 1.05
+
+
+def integrated(sampler: Sampler, subject: int, fitted: Draws, population: Draws, seed: int) -> Integral:
+    """A subject's likelihood under each draw of `population`. `fitted` saw the subject, and guides the search."""
+    hierarchy, one = sampler.hierarchy, OneSubject(sampler.likelihood, subject)
+    return integrate_out(
+        lambda coordinates: one.log_likelihood(np.stack(hierarchy.natural(coordinates), axis=1)),
+        fitted.coordinates(hierarchy, subject),
+        population.mu,
+        population.sigma,
+        np.random.default_rng([seed, subject]),
+    )
+
+
+def exact_elpd(sampler: Sampler, subject: int, fitted: Draws, run: Run, seed: int) -> tuple[float, bool]:
+    """The subject's log predictive density from a fit to everyone else, and whether that fit's chains agreed."""
+    tree = sampler.sample(run, seed + 1 + subject, without=subject)
+    posterior = tree.posterior.to_dataset()
+    tree["posterior"] = with_quantities(posterior, sampler.hierarchy, sampler.log.span)
+    values = integrated(sampler, subject, fitted, draws_of(posterior, sampler.hierarchy), seed).log_likelihood
+    return float(logsumexp(values, b=1 / len(values))), check_convergence(tree).r_hat <= _REFIT_R_HAT
+
+
+def for_each_subject[T](work: Callable[[int], T], n_subjects: int, done: Callable[[int], None]) -> list[T]:
+    results = []
+    with threadpool_limits(1), ThreadPoolExecutor(n_cores()) as threads:
+        for result in threads.map(work, range(n_subjects)):
+            results.append(result)
+            done(len(results))
+    return results
+
+
+def subject_loo(
+    sampler: Sampler, posterior: xr.Dataset, run: Run, seed: int, progress: Progress
+) -> tuple[xr.Dataset, xr.Dataset]:
+    """The `log_likelihood` group, and a table by subject of the elpd and its diagnostics."""
+    name, n_subjects = sampler.likelihood.learner.name, len(sampler.log.subjects)
+    draws = draws_of(posterior, sampler.hierarchy)
+    with progress.bar(f"{name}: new-subject LOO", n_subjects) as done:
+        integrals = for_each_subject(
+            lambda each: integrated(sampler, each, draws, draws, seed), n_subjects, done
+        )
+    coords = {dim: posterior[dim] for dim in ("chain", "draw", "subject")}
+    values = np.stack([each.log_likelihood for each in integrals], axis=-1)
+    values = xr.DataArray(values.reshape([len(each) for each in coords.values()]), coords, list(coords))
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # A high Pareto k is dealt with here.
+        psis = loo(
+            xr.DataTree.from_dict(
+                {"posterior": posterior, "log_likelihood": values.to_dataset(name="choices")}
+            ),
+            pointwise=True,
+        )
+
+    pareto_k, elpd, refitted = (
+        psis.pareto_k.to_numpy(),
+        psis.elpd_i.to_numpy().copy(),
+        np.zeros(n_subjects, bool),
+    )
+    worst = [each for each in np.argsort(-pareto_k)[:MAX_REFITS] if pareto_k[each] > MAX_PARETO_K]
+    if worst:
+        with progress.bar(f"{name}: exact refits for LOO", len(worst)) as done:
+            for count, subject in enumerate(worst, 1):
+                elpd[subject], refitted[subject] = exact_elpd(sampler, int(subject), draws, run, seed)
+                done(count)
+    # PSIS weights ignore a constant, so this shift makes ArviZ's own estimate the exact one.
+    shift = elpd - psis.elpd_i
+    table = {
+        "elpd": elpd,
+        "pareto_k": pareto_k,
+        "refitted": refitted,
+        "shift": shift.to_numpy(),
+        "integration_error": [np.sqrt(np.mean(each.error**2)) for each in integrals],
+    }
+    by_subject = xr.Dataset(
+        {key: ("subject", column) for key, column in table.items()}, {"subject": coords["subject"]}
+    )
+    return (values + shift).to_dataset(name="choices"), by_subject

@@ -1,0 +1,43 @@
+"""For each failed check, what it means and what to do."""
+
+from hbelief.errors import counted, listing
+from hbelief.inference.convergence import MAX_R_HAT, MAX_SUBJECT_R_HAT, MIN_ESS
+from hbelief.inference.posterior import PosteriorFit
+from hbelief.inference.subject_loo import MAX_INTEGRATION_ERROR, MAX_PARETO_K, MAX_REFITS
+
+
+def advice_on(fit: PosteriorFit) -> list[str]:
+    found, loo = fit.convergence, fit.loo
+    unsettled = loo.index[(loo["pareto_k"] > MAX_PARETO_K) & ~loo["refitted"]]
+    imprecise = loo.index[~(loo["integration_error"] <= MAX_INTEGRATION_ERROR)]
+    advice = {
+        "r_hat": (
+            f"R-hat is {found.r_hat:.3f}, above {MAX_R_HAT}: the chains disagree. Look at the rank plots. If one chain "
+            "stands apart, the posterior has two modes: fit unlike groups of subjects apart (--where), or narrow a "
+            "prior (--prior). If all chains only wander, raise --draws."
+        ),
+        "ess_bulk": (
+            f"The effective sample size is {found.ess_bulk:.0f}, below {MIN_ESS}: means and intervals would shift "
+            "with another seed. Raise --draws."
+        ),
+        "subject_r_hat": (
+            f"Some subject's R-hat is {found.subject_r_hat:.3f}, above {MAX_SUBJECT_R_HAT}: their choices have two "
+            "distinct explanations, and the chains seldom pass between them. Raise --draws, and check that subject's log."
+        ),
+        "divergences": (
+            f"{counted(found.divergences, 'draw')} diverged, so part of the posterior was not reached. This happens "
+            "when choices are all but deterministic or subjects are very few. Narrow the priors on the spreads, as in "
+            '--prior "beta_sigma=HalfNormal(0.5)", or use a learner with fewer parameters.'
+        ),
+        "pareto_k": (
+            f"Pareto k stays above {MAX_PARETO_K} for {counted(len(unsettled), 'subject')} ({listing(unsettled)}) "
+            f"after up to {MAX_REFITS} exact refits, so this learner's elpd may be too high. These subjects are "
+            "unlike the rest: check their logs, and see whether the comparison holds without them (--where)."
+        ),
+        "integration_error": (
+            f"The integral over the parameters of {counted(len(imprecise), 'subject')} ({listing(imprecise)}) has an "
+            f"error above {MAX_INTEGRATION_ERROR}. Their posterior is far from one smooth peak. Check their logs, or "
+            "use a learner with fewer parameters."
+        ),
+    }
+    return [advice[name] for name in fit.failures]

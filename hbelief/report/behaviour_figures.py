@@ -1,0 +1,68 @@
+"""Learning curves: what subjects did, and how well each learner foresaw it."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
+
+from hbelief.arrays import Floats
+from hbelief.inference.analysis import Analysis
+from hbelief.logs.log import ChoiceLog
+from hbelief.report.drawing import COLOURS, FAINT, INK, panels
+
+_MOST_POINTS = 40
+_VALUES_PER_POINT = 40
+
+
+def learning_curves(analysis: Analysis) -> Figure:
+    log = analysis.log
+    observed = {"Outcome": log.table["reward"]}
+    if "regret" in log.table and log.table["regret"].dtype == float and log.table["regret"].notna().any():
+        observed["Regret"] = log.table["regret"]
+    figure, axes = panels(len(observed) + 1, height=3.0, sharex=True)
+    for ax, (title, column) in zip(axes, observed.items(), strict=False):
+        _curve(ax, log, column.to_numpy()[log.rows], INK, band=True)
+        ax.set_title(title)
+
+    in_lane_order = np.searchsorted(np.sort(log.rows), log.rows)
+    fits = analysis.posterior_fits or analysis.map_fits
+    for place, (name, fit) in enumerate(fits.items()):
+        _curve(
+            axes[-1],
+            log,
+            fit.trials["p_choice"].to_numpy()[in_lane_order],
+            COLOURS[place % len(COLOURS)],
+            name,
+        )
+    _curve(axes[-1], log, 1 / log.lanes.offered.sum(axis=1).clip(1), FAINT, "chance")
+    axes[-1].set_title("Probability given to the choice")
+    axes[-1].legend(fontsize=8.5, loc="upper left", bbox_to_anchor=(1, 1), handlelength=1.2)
+    for ax in axes:
+        ax.set_xlabel("Trial within block and context")
+        ax.xaxis.set_major_locator(MaxNLocator(6, integer=True))
+    return figure
+
+
+def _curve(ax: Any, log: ChoiceLog, values: Floats, colour: str, label: str = "", band: bool = False) -> None:
+    """The mean over subjects of their scored trials, in bins wide enough to show a trend."""
+    lanes = log.lanes
+    n_points = np.clip(lanes.scored.sum() // _VALUES_PER_POINT, 6, _MOST_POINTS)
+    width = -(-lanes.length.max() // n_points)
+    trial = lanes.trial_step // width * width + (width + 1) / 2
+    trials = pd.DataFrame({"subject": lanes.trial_subject, "trial": trial, "value": values})[lanes.scored]
+    curve = trials.groupby(["trial", "subject"])["value"].mean().groupby("trial").agg(["mean", "sem"])
+    ax.plot(
+        curve.index,
+        curve["mean"],
+        color=colour,
+        label=label,
+        linewidth=1.6,
+        marker="." if len(curve) < 13 else "",
+    )
+    if band:
+        spread = 1.96 * curve["sem"].fillna(0)
+        ax.fill_between(
+            curve.index, curve["mean"] - spread, curve["mean"] + spread, color=colour, alpha=0.13, lw=0
+        )

@@ -1,0 +1,87 @@
+"""Each subject's estimates, by MAP and under the hierarchy."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.collections import LineCollection
+from matplotlib.figure import Figure
+
+from hbelief.inference.analysis import Analysis
+from hbelief.inference.records import LearnerRecord
+from hbelief.report.drawing import FAINT, INK, MAP, POSTERIOR, WIDTH, dot_style, panels
+
+
+def _dots(ax: Any, columns: pd.DataFrame, colours: list[str], joined: list[tuple[int, int]]) -> None:
+    """A cloud of subjects for each column, with a line through each subject's dots in the joined columns."""
+    n_subjects, style = len(columns), dot_style(len(columns))
+    jitter = np.random.default_rng(0).uniform(-0.13, 0.13, n_subjects) * (n_subjects > 1)
+    points = np.stack([np.arange(columns.shape[1]) + jitter[:, None], columns.to_numpy()], axis=-1)
+    for pair in joined:
+        lines = list(points[:, list(pair)])
+        ax.add_collection(LineCollection(lines, color=FAINT, linewidth=0.6, alpha=style["alpha"], zorder=1))
+    for place, colour in enumerate(colours):
+        ax.scatter(*points[:, place].T, color=colour, zorder=2, **style)
+    ax.set_xticks(range(columns.shape[1]), columns.columns)
+    ax.set_xlim(-0.5, columns.shape[1] - 0.5)
+
+
+def rates(analysis: Analysis, learner: LearnerRecord) -> Figure:
+    sources = []
+    if analysis.map_fits:
+        sources.append(("Per-subject MAP", analysis.map_estimates(learner), analysis.map_summary, MAP))
+    if analysis.posterior_fits:
+        sources.append(
+            ("Hierarchical posterior", analysis.posterior_estimates(learner), analysis.summary, POSTERIOR)
+        )
+    names = list(learner.rates)
+    pairs = [(names.index(each.first), names.index(each.second)) for each in learner.contrasts]
+    figure, axes = panels(len(sources), height=3.3, sharey=True)
+    for ax, (title, estimates, summary, colour) in zip(axes, sources, strict=True):
+        _dots(ax, estimates[names], [colour] * len(names), pairs)
+        means = summary[summary["learner"] == learner.name].set_index("quantity").loc[names]
+        beside = np.arange(len(names)) + 0.27
+        ax.vlines(beside, means["lower"], means["upper"], color=INK, linewidth=1.8, zorder=3)
+        ax.scatter(beside, means["mean"], color=INK, marker="D", s=26, zorder=3)
+        ax.set_title(title)
+        ax.set_ylim(-0.03, 1.03)
+        if sum(map(len, names)) > 40:
+            ax.set_xticklabels([name.replace("_", "\n").replace("\n", "_", 1) for name in names])
+    axes[0].set_ylabel("Rate")
+    return figure
+
+
+def shrinkage(analysis: Analysis, learner: LearnerRecord) -> Figure:
+    by_map, by_posterior = analysis.map_estimates(learner), analysis.posterior_estimates(learner)
+    names = [*(each.name for each in learner.contrasts), *learner.parameters]
+    figure, axes = panels(len(names), height=2.6)
+    for ax, name in zip(axes, names, strict=True):
+        both = pd.DataFrame({"MAP": by_map[name], "Posterior mean": by_posterior[name]})
+        _dots(ax, both, [MAP, POSTERIOR], [(0, 1)])
+        if name not in learner.parameters:
+            ax.axhline(0, color=INK, linewidth=0.7, zorder=0)
+        ax.set_title(name)
+    return figure
+
+
+def posterior_probabilities(analysis: Analysis) -> Figure:
+    order = analysis.comparison["learner"]
+    shares = analysis.map.pivot(index="subject", columns="learner", values="pp")[order]
+    shares = shares.sort_values(list(order), ascending=False)
+    figure = Figure(figsize=(WIDTH, 2.3))
+    ax = figure.subplots()
+    edges, below = np.arange(len(shares) + 1), np.zeros(len(shares))
+    fitted = [each.name for each in analysis.learners]
+    for name in order:
+        above = below + shares[name].to_numpy()
+        ax.stairs(above, edges, baseline=below, fill=True, label=name, color=f"C{fitted.index(name)}")
+        below = above
+    ax.set(
+        xlim=(0, len(shares)),
+        ylim=(0, 1),
+        xticks=[],
+        xlabel="Subjects, sorted",
+        ylabel="Posterior probability",
+    )
+    ax.legend(fontsize=8.5, loc="upper left", bbox_to_anchor=(1, 1), handlelength=1.2)
+    return figure

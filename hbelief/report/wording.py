@@ -1,0 +1,91 @@
+"""Numbers and findings as the report words them."""
+
+import math
+from typing import NamedTuple
+
+from hbelief.inference.verdict import Estimate, Ranking, Verdict
+
+ABSENT = "–"
+
+
+def number(value: float, digits: int = 2) -> str:
+    return f"{value:z,.{digits}f}".replace("-", "−") if math.isfinite(value) else ABSENT
+
+
+def estimate(value: float) -> str:
+    """Three decimals suit a rate; beta's size depends on the rewards' unit."""
+    size = abs(value)
+    return number(value, 1 if size >= 10 else 2 if size >= 1 else 3 if size >= 0.01 else 4)
+
+
+def interval(lower: float, upper: float) -> str:
+    return f"{estimate(lower)} to {estimate(upper)}" if math.isfinite(lower) else ABSENT
+
+
+def p_value(value: float) -> str:
+    return "p < 0.001" if value < 0.001 else f"p = {value:.3f}"
+
+
+def probability(value: float) -> str:
+    """Never 0 or 1, which a finite sample cannot show."""
+    return "> 0.999" if value > 0.999 else "< 0.001" if value < 0.001 else number(value, 3)
+
+
+class Answer(NamedTuple):
+    text: str
+    detail: str = ""
+
+
+class Row(NamedTuple):
+    """One question, as each method answers it."""
+
+    question: Answer
+    map: Answer | None
+    posterior: Answer | None
+    agreement: str
+
+
+def side_by_side(verdict: Verdict) -> list[Row]:
+    rows = []
+    by_bic, by_loo = verdict.map_ranking, verdict.posterior_ranking
+    if by_bic or by_loo:
+        rows.append(
+            Row(Answer("Best learner"), _ranked(by_bic), _ranked(by_loo), _rankings_agree(by_bic, by_loo))
+        )
+    for learner, contrast, by_map, by_posterior in verdict.contrasts:
+        question = Answer(f"{contrast.name} under {learner}", f"{contrast.first} − {contrast.second}")
+        rows.append(
+            Row(question, _estimated(by_map), _estimated(by_posterior), _signs_agree(by_map, by_posterior))
+        )
+    return rows
+
+
+def _ranked(ranking: Ranking | None) -> Answer | None:
+    if ranking is None:
+        return None
+    if ranking.decisive:
+        return Answer(ranking.leader, ranking.evidence)
+    return Answer("Cannot tell", f"{ranking.leader} leads: {ranking.evidence}")
+
+
+def _estimated(found: Estimate | None) -> Answer | None:
+    if found is None:
+        return None
+    if not math.isfinite(found.lower):
+        return Answer(estimate(found.mean), "no interval")
+    reading = ["below 0", "includes 0", "above 0"][found.sign + 1] if found.trusted else "not reliable"
+    return Answer(estimate(found.mean), f"95% interval {interval(found.lower, found.upper)}: {reading}")
+
+
+def _rankings_agree(first: Ranking | None, second: Ranking | None) -> str:
+    if not (first and second):
+        return ""
+    if first.decisive == second.decisive:
+        return "Yes" if first.leader == second.leader or not first.decisive else "No"
+    return "Partly" if first.leader == second.leader else "No"
+
+
+def _signs_agree(first: Estimate | None, second: Estimate | None) -> str:
+    if not (first and second and first.trusted and second.trusted):
+        return ABSENT
+    return "Yes" if first.sign == second.sign else "Partly" if first.mean * second.mean > 0 else "No"

@@ -1,0 +1,102 @@
+"""The files of a result folder, and how each fit is written to and read from them."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+import pandas as pd
+import pyarrow
+import xarray as xr
+
+from hbelief.errors import InputError
+from hbelief.files import atomically, write_csv
+from hbelief.inference.analysis import Analysis
+from hbelief.inference.map import MapFit
+from hbelief.inference.posterior import PosteriorFit
+from hbelief.learners.contract import LEARNER_NAME
+
+type Fit = MapFit | PosteriorFit
+
+_TABLES = {
+    "map.csv": "map",
+    "comparison.csv": "comparison",
+    "posterior.csv": "summary",
+    "trials.csv": "trials",
+}
+
+
+@dataclass(frozen=True)
+class Layout:
+    """The CSV files and the report are for people. Loading reads only the manifest, `parts/` and `.nc` files."""
+
+    root: Path
+
+    @property
+    def manifest(self) -> Path:
+        return self.root / "manifest.json"
+
+    @property
+    def report(self) -> Path:
+        return self.root / "report.html"
+
+    @property
+    def log(self) -> Path:
+        return self.root / "parts" / "log.parquet"
+
+    @property
+    def exports(self) -> list[Path]:
+        return [self.report, *(self.root / name for name in _TABLES)]
+
+    def files_of(self, learner: str, method: str) -> tuple[Path, Path]:
+        """Where a fit's estimates and its trials are."""
+        if not LEARNER_NAME.fullmatch(learner) or method not in ("map", "posterior"):
+            raise InputError(f"{self.manifest} is damaged: it lists a fit {learner!r}, {method!r}.")
+        parts = self.root / "parts"
+        estimates = parts / f"{learner}.map.parquet" if method == "map" else self.root / f"{learner}.nc"
+        return estimates, parts / f"{learner}.{method}-trials.parquet"
+
+    def write_fit(self, learner: str, method: str, fit: Fit) -> None:
+        estimates, trials = self.files_of(learner, method)
+        _write_parquet(fit.trials, trials)
+        if isinstance(fit, MapFit):
+            _write_parquet(fit.table, estimates)
+        else:
+            with atomically(estimates) as temporary:
+                fit.tree.to_netcdf(temporary, engine="h5netcdf")
+
+    def read_fit(self, learner: str, method: str) -> Fit:
+        estimates, trials = self.files_of(learner, method)
+        if method == "map":
+            return MapFit(_read_parquet(estimates), _read_parquet(trials))
+        with _reading(estimates):
+            return PosteriorFit(xr.load_datatree(estimates, engine="h5netcdf"), _read_parquet(trials))
+
+    def write_log(self, table: pd.DataFrame) -> None:
+        _write_parquet(table, self.log)
+
+    def read_log(self) -> pd.DataFrame:
+        return _read_parquet(self.log)
+
+    def write_tables(self, analysis: Analysis) -> None:
+        for name, attribute in _TABLES.items():
+            if len(table := getattr(analysis, attribute)):
+                write_csv(table, self.root / name)
+
+
+def _write_parquet(table: pd.DataFrame, path: Path) -> None:
+    with atomically(path) as temporary:
+        table.to_parquet(temporary, index=False)
+
+
+def _read_parquet(path: Path) -> pd.DataFrame:
+    with _reading(path):
+        return pd.read_parquet(path)
+
+
+@contextmanager
+def _reading(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except (OSError, pyarrow.ArrowException) as error:
+        raise InputError(f"{path} is missing or damaged. Run the fit again to make it anew.") from error

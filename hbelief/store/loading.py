@@ -1,0 +1,43 @@
+"""Opening a result folder, with no refitting and none of the learners' code."""
+
+from pathlib import Path
+from typing import Any
+
+from hbelief.errors import InputError
+from hbelief.inference.analysis import Analysis
+from hbelief.logs.log import assemble
+from hbelief.store.layout import Layout
+from hbelief.store.manifest import Manifest
+
+
+def read_folder[T: Analysis](root: Path, kind: type[T]) -> T:
+    """A run that was cut short opens with the learners that it finished."""
+    layout = Layout(root)
+    if not layout.manifest.is_file():
+        raise InputError(
+            f"{root} is not a folder of results: it has no manifest.json. `hbelief fit` makes one."
+        )
+    manifest = Manifest.read(layout.manifest)
+    unfinished = list(
+        dict.fromkeys(name for name, method in manifest.planned if (name, method) not in manifest.finished)
+    )
+    learners = [each for each in manifest.learners if each.name not in unfinished]
+    cut_short = (
+        f"The run was cut short before it finished {', '.join(unfinished)}. The same command completes it."
+    )
+    if not learners:
+        raise InputError(f"{root} has nothing to show yet. {cut_short}")
+    fits: dict[str, dict[str, Any]] = {"map": {}, "posterior": {}}
+    for learner in learners:
+        for method in manifest.settings.methods:
+            fits[method][learner.name] = layout.read_fit(learner.name, method)
+    return kind(
+        log=assemble(layout.read_log(), manifest.reading),
+        settings=manifest.settings,
+        learners=learners,
+        map_fits=fits["map"],
+        posterior_fits=fits["posterior"],
+        fit_notes=[*manifest.notes, *([cut_short] if unfinished else [])],
+        created=manifest.created,
+        packages=manifest.packages,
+    )

@@ -1,0 +1,90 @@
+"""`manifest.json`: what a result folder holds and how it was made."""
+
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass
+from hashlib import sha256
+from pathlib import Path
+from typing import Any, Self
+
+from hbelief.errors import InputError
+from hbelief.files import atomically
+from hbelief.inference.analysis import Analysis
+from hbelief.inference.posterior import Sampling
+from hbelief.inference.records import LearnerRecord, Settings
+from hbelief.learners.contrast import Contrast
+from hbelief.logs.log import Reading
+
+FORMAT_VERSION = 1
+
+
+@dataclass(frozen=True)
+class Manifest:
+    created: str
+    packages: Mapping[str, str]
+    settings: Settings
+    log_hash: str
+    reading: Reading
+    learners: Sequence[LearnerRecord]
+    notes: Sequence[str]
+    finished: Sequence[tuple[str, str]] = ()
+    """The (learner, method) fits that are wholly on disk."""
+
+    @classmethod
+    def of(cls, analysis: Analysis) -> Self:
+        log = analysis.log
+        return cls(
+            analysis.created, analysis.packages, analysis.settings, log.fingerprint, log.reading,
+            analysis.learners, analysis.fit_notes,
+        )  # fmt: skip
+
+    @property
+    def planned(self) -> list[tuple[str, str]]:
+        return [(learner.name, method) for learner in self.learners for method in self.settings.methods]
+
+    def inputs_of(self, name: str, method: str) -> dict[str, object]:
+        """All that one fit depends on, under the names by which a message calls it."""
+        learner = next(each for each in self.learners if each.name == name)
+        pairs = [(each.name, each.first, each.second) for each in learner.contrasts]
+        inputs: dict[str, object] = {
+            "log": self.log_hash,
+            f"definition of {name}": sha256(
+                repr((learner.fingerprint, learner.parameters, pairs)).encode()
+            ).digest(),
+            "set of priors": learner.priors_for(method),
+            "engine": learner.engine,
+            "version of hbelief": self.packages["hbelief"],
+        }
+        if method == "posterior":
+            inputs |= {"seed": self.settings.seed, "sampler setting": self.settings.sampling}
+        return inputs
+
+    def write(self, path: Path) -> None:
+        with atomically(path) as temporary:
+            content = {"format_version": FORMAT_VERSION, **asdict(self)}
+            temporary.write_text(json.dumps(content, indent=2, default=int) + "\n", encoding="utf-8")
+
+    @classmethod
+    def read(cls, path: Path) -> Self:
+        try:
+            content = json.loads(path.read_bytes())
+            if (version := content.pop("format_version")) <= FORMAT_VERSION:
+                return cls._from_json(content)
+        except (OSError, ValueError, LookupError, TypeError, AttributeError) as error:
+            raise InputError(f"{path} is damaged, or was not written by hbelief ({error!r}).") from error
+        raise InputError(f"{path} has format {version}, from a later hbelief. Upgrade hbelief to open it.")
+
+    @classmethod
+    def _from_json(cls, content: dict[str, Any]) -> Self:
+        learners = [
+            LearnerRecord(**each | {"contrasts": [Contrast(**contrast) for contrast in each["contrasts"]]})
+            for each in content["learners"]
+        ]
+        settings = content["settings"] | {"sampling": Sampling(**content["settings"]["sampling"])}
+        parsed = {
+            "settings": Settings(**settings),
+            "reading": Reading(**content["reading"]),
+            "learners": learners,
+            "finished": [tuple(each) for each in content["finished"]],
+        }
+        return cls(**content | parsed)

@@ -1,0 +1,96 @@
+"""Saving fits one by one, into a folder that may hold earlier ones."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import replace
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from hbelief.errors import InputError, listing
+from hbelief.inference.analysis import Analysis
+from hbelief.store.layout import Fit, Layout
+from hbelief.store.manifest import Manifest
+
+_FIX = "Choose another folder, or pass --overwrite to replace them."
+
+
+class Folder:
+    """The manifest lists a fit only once its files are whole, so a kill at any moment loses no finished fit."""
+
+    def __init__(self, layout: Layout, plan: Analysis, overwrite: bool) -> None:
+        self.layout = layout
+        self._manifest = Manifest.of(plan)
+        earlier = self._earlier(overwrite)
+        changes = {fit: self._change(earlier, fit) for fit in earlier.finished} if earlier else {}
+        outdated = [fit for fit, change in changes.items() if change]
+        if outdated and not overwrite:
+            raise InputError(f"{layout.root} holds other results: {changes[outdated[0]]}. {_FIX}")
+        ours = self._files(earlier) if earlier else set()
+        if not overwrite and (
+            foreign := sorted(path for path in self._files(self._manifest) - ours if path.exists())
+        ):
+            raise InputError(f"{layout.root} already has {listing(path.name for path in foreign)}. {_FIX}")
+
+        self._record([fit for fit, change in changes.items() if not change])
+        if outdated:
+            for path in [*layout.exports, *(path for fit in outdated for path in layout.files_of(*fit))]:
+                path.unlink(missing_ok=True)
+        layout.write_log(plan.log.table)
+
+    def finished(self, learner: str, method: str) -> Fit | None:
+        """A fit that an earlier run saved, unless its files have since been lost."""
+        if (learner, method) in self._manifest.finished:
+            with suppress(InputError):
+                return self.layout.read_fit(learner, method)
+        return None
+
+    def add(self, learner: str, method: str, fit: Fit) -> None:
+        self.layout.write_fit(learner, method, fit)
+        self._record([*dict.fromkeys([*self._manifest.finished, (learner, method)])])
+
+    def _record(self, finished: list[tuple[str, str]]) -> None:
+        self._manifest = replace(self._manifest, finished=finished)
+        self._manifest.write(self.layout.manifest)
+
+    def _earlier(self, overwrite: bool) -> Manifest | None:
+        try:
+            return Manifest.read(self.layout.manifest) if self.layout.manifest.exists() else None
+        except InputError as error:
+            if overwrite:
+                return None
+            raise InputError(f"{error} Choose another folder, or pass --overwrite to replace it.") from error
+
+    def _change(self, earlier: Manifest, fit: tuple[str, str]) -> str | None:
+        """Why an earlier fit is not one of this run's."""
+        if earlier.log_hash != self._manifest.log_hash:
+            return "they are for another log, or for this one read in another way"
+        if fit not in self._manifest.planned:
+            return f"it has a {fit[1]} fit of {fit[0]}, which this run leaves out"
+        theirs, mine = earlier.inputs_of(*fit), self._manifest.inputs_of(*fit)
+        return next(
+            (f"they were made with another {name}" for name in mine if mine[name] != theirs[name]), None
+        )
+
+    def _files(self, manifest: Manifest) -> set[Path]:
+        of_fits = (path for fit in manifest.planned for path in self.layout.files_of(*fit))
+        return {self.layout.log, *self.layout.exports, *of_fits}
+
+
+@contextmanager
+def open_folder(root: Path, plan: Analysis, overwrite: bool) -> Iterator[Folder]:
+    """Claim a folder for the fits that `plan` calls for."""
+    lock = FileLock(root / ".lock", timeout=0)
+    try:
+        root.mkdir(parents=True, exist_ok=True)
+        lock.acquire()
+    except Timeout as error:
+        raise InputError(
+            f"Another fit is writing to {root}. Wait for it, or choose another folder."
+        ) from error
+    except OSError as error:
+        raise InputError(f"Cannot use {root} as a folder: {error.strerror or error}.") from error
+    try:
+        yield Folder(Layout(root), plan, overwrite)
+    finally:
+        lock.release()
