@@ -123,7 +123,9 @@ def fit_posterior(
         tree.sample_stats.attrs.update({f"{prefix}_{key}": value for key, value in asdict(record).items()})
 
     draws = draws_of(posterior, sampler.hierarchy)
-    tree["log_likelihood"], by_subject = subject_loo(sampler, posterior, run, seed, progress)
+    # Refits would be slow and no more trustworthy than a fit that did not converge.
+    refits = None if convergence.failures else run
+    tree["log_likelihood"], by_subject = subject_loo(sampler, posterior, refits, seed, progress)
     tree["loo"] = by_subject.merge(trial_loo(likelihood, draws, progress))
     points = sampler.hierarchy.natural(draws.thinned(LATENT_DRAWS).coordinates(sampler.hierarchy))
     return PosteriorFit(tree, latents(log, likelihood, np.stack(points, axis=1)))

@@ -43,7 +43,7 @@ class Sampler:
 
     def __init__(self, log: ChoiceLog, likelihood: Likelihood, priors: Priors) -> None:
         self.log, self.likelihood, self.hierarchy = log, likelihood, Hierarchy(likelihood.learner)
-        self._including = _compile(log, likelihood, priors)
+        self.for_nutpie = _compile(log, likelihood, priors)
 
     def sample(
         self,
@@ -56,7 +56,7 @@ class Sampler:
         included = np.where(np.arange(len(self.log.subjects)) == without, 0.0, 1.0)
         try:
             running = nutpie.sample(
-                self._including(included),
+                self.for_nutpie(included),
                 chains=run.chains,
                 cores=min(run.chains, n_cores()),
                 tune=run.tune,

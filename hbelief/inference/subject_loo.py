@@ -54,9 +54,12 @@ def for_each_subject[T](work: Callable[[int], T], n_subjects: int, done: Callabl
 
 
 def subject_loo(
-    sampler: Sampler, posterior: xr.Dataset, run: Run, seed: int, progress: Progress
+    sampler: Sampler, posterior: xr.Dataset, run: Run | None, seed: int, progress: Progress
 ) -> tuple[xr.Dataset, xr.Dataset]:
-    """The `log_likelihood` group, and a table by subject of the elpd and its diagnostics."""
+    """The `log_likelihood` group, and a table by subject of the elpd and its diagnostics.
+
+    Exact refits use `run`. Without one there are none.
+    """
     name, n_subjects = sampler.likelihood.learner.name, len(sampler.log.subjects)
     draws = draws_of(posterior, sampler.hierarchy)
     with progress.bar(f"{name}: new-subject LOO", n_subjects) as done:
@@ -81,7 +84,7 @@ def subject_loo(
         np.zeros(n_subjects, bool),
     )
     worst = [each for each in np.argsort(-pareto_k)[:MAX_REFITS] if pareto_k[each] > MAX_PARETO_K]
-    if worst:
+    if run and worst:
         with progress.bar(f"{name}: exact refits for LOO", len(worst)) as done:
             for count, subject in enumerate(worst, 1):
                 elpd[subject], refitted[subject] = exact_elpd(sampler, int(subject), draws, run, seed)

@@ -71,7 +71,7 @@ _FREE = _news("asymmetry", "_free", "about their own free choices")
 _FREE_MIRRORED = _pair("alpha_neg_free", "alpha_pos_free")
 
 TABLE = {
-    "rw": Row("One rate for all news (Rescorla-Wagner).", _both("alpha"), _both("alpha")),
+    "rw": Row("The Rescorla-Wagner rule: one rate for all news.", _both("alpha"), _both("alpha")),
     "asymmetric": Row(
         "One rate for good news and one for bad, about any option.",
         _valence(),

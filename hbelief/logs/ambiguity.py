@@ -91,7 +91,7 @@ def check_no_forgotten_context(table: pd.DataFrame, name: str) -> None:
     blocks = lane_codes(played)
     others = [each for each in table if each not in STANDARD and not each.startswith(PER_OPTION)]
     evidence = {each: _context_evidence(played, blocks, pd.factorize(played[each])[0]) for each in others}
-    if evidence and evidence[best := max(evidence, key=lambda each: evidence[each])] > 4:
+    if evidence and evidence[best := max(evidence, key=lambda each: evidence[each])] > 3:
         raise InputError(
             f"{name} has no `context` column, but choices follow the interleaved column {best!r}: they repeat the "
             f"last choice with the same {best}, not the last choice made. If it names the set of options on show, "
@@ -100,24 +100,27 @@ def check_no_forgotten_context(table: pd.DataFrame, name: str) -> None:
 
 
 def _context_evidence(played: pd.DataFrame, blocks: Integers, candidate: Integers) -> float:
-    """A z-score: does the last choice under the same value foretell a choice better than the very last one?"""
-    trials = pd.DataFrame(
-        {"block": blocks, "value": candidate, "choice": played["choice"].cat.codes.to_numpy()}
-    )
+    """A z-score: does the last trial with the same value foretell a choice better than the very last one?
+
+    For a column that means nothing, the older trial does worse, and the score is negative.
+    """
+    good = played["reward"].to_numpy() >= (played["reward"].min() + played["reward"].max()) / 2
+    trials = pd.DataFrame({"block": blocks, "value": candidate, "choice": played["choice"].array.codes, "good": good})
     if not 2 <= trials.groupby("block")["value"].nunique().median() <= _MOST_CONTEXTS:
         return 0.0
-    last = trials.groupby("block").shift()
+    last, last_alike = trials.groupby("block").shift(), trials.groupby(["block", "value"]).shift()
     follows = last["value"].notna()
     changed, stayed = follows & (trials["value"] != last["value"]), trials["choice"] == last["choice"]
-    if changed.sum() < 0.2 * follows.sum() or _copies_choice_or_outcome(
-        trials, played, changed[stayed].mean()
-    ):
+    if changed.sum() < 0.2 * follows.sum() or _copies_choice_or_outcome(trials, played, changed[stayed].mean()):
         return 0.0
-    last_alike = trials.groupby(["block", "value"])["choice"].shift()
-    telling = changed & last_alike.notna()
-    repeats_alike = trials["choice"] == last_alike
-    wins, losses = (telling & repeats_alike & ~stayed).sum(), (telling & ~repeats_alike & stayed).sum()
-    return float((wins - losses) / np.sqrt(wins + losses)) if wins > 1.5 * losses else 0.0
+
+    def foresight(earlier: pd.DataFrame) -> pd.Series:
+        """A choice that paid is the one most likely to be repeated."""
+        repeated = trials["choice"] == earlier["choice"]
+        return (repeated - stayed[follows].mean()) * np.where(earlier["good"] == 1, 1, 0.25)
+
+    gain = (foresight(last_alike) - foresight(last))[changed & last_alike["choice"].notna()]
+    return float(gain.sum() / np.sqrt((gain**2).sum())) if gain.mean() > 0.02 else 0.0
 
 
 def _copies_choice_or_outcome(trials: pd.DataFrame, played: pd.DataFrame, changes_on_a_stay: float) -> bool:

@@ -148,14 +148,15 @@ def joined(columns: list[pd.Categorical], separator: str) -> pd.Categorical:
     return _merged(combination, texts.mask(texts == separator * (len(columns) - 1), ""))
 
 
+def natural_key(label: object) -> tuple[list[str], str]:
+    """Sorts as a reader would: 2 before 10."""
+    return [part.zfill(24) if part.isdigit() else part for part in re.split(r"(\d+)", str(label))], str(label)
+
+
 def naturally_sorted(column: pd.Categorical) -> pd.Categorical:
-    """With its categories in a reader's order, 2 before 10, whatever the order of the rows."""
-
-    def key(label: str) -> tuple[list[str], str]:
-        return [part.zfill(24) if part.isdigit() else part for part in re.split(r"(\d+)", label)], label
-
+    """With its categories in an order that does not depend on the rows'."""
     column = in_use(column)
-    return column.reorder_categories(sorted(column.categories, key=key))
+    return column.reorder_categories(sorted(column.categories, key=natural_key))
 
 
 def typed(column: pd.Categorical) -> Floats | pd.Categorical:

@@ -109,7 +109,8 @@ class ColumnMap:
 
     def require(self, file: str, present: Sequence[str], supplied: Set[str]) -> None:
         """Stop unless a file has every column that is needed. `supplied` ones come from its path."""
-        available = {*present, *supplied}
+        in_file = {*present, *self.aliases_in(present).values()}
+        available = in_file | supplied
         for name, rule in self.rules.items():
             made = {"choice"} if name != "choice" and "choice" in self.rules else set()
             for source in (*rule.sources, *dict(rule.by_value).values()):
@@ -120,7 +121,7 @@ class ColumnMap:
         likely = {
             name: [each for each in present if re.fullmatch(pattern, each) and each not in self.known_names]
             for name, pattern in _LIKELY.items()
-            if name not in present and name not in self.rules
+            if name not in in_file and name not in self.rules
         }
         # A file's name stands in for its subject only if no column looks like a better answer.
         missing = [name for name, similar in likely.items() if name not in supplied or similar]
@@ -157,7 +158,7 @@ class ColumnMap:
         saved_as = {
             name: ",".join(rule.sources) for name, rule in rules.items() if rule and not rule.by_value
         }
-        return replace(sheet, columns=kept | made, saved_as=saved_as)
+        return replace(sheet, columns=kept | made, saved_as={**sheet.saved_as, **saved_as})
 
 
 def _make(name: str, rule: Rule, sheet: Sheet) -> pd.Categorical:

@@ -25,6 +25,7 @@ class _Part(NamedTuple):
     cells: pd.DataFrame
     semicolons: bool
     constants: dict[str, str]
+    saved_as: dict[str, str]
 
 
 def gather(source: Source, mapping: ColumnMap, notes: list[str]) -> tuple[Sheet, list[str]]:
@@ -57,7 +58,9 @@ def _find_files(wanted: Sequence[str | os.PathLike[str]], notes: list[str]) -> l
     found: dict[Path, Path] = {}
     for each in wanted:
         path = Path(each).expanduser()
-        matches = [path] if os.path.exists(path) else sorted(map(Path, glob.glob(str(path), recursive=True)))  # noqa: PTH110, PTH207
+        # Unlike Path.glob, glob.glob takes absolute patterns and passes over dot files, as a shell does.
+        pattern = glob.escape(str(path)) if path.exists() else str(path)
+        matches = sorted(map(Path, glob.glob(pattern, recursive=True)), key=cells.natural_key)  # noqa: PTH207
         if not matches:
             raise InputError(f"There is no file {each}.")
         for match in matches:
@@ -77,7 +80,7 @@ def _logs_in(folder: Path, notes: list[str]) -> list[Path]:
     # Dot files and Excel's ~$ locks are nobody's data.
     files = [
         path
-        for path in sorted(folder.rglob("*"))
+        for path in sorted(folder.rglob("*"), key=cells.natural_key)
         if path.is_file() and not any(part.startswith((".", "~$")) for part in path.relative_to(folder).parts)
     ]
     if others := [path.name for path in files if path.suffix.lower() not in SUFFIXES]:
@@ -90,12 +93,13 @@ def _logs_in(folder: Path, notes: list[str]) -> list[Path]:
 def _part(name: str, table: Table, mapping: ColumnMap, constants: dict[str, str]) -> _Part:
     if not len(table.cells):
         raise InputError(f"{name} has no rows of trials.")
-    frame = table.cells.rename(columns=mapping.aliases_in(list(table.cells.columns)))
+    aliases = mapping.aliases_in(list(table.cells.columns))
+    frame = table.cells.rename(columns=aliases)
     constants = {key: value for key, value in constants.items() if key not in frame}
     if mapping.rules.get("subject") and "subject" not in mapping.source_names:
         constants.pop("subject", None)
-    mapping.require(name, list(frame.columns), set(constants))
-    return _Part(name, frame, table.semicolons, constants)
+    mapping.require(name, list(table.cells.columns), set(constants))
+    return _Part(name, frame, table.semicolons, constants, {new: old for old, new in aliases.items()})
 
 
 def _stack(parts: list[_Part]) -> Sheet:
@@ -125,4 +129,5 @@ def _stack(parts: list[_Part]) -> Sheet:
         file=pd.Categorical.from_codes(of_part, [part.name for part in parts]),
         row=np.concatenate([part.cells.index.to_numpy(np.int64) for part in parts]),
         semicolons=any(part.semicolons for part in parts),
+        saved_as=parts[0].saved_as,
     )

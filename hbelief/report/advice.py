@@ -31,7 +31,7 @@ def advice_on(fit: PosteriorFit) -> list[str]:
         ),
         "pareto_k": (
             f"Pareto k stays above {MAX_PARETO_K} for {counted(len(unsettled), 'subject')} ({listing(unsettled)}) "
-            f"after up to {MAX_REFITS} exact refits, so this learner's elpd may be too high. These subjects are "
+            f"(a converged fit gets up to {MAX_REFITS} exact refits), so this learner's elpd may be too high. These subjects are "
             "unlike the rest: check their logs, and see whether the comparison holds without them (--where)."
         ),
         "integration_error": (

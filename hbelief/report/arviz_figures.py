@@ -32,6 +32,9 @@ def forest(fit: PosteriorFit, learner: LearnerRecord) -> Figure:
         ci_probs=(0.5, 0.95),
         figure_kwargs={"width_ratios": [1, 4]},
     )
+    figure.axes[0].set_axis_off()
+    low, high = figure.axes[-1].get_ylim()
+    figure.axes[-1].set_ylim(low - 0.5, high + 0.5)
     figure.axes[-1].axvline(0, color=FAINT, linewidth=0.8, zorder=0)
     figure.axes[-1].set_xlabel("Population mean")
     return figure

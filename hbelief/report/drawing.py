@@ -35,6 +35,7 @@ def house_style() -> Iterator[None]:
     """Independent of the user's own Matplotlib settings, which are left as they were."""
     with plt.style.context(["default", _STYLE]), plt.ioff(), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing from")
+        warnings.filterwarnings("ignore", category=FutureWarning, module="arviz")
         yield
 
 

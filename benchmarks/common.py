@@ -1,0 +1,69 @@
+"""The logs that benchmarks run on, and how they are timed."""
+
+import argparse
+import time
+from collections.abc import Callable, Mapping
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+import hbelief as hb
+from hbelief.demo import simulate_study
+from hbelief.engine.likelihood import likelihood_of
+from hbelief.inference.priors import default_priors
+from hbelief.inference.sampler import Sampler
+
+
+def log_from_arguments(description: str | None) -> pd.DataFrame:
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument("log", nargs="?", help="a two-option log with equal trial counts; default: the demo's")
+    path = parser.parse_args().log
+    return pd.read_csv(path) if path else simulate_study()
+
+
+class Rectangle(NamedTuple):
+    """A log as the baselines want it: (subject, trial) arrays, with outcomes from 0 to 1."""
+
+    context: np.ndarray
+    choice: np.ndarray
+    reward: np.ndarray
+    played: np.ndarray
+
+    @classmethod
+    def of(cls, log: hb.ChoiceLog) -> "Rectangle":
+        table = log.table
+        played = (table["choice"] != "").to_numpy()
+        columns = (
+            table["context"].cat.codes.astype(int),
+            (table["choice"] == table["choice"][played].iloc[0]).astype(int),
+            ((table["reward"] - log.lowest) / log.span).fillna(0),
+            played,
+        )
+        return cls(*(np.reshape(np.array(each), (len(log.subjects), -1)) for each in columns))
+
+
+def sampler_for(log: hb.ChoiceLog, name: str = "asymmetric") -> Sampler:
+    learner = hb.get_learner(name)
+    return Sampler(log, likelihood_of(learner, log.lanes), default_priors(learner))
+
+
+def timed[T](work: Callable[[], T]) -> tuple[float, T]:
+    start = time.perf_counter()
+    result = work()
+    return time.perf_counter() - start, result
+
+
+def seconds_per_call(contenders: Mapping[str, Callable[[], object]], rounds: int = 15) -> dict[str, float]:
+    """Medians over interleaved rounds, so that a slow spell of the machine falls on all alike."""
+    for work in contenders.values():
+        work()
+    repeats = {name: max(1, int(0.05 / timed(work)[0])) for name, work in contenders.items()}
+    times: dict[str, list[float]] = {name: [] for name in contenders}
+    for _ in range(rounds):
+        for name, work in contenders.items():
+            start = time.perf_counter()
+            for _ in range(repeats[name]):
+                work()
+            times[name].append((time.perf_counter() - start) / repeats[name])
+    return {name: float(np.median(each)) for name, each in times.items()}

@@ -1,0 +1,59 @@
+"""Effective samples per second against the same model in Stan. Needs CmdStan, found through $CMDSTAN."""
+
+import logging
+import shutil
+import tempfile
+from pathlib import Path
+
+import cmdstanpy
+import numpy as np
+from arviz_stats.base import array_stats
+
+import hbelief as hb
+from benchmarks.common import Rectangle, log_from_arguments, sampler_for, timed
+from hbelief.inference.sampler import n_cores
+
+SEEDS = (1, 2, 3)
+
+
+def main() -> None:
+    logging.getLogger("cmdstanpy").disabled = True
+    log = hb.read_log(log_from_arguments(__doc__))
+    trials, sampler, run = Rectangle.of(log), sampler_for(log), hb.Sampling().attempts[0]
+    n_subjects, n_trials = trials.choice.shape
+    data = {"N": n_subjects, "T": n_trials, "C": trials.context.max() + 1, "reward": trials.reward}
+    data |= {"context": trials.context + 1, "choice": trials.choice + 1, "played": trials.played.astype(int)}
+    names = sampler.hierarchy.group_names
+
+    def in_stan(seed: int) -> np.ndarray:
+        fit = model.sample(
+            data, run.chains, n_cores(), seed=seed, iter_warmup=run.tune, iter_sampling=run.draws,
+            adapt_delta=run.target_accept, show_progress=False,
+        )  # fmt: skip
+        first = fit.column_names.index("mu[1]")
+        return fit.draws()[:, :, first : first + len(names)].T
+
+    def in_hbelief(seed: int) -> np.ndarray:
+        posterior = sampler.sample(run, seed).posterior
+        return np.array([posterior[name] for name in names])
+
+    with tempfile.TemporaryDirectory() as folder:
+        source = shutil.copy(Path(__file__).with_name("asymmetric.stan"), folder)
+        model = cmdstanpy.CmdStanModel(stan_file=source, stanc_options={"O1": True}, cpp_options={"STAN_NO_RANGE_CHECKS": True})
+        runs = [(timed(lambda seed=seed: in_stan(seed)), timed(lambda seed=seed: in_hbelief(seed))) for seed in SEEDS]
+
+    print(f"CmdStan {'.'.join(map(str, cmdstanpy.cmdstan_version()))}; sums over {len(SEEDS)} seeds")
+    rates, pooled = [], []
+    for name, own in zip(("Stan", "hbelief"), zip(*runs, strict=True), strict=True):
+        seconds, ess = sum(each for each, _ in own), sum(array_stats.ess(draws).min() for _, draws in own)
+        rates.append(ess / seconds)
+        pooled.append(np.concatenate([draws for _, draws in own], axis=1))
+        print(f"{name:<8}{seconds:8.2f} s, lowest bulk ESS {ess:.0f}, {rates[-1]:.1f} per second")
+    print(f"hbelief is {rates[1] / rates[0]:.0f} x as fast")
+    for name, theirs, mine in zip(names, *pooled, strict=True):
+        gap = (mine.mean() - theirs.mean()) / np.hypot(array_stats.mcse(mine), array_stats.mcse(theirs))
+        print(f"{name:<16} Stan {theirs.mean():.3f} ± {theirs.std():.3f}, hbelief {mine.mean():.3f} ± {mine.std():.3f}: {gap:+.1f} MCSE")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,88 @@
+import subprocess
+import sys
+
+import pandas as pd
+import pytest
+
+import hbelief as hb
+from hbelief.cli import main
+from hbelief.demo import true_asymmetry
+
+
+@pytest.fixture
+def run(optimists, tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    optimists.to_csv("log.csv", index=False)
+
+    def run(*arguments):
+        monkeypatch.setattr(sys, "argv", ["hbelief", *arguments])
+        with pytest.raises(SystemExit) as stop:
+            main()
+        return stop.value.code, *capsys.readouterr()
+
+    return run
+
+
+def test_the_demo_recovers_its_truth(run):
+    code, out, _ = run("demo")
+    assert code == 0 and "more from good news" in out
+    asymmetry = pd.read_csv("hbelief-demo/posterior.csv").set_index("quantity").loc["asymmetry"]
+    assert asymmetry["lower"] < true_asymmetry() < asymmetry["upper"]
+    assert hb.read_log("hbelief-demo/choices.csv").fingerprint == hb.load("hbelief-demo").log.fingerprint
+
+
+def test_fit_passes_its_options_on_and_report_rebuilds(run, tmp_path):
+    code, out, progress = run(
+        "fit", "log.csv", "--out", "out", "--learners", "rw, asymmetric", "--method", "map", "--seed", "4",
+        "--where", "subject != 's2'", "--score-where", "trial > 10", "--options", "3", "--initial-value", "0.25",
+        "--prior", "beta_map=Gamma(2, 1)",
+    )  # fmt: skip
+    assert code == 0 and "rw: MAP" in progress and "rw: MAP" not in out
+    result = hb.load("out")
+    assert (len(result.log.subjects), result.log.lanes.n_options, result.log.initial_value) == (11, 3, 0.25)
+    assert set(result.map["n_choices"]) == {50}
+    assert (result.settings.seed, result.learners[0].priors["beta_map"]) == (4, "Gamma(2, 1)")
+    report = tmp_path / "out" / "report.html"
+    first = report.read_bytes()
+    report.unlink()
+    assert run("report", "out")[0] == 0
+    assert report.read_bytes() == first
+
+
+def test_check_says_what_it_understood_and_writes_the_standard_format(run, optimists):
+    optimists.rename(columns={"subject": "run"}).to_csv("lab.txt", sep="\t", index=False)
+    code, out, _ = run("check", "lab.txt", "--column", "subject=run", "--out", "clean.csv")
+    lines = {line[:25].strip(): line[25:] for line in out.splitlines()}
+    assert code == 0 and lines["Trials"] == "720 (60 per subject)" and lines["Learners it tells apart"] == "rw, asymmetric"
+    assert hb.read_log("clean.csv").fingerprint == hb.read_log(optimists).fingerprint
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("fit absent.csv --out out", "There is no file absent.csv"),
+        ("fit log.csv --out out --learners magic", "There is no learner 'magic'"),
+        ("fit log.csv --out out --column subject", "should look like --column subject=run"),
+        ("fit log.csv --out out --options 1", "--options is 1"),
+        ("fit log.csv --out out --seed -1", "The seed is -1"),
+        ("fit log.csv --out out --draws 3", "100 draws"),
+        ("fit log.csv --out log.csv", "Cannot use log.csv as a folder"),
+        ("check log.csv --out log.csv", "already exists"),
+        ("report .", "not a folder of results"),
+    ],
+)
+def test_bad_input_exits_with_2_and_one_message(run, tmp_path, arguments, message):
+    code, out, error = run(*arguments.split())
+    assert (code, out) == (2, "") and message in error.splitlines()[-1]
+    assert not (tmp_path / "out").exists()
+
+
+@pytest.mark.parametrize(
+    ("arguments", "spared"),
+    [("--help", "numpy pandas"), ("fit --help", "numpy pandas"), ("check log.csv", "pytensor numba matplotlib scipy")],
+)
+def test_quick_commands_import_nothing_heavy(run, arguments, spared):
+    command = [sys.executable, "-X", "importtime", "-m", "hbelief", *arguments.split()]
+    imports = subprocess.run(command, capture_output=True, text=True, check=True).stderr
+    imported = {line.split("|")[-1].strip() for line in imports.splitlines()}
+    assert "typer" in imported and imported.isdisjoint(spared.split())

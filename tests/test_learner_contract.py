@@ -1,0 +1,93 @@
+"""Every learner, built-in or not, must pass these."""
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import hbelief as hb
+from hbelief.engine.likelihood import likelihood_of
+from hbelief.engine.simulate import FREE, Schedule, simulate
+from hbelief.learners.builtin import BUILT_IN
+from hbelief.logs.lanes import Lanes
+from tests import reference
+from tests.conftest import PEARCE_HALL
+from tests.studies import awkward, rows_by_subject
+
+LEARNERS = [*BUILT_IN.values(), hb.get_learner(PEARCE_HALL)]
+every_learner = pytest.mark.parametrize("learner", LEARNERS, ids=lambda learner: learner.name)
+pytestmark = pytest.mark.usefixtures("interpreted")
+
+
+def assert_all_agree(learner, frame, log, options, rng, beta):
+    point = rng.uniform(0.001, 0.999, (1, len(learner.parameters), len(log.subjects)))
+    point[:, -1] = beta
+    subjects = [
+        (learner.name, dict(zip(learner.parameter_names, values, strict=True)), rows, options)
+        for values, rows in zip(point[0].T, rows_by_subject(frame), strict=True)
+    ]
+    value = [reference.log_likelihood(*each) for each in subjects]
+    gradient = np.transpose([reference.gradient(*each) for each in subjects])
+    for engine in ("kernel", "scan"):
+        likelihood = likelihood_of(learner, log.lanes, engine)
+        assert likelihood.engine == engine
+        found = likelihood.value_and_gradient(point)
+        np.testing.assert_allclose(found[0][0], value, rtol=1e-8, atol=1e-8)
+        np.testing.assert_allclose(found[1][0], gradient, rtol=1e-8, atol=1e-8)
+
+
+@settings(max_examples=30)
+@given(
+    seed=st.integers(0, 2**32),
+    n_options=st.sampled_from([2, 3, 5]),
+    lengths=st.lists(st.integers(0, 30), min_size=1, max_size=5),
+    continuous=st.booleans(),
+    beta=st.sampled_from([0.0, 1e-9, 1e3, 1e6]) | st.floats(0.1, 30),
+)
+def test_kernel_scan_and_numpy_agree(seed, n_options, lengths, continuous, beta):
+    rng = np.random.default_rng(seed)
+    frame, options = awkward(rng, n_options, lengths, continuous)
+    log = hb.read_log(frame)
+    for learner in LEARNERS:
+        assert_all_agree(learner, frame, log, options, rng, beta)
+
+
+@every_learner
+def test_they_agree_on_a_lane_of_5000_trials(learner):
+    rng = np.random.default_rng(1)
+    frame, options = awkward(rng, 3, [5000, 1000], continuous=True)
+    assert_all_agree(learner, frame, hb.read_log(frame), options, rng, beta=[0.01, 1e4])
+
+
+@every_learner
+def test_traces_agree_and_add_up_to_the_likelihood(learner):
+    rng = np.random.default_rng(2)
+    lanes = hb.read_log(awkward(rng, 2, [25, 3, 40])[0]).lanes
+    points = rng.uniform(0.05, 0.95, (2, len(learner.parameters), 3))
+    kernel = likelihood_of(learner, lanes)
+    trace = kernel.trace(points)
+    for ours, theirs in zip(trace, likelihood_of(learner, lanes, "scan").trace(points), strict=True):
+        np.testing.assert_allclose(ours, theirs, atol=1e-12)
+    sums = [np.bincount(lanes.trial_subject, each) for each in trace.log_probability]
+    np.testing.assert_allclose(sums, kernel.value(points), atol=1e-10)
+
+
+@every_learner
+def test_simulated_choices_follow_the_likelihood(learner):
+    """The gradient of the log-likelihood averages 0 at the true parameters, and only there."""
+    rng, (n_trials, n_lanes) = np.random.default_rng(3), (20, 3000)
+    payoffs = (rng.random((n_trials, 2, n_lanes)) < [[0.3], [0.6]]).astype(float)
+    forced = np.where(rng.random((n_trials, n_lanes)) < 0.3, rng.integers(2, size=(n_trials, n_lanes)), FREE)
+    shows = rng.random((n_trials, n_lanes)) < 0.5
+    truth = np.append([0.5, 0.15, 0.3, 0.6][: len(learner.parameters) - 1], 5.0)[:, None].repeat(n_lanes, 1)
+    choices = simulate(learner, truth, Schedule(payoffs, payoffs >= 0, forced, shows), rng)
+    assert (choices == forced)[forced != FREE].all()
+
+    chosen, free = np.eye(2, dtype=bool)[choices.T.ravel()], forced.T.ravel() == FREE
+    lanes = Lanes(
+        np.full(n_lanes, n_trials), np.arange(n_lanes), chosen, np.ones_like(chosen),
+        chosen | shows.T.reshape(-1, 1), payoffs.transpose(2, 0, 1).reshape(-1, 2), ~free, free,
+    )  # fmt: skip
+    gradient = likelihood_of(learner, lanes).value_and_gradient(np.array([truth, truth * 0.8]))[1]
+    at_truth, elsewhere = np.abs(gradient.mean(axis=2)) / gradient.std(axis=2) * np.sqrt(n_lanes)
+    assert at_truth.max() < 4 < elsewhere.max()

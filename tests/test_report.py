@@ -1,0 +1,83 @@
+"""The report, as a browser shows it."""
+
+import os
+import shutil
+
+import pandas as pd
+import pytest
+from playwright.sync_api import sync_playwright
+
+import hbelief as hb
+from tests.studies import study
+
+NAMES = ["<script>document.title='ran'</script>", "$x^$", "=1+1", "007", "NA", "Zoë 山田", "{{ 7 * 7 }}"]
+
+
+@pytest.fixture(scope="module")
+def browser():
+    program = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
+    if not program:
+        (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)("Chromium is not installed")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=program)
+
+
+def opened(browser, path, width=1000):
+    page = browser.new_page(viewport={"width": width, "height": 800})
+    trouble = []
+    page.on("request", lambda request: request.url.startswith(("file:", "data:")) or trouble.append(request.url))
+    page.on("console", lambda message: trouble.append(message.text))
+    page.goto(path.as_uri())
+    page.evaluate("document.querySelectorAll('details').forEach(each => each.open = true)")
+    assert trouble == []
+    assert page.evaluate("[...document.images].every(image => image.naturalWidth > 0 && image.alt)")
+    assert page.evaluate("document.documentElement.scrollWidth") <= width
+    return page
+
+
+def test_it_opens_with_the_conclusion_and_has_every_part(browser, saved):
+    result, folder = saved
+    page = opened(browser, folder / "report.html")
+    assert page.inner_text("h1") == result.verdict.headline
+    table = page.locator("#verdict")
+    assert table.bounding_box()["y"] < 500
+    asymmetry = result.summary.set_index("quantity").loc["asymmetry"]
+    assert f"{asymmetry['lower']:.3f} to {asymmetry['upper']:.3f}: above 0" in table.inner_text()
+    assert page.locator("h2").all_inner_texts() == [
+        "What was read", "Learning curves", "Estimates", "Comparison", "Diagnostics", "Methods", "Provenance"
+    ]  # fmt: skip
+    figures = set(page.evaluate("[...document.images].map(image => image.alt)"))
+    assert {"Learning rates", "Shrinkage from MAP to posterior", "Rank plots", "Pareto k of new-subject LOO"} < figures
+    assert page.evaluate("[...document.querySelectorAll('.scroll')].every(box => box.scrollWidth <= box.clientWidth)")
+    opened(browser, folder / "report.html", width=380)
+
+
+def test_subjects_names_stay_text(browser, tmp_path):
+    frame = study(n_subjects=len(NAMES)).replace({"subject": {f"s{n}": name for n, name in enumerate(NAMES, 1)}})
+    absent = frame[:1].assign(subject="<img src=x>", choice="")
+    path = tmp_path / "<b>log.csv"
+    pd.concat([frame.replace({"choice": {"A": "@A1", "B": "$b^$"}}), absent]).to_csv(path, index=False)
+    hb.fit(path, "asymmetric", out=tmp_path / "out", progress=False)
+
+    page = opened(browser, tmp_path / "out" / "report.html")
+    assert sorted(page.locator(".tall tbody th").all_inner_texts()) == sorted(NAMES)
+    assert "<img src=x>" in page.inner_text(".notes") and page.title() == "hbelief: <b>log.csv"
+    assert page.locator("script").count() == 0
+    for name in ("map.csv", "trials.csv"):
+        cells = pd.read_csv(tmp_path / "out" / name, dtype=str, keep_default_na=False)
+        assert set(cells["subject"]) == {*NAMES, "'=1+1"} - {"=1+1"}
+        assert not cells.stack().str.startswith(("=", "@")).any()
+    assert set(hb.load(tmp_path / "out").map["subject"]) == set(NAMES)
+
+
+@pytest.mark.parametrize("method", ["map", "posterior"])
+def test_a_report_of_one_method_says_nothing_of_the_other(browser, optimists, tmp_path, method):
+    hb.fit(optimists, method=method, out=tmp_path, progress=False)
+    text = opened(browser, tmp_path / "report.html").inner_text("body")
+    assert ("BIC" in text, "elpd" in text) == (method == "map", method == "posterior")
+
+
+def test_the_methods_say_which_prior_on_beta_was_used(optimists, tmp_path):
+    for unit, wording in {1: "own reward units", 100: "span, 100"}.items():
+        hb.fit(optimists.assign(reward=optimists["reward"] * unit), "rw", method="map", progress=False).report(tmp_path / "r.html")
+        assert wording in (tmp_path / "r.html").read_text(encoding="utf-8")
