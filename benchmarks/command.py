@@ -36,7 +36,9 @@ def main() -> None:
         seconds, _ = timed(lambda: nutpie.sample(compiled, chains=4, tune=1000, draws=1000, seed=0, progress_bar=False))
         print(f"textbook scan, sampling only:{seconds:6.1f} s")
 
-        print(f"--engine scan, cold caches: {run_fit(folder, 'scan', '--learners', 'rw,asymmetric', '--engine', 'scan')}")
+        print(
+            f"--engine scan, cold caches: {run_fit(folder, 'scan', '--learners', 'rw,asymmetric', '--engine', 'scan')}"
+        )
         kernel, scan = (pd.read_csv(folder / each / "posterior.csv", index_col=[0, 1]) for each in ("warm", "scan"))
         columns = ["mean", "lower", "upper"]
         print(pd.concat({"kernel": kernel[columns], "scan": scan[columns]}, axis=1).round(3))

@@ -48,7 +48,9 @@ def main() -> None:
     log, learner = hb.read_log(log_from_arguments(__doc__)), hb.get_learner("asymmetric")
 
     def in_hbelief() -> np.ndarray:
-        return fit_map(log, likelihood_of(learner, log.lanes), default_priors(learner)).table["log_posterior"].to_numpy()
+        return (
+            fit_map(log, likelihood_of(learner, log.lanes), default_priors(learner)).table["log_posterior"].to_numpy()
+        )
 
     ours = seconds_per_call({"hbelief": in_hbelief})["hbelief"]
     theirs, reached = timed(lambda: by_restarts(log))

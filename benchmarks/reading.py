@@ -26,7 +26,8 @@ def main() -> None:
         for name, frame in logs.items():
             frame.to_csv(path, index=False)
             times = seconds_per_call({"pandas": lambda: pd.read_csv(path), "ours": lambda: hb.read_log(path)}, rounds=5)
-            print(f"{name:<22}pandas {times['pandas']:.2f} s, hbelief {times['ours']:.2f} s: {times['ours'] / times['pandas']:.1f} x")
+            theirs, ours = times.values()
+            print(f"{name:<22}pandas {theirs:.2f} s, hbelief {ours:.2f} s: {ours / theirs:.1f} x")
 
 
 if __name__ == "__main__":

@@ -39,7 +39,9 @@ def main() -> None:
 
     with tempfile.TemporaryDirectory() as folder:
         source = shutil.copy(Path(__file__).with_name("asymmetric.stan"), folder)
-        model = cmdstanpy.CmdStanModel(stan_file=source, stanc_options={"O1": True}, cpp_options={"STAN_NO_RANGE_CHECKS": True})
+        model = cmdstanpy.CmdStanModel(
+            stan_file=source, stanc_options={"O1": True}, cpp_options={"STAN_NO_RANGE_CHECKS": True}
+        )
         runs = [(timed(lambda seed=seed: in_stan(seed)), timed(lambda seed=seed: in_hbelief(seed))) for seed in SEEDS]
 
     print(f"CmdStan {'.'.join(map(str, cmdstanpy.cmdstan_version()))}; sums over {len(SEEDS)} seeds")
@@ -52,7 +54,8 @@ def main() -> None:
     print(f"hbelief is {rates[1] / rates[0]:.0f} x as fast")
     for name, theirs, mine in zip(names, *pooled, strict=True):
         gap = (mine.mean() - theirs.mean()) / np.hypot(array_stats.mcse(mine), array_stats.mcse(theirs))
-        print(f"{name:<16} Stan {theirs.mean():.3f} ± {theirs.std():.3f}, hbelief {mine.mean():.3f} ± {mine.std():.3f}: {gap:+.1f} MCSE")
+        both = (f"{each.mean():.3f} ± {each.std():.3f}" for each in (theirs, mine))
+        print("{:<16} Stan {}, hbelief {}: {:+.1f} MCSE".format(name, *both, gap))
 
 
 if __name__ == "__main__":

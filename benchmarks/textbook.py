@@ -24,7 +24,10 @@ def textbook_model(trials: Rectangle) -> pm.Model:
         return values[everyone, context, choice].set(chosen + change), played * log_probability
 
     with pm.Model() as model:
-        mu = [pm.Normal(f"{name}_mu", *prior) for name, prior in zip(COORDINATES, [(0, 1.5), (0, 1.5), (1, 2)], strict=True)]
+        mu = [
+            pm.Normal(f"{name}_mu", *prior)
+            for name, prior in zip(COORDINATES, [(0, 1.5), (0, 1.5), (1, 2)], strict=True)
+        ]
         sigma = [pm.HalfNormal(f"{name}_sigma", 1.5) for name in COORDINATES]
         z = pm.Normal("z", shape=(3, n_subjects))
         level, contrast, beta = (mu[row] + sigma[row] * z[row] for row in range(3))
@@ -32,7 +35,11 @@ def textbook_model(trials: Rectangle) -> pm.Model:
             step,
             sequences=[pt.as_tensor(each.T) for each in trials],
             outputs_info=[pt.as_tensor(np.full((n_subjects, trials.context.max() + 1, 2), 0.5)), None],
-            non_sequences=[pt.sigmoid(level + contrast / 2), pt.sigmoid(level - contrast / 2), 5 * pt.softplus(beta)],
+            non_sequences=[
+                pt.sigmoid(level + contrast / 2),
+                pt.sigmoid(level - contrast / 2),
+                5 * pt.softplus(beta),
+            ],
             return_updates=False,
         )
         pm.Potential("choices", log_probabilities.sum())

@@ -22,9 +22,7 @@ def simulate_study(n_subjects: int = 50, seed: int = 0) -> pd.DataFrame:
     """Optimistic learners visit four casinos of two machines each, in shuffled order, and win 1 or 0."""
     rng, learner, n_contexts = np.random.default_rng(seed), BUILT_IN["asymmetric"], len(_WIN_PROBABILITIES)
     hierarchy = Hierarchy(learner)
-    values = np.array(
-        hierarchy.natural(hierarchy.locate(_MU, _SIGMA, rng.normal(size=(len(_MU), n_subjects))))
-    )
+    values = np.array(hierarchy.natural(hierarchy.locate(_MU, _SIGMA, rng.normal(size=(len(_MU), n_subjects)))))
     subject, context = np.divmod(np.arange(n_subjects * n_contexts), n_contexts)
     probabilities = _WIN_PROBABILITIES[context].T
     payoffs = (rng.random((_VISITS, *probabilities.shape)) < probabilities).astype(float)

@@ -15,8 +15,8 @@ from hbelief.inference.map import fit_map
 from hbelief.inference.posterior import Sampling, fit_posterior
 from hbelief.inference.priors import Priors, resolve_priors
 from hbelief.inference.records import LearnerRecord, Method, Settings
-from hbelief.learners.table import distinguishable
 from hbelief.learners.lookup import LearnerLike, get_learners
+from hbelief.learners.table import distinguishable
 from hbelief.logs.log import ChoiceLog
 from hbelief.logs.read import as_log
 from hbelief.logs.sources import Source
@@ -81,9 +81,7 @@ def fit(
     return result
 
 
-def _carry_out(
-    plan: Result, likelihoods: Sequence[Likelihood], folder: Folder | None, shown: Progress
-) -> Result:
+def _carry_out(plan: Result, likelihoods: Sequence[Likelihood], folder: Folder | None, shown: Progress) -> Result:
     settings = plan.settings
     fits: dict[str, dict[str, Any]] = {"map": {}, "posterior": {}}
     for learner, likelihood in zip(plan.learners, likelihoods, strict=True):
@@ -95,9 +93,7 @@ def _carry_out(
                 if method == "map":
                     fitted = fit_map(plan.log, likelihood, priors, shown)
                 else:
-                    fitted = fit_posterior(
-                        plan.log, likelihood, priors, settings.sampling, settings.seed, shown
-                    )
+                    fitted = fit_posterior(plan.log, likelihood, priors, settings.sampling, settings.seed, shown)
                 if folder:
                     folder.add(learner.name, method, fitted)
             fits[method][learner.name] = fitted

@@ -12,7 +12,12 @@ ROOT = Path(__file__).parent.parent
 PEARCE_HALL = f"{ROOT / 'models' / 'pearce_hall.py'}:pearce_hall"
 
 settings.register_profile(
-    "seeded", derandomize=True, database=None, deadline=None, max_examples=25, suppress_health_check=list(HealthCheck)
+    "seeded",
+    derandomize=True,
+    database=None,
+    deadline=None,
+    max_examples=25,
+    suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("seeded")
 
@@ -29,7 +34,7 @@ def public():
 @pytest.fixture
 def interpreted():
     """Run PyTensor graphs in Python: for small inputs that is far quicker than compiling them."""
-    with pytensor.config.change_flags(mode="FAST_COMPILE"):
+    with pytensor.config.change_flags(mode="FAST_COMPILE", cxx=""):
         yield
 
 

@@ -40,7 +40,13 @@ def awkward(rng, n_options, lengths, continuous=False):
         return value if rng.random() < share_shown else np.nan
 
     for subject, length in enumerate(lengths):
-        plain = {"subject": f"s{subject}", "block": 1, "context": 0, "offered": "|".join(options), "scored": 1}
+        plain = {
+            "subject": f"s{subject}",
+            "block": 1,
+            "context": 0,
+            "offered": "|".join(options),
+            "scored": 1,
+        }
         rows += [plain | {"choice": "A", "reward": reward, "forced": 0} for reward in (0.0, 1.0)]
         many_lanes = length < 1000
         for trial in range(length):
@@ -50,7 +56,11 @@ def awkward(rng, n_options, lengths, continuous=False):
                 plain
                 | {"block": 1 + (many_lanes and trial > length / 2), "context": rng.integers(3) * many_lanes}
                 | {"offered": "|".join(offered), "choice": choice if rng.random() > 0.1 else ""}
-                | {"reward": outcome(0.9), "forced": int(rng.random() < 0.3), "scored": int(rng.random() < 0.9)}
+                | {
+                    "reward": outcome(0.9),
+                    "forced": int(rng.random() < 0.3),
+                    "scored": int(rng.random() < 0.9),
+                }
                 | {f"forgone_{each}": outcome(0.5) for each in offered if each != choice}
             )
     return pd.DataFrame(rows), options

@@ -53,7 +53,9 @@ def test_check_says_what_it_understood_and_writes_the_standard_format(run, optim
     optimists.rename(columns={"subject": "run"}).to_csv("lab.txt", sep="\t", index=False)
     code, out, _ = run("check", "lab.txt", "--column", "subject=run", "--out", "clean.csv")
     lines = {line[:25].strip(): line[25:] for line in out.splitlines()}
-    assert code == 0 and lines["Trials"] == "720 (60 per subject)" and lines["Learners it tells apart"] == "rw, asymmetric"
+    assert (
+        code == 0 and lines["Trials"] == "720 (60 per subject)" and lines["Learners it tells apart"] == "rw, asymmetric"
+    )
     assert hb.read_log("clean.csv").fingerprint == hb.read_log(optimists).fingerprint
 
 
@@ -79,7 +81,11 @@ def test_bad_input_exits_with_2_and_one_message(run, tmp_path, arguments, messag
 
 @pytest.mark.parametrize(
     ("arguments", "spared"),
-    [("--help", "numpy pandas"), ("fit --help", "numpy pandas"), ("check log.csv", "pytensor numba matplotlib scipy")],
+    [
+        ("--help", "numpy pandas"),
+        ("fit --help", "numpy pandas"),
+        ("check log.csv", "pytensor numba matplotlib scipy"),
+    ],
 )
 def test_quick_commands_import_nothing_heavy(run, arguments, spared):
     command = [sys.executable, "-X", "importtime", "-m", "hbelief", *arguments.split()]

@@ -24,7 +24,9 @@ def test_the_reward_unit_changes_only_beta(optimists, result, unit):
 
 @pytest.mark.parametrize(("low", "high"), [(0, 0.5), (-1, 1)])
 def test_the_posterior_ignores_the_coding(optimists, result, low, high):
-    recoded = hb.fit(optimists.assign(reward=low + optimists["reward"] * (high - low)), method="posterior", progress=False)
+    recoded = hb.fit(
+        optimists.assign(reward=low + optimists["reward"] * (high - low)), method="posterior", progress=False
+    )
     rates = "quantity != 'beta'"
     pd.testing.assert_frame_equal(recoded.summary.query(rates), result.summary.query(rates))
     pd.testing.assert_frame_equal(recoded.comparison[["elpd", "dse"]], result.comparison[["elpd", "dse"]])
@@ -38,7 +40,9 @@ def test_shuffled_rows_and_new_labels_change_nothing(optimists, result):
 
 
 def test_a_learners_result_depends_on_the_seed_and_not_on_its_company(optimists, result):
-    alone, reseeded = (hb.fit(optimists, "asymmetric", seed=seed, progress=False).posterior["asymmetric"] for seed in (0, 1))
+    alone, reseeded = (
+        hb.fit(optimists, "asymmetric", seed=seed, progress=False).posterior["asymmetric"] for seed in (0, 1)
+    )
     assert alone.equals(result.posterior["asymmetric"])
     assert not reseeded.posterior["asymmetry"].equals(alone.posterior["asymmetry"])
 

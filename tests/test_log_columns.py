@@ -68,7 +68,9 @@ def test_a_miss_code_among_sides():
 
 def test_the_outcome_from_one_column_per_arm():
     chose_a = LOG["choice"] == "A"
-    frame = LOG.assign(pays_a=LOG["reward"].where(chose_a, 7), pays_b=LOG["reward"].mask(chose_a, 7)).drop(columns="reward")
+    frame = LOG.assign(pays_a=LOG["reward"].where(chose_a, 7), pays_b=LOG["reward"].mask(chose_a, 7)).drop(
+        columns="reward"
+    )
     assert same_trials(frame, columns={"reward": "choice:A=pays_a,B=pays_b"})
 
 
@@ -110,7 +112,10 @@ def test_a_context_with_options_of_its_own_is_noticed():
 
 
 def test_copies_and_noise_are_not_taken_for_a_context():
-    frame, rng = study(n_subjects=30, n_trials=200).query("context == 'x'").drop(columns="context"), np.random.default_rng(0)
+    frame, rng = (
+        study(n_subjects=30, n_trials=200).query("context == 'x'").drop(columns="context"),
+        np.random.default_rng(0),
+    )
     frame = frame.assign(
         correct=(frame["choice"] == "B") ^ (frame["trial"] > 100),
         message=frame["reward"].map({0: "sorry", 1: "well done"}),
@@ -148,8 +153,14 @@ def test_a_response_time_is_not_taken_for_a_choice(digits):
     [
         (LOG, None),
         (sided().drop(columns=["left_image", "right_image"]), "no sign of learning"),
-        (LOG.assign(reward=LOG["reward"].mask(LOG["subject"] == "s3", LOG["reward"] * 100)), "0 to 100 for 's3'"),
-        (LOG.assign(choice=LOG["choice"].mask((LOG["subject"] == "s3") & (LOG["choice"] == "A"), "C")), "3 option labels"),
+        (
+            LOG.assign(reward=LOG["reward"].mask(LOG["subject"] == "s3", LOG["reward"] * 100)),
+            "0 to 100 for 's3'",
+        ),
+        (
+            LOG.assign(choice=LOG["choice"].mask((LOG["subject"] == "s3") & (LOG["choice"] == "A"), "C")),
+            "3 option labels",
+        ),
     ],
 )
 def test_signs_of_a_wrong_mapping_are_flagged(frame, note):

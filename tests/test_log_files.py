@@ -26,7 +26,9 @@ EXPECTED = hb.read_log(CLEAN).fingerprint
     filler=st.sampled_from(["", "\n", "HEADER\n", "EMPTY\n"]),
     index=st.booleans(),
 )
-def test_any_way_of_saving_text_reads_the_same(tmp_path, delimiter, decimal, encoding, line_end, title, shouting, filler, index):
+def test_any_way_of_saving_text_reads_the_same(
+    tmp_path, delimiter, decimal, encoding, line_end, title, shouting, filler, index
+):
     frame = CLEAN.rename(columns=lambda name: f" {name.upper()} ") if shouting else CLEAN
     header, *rows = frame.to_csv(sep=delimiter, decimal=decimal, index=index).splitlines(keepends=True)
     filler = filler.replace("HEADER\n", header).replace("EMPTY", delimiter * 4)
@@ -70,7 +72,11 @@ def test_other_formats_read_the_same(tmp_path, name, write):
         ("a.csv", b"subject,choice,reward\ns,a,0\ns,a,0,5\n", "row 3: there are more cells"),
         ("a.csv", b'subject,choice,reward\ns,"a,0\ns,a,1\n', "stray quote"),
         ("a.csv", b"subject,choice,reward,Reward\ns,a,0,1\n", "two different columns called 'reward'"),
-        ("a.csv", b'title\n\nsubject,choice,reward\ns,a,5\ns,a,"1,000"\n', "row 5, column 'reward': '1,000' is ambiguous"),
+        (
+            "a.csv",
+            b'title\n\nsubject,choice,reward\ns,a,5\ns,a,"1,000"\n',
+            "row 5, column 'reward': '1,000' is ambiguous",
+        ),
         ("a.csv", b"subject;choice;reward\ns;a;500\ns;a;1.000\n", "'1.000' is ambiguous"),
     ],
 )
@@ -93,7 +99,11 @@ def test_files_name_their_subjects_and_rows_keep_their_source(tmp_path):
     nameless = ONE.drop(columns="subject")
     save(tmp_path, {"patients/01.csv": nameless, "controls/01.csv": nameless, "controls/.hidden.csv": nameless})
     (tmp_path / "patients" / "01.log").write_text("not a table")
-    for source in (tmp_path, f"{tmp_path}/*/*.csv", [tmp_path / "patients", tmp_path / "controls" / "01.csv"]):
+    for source in (
+        tmp_path,
+        f"{tmp_path}/*/*.csv",
+        [tmp_path / "patients", tmp_path / "controls" / "01.csv"],
+    ):
         log = hb.read_log(source)
         assert log.subjects == ["controls/01", "patients/01"]
         assert set(log.table["source"]) == {"controls/01.csv", "patients/01.csv"}
@@ -110,7 +120,10 @@ def test_one_subject_in_several_files(tmp_path):
 @pytest.mark.parametrize("frame", [ONE, ONE.drop(columns="trial")])
 def test_two_files_with_the_same_subject_are_refused_and_each_named_fix_works(tmp_path, frame):
     save(tmp_path, {"a.csv": frame, "b.csv": frame})
-    with pytest.raises(hb.InputError, match=r"b.csv, row 2 repeats subject '007'.*subject=source,subject.*block=source.*trial=none"):
+    with pytest.raises(
+        hb.InputError,
+        match=r"b.csv, row 2 repeats subject '007'.*subject=source,subject.*block=source.*trial=none",
+    ):
         hb.read_log(tmp_path)
     assert hb.read_log(tmp_path, columns={"subject": "source,subject"}).subjects == ["a.csv/007", "b.csv/007"]
     assert len(hb.read_log(tmp_path, columns={"block": "source"}).lanes.length) == 4
@@ -138,7 +151,11 @@ def test_an_event_list_keeps_only_its_trials(tmp_path, numbered):
     ]
     (tmp_path / "07.json").write_text(json.dumps(events))
     log = hb.read_log(tmp_path)
-    assert (log.subjects, log.table["choice"].tolist(), sum(log.reading.skipped.values())) == (["07"], ["0", "", "1"], 3)
+    assert (log.subjects, log.table["choice"].tolist(), sum(log.reading.skipped.values())) == (
+        ["07"],
+        ["0", "", "1"],
+        3,
+    )
 
 
 @pytest.mark.parametrize(("module", "limit", "message"), [(sources, "MAX_BYTES", "MB"), (formats, "MAX_ROWS", "rows")])

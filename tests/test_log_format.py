@@ -39,8 +39,14 @@ def test_what_is_scored_and_what_is_learned():
 
 def test_forgone_outcomes_reach_the_right_option_and_payoffs_none():
     assert shown(read("subject,choice,reward,forgone,payoff_b s,a,1,3,7 s,a,2,,7")) == [[1, 3], [2, -9]]
-    assert shown(read("subject,offered,choice,reward,forgone s,a|b,a,1,2 s,c|b,b,3,4")) == [[1, 2, -9], [-9, 3, 4]]
-    assert shown(read("subject,choice,reward,forgone_A,forgone_B,forgone_C s,A,1,,2,3 s,B,4,5,,")) == [[1, 2, 3], [5, 4, -9]]
+    assert shown(read("subject,offered,choice,reward,forgone s,a|b,a,1,2 s,c|b,b,3,4")) == [
+        [1, 2, -9],
+        [-9, 3, 4],
+    ]
+    assert shown(read("subject,choice,reward,forgone_A,forgone_B,forgone_C s,A,1,,2,3 s,B,4,5,,")) == [
+        [1, 2, 3],
+        [5, 4, -9],
+    ]
 
 
 @pytest.mark.parametrize(
@@ -63,7 +69,10 @@ def test_a_single_option_on_offer_is_no_choice():
 
 
 def test_one_label_has_many_spellings_and_a_miss_many_codes():
-    log = read("subject,choice,reward s,1,1 s,1.0,0 s,Left,1 s,LEFT,0 s,None,0 s,null,0 s,NaN,0 s,NA,0 s,-1.0,0", missed=[-1])
+    log = read(
+        "subject,choice,reward s,1,1 s,1.0,0 s,Left,1 s,LEFT,0 s,None,0 s,null,0 s,NaN,0 s,NA,0 s,-1.0,0",
+        missed=[-1],
+    )
     assert log.table["choice"].tolist() == ["1", "1", "LEFT", "LEFT", "", "", "", "", ""]
 
 
@@ -73,10 +82,18 @@ def test_flags_have_many_spellings():
 
 
 def test_a_trial_may_be_repeated_after_a_miss():
-    assert read("subject,trial,choice,reward s,1,,0 s,1,,0 s,1,a,1 s,2,a,0").lanes.scored.tolist() == [False, False, True, True]
+    assert read("subject,trial,choice,reward s,1,,0 s,1,,0 s,1,a,1 s,2,a,0").lanes.scored.tolist() == [
+        False,
+        False,
+        True,
+        True,
+    ]
 
 
-TIMED = "subject,phase,rt,late,choice,reward 1,Practice,0.5,false,a,0 1,main,0.1,false,a,1 1,main,,true,b,0 2,MAIN,0.9,false,b,0"
+TIMED = (
+    "subject,phase,rt,late,choice,reward "
+    "1,Practice,0.5,false,a,0 1,main,0.1,false,a,1 1,main,,true,b,0 2,MAIN,0.9,false,b,0"
+)
 
 
 @pytest.mark.parametrize(
@@ -119,7 +136,11 @@ def test_score_where_keeps_the_learning():
         ("subject,choice,reward s,a,1 ,a,0", {}, "row 2, column 'subject': an empty cell"),
         ("subject,context,choice,reward s,x,a,1 s,,a,0", {}, "row 2, column 'context'"),
         ("subject,trial,choice,reward s,1,a,1 s,,a,0", {}, "row 2, column 'trial'"),
-        ("subject,trial,choice,reward s,1,a,1 s,1.0,a,0", {}, "row 2 repeats subject 's', trial '1.0' from .* row 1"),
+        (
+            "subject,trial,choice,reward s,1,a,1 s,1.0,a,0",
+            {},
+            "row 2 repeats subject 's', trial '1.0' from .* row 1",
+        ),
         ("subject,trial,choice,reward s,1,a,1 s,1,,0", {}, "repeats"),
         ("subject,choice,reward,forced s,a,1,2", {}, "'2' is not a flag"),
         ("subject,offered,choice,reward s,a|b,a,1 s,a|b,c,0", {}, "row 2, column 'choice': 'c' is not among"),

@@ -19,7 +19,11 @@ pytestmark = pytest.mark.filterwarnings("ignore:Estimated shape parameter")
 
 @pytest.mark.parametrize("spread", [1.0, 1e-2, 1e-5])
 def test_the_integral_of_a_gaussian_is_right_however_narrow_the_population(spread):
-    rng, observed, noise = np.random.default_rng(0), np.array([[0.5], [-1.0], [2.0]]), np.array([[0.2], [1.0], [0.5]])
+    rng, observed, noise = (
+        np.random.default_rng(0),
+        np.array([[0.5], [-1.0], [2.0]]),
+        np.array([[0.2], [1.0], [0.5]]),
+    )
     mu = rng.normal(0, 0.2, (3, 2000))
     sigma = np.abs(rng.normal(size=mu.shape)) * [[1.0], [spread], [spread]]
     precision = sigma**-2 + noise**-2
@@ -55,7 +59,11 @@ def assert_arviz_gives_our_table(folder):
     theirs = az.compare(trees, round_to="none")
     assert list(theirs.index) == list(ours.index)
     np.testing.assert_allclose(theirs[["elpd", "elpd_diff", "dse"]], ours[["elpd", "elpd_diff", "dse"]], atol=1e-6)
-    np.testing.assert_allclose([az.loo(tree, pointwise=True).pareto_k.max() for tree in trees.values()], ours["max_pareto_k"], atol=1e-6)
+    np.testing.assert_allclose(
+        [az.loo(tree, pointwise=True).pareto_k.max() for tree in trees.values()],
+        ours["max_pareto_k"],
+        atol=1e-6,
+    )
 
 
 def test_arviz_gives_our_table(saved):
@@ -71,13 +79,18 @@ def test_an_outlier_is_refitted_exactly(tmp_path):
     assert outlier["pareto_k"] > 0.7 and outlier["refitted"] and "pareto_k" not in fit.failures
     others = sampler_for(crowd)
     draws = draws_of(others.sample(Run(4, 1000, 4000, 0.9), 0).posterior.to_dataset(), others.hierarchy)
-    assert outlier["elpd"] == pytest.approx(brute_force_elpd(sampler_for(frame), 7, draws, np.random.default_rng(0)), abs=2)
+    assert outlier["elpd"] == pytest.approx(
+        brute_force_elpd(sampler_for(frame), 7, draws, np.random.default_rng(0)), abs=2
+    )
     assert_arviz_gives_our_table(tmp_path)
 
 
 def test_trial_level_loo_is_arvizs_on_the_choices_that_vary(optimists, result):
     posterior = result.posterior["rw"].posterior.sel(subject="s3").isel(draw=slice(None, None, 4))
-    rows, (alpha, beta) = rows_by_subject(optimists)[2], (posterior[f"{n}_subject"].values for n in ("alpha", "beta"))
+    rows, (alpha, beta) = (
+        rows_by_subject(optimists)[2],
+        (posterior[f"{n}_subject"].values for n in ("alpha", "beta")),
+    )
     draws = [
         [each for each, _ in reference.run("rw", {"alpha": a, "beta": b}, rows, ["A", "B"])]
         for a, b in zip(alpha.flat, beta.flat, strict=True)

@@ -31,7 +31,10 @@ def test_the_fit_is_the_papers(optimists):
         for start in (values, [0.2, 0.8, 2], [0.8, 0.2, 15]):
             rival = optimize.minimize(lambda x, rows=rows: -log_posterior(x, rows, 0.5), start, bounds=bounds)
             assert -rival.fun < fitted.log_posterior + 1e-6
-    np.testing.assert_allclose(table["pp"].to_numpy().reshape(3, 2), special.softmax(-table["bic"].to_numpy().reshape(3, 2) / 2, axis=1))
+    np.testing.assert_allclose(
+        table["pp"].to_numpy().reshape(3, 2),
+        special.softmax(-table["bic"].to_numpy().reshape(3, 2) / 2, axis=1),
+    )
 
 
 def test_a_subjects_fit_does_not_depend_on_the_others(optimists):
@@ -51,7 +54,8 @@ def test_rates_are_compared_by_a_paired_t_test(result):
     expected = stats.ttest_rel(rates["alpha_pos"], rates["alpha_neg"])
     row = result.map_summary.query("quantity == 'asymmetry'").iloc[0]
     np.testing.assert_allclose(
-        row[["t", "p", "df", "lower", "upper"]].astype(float), [*expected, 11, *expected.confidence_interval()]
+        row[["t", "p", "df", "lower", "upper"]].astype(float),
+        [*expected, 11, *expected.confidence_interval()],
     )
 
 
@@ -65,7 +69,11 @@ def test_a_replaced_prior_is_used(optimists):
     [
         ("rw", {"alpha": 0.3, "beta": 6}, {}),
         ("confirmatory", {"alpha_conf": 0.4, "alpha_disconf": 0.1, "beta": 5}, {"forgone": True}),
-        ("agency-3", {"alpha_pos_free": 0.5, "alpha_neg_free": 0.1, "alpha_forced": 0.3, "beta": 6}, {"forced": 0.4}),
+        (
+            "agency-3",
+            {"alpha_pos_free": 0.5, "alpha_neg_free": 0.1, "alpha_forced": 0.3, "beta": 6},
+            {"forced": 0.4},
+        ),
     ],
 )
 def test_the_generating_learner_is_recovered(name, means, design):

@@ -35,17 +35,26 @@ def test_every_part_of_the_contract_reaches_the_kernel(interpreted):
     """A fitted start, states that feed each other, a trace, and a parameter that only the start uses."""
     everything = hb.Learner(
         "everything",
-        [ALPHA, hb.Parameter("first", "unit"), hb.Parameter("decay", "positive"), hb.Parameter("phi", "real"), hb.BETA],
+        [
+            ALPHA,
+            hb.Parameter("first", "unit"),
+            hb.Parameter("decay", "positive"),
+            hb.Parameter("phi", "real"),
+            hb.BETA,
+        ],
         start=lambda initial, p: {"value": initial * p["first"], "count": 1, "trace": 0, "echo": 0},
         learn=lambda s, t, p: {
             "value": s["value"] + p["alpha"] * s["count"] ** -p["decay"] * pt.tanh(t.outcome - t.zero - s["value"]),
             "count": s["count"] + 1,
         },
-        after_trial=lambda s, t, p: {"trace": s["echo"], "echo": s["value"] * (t.chosen & ~t.forced) - t.offered},
+        after_trial=lambda s, t, p: {
+            "trace": s["echo"],
+            "echo": s["value"] * (t.chosen & ~t.forced) - t.offered,
+        },
         logit=lambda s, p: p["beta"] * s["value"] + p["phi"] * s["trace"],
     )
     rng = np.random.default_rng(0)
-    frame = awkward(rng, 3, [30, 9])[0]
+    frame = awkward(rng, 3, [60, 40])[0]
     lanes = hb.read_log(frame.assign(reward=frame["reward"] * 3 - 1), initial_value=0.2).lanes
     points = rng.uniform(0.1, 0.9, (2, 5, 2))
     kernel, scan = (likelihood_of(everything, lanes, engine) for engine in ("kernel", "scan"))

@@ -7,15 +7,27 @@ from scipy.special import expit
 import hbelief as hb
 from hbelief.engine.likelihood import likelihood_of
 from hbelief.inference.convergence import check_convergence
+from hbelief.inference.draws import draws_of
 from hbelief.inference.priors import resolve_priors
 from hbelief.inference.sampler import Run, Sampler
 
-UNUSUAL = {"asymmetry_mu": "StudentT(nu=4, mu=0, sigma=1)", "beta_sigma": "Gamma(2, 2)", "level_mu": "Uniform(-4, 3)"}
+UNUSUAL = {
+    "asymmetry_mu": "StudentT(nu=4, mu=0, sigma=1)",
+    "beta_sigma": "Gamma(2, 2)",
+    "level_mu": "Uniform(-4, 3)",
+}
 
 
 def sampler_for(frame, name="asymmetric", priors=None, engine="kernel"):
     log, learner = hb.read_log(frame), hb.get_learner(name)
     return Sampler(log, likelihood_of(learner, log.lanes, engine), resolve_priors([learner], priors)[0])
+
+
+def density_at(compiled, position):
+    gradient, value = np.empty_like(position), np.empty(1)
+    pointers = [np.ctypeslib.as_ctypes(each) for each in (position, gradient, value)]
+    assert compiled.compiled_logp_func.ctypes(len(position), *pointers, compiled.user_data.ctypes.data) == 0
+    return value[0], gradient
 
 
 @pytest.mark.parametrize(("priors", "engine"), [(None, "kernel"), (None, "scan"), (UNUSUAL, "kernel")])
@@ -27,11 +39,8 @@ def test_the_compiled_density_is_the_pymc_models(optimists, interpreted, priors,
     rng = np.random.default_rng(0)
     for _ in range(3):
         point = {name: rng.normal(size=np.shape(value)) for name, value in model.initial_point().items()}
-        position = np.concatenate([np.ravel(each) for each in point.values()])
-        gradient, value = np.empty_like(position), np.empty(1)
-        pointers = [np.ctypeslib.as_ctypes(each) for each in (position, gradient, value)]
-        assert compiled.compiled_logp_func.ctypes(len(position), *pointers, compiled.user_data.ctypes.data) == 0
-        assert value[0] == pytest.approx(model.compile_logp()(point), rel=1e-10)
+        value, gradient = density_at(compiled, np.concatenate([np.ravel(each) for each in point.values()]))
+        assert value == pytest.approx(model.compile_logp()(point), rel=1e-10)
         np.testing.assert_allclose(gradient, model.compile_dlogp()(point), rtol=1e-8, atol=1e-8)
 
 
@@ -44,11 +53,17 @@ def test_saved_quantities_are_the_models_deterministics(result, interpreted):
 
 
 def test_a_population_mean_is_a_mean(result):
-    draw = {name: float(each[0, 0]) for name, each in result.posterior["asymmetric"].posterior.items() if each.ndim == 2}
+    draw = {
+        name: float(each[0, 0]) for name, each in result.posterior["asymmetric"].posterior.items() if each.ndim == 2
+    }
     z = np.random.default_rng(0).normal(size=(3, 2_000_000))
-    level, contrast, beta = (draw[f"{n}_mu"] + draw[f"{n}_sigma"] * z[i] for i, n in enumerate(["level", "asymmetry", "beta"]))
+    level, contrast, beta = (
+        draw[f"{n}_mu"] + draw[f"{n}_sigma"] * z[i] for i, n in enumerate(["level", "asymmetry", "beta"])
+    )
     assert draw["alpha_neg"] == pytest.approx(expit(level - contrast / 2).mean(), rel=3e-3)
-    assert draw["asymmetry"] == pytest.approx((expit(level + contrast / 2) - expit(level - contrast / 2)).mean(), rel=3e-3)
+    assert draw["asymmetry"] == pytest.approx(
+        (expit(level + contrast / 2) - expit(level - contrast / 2)).mean(), rel=3e-3
+    )
     assert draw["beta"] == pytest.approx(5 * np.log1p(np.exp(beta)).mean(), rel=3e-3)
 
 
@@ -116,3 +131,29 @@ def test_sampling_escalates_and_a_failure_names_no_winner(optimists, tmp_path):
     assert not result.comparison["converged"].any()
     assert (result.verdict.winner, result.verdict.asymmetry) == (None, 0)
     assert "Raise --draws" in result.report(tmp_path / "report.html").read_text(encoding="utf-8")
+
+
+def test_the_change_of_variables_leaves_the_posterior_as_it_is(optimists, result):
+    """The density of u is the model's density of z times the Jacobian, here by finite differences."""
+    sampler = sampler_for(optimists)
+    guide = draws_of(result.posterior["asymmetric"].posterior.to_dataset(), sampler.hierarchy)
+    plain, moved = (sampler.for_nutpie(np.ones(12), each) for each in (None, guide))
+    position = np.random.default_rng(0).normal(0, 0.5, plain.n_dim)
+
+    def plain_position(position):
+        expanded = np.empty_like(position)
+        pointers = [np.ctypeslib.as_ctypes(each) for each in (position, expanded)]
+        moved.compiled_expand_func.ctypes(len(position), len(position), *pointers, moved.user_data.ctypes.data)
+        return np.concatenate([position[:6], expanded[6:]])
+
+    def derivative(function):
+        return (
+            np.array([function(position + step) - function(position - step) for step in 1e-5 * np.eye(len(position))])
+            / 2e-5
+        )
+
+    log_jacobian = np.linalg.slogdet(derivative(plain_position))[1]
+    value, gradient = density_at(moved, position)
+    assert log_jacobian < -10
+    assert value == pytest.approx(density_at(plain, plain_position(position))[0] + log_jacobian, abs=1e-6)
+    np.testing.assert_allclose(gradient, derivative(lambda each: density_at(moved, each)[0]), atol=1e-5)

@@ -40,7 +40,9 @@ def test_every_reference_fit_is_matched(public):
 @pytest.mark.filterwarnings("ignore:Estimated shape parameter")
 def test_humans_under_partial_feedback(public, tmp_path):
     result = hb.fit(public / "data" / "logs" / "partial-human.csv", ["rw", "asymmetric"], out=tmp_path, progress=False)
-    assert all(fit.convergence.r_hat <= 1.01 and fit.convergence.ess_bulk >= 400 for fit in result.posterior_fits.values())
+    assert all(
+        fit.convergence.r_hat <= 1.01 and fit.convergence.ess_bulk >= 400 for fit in result.posterior_fits.values()
+    )
     asymmetry = result.summary.set_index("quantity").loc["asymmetry"]
     assert 0.10 < asymmetry["mean"] < 0.25 and asymmetry["lower"] > 0
     rw = result.comparison.set_index("learner").loc["rw"]
@@ -63,7 +65,11 @@ COGBENCH = {"subject": "run", "context": "task"}
         ("jspsych", {}, (3, 129, 9, 3)),
         ("bandit2arm_exampleData.txt", {}, (20, 2000, 0, 2)),
         ("prl_multipleB_exampleData.txt", {}, (3, 1800, 0, 2)),
-        ("two_of_four.csv", {"columns": {"subject": "ppt", "choice": "response:0=arm_left,1=arm_right"}}, (20, 1439, 0, 4)),
+        (
+            "two_of_four.csv",
+            {"columns": {"subject": "ppt", "choice": "response:0=arm_left,1=arm_right"}},
+            (20, 1439, 0, 4),
+        ),
         ("cogbench_gpt-4.csv", {"columns": COGBENCH}, (10, 960, 0, 2)),
     ],
 )

@@ -47,7 +47,12 @@ def test_it_opens_with_the_conclusion_and_has_every_part(browser, saved):
         "What was read", "Learning curves", "Estimates", "Comparison", "Diagnostics", "Methods", "Provenance"
     ]  # fmt: skip
     figures = set(page.evaluate("[...document.images].map(image => image.alt)"))
-    assert {"Learning rates", "Shrinkage from MAP to posterior", "Rank plots", "Pareto k of new-subject LOO"} < figures
+    assert {
+        "Learning rates",
+        "Shrinkage from MAP to posterior",
+        "Rank plots",
+        "Pareto k of new-subject LOO",
+    } < figures
     assert page.evaluate("[...document.querySelectorAll('.scroll')].every(box => box.scrollWidth <= box.clientWidth)")
     opened(browser, folder / "report.html", width=380)
 
@@ -79,5 +84,7 @@ def test_a_report_of_one_method_says_nothing_of_the_other(browser, optimists, tm
 
 def test_the_methods_say_which_prior_on_beta_was_used(optimists, tmp_path):
     for unit, wording in {1: "own reward units", 100: "span, 100"}.items():
-        hb.fit(optimists.assign(reward=optimists["reward"] * unit), "rw", method="map", progress=False).report(tmp_path / "r.html")
+        hb.fit(optimists.assign(reward=optimists["reward"] * unit), "rw", method="map", progress=False).report(
+            tmp_path / "r.html"
+        )
         assert wording in (tmp_path / "r.html").read_text(encoding="utf-8")

@@ -20,14 +20,22 @@ def assert_no_gaps(result, tmp_path):
 
 def test_stubborn_brief_and_absent_subjects(optimists, tmp_path):
     first = optimists.query("subject == 's1'")
-    odd = [first.assign(subject="stubborn", choice="A"), first[:1].assign(subject="brief"), first.assign(subject="absent", choice=None)]
+    odd = [
+        first.assign(subject="stubborn", choice="A"),
+        first[:1].assign(subject="brief"),
+        first.assign(subject="absent", choice=None),
+    ]
     result = hb.fit(pd.concat([optimists, *odd]), progress=False)
     assert_no_gaps(result, tmp_path)
     assert result.log.left_out == ["absent"]
     assert "Left out 1 subject with no choice to score: 'absent'." in result.notes
     assert any("'brief'" in note and "only the prior" in note for note in result.notes)
     brief = result.map.query("subject == 'brief' and learner == 'asymmetric'").iloc[0]
-    np.testing.assert_allclose(brief[["alpha_pos", "beta", "pp", "log_likelihood"]].astype(float), [0.5, 1, 0.5, np.log(0.5)], atol=1e-3)
+    np.testing.assert_allclose(
+        brief[["alpha_pos", "beta", "pp", "log_likelihood"]].astype(float),
+        [0.5, 1, 0.5, np.log(0.5)],
+        atol=1e-3,
+    )
     assert result.comparison["n_best"].sum() == 13
     loo = result.posterior_fits["asymmetric"].loo
     assert loo.at["brief", "elpd"] == pytest.approx(np.log(0.5), abs=0.02)
@@ -83,6 +91,15 @@ def test_an_unused_rate_is_neither_estimated_nor_charged_for(optimists, result):
 def test_the_default_learners_are_those_that_differ_on_the_log(design, more):
     frame = study(n_subjects=2, **design)
     default = hb.fit(frame, method="map", progress=False)
-    of_all = hb.fit(frame, "rw,asymmetric,confirmatory,four-rate,hybrid,factual,agency-3,agency-4", method="map", progress=False)
-    assert [each.name for each in default.learners] == [each.name for each in of_all.learners] == ["rw", "asymmetric", *more.split()]
+    of_all = hb.fit(
+        frame,
+        "rw,asymmetric,confirmatory,four-rate,hybrid,factual,agency-3,agency-4",
+        method="map",
+        progress=False,
+    )
+    assert (
+        [each.name for each in default.learners]
+        == [each.name for each in of_all.learners]
+        == ["rw", "asymmetric", *more.split()]
+    )
     assert not default.fit_notes

@@ -24,8 +24,14 @@ def test_values_errors_and_probabilities_are_in_the_logs_units_and_order():
     played, chose_a = frame["choice"] != "", frame["choice"] == "A"
     scored = played & (frame["forced"] == 0)
     np.testing.assert_allclose(trials[["value[A]", "value[B]"]], np.column_stack([a, b]))
-    np.testing.assert_allclose(trials["prediction_error"], (frame["reward"] - np.where(chose_a, a, b)).where(played), atol=1e-9)
-    np.testing.assert_allclose(trials["prediction_error_unchosen"], (frame["forgone"] - np.where(chose_a, b, a)).where(played), atol=1e-9)
+    np.testing.assert_allclose(
+        trials["prediction_error"], (frame["reward"] - np.where(chose_a, a, b)).where(played), atol=1e-9
+    )
+    np.testing.assert_allclose(
+        trials["prediction_error_unchosen"],
+        (frame["forgone"] - np.where(chose_a, b, a)).where(played),
+        atol=1e-9,
+    )
     np.testing.assert_allclose(trials["p_choice"][scored], np.exp([each for each, _ in traced])[scored])
     np.testing.assert_allclose(trials["p[A]"] + trials["p[B]"], 1)
     assert (trials["scored"] == scored).all()

@@ -55,9 +55,7 @@ def demo(
 
     with Progress(not quiet).bar("Simulating 50 subjects"):
         log = hb.read_log(simulate_study(seed=seed))
-    _print_result(
-        hb.fit(log, seed=seed, out=out, overwrite=overwrite, progress=not quiet), out / "report.html"
-    )
+    _print_result(hb.fit(log, seed=seed, out=out, overwrite=overwrite, progress=not quiet), out / "report.html")
     print(f"The simulated population's true asymmetry is {true_asymmetry():.3f}.")
     if overwrite or not (out / "choices.csv").exists():
         log.write(out / "choices.csv")
@@ -146,9 +144,7 @@ def fit(
 
 @app.command()
 def report(
-    folder: Annotated[
-        Path, Argument(metavar="DIR", help="A folder that `hbelief fit` wrote.", show_default=False)
-    ],
+    folder: Annotated[Path, Argument(metavar="DIR", help="A folder that `hbelief fit` wrote.", show_default=False)],
 ) -> None:
     """Write a folder's report again, without refitting."""
     result = hb.load(folder)

@@ -12,19 +12,13 @@ def _reading(name: str, metavar: str, help: str) -> Any:
     return Option(name, metavar=metavar, help=help, rich_help_panel="Reading the log", show_default=False)
 
 
-Logs = Annotated[
-    list[str], Argument(metavar="LOG...", help="Files, folders or patterns.", show_default=False)
-]
+Logs = Annotated[list[str], Argument(metavar="LOG...", help="Files, folders or patterns.", show_default=False)]
 Columns = Annotated[
     list[str] | None,
     _reading("--column", "NAME=RULE", "Where a standard column comes from, as in subject=run."),
 ]
-Missed = Annotated[
-    list[str] | None, _reading("--missed", "VALUE", "A code in the choice column for no response.")
-]
-Where = Annotated[
-    str | None, _reading("--where", "EXPR", "Keep only these trials, as if the others had not happened.")
-]
+Missed = Annotated[list[str] | None, _reading("--missed", "VALUE", "A code in the choice column for no response.")]
+Where = Annotated[str | None, _reading("--where", "EXPR", "Keep only these trials, as if the others had not happened.")]
 ScoreWhere = Annotated[
     str | None,
     _reading("--score-where", "EXPR", "Score only these choices; the others are still learned from."),

@@ -22,9 +22,7 @@ inner_function = numba.njit(no_cpython_wrapper=True, no_cfunc_wrapper=True, erro
 
 @cache
 def _generator_hash(module: str) -> str:
-    engine = sorted(
-        (each for each in files(__package__).iterdir() if each.is_file()), key=lambda each: each.name
-    )
+    engine = sorted((each for each in files(__package__).iterdir() if each.is_file()), key=lambda each: each.name)
     sources = [each.read_bytes() for each in engine] + [inspect.getsource(sys.modules[module]).encode()]
     return sha256(b"".join(sources)).hexdigest()
 
@@ -41,9 +39,7 @@ def cacheable(function: Any, key: str) -> Callable[..., Any]:
         ", ".join(inspect.signature(function.py_func).parameters),
     )
     source = f"def {name}({arguments}): return function({arguments})"
-    return compile_numba_function_src(
-        source, name, {"function": function, "__name__": __name__}, cache_key=key
-    )
+    return compile_numba_function_src(source, name, {"function": function, "__name__": __name__}, cache_key=key)
 
 
 def over_arrays(write: Callable[..., None]) -> Any:

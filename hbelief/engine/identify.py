@@ -30,9 +30,7 @@ def prepare(learners: Sequence[Learner], lanes: Lanes, engine: Engine) -> tuple[
             )
             continue
         kept[learner.name] = likelihood, probed
-        if unused := [
-            name for name in learner.parameter_names if name not in likelihood.learner.parameter_names
-        ]:
+        if unused := [name for name in learner.parameter_names if name not in likelihood.learner.parameter_names]:
             notes.append(
                 f"This log never uses {listing(unused)} of {learner.name}, "
                 f"so {'it was' if len(unused) == 1 else 'they were'} not estimated or counted in BIC."

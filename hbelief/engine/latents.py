@@ -55,13 +55,7 @@ def _the_one(values: Floats, which: Flags) -> Floats:
 def _identifiers(log: ChoiceLog) -> pd.DataFrame:
     table = log.table
     if "trial" not in table:
-        table = table.assign(
-            trial=table.groupby([n for n in ("subject", "block") if n in table]).cumcount() + 1
-        )
+        table = table.assign(trial=table.groupby([n for n in ("subject", "block") if n in table]).cumcount() + 1)
     scored = pd.Series(log.lanes.scored.astype(np.int8), index=log.rows).reindex(table.index, fill_value=0)
-    names = [
-        name
-        for name in ("subject", "block", "context", "trial", "choice", "reward", "forced")
-        if name in table
-    ]
+    names = [name for name in ("subject", "block", "context", "trial", "choice", "reward", "forced") if name in table]
     return table[names].assign(scored=scored)

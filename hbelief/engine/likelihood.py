@@ -136,10 +136,8 @@ class ScanLikelihood(Likelihood):
 @lru_cache(maxsize=64)
 def _compile_scan(step: Step, mode: Mode) -> Callable[..., Sequence[Floats]]:
     values = pt.dmatrix("values")
-    flags = [pt.tensor3(dtype="bool") for _ in range(3)]
-    trials = Padded(
-        *flags, pt.dtensor3(), pt.matrix(dtype="bool"), pt.matrix(dtype="bool"), pt.lvector(), pt.dvector()
-    )
+    kinds = [("bool", 3)] * 3 + [("float64", 3), ("bool", 2), ("bool", 2), ("int64", 1), ("float64", 1)]
+    trials = Padded(*(pt.tensor(dtype=dtype, shape=(None,) * ndim) for dtype, ndim in kinds))
     if mode == "trace":
         scanned = scan_lanes(step, values, trials)
         outputs = [scanned.log_probability, scanned.probabilities, *scanned.states]

@@ -1,6 +1,6 @@
 """The definition of the likelihood: a `pytensor.scan` of the learner's step over time, all lanes at once."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -10,7 +10,6 @@ import pytensor.tensor as pt
 from pytensor.graph.replace import vectorize_graph
 
 from hbelief.arrays import Tensor
-from hbelief.learners.contract import Trial
 from hbelief.learners.step import Step
 from hbelief.logs.lanes import UNSHOWN_OUTCOME, Lanes
 
@@ -54,6 +53,7 @@ class LaneStep:
 
     step: Step
     parameters: Sequence[Tensor]
+    zero: Tensor
 
     def start(self, initial_value: Tensor, like: Tensor) -> list[Tensor]:
         return self._widen(self.step.start, {self.step.initial_value: initial_value}, like)
@@ -63,14 +63,31 @@ class LaneStep:
         (logit,) = self._widen([self.step.logit], dict(zip(self.step.state, state, strict=True)), offered)
         return pt.special.log_softmax(pt.switch(offered, logit, -np.inf), axis=-2)
 
-    def advance(self, state: Sequence[Tensor], trial: Trial, played: Tensor) -> list[Tensor]:
+    def advance(self, state: Sequence[Tensor], seen: Sequence[Tensor], played: Tensor) -> list[Tensor]:
+        """`seen` holds the fields of a `Trial`, but for `zero`."""
         scalars = [*self.step.state, *self.step.trial, self.step.played]
-        inputs = dict(zip(scalars, [*state, *trial, played], strict=True))
-        return self._widen(self.step.next_state, inputs, trial.outcome)
+        inputs = dict(zip(scalars, [*state, *seen, self.zero, played], strict=True))
+        return self._widen(self.step.next_state, inputs, state[0])
+
+    def scan(
+        self, one_trial: Callable[..., list[Tensor]], sequences: list[Tensor], start: list[Tensor], n_traced: int = 0
+    ) -> list[Tensor]:
+        """`one_trial(lane_step, now, state)` gives `n_traced` values to collect, then the next state."""
+        n_now, n_state = len(sequences), len(start)
+
+        # PyMC's random variables must enter a scan as arguments, never through a closure.
+        def inner(*inputs: Tensor) -> list[Tensor]:
+            *parameters, zero = inputs[n_now + n_state :]
+            return one_trial(LaneStep(self.step, parameters, zero), inputs[:n_now], inputs[n_now : n_now + n_state])
+
+        outputs = pytensor.scan(
+            inner, sequences, [None] * n_traced + start, [*self.parameters, self.zero], return_updates=False
+        )
+        return outputs if isinstance(outputs, list) else [outputs]
 
     def _widen(self, outputs: list[Tensor], inputs: dict[Tensor, Tensor], like: Tensor) -> list[Tensor]:
         inputs = inputs | dict(zip(self.step.parameters, self.parameters, strict=True))
-        return [pt.second(like, each) for each in vectorize_graph(outputs, inputs)] if outputs else []
+        return [pt.second(like, each) for each in vectorize_graph(outputs, inputs)]
 
 
 class Scanned(NamedTuple):
@@ -81,26 +98,14 @@ class Scanned(NamedTuple):
 
 def scan_lanes(step: Step, values: Tensor, trials: Padded) -> Scanned:
     """Run the learner over every lane. `values` is (parameter, subject)."""
-    lane_step = LaneStep(step, [values[number][trials.subject] for number in range(len(step.parameters))])
-    initial_value, zero = trials.scale[0], trials.scale[1]
-
-    def one_trial(
-        outcome: Tensor, shown: Tensor, chosen: Tensor, offered: Tensor, forced: Tensor, played: Tensor,
-        *state: Tensor,
-    ) -> list[Tensor]:  # fmt: skip
-        return lane_step.advance(state, Trial(outcome, shown, chosen, offered, forced, zero), played)
-
-    start = lane_step.start(initial_value, trials.outcome[0])
-    after = pytensor.scan(
-        one_trial,
-        sequences=[
-            trials.outcome, trials.shown, trials.chosen, trials.offered, trials.forced,
-            trials.chosen.any(axis=1),
-        ],
-        outputs_info=start,
-        return_updates=False,
-    )  # fmt: skip
-    after = after if isinstance(after, list) else [after]
+    parameters = [values[number][trials.subject] for number in range(len(step.parameters))]
+    lane_step = LaneStep(step, parameters, zero=trials.scale[1])
+    start = lane_step.start(trials.scale[0], trials.outcome[0])
+    after = lane_step.scan(
+        lambda inner, now, state: inner.advance(state, now[1:], played=now[0]),
+        [trials.chosen.any(axis=1), trials.outcome, trials.shown, trials.chosen, trials.offered, trials.forced],
+        start,
+    )
     states = [pt.concatenate([first[None], rest[:-1]]) for first, rest in zip(start, after, strict=True)]
     log_probabilities = lane_step.log_probabilities(states, trials.offered)
     counts = trials.chosen & trials.scored[:, None, :]

@@ -159,9 +159,7 @@ def log(x: Vector) -> Vector:
     bits = builder.bitcast(tiny.where(x * 2.0**54, x).value, _BITS)
     from_root_half = builder.sub(bits, builder.bitcast(x.like(math.sqrt(0.5)).value, _BITS))
     exponent = builder.ashr(from_root_half, _BITS([52] * WIDTH))
-    m = Vector(
-        builder, builder.bitcast(builder.sub(bits, builder.shl(exponent, _BITS([52] * WIDTH))), FLOATS)
-    )
+    m = Vector(builder, builder.bitcast(builder.sub(bits, builder.shl(exponent, _BITS([52] * WIDTH))), FLOATS))
     n = Vector(builder, builder.sitofp(exponent, FLOATS)) - tiny.where(54.0, 0.0)
     ratio = (m - 1.0) / (m + 1.0)
     series = ratio * _polynomial(ratio * ratio, [2 / (2 * power + 1) for power in range(10)])

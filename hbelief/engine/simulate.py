@@ -1,6 +1,6 @@
 """Let a learner play: the same step as the likelihood's, with choices drawn instead of read."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -10,7 +10,7 @@ import pytensor.tensor as pt
 
 from hbelief.arrays import Flags, Floats, Integers, Tensor
 from hbelief.engine.scan import LaneStep
-from hbelief.learners.contract import Learner, Trial
+from hbelief.learners.contract import Learner
 from hbelief.learners.step import Step, step_of
 
 FREE = -1
@@ -32,35 +32,24 @@ def simulate(learner: Learner, values: Floats, schedule: Schedule, rng: np.rando
     return _compile(step_of(learner))(values, rng.gumbel(size=schedule.payoffs.shape), *schedule)
 
 
+def _one_trial(lane_step: LaneStep, now: Sequence[Tensor], state: Sequence[Tensor]) -> list[Tensor]:
+    noise, payoffs, offered, forced_choice, shows_forgone = now
+    forced = pt.neq(forced_choice, FREE)
+    # The largest log-probability plus Gumbel noise is a draw from the choice rule.
+    drawn = pt.argmax(lane_step.log_probabilities(state, offered) + noise, axis=0)
+    choice = pt.switch(forced, forced_choice, drawn)
+    chosen = pt.eq(pt.arange(payoffs.shape[0])[:, None], choice)
+    seen = [payoffs, chosen | (offered & shows_forgone), chosen, offered, forced]
+    return [choice, *lane_step.advance(state, seen, played=pt.as_tensor(np.array(True)))]
+
+
 @lru_cache(maxsize=64)
 def _compile(step: Step) -> Callable[..., Integers]:
     values, noise, payoffs, offered = pt.dmatrix(), pt.dtensor3(), pt.dtensor3(), pt.tensor3(dtype="bool")
     forced_choice, shows_forgone = pt.lmatrix(), pt.matrix(dtype="bool")
     initial_value, zero = pt.dscalar(), pt.dscalar()
-    lane_step = LaneStep(step, [values[number] for number in range(len(step.parameters))])
-    options = pt.arange(payoffs.shape[1])[:, None]
-
-    def one_trial(
-        noise: Tensor,
-        payoffs: Tensor,
-        offered: Tensor,
-        forced_choice: Tensor,
-        shows_forgone: Tensor,
-        *state: Tensor,
-    ) -> list[Tensor]:
-        forced = pt.neq(forced_choice, FREE)
-        # The largest log-probability plus Gumbel noise is a draw from the choice rule.
-        drawn = pt.argmax(lane_step.log_probabilities(state, offered) + noise, axis=0)
-        choice = pt.switch(forced, forced_choice, drawn)
-        chosen = pt.eq(options, choice)
-        trial = Trial(payoffs, chosen | (offered & shows_forgone), chosen, offered, forced, zero)
-        return [choice, *lane_step.advance(state, trial, played=pt.as_tensor(True))]
-
-    choices, *_ = pytensor.scan(
-        one_trial,
-        sequences=[noise, payoffs, offered, forced_choice, shows_forgone],
-        outputs_info=[None, *lane_step.start(initial_value, payoffs[0])],
-        return_updates=False,
-    )
-    inputs = [values, noise, payoffs, offered, forced_choice, shows_forgone, initial_value, zero]
+    lane_step = LaneStep(step, [values[number] for number in range(len(step.parameters))], zero)
+    sequences = [noise, payoffs, offered, forced_choice, shows_forgone]
+    choices = lane_step.scan(_one_trial, sequences, lane_step.start(initial_value, payoffs[0]), n_traced=1)[0]
+    inputs = [values, *sequences, initial_value, zero]
     return pytensor.function(inputs, choices, on_unused_input="ignore")

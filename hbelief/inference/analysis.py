@@ -51,9 +51,7 @@ class Analysis:
         if not self.map_fits:
             return pd.DataFrame(columns=_MAP_COLUMNS)
         shares = special.softmax(self._log_evidence, axis=1)
-        table = pd.concat(
-            [fit.table.assign(pp=pp) for fit, pp in zip(self.map_fits.values(), shares.T, strict=True)]
-        )
+        table = pd.concat([fit.table.assign(pp=pp) for fit, pp in zip(self.map_fits.values(), shares.T, strict=True)])
         parameters = [name for name in table if name not in _MAP_COLUMNS]
         return table[_MAP_COLUMNS + parameters].sort_index(kind="stable").reset_index(drop=True)
 
@@ -117,9 +115,7 @@ class Analysis:
             estimates = self.map_estimates(learner)
             for quantity in learner.quantities:
                 tested = quantity not in learner.parameters
-                rows.append(
-                    {"learner": learner.name, "quantity": quantity, **_mean_of(estimates[quantity], tested)}
-                )
+                rows.append({"learner": learner.name, "quantity": quantity, **_mean_of(estimates[quantity], tested)})
         return pd.DataFrame(rows, columns=_MAP_SUMMARY_COLUMNS)
 
     def map_estimates(self, learner: LearnerRecord) -> pd.DataFrame:
@@ -135,9 +131,7 @@ class Analysis:
         """Posterior means of a learner's parameters and contrasts, by subject."""
         draws = self.posterior_fits[learner.name].tree.posterior
         names = [*learner.parameters, *(each.name for each in learner.contrasts)]
-        return pd.DataFrame(
-            {name: draws[f"{name}_subject"].mean(["chain", "draw"]).to_series() for name in names}
-        )
+        return pd.DataFrame({name: draws[f"{name}_subject"].mean(["chain", "draw"]).to_series() for name in names})
 
     @cached_property
     def trials(self) -> pd.DataFrame:

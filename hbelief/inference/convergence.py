@@ -36,9 +36,7 @@ class Convergence:
 
 def check_convergence(tree: xr.DataTree) -> Convergence:
     group = np.array([each.to_numpy() for each in tree.posterior.data_vars.values() if each.ndim == 2])
-    of_subjects = [
-        each.to_numpy() for name, each in tree.posterior.data_vars.items() if name.endswith("_subject")
-    ]
+    of_subjects = [each.to_numpy() for name, each in tree.posterior.data_vars.items() if name.endswith("_subject")]
     diverging = tree.sample_stats["diverging"].to_numpy()
     return Convergence(
         r_hat=float(np.max(array_stats.rhat(group))),

@@ -10,7 +10,7 @@ from functools import cached_property
 
 import numpy as np
 
-from hbelief.arrays import Values
+from hbelief.arrays import Floats, Values
 from hbelief.errors import InputError, listing
 from hbelief.learners.contract import Learner
 from hbelief.learners.contrast import Contrast
@@ -89,6 +89,14 @@ class Hierarchy:
         """Each parameter, on the scale that the learner sees."""
         return [each.natural(sum(self._terms(each.name, coordinates))) for each in self.learner.parameters]
 
+    def pull_back(self, coordinates: Floats, by_parameter: Floats) -> list[Values]:
+        """Turn a gradient by the parameters into one by the coordinates."""
+        by_link = {
+            each.name: slope * each.slope(sum(self._terms(each.name, coordinates), np.zeros(1)))
+            for each, slope in zip(self.learner.parameters, by_parameter, strict=True)
+        }
+        return [sum(weight * by_link[name] for name, weight in each.loadings.items()) for each in self.coordinates]
+
     def of_subjects(self, coordinates: Values, span: float) -> dict[str, Values]:
         return self._reported(self.natural(coordinates), span)
 
@@ -96,14 +104,10 @@ class Hierarchy:
         """Population means, which differ from the transformed `mu` because the links are not linear."""
         means = []
         for each in self.learner.parameters:
-            centre = sum(self._terms(each.name, mu))
-            spread = sum(term**2 for term in self._terms(each.name, sigma)) ** 0.5
-            means.append(
-                (each.natural(centre[..., None] + spread[..., None] * _NODES) * _WEIGHTS).sum(axis=-1)
-            )
-        logits = {
-            f"{each.name}_logit": mu[self.names.index(each.name)].copy() for each in self.learner.contrasts
-        }
+            centre: Values = sum(self._terms(each.name, mu))
+            spread: Values = sum(term**2 for term in self._terms(each.name, sigma)) ** 0.5
+            means.append((each.natural(centre[..., None] + spread[..., None] * _NODES) * _WEIGHTS).sum(axis=-1))
+        logits = {f"{each.name}_logit": mu[self.names.index(each.name)].copy() for each in self.learner.contrasts}
         return self._reported(means, span) | logits
 
     def _terms(self, parameter: str, values: Values) -> list[Values]:
@@ -113,6 +117,4 @@ class Hierarchy:
     def _reported(self, natural: Sequence[Values], span: float) -> dict[str, Values]:
         pairs = zip(self.learner.parameters, natural, strict=True)
         values = {parameter.name: parameter.reported(value, span) for parameter, value in pairs}
-        return values | {
-            each.name: values[each.first] - values[each.second] for each in self.learner.contrasts
-        }
+        return values | {each.name: values[each.first] - values[each.second] for each in self.learner.contrasts}

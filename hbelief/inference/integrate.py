@@ -50,9 +50,7 @@ def integrate_out(
 def _logistic_points(n_coordinates: int, n_points: int, rng: np.random.Generator) -> tuple[Floats, Floats]:
     """Evenly spread (coordinate, point) values, and their log-density."""
     uniform = np.clip(qmc.Sobol(n_coordinates, rng=rng).random(n_points).T, 1e-9, 1 - 1e-9)
-    return _LOGISTIC_SCALE * special.logit(uniform), np.log(uniform * (1 - uniform) / _LOGISTIC_SCALE).sum(
-        axis=0
-    )
+    return _LOGISTIC_SCALE * special.logit(uniform), np.log(uniform * (1 - uniform) / _LOGISTIC_SCALE).sum(axis=0)
 
 
 def _log_normaliser(sigma: Floats) -> Floats:
@@ -82,9 +80,7 @@ def _shared_sample(
     shift, precision = mu - centre[:, None], sigma**-2.0
     of_points = np.vstack([offsets**2, offsets, np.ones(_SHARED_POINTS), log_weight - top]).astype(np.float32)
     constant = -(shift**2 * precision).sum(axis=0) / 2
-    of_draws = np.vstack([-precision / 2, shift * precision, constant, np.ones_like(constant)]).T.astype(
-        np.float32
-    )
+    of_draws = np.vstack([-precision / 2, shift * precision, constant, np.ones_like(constant)]).T.astype(np.float32)
     parts = []
     for first in range(0, len(of_draws), _DRAWS_AT_ONCE):
         exponent = of_draws[first : first + _DRAWS_AT_ONCE] @ of_points
@@ -93,9 +89,7 @@ def _shared_sample(
     return Integral(value + top - _log_normaliser(sigma), error)
 
 
-def _gaussian_likelihood(
-    centre: Floats, covariance: Floats, mu: Floats, sigma: Floats
-) -> tuple[Floats, Floats]:
+def _gaussian_likelihood(centre: Floats, covariance: Floats, mu: Floats, sigma: Floats) -> tuple[Floats, Floats]:
     """The precision and pull of the Gaussian that would turn the average population into this posterior."""
     population = np.linalg.inv(np.atleast_2d(np.cov(mu)) + np.diag((sigma**2).mean(axis=1)))
     strength, directions = np.linalg.eigh(np.linalg.inv(covariance) - population)

@@ -90,9 +90,7 @@ class MapObjective:
         # The best points tend to share a basin, so half of the starts are the best of sixteen only.
         half = N_STARTS // 2
         screened = np.nan_to_num(screened, nan=-np.inf)
-        of_sixteen = (
-            screened[: 16 * half].reshape(half, 16, -1).argmax(axis=1) + 16 * np.arange(half)[:, None]
-        )
+        of_sixteen = screened[: 16 * half].reshape(half, 16, -1).argmax(axis=1) + 16 * np.arange(half)[:, None]
         best = np.argsort(-screened[16 * half :], axis=0, kind="stable")[:half] + 16 * half
         with np.errstate(all="ignore"):
             links, values = maximise(self, grid[np.concatenate([best, of_sixteen])].swapaxes(1, 2))
@@ -114,13 +112,9 @@ def fit_map(log: ChoiceLog, likelihood: Likelihood, priors: Priors, progress: Pr
             "learner": learner.name,
             "n_choices": lanes.n_choices,
             "log_likelihood": log_likelihood,
-            "log_posterior": log_likelihood
-            + MapObjective(likelihood, priors, log.span).log_prior(natural)[0][0],
+            "log_posterior": log_likelihood + MapObjective(likelihood, priors, log.span).log_prior(natural)[0][0],
             "bic": len(learner.parameters) * np.log(lanes.n_choices) - 2 * log_likelihood,
         }
-        | {
-            each.name: each.reported(natural[0, place], log.span)
-            for place, each in enumerate(learner.parameters)
-        }
+        | {each.name: each.reported(natural[0, place], log.span) for place, each in enumerate(learner.parameters)}
     )
     return MapFit(table, latents(log, likelihood, natural))

@@ -22,9 +22,7 @@ def build_model(
     `NAME` is a parameter's or contrast's population mean, and `NAME_subject` each subject's value.
     """
     log, learner = as_log(log), get_learner(learner)
-    return hierarchical_model(
-        log, likelihood_of(learner, log.lanes, engine), resolve_priors([learner], priors)[0]
-    )
+    return hierarchical_model(log, likelihood_of(learner, log.lanes, engine), resolve_priors([learner], priors)[0])
 
 
 def group_variables(hierarchy: Hierarchy, priors: Priors) -> list[Tensor]:

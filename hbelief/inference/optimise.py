@@ -28,9 +28,7 @@ def maximise(objective: Objective, starts: Floats) -> tuple[Floats, Floats]:
     origin = np.broadcast_to(np.arange(len(starts))[:, None], value.shape)
 
     for iteration in range(_MAX_ITERATIONS + 1):
-        moving = (
-            (_size(gradient) > _GRADIENT_TOLERANCE) & (step > _SHORTEST_STEP) & (iteration < _MAX_ITERATIONS)
-        )
+        moving = (_size(gradient) > _GRADIENT_TOLERANCE) & (step > _SHORTEST_STEP) & (iteration < _MAX_ITERATIONS)
         if (n_rows := moving.sum(axis=0).max()) <= 0.75 * len(x):
             # Record all, then carry on with as few rows as hold each subject's unfinished starts.
             np.put_along_axis(found, origin[:, None], x, axis=0)
@@ -38,10 +36,8 @@ def maximise(objective: Objective, starts: Floats) -> tuple[Floats, Floats]:
             if not n_rows:
                 break
             rows = np.argsort(~moving, axis=0, kind="stable")[:n_rows]
-            x, value, gradient, inverse, step, origin, moving = (
-                np.take_along_axis(each, np.expand_dims(rows, tuple(range(1, each.ndim - 1))), axis=0)
-                for each in (x, value, gradient, inverse, step, origin, moving)
-            )
+            state = (x, value, gradient, inverse, step, origin, moving)
+            x, value, gradient, inverse, step, origin, moving = (_take(each, rows) for each in state)
 
         direction = (inverse * gradient[:, None]).sum(axis=2)
         move = direction * (step / np.maximum(1, _size(direction) / _LONGEST_MOVE))[:, None]
@@ -53,6 +49,10 @@ def maximise(objective: Objective, starts: Floats) -> tuple[Floats, Floats]:
         gradient = np.where(accepted[:, None], new_gradient, gradient)
         step = np.where(accepted, 1.0, step / 4)
     return found, best
+
+
+def _take(array: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    return np.take_along_axis(array, np.expand_dims(rows, tuple(range(1, array.ndim - 1))), axis=0)
 
 
 def _size(vectors: Floats) -> Floats:

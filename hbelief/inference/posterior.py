@@ -1,6 +1,7 @@
 """The hierarchical fit of one learner: sample until the chains agree, then cross-validate."""
 
-from dataclasses import asdict, dataclass, fields
+import json
+from dataclasses import asdict, dataclass
 from functools import cached_property
 from zlib import crc32
 
@@ -57,17 +58,12 @@ class PosteriorFit:
 
     @property
     def convergence(self) -> Convergence:
-        return self._from_attributes(Convergence, "convergence")
+        return Convergence(**json.loads(self.tree.sample_stats.attrs["convergence"]))
 
     @property
     def run(self) -> Run:
-        return self._from_attributes(Run, "run")
-
-    def _from_attributes[T](self, kind: type[T], prefix: str) -> T:
-        attributes = self.tree.sample_stats.attrs
-        return kind(
-            **{each.name: np.asarray(attributes[f"{prefix}_{each.name}"]).item() for each in fields(kind)}
-        )  # type: ignore[arg-type]
+        """The attempt that gave these draws."""
+        return Run(**json.loads(self.tree.sample_stats.attrs["run"]))
 
     @cached_property
     def loo(self) -> pd.DataFrame:
@@ -109,19 +105,9 @@ def fit_posterior(
     seed = int(np.random.SeedSequence([seed, crc32(name.encode())]).generate_state(1)[0])
     with progress.bar(f"{name}: compiling"):
         sampler = Sampler(log, likelihood, priors)
-    for attempt, run in enumerate(sampling.attempts):
-        description = f"{name}: sampling{' again, with more care' if attempt else ''}"
-        with progress.bar(description, run.chains * (run.tune + run.draws * run.thin)) as done:
-            tree = sampler.sample(run, seed + attempt, done)
-        tree["posterior"] = posterior = with_quantities(
-            tree.posterior.to_dataset(), sampler.hierarchy, log.span
-        )
-        convergence = check_convergence(tree)
-        if not convergence.failures:
-            break
-    for prefix, record in (("run", run), ("convergence", convergence)):
-        tree.sample_stats.attrs.update({f"{prefix}_{key}": value for key, value in asdict(record).items()})
-
+    tree, run, convergence = _sample_until_converged(sampler, sampling, seed, progress)
+    tree.sample_stats.attrs.update(run=json.dumps(asdict(run)), convergence=json.dumps(asdict(convergence)))
+    posterior = tree.posterior.to_dataset()
     draws = draws_of(posterior, sampler.hierarchy)
     # Refits would be slow and no more trustworthy than a fit that did not converge.
     refits = None if convergence.failures else run
@@ -129,3 +115,21 @@ def fit_posterior(
     tree["loo"] = by_subject.merge(trial_loo(likelihood, draws, progress))
     points = sampler.hierarchy.natural(draws.thinned(LATENT_DRAWS).coordinates(sampler.hierarchy))
     return PosteriorFit(tree, latents(log, likelihood, np.stack(points, axis=1)))
+
+
+def _sample_until_converged(
+    sampler: Sampler, sampling: Sampling, seed: int, progress: Progress
+) -> tuple[xr.DataTree, Run, Convergence]:
+    guide = None
+    for attempt, run in enumerate(sampling.attempts):
+        description = f"{sampler.likelihood.learner.name}: sampling{' again, with more care' if attempt else ''}"
+        with progress.bar(description, run.iterations) as done:
+            tree = sampler.sample(run, seed + attempt, guide, done=done)
+        tree["posterior"] = posterior = with_quantities(
+            tree.posterior.to_dataset(), sampler.hierarchy, sampler.log.span
+        )
+        convergence = check_convergence(tree)
+        if not convergence.failures:
+            break
+        guide = draws_of(posterior, sampler.hierarchy)
+    return tree, run, convergence

@@ -40,9 +40,7 @@ class Prior:
 
     def allows(self, values: Sequence[float]) -> np.ndarray:
         with np.errstate(all="ignore"):
-            return np.isfinite(
-                self.log_density(pt.as_tensor(np.array(values, float))).eval(mode="FAST_COMPILE")
-            )
+            return np.isfinite(self.log_density(pt.as_tensor(np.array(values, float))).eval(mode="FAST_COMPILE"))
 
 
 @cache
@@ -61,9 +59,7 @@ def parse_prior(text: str) -> Prior:
         prior.allows([0.5])
     except Exception as error:
         reason = str(error).partition("\n")[0]
-        raise InputError(
-            f"The prior {text!r} is not valid: {reason}. Write one like 'Normal(0, 1.5)'."
-        ) from error
+        raise InputError(f"The prior {text!r} is not valid: {reason}. Write one like 'Normal(0, 1.5)'.") from error
     return prior
 
 
@@ -81,9 +77,7 @@ def resolve_priors(learners: Sequence[Learner], replaced: Priors | None) -> list
     known = dict.fromkeys(name for each in defaults for name in each)
     for name, text in replaced.items():
         if name not in known:
-            raise InputError(
-                f"There is no prior {name!r} to replace. These learners have {listing(known, 40)}."
-            )
+            raise InputError(f"There is no prior {name!r} to replace. These learners have {listing(known, 40)}.")
         if not isinstance(text, str):
             raise InputError(f"Give the prior {name!r} as text, such as 'Normal(0, 1.5)'.")
     resolved = [{name: replaced.get(name, text) for name, text in each.items()} for each in defaults]
@@ -98,9 +92,7 @@ def resolve_priors(learners: Sequence[Learner], replaced: Priors | None) -> list
 def _check(name: str, text: str, map_support: Support | None) -> None:
     prior = parse_prior(text)
     if name.endswith("_sigma") and prior.allows([-1e-6, -1.0]).any():
-        raise InputError(
-            f"{name} is a standard deviation, but {text} allows negative values. Try 'HalfNormal(1)'."
-        )
+        raise InputError(f"{name} is a standard deviation, but {text} allows negative values. Try 'HalfNormal(1)'.")
     if map_support and not prior.allows(_WHOLE_SUPPORT[map_support]).all():
         raise InputError(
             f"The prior {name}={text} rules out part of the parameter's range ({map_support}), and the optimiser "

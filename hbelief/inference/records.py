@@ -69,6 +69,4 @@ class LearnerRecord:
         ]
 
     def priors_for(self, method: str) -> dict[str, str]:
-        return {
-            name: text for name, text in self.priors.items() if name.endswith("_map") == (method == "map")
-        }
+        return {name: text for name, text in self.priors.items() if name.endswith("_map") == (method == "map")}

@@ -37,7 +37,7 @@ def integrated(sampler: Sampler, subject: int, fitted: Draws, population: Draws,
 
 def exact_elpd(sampler: Sampler, subject: int, fitted: Draws, run: Run, seed: int) -> tuple[float, bool]:
     """The subject's log predictive density from a fit to everyone else, and whether that fit's chains agreed."""
-    tree = sampler.sample(run, seed + 1 + subject, without=subject)
+    tree = sampler.sample(run, seed + 1 + subject, guide=fitted, without=subject)
     posterior = tree.posterior.to_dataset()
     tree["posterior"] = with_quantities(posterior, sampler.hierarchy, sampler.log.span)
     values = integrated(sampler, subject, fitted, draws_of(posterior, sampler.hierarchy), seed).log_likelihood
@@ -63,18 +63,14 @@ def subject_loo(
     name, n_subjects = sampler.likelihood.learner.name, len(sampler.log.subjects)
     draws = draws_of(posterior, sampler.hierarchy)
     with progress.bar(f"{name}: new-subject LOO", n_subjects) as done:
-        integrals = for_each_subject(
-            lambda each: integrated(sampler, each, draws, draws, seed), n_subjects, done
-        )
+        integrals = for_each_subject(lambda each: integrated(sampler, each, draws, draws, seed), n_subjects, done)
     coords = {dim: posterior[dim] for dim in ("chain", "draw", "subject")}
-    values = np.stack([each.log_likelihood for each in integrals], axis=-1)
-    values = xr.DataArray(values.reshape([len(each) for each in coords.values()]), coords, list(coords))
+    stacked = np.stack([each.log_likelihood for each in integrals], axis=-1)
+    values = xr.DataArray(stacked.reshape([len(each) for each in coords.values()]), coords, list(coords))
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # A high Pareto k is dealt with here.
         psis = loo(
-            xr.DataTree.from_dict(
-                {"posterior": posterior, "log_likelihood": values.to_dataset(name="choices")}
-            ),
+            xr.DataTree.from_dict({"posterior": posterior, "log_likelihood": values.to_dataset(name="choices")}),
             pointwise=True,
         )
 
@@ -98,7 +94,5 @@ def subject_loo(
         "shift": shift.to_numpy(),
         "integration_error": [np.sqrt(np.mean(each.error**2)) for each in integrals],
     }
-    by_subject = xr.Dataset(
-        {key: ("subject", column) for key, column in table.items()}, {"subject": coords["subject"]}
-    )
+    by_subject = xr.Dataset({key: ("subject", column) for key, column in table.items()}, {"subject": coords["subject"]})
     return (values + shift).to_dataset(name="choices"), by_subject

@@ -79,9 +79,7 @@ def verdict_on(analysis: Analysis) -> Verdict:
     else:
         best = f"{winner} accounts best for the choices." if winner else "Cannot tell which learner is best."
         sign, headline = 0, best if ranking else f"Only {ranked[0].name} was fitted."
-        sentences = [
-            "No learner that was fitted has a pair of rates to contrast, so asymmetry was not tested."
-        ]
+        sentences = ["No learner that was fitted has a pair of rates to contrast, so asymmetry was not tested."]
     if ranking:
         sentences.append(ranking.reason)
     if sign:
@@ -94,9 +92,7 @@ def verdict_on(analysis: Analysis) -> Verdict:
 
 def _too_few(analysis: Analysis) -> str | None:
     if (n_subjects := len(analysis.log.subjects)) < MIN_SUBJECTS_TO_RANK:
-        return (
-            f"ranking learners takes at least {MIN_SUBJECTS_TO_RANK} subjects, and the log has {n_subjects}"
-        )
+        return f"ranking learners takes at least {MIN_SUBJECTS_TO_RANK} subjects, and the log has {n_subjects}"
     return None
 
 
@@ -166,9 +162,7 @@ def _on_asymmetry(
     cannot_tell = "Cannot tell whether learning is asymmetric."
     if n_subjects == 1:
         return 0, "One subject cannot speak for a population.", [_on_one_subject(analysis, main, difference)]
-    interval = (
-        f" (95% interval {estimate.lower:.3f} to {estimate.upper:.3f})" if np.isfinite(estimate.lower) else ""
-    )
+    interval = f" (95% interval {estimate.lower:.3f} to {estimate.upper:.3f})" if np.isfinite(estimate.lower) else ""
     source = "in the population" if main.posterior else "over per-subject MAP fits"
     found = (
         f"Under the {main.learner} learner, {difference} averages {estimate.mean:.3f} {source}{interval}, "

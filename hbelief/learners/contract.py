@@ -106,8 +106,6 @@ class Learner:
         return replace(
             self,
             parameters=[each for each in self.parameters if each.name not in values],
-            contrasts=[
-                each for each in self.contrasts if values.keys().isdisjoint({each.first, each.second})
-            ],
+            contrasts=[each for each in self.contrasts if values.keys().isdisjoint({each.first, each.second})],
             fixed=[*self.fixed, *values.items()],
         )

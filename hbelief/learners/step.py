@@ -66,6 +66,8 @@ def step_of(learner: Learner) -> Step:
         return {**before, **{name: pt.switch(where, new, before[name]) for name, new in changed.items()}}
 
     start = call("start", _states, initial_value)
+    if not start:
+        raise InputError(f"`start` of learner {learner.name!r} must return at least one state.")
     state = {name: pt.dscalar(name) for name in start}
     next_state = apply("after_trial", apply("learn", state, trial.shown), played)
     step = Step(

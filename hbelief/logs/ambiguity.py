@@ -24,7 +24,7 @@ def check_option_count(table: pd.DataFrame, name: str) -> None:
     lane, label = np.divmod(
         pd.unique(pd.factorize(lane_codes(table)[played])[0] * len(labels) + choice.codes), len(labels)
     )
-    most = np.bincount(lane).max(initial=0)
+    most = int(np.bincount(lane).max(initial=0))
     if most <= 2:
         return
     new_share = len(lane) / len(choice)
@@ -69,9 +69,7 @@ def check_choice_is_no_side(table: pd.DataFrame, name: str) -> None:
         right = re.sub("left", "right", left)
         if len(sides) != 2 or right == left or right not in table or re.search("rew|pay|out|prob|val", left):
             continue
-        on_left, on_right = (
-            cells.recode(cells.text(played[each]), cells.label_keys) for each in (left, right)
-        )
+        on_left, on_right = (cells.recode(cells.text(played[each]), cells.label_keys) for each in (left, right))
         shown = np.array([on_left, on_right])
         chosen = np.asarray(cells.recode(played["choice"].array, cells.label_keys))
         few = 1 < len(on_left.categories) < len(played) / 4
@@ -127,9 +125,7 @@ def _copies_choice_or_outcome(trials: pd.DataFrame, played: pd.DataFrame, change
     pairs = trials[["value", "choice"]].drop_duplicates()
     if pairs["choice"].is_unique and pairs.groupby("value").size().min() > 1:
         return False  # Each value has options of its own.
-    results = trials.assign(reward=played["reward"].to_numpy()).groupby(["block", "choice", "reward"])[
-        "value"
-    ]
+    results = trials.assign(reward=played["reward"].to_numpy()).groupby(["block", "choice", "reward"])["value"]
     repeated = results.size() > 1
     fixed_by_result = repeated.any() and (results.nunique()[repeated] == 1).mean() > 0.9
     return bool(fixed_by_result or not changes_on_a_stay >= 0.1)

@@ -63,9 +63,7 @@ def in_use(column: pd.Categorical) -> pd.Categorical:
     used = np.bincount(column.codes, minlength=len(column.categories)) > 0
     if used.all():
         return column
-    return pd.Categorical.from_codes(
-        (np.cumsum(used) - 1)[column.codes], column.categories[used], validate=False
-    )
+    return pd.Categorical.from_codes((np.cumsum(used) - 1)[column.codes], column.categories[used], validate=False)
 
 
 def is_blank(column: pd.Categorical, blanks: frozenset[str] = NOTHING) -> Flags:
@@ -130,18 +128,14 @@ def labels(column: pd.Categorical, blanks: frozenset[str] = NOTHING) -> pd.Categ
     def respell(texts: pd.Series) -> pd.Series:
         keys = label_keys(texts)
         spelling = texts.where(np.isnan(_parse(texts)), keys)
-        return (
-            spelling.sort_values().groupby(keys).transform("first").sort_index().mask(keys.isin(blanks), "")
-        )
+        return spelling.sort_values().groupby(keys).transform("first").sort_index().mask(keys.isin(blanks), "")
 
     return recode(column, respell)
 
 
 def joined(columns: list[pd.Categorical], separator: str) -> pd.Categorical:
     """Each row's texts as one; blank where all of them are."""
-    combination = (
-        pd.DataFrame(dict(enumerate(columns))).groupby(list(range(len(columns)))).ngroup().to_numpy()
-    )
+    combination = pd.DataFrame(dict(enumerate(columns))).groupby(list(range(len(columns)))).ngroup().to_numpy()
     example = np.unique(combination, return_index=True)[1]
     parts = [pd.Series(column[example]).astype("str") for column in columns]
     texts = parts[0].str.cat(parts[1:], sep=separator)

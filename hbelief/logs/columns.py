@@ -27,7 +27,7 @@ _ALIASES = {
 }
 # Names that are only ever suggested, never taken.
 _LIKELY = {
-    "subject": r"(subj?|subject|participant|ppt|pp|run|worker|prolific|user|agent|p|s)s?_?(id|pid|nr|no|num|number)?|id",
+    "subject": r"(subj?|subject|participant|ppt|pp|run|worker|prolific|user|agent)s?_?(p?id|nr|no|num|number)?|[ps]?id",
     "choice": r".*(choice|chosen|action|resp|key|arm|selected).*",
     "reward": r".*(reward|outcome|points|feedback|win|payout|gain).*",
 }
@@ -90,9 +90,7 @@ class ColumnMap:
 
     @property
     def source_names(self) -> set[str]:
-        return {
-            name for rule in self.rules.values() for name in (*rule.sources, *dict(rule.by_value).values())
-        }
+        return {name for rule in self.rules.values() for name in (*rule.sources, *dict(rule.by_value).values())}
 
     @property
     def known_names(self) -> set[str]:
@@ -127,9 +125,7 @@ class ColumnMap:
         missing = [name for name, similar in likely.items() if name not in supplied or similar]
         if missing:
             options = " ".join(f"--column {name}={(likely[name] or ['NAME'])[0]}" for name in missing)
-            by_file = (
-                ", or --column subject=source if each file is one subject" if "subject" in supplied else ""
-            )
+            by_file = ", or --column subject=source if each file is one subject" if "subject" in supplied else ""
             raise InputError(
                 f"{file} has no {' or '.join(map(repr, missing))} column. It has {listing(present, 30)}. "
                 f"Say which to use, as in {options}{by_file if 'subject' in missing else ''}."
@@ -151,13 +147,8 @@ class ColumnMap:
                 made[name] = _make(name, rule, replace(sheet, columns={**made, **sheet.columns}))
         displaced = {name for name, rule in rules.items() if rule != Rule((name,))}
         displaced |= {name for name in self.source_names - rules.keys() if name.startswith("forgone_")}
-        kept = {
-            f"original_{name}" if name in displaced else name: column
-            for name, column in sheet.columns.items()
-        }
-        saved_as = {
-            name: ",".join(rule.sources) for name, rule in rules.items() if rule and not rule.by_value
-        }
+        kept = {f"original_{name}" if name in displaced else name: column for name, column in sheet.columns.items()}
+        saved_as = {name: ",".join(rule.sources) for name, rule in rules.items() if rule and not rule.by_value}
         return replace(sheet, columns=kept | made, saved_as={**sheet.saved_as, **saved_as})
 
 
@@ -168,9 +159,7 @@ def _make(name: str, rule: Rule, sheet: Sheet) -> pd.Categorical:
     if rule.pattern:
         part = cells.recode(sheet[first], lambda texts: texts.str.extract(rule.pattern)[0].fillna(""))
         unmatched = np.asarray(part == "") & np.asarray(sheet[first] != "")
-        sheet.refuse(
-            unmatched, first, f"does not match {rule.pattern}", f"Mend the pattern in --column {name}=."
-        )
+        sheet.refuse(unmatched, first, f"does not match {rule.pattern}", f"Mend the pattern in --column {name}=.")
         return part
     if rule.by_value:
         return _picked(name, rule, sheet)
@@ -178,9 +167,7 @@ def _make(name: str, rule: Rule, sheet: Sheet) -> pd.Categorical:
         return sheet[first]
     if name == "trial":
         return _ranked(rule.sources, sheet)
-    parts = [
-        sheet[each] if name == "subject" else cells.labels(sheet[each], cells.BLANKS) for each in rule.sources
-    ]
+    parts = [sheet[each] if name == "subject" else cells.labels(sheet[each], cells.BLANKS) for each in rule.sources]
     return cells.joined(parts, "|" if name == "offered" else "/")
 
 

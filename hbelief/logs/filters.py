@@ -80,9 +80,7 @@ def _literals_beside(variable: str, tree: ast.Expression) -> list[ast.Constant]:
     ]
 
 
-def _comparable(
-    sheet: Sheet, name: str, literals: list[ast.Constant], about: str, notes: list[str]
-) -> pd.Series:
+def _comparable(sheet: Sheet, name: str, literals: list[ast.Constant], about: str, notes: list[str]) -> pd.Series:
     """A column in the type of what it is compared with. Rewrites text literals in the column's spelling."""
     column = sheet[name]
     texts = [each for each in literals if isinstance(each.value, str)]

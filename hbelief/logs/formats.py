@@ -80,9 +80,7 @@ def _header_score(row: Sequence[object], known: Set[str]) -> tuple[int, bool, in
 
 
 def _workbook(path: Path, known: Set[str]) -> list[Table]:
-    sheets = pd.read_excel(
-        path, sheet_name=None, header=None, dtype=object, na_filter=False, engine="calamine"
-    )
+    sheets = pd.read_excel(path, sheet_name=None, header=None, dtype=object, na_filter=False, engine="calamine")
     found = []
     for sheet, cells in sheets.items():
         if scores := [_header_score(row, known) for row in cells.head(_HEADER_WITHIN).to_numpy()]:
@@ -93,19 +91,12 @@ def _workbook(path: Path, known: Set[str]) -> list[Table]:
         raise InputError(f"{path} is empty.")
     # A log has at least a choice and a reward; other sheets are notes.
     logs = [each for each in found if each[0] >= 2] or [max(found, key=lambda each: each[0])]
-    return [
-        Table(_named(body, header, str(path)), sheet if len(logs) > 1 else "")
-        for _, sheet, body, header in logs
-    ]
+    return [Table(_named(body, header, str(path)), sheet if len(logs) > 1 else "") for _, sheet, body, header in logs]
 
 
 def _delimited(text: str, path: Path, known: Set[str]) -> Table:
     if "\r" in text:
-        text = (
-            re.sub(r"\r+\n|\r", "\n", text)
-            if "\r\r" in text
-            else text.replace("\r\n", "\n").replace("\r", "\n")
-        )
+        text = re.sub(r"\r+\n|\r", "\n", text) if "\r\r" in text else text.replace("\r\n", "\n").replace("\r", "\n")
     if text.count("\n") > MAX_ROWS + _HEADER_WITHIN:
         raise InputError(f"{path} has more than {MAX_ROWS:,} rows, the most that hbelief reads. Split it.")
     head = list(islice(io.StringIO(text[:1_000_000]), _HEADER_WITHIN))

@@ -144,9 +144,7 @@ _NEEDED = ("subject", "choice", "reward", "offered", "forced", "scored")
 
 def _range_of(outcomes: np.ndarray) -> tuple[float, float]:
     if not len(outcomes) or outcomes.min() == outcomes.max():
-        found = (
-            f"Every outcome in the log is {outcomes[0]:g}" if len(outcomes) else "The log shows no outcome"
-        )
+        found = f"Every outcome in the log is {outcomes[0]:g}" if len(outcomes) else "The log shows no outcome"
         raise InputError(
             f"{found}, so there is no good or bad news to learn from. Check that `reward` is the right column, "
             "and that an outcome of nothing is written as 0: an empty cell means that none was shown."

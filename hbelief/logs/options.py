@@ -47,17 +47,13 @@ def find_options(table: pd.DataFrame, lane: Integers, n_options: int | None, ref
     vocabulary = _Vocabulary()
     choice = table["choice"].array
     played = np.asarray(choice != "")
-    chosen = _Mentions(
-        np.flatnonzero(played), vocabulary.number(cells.distinct(choice))[choice.codes[played]]
-    )
+    chosen = _Mentions(np.flatnonzero(played), vocabulary.number(cells.distinct(choice))[choice.codes[played]])
     listed = _listed(table, vocabulary)
     forgone = _forgone_by_label(table, vocabulary, played)
     mentions = [chosen, listed, *forgone.values()]
 
     n_labels, n_lanes = len(vocabulary.spellings), int(lane[-1]) + 1
-    pair, pairs = pd.factorize(
-        np.concatenate([lane[each.trial] * n_labels + each.label for each in mentions])
-    )
+    pair, pairs = pd.factorize(np.concatenate([lane[each.trial] * n_labels + each.label for each in mentions]))
     pair_lane, pair_label = np.divmod(pairs, n_labels)
     pair_slot = pd.Series(pair_lane).groupby(pair_lane).cumcount().to_numpy()
     chosen_slot, listed_slot, *forgone_slots = np.split(
@@ -76,7 +72,7 @@ def find_options(table: pd.DataFrame, lane: Integers, n_options: int | None, ref
             f"options in one context ({listing(labels)}), but {limit}. Check that `choice` is the right column, "
             "and name any code for no response with --missed."
         )
-    count = np.where(lane_says, np.maximum(named, n_options or 0), n_options or max(2, named.max()))
+    count = np.where(lane_says, np.maximum(named, n_options or 0), n_options or max(2, int(named.max())))
     width = max(2, int(count.max()))
     if len(lane) * width > MAX_ROWS_TIMES_OPTIONS:
         raise InputError(
@@ -89,9 +85,7 @@ def find_options(table: pd.DataFrame, lane: Integers, n_options: int | None, ref
     offered = (np.arange(width) < count[lane][:, None]) & ~says_offered[:, None]
     offered[listed.trial, listed_slot] = True
     offered[:, 0] |= count[lane] == 0
-    refuse(
-        (is_chosen & ~offered).any(axis=1), "choice", "is not among the options in `offered`", _OFFERED_FIX
-    )
+    refuse((is_chosen & ~offered).any(axis=1), "choice", "is not among the options in `offered`", _OFFERED_FIX)
 
     outcome = np.full((len(lane), width), np.nan)
     for (name, shown), slots in zip(forgone.items(), forgone_slots, strict=True):
@@ -111,9 +105,7 @@ def find_options(table: pd.DataFrame, lane: Integers, n_options: int | None, ref
     return Options(names, is_chosen, offered, outcome)
 
 
-_OFFERED_FIX = (
-    "List the options as A|B, in the labels that `choice` uses. If it means no response, pass --missed."
-)
+_OFFERED_FIX = "List the options as A|B, in the labels that `choice` uses. If it means no response, pass --missed."
 
 
 def _listed(table: pd.DataFrame, vocabulary: _Vocabulary) -> _Mentions:

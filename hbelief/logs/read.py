@@ -62,9 +62,7 @@ def read_log(
     sheet = rows.with_labels(sheet)
     sheet = sheet.take(rows.time_order(sheet))
     rows.check_order(sheet, by_row_order="trial" in mapping.rules)
-    scored = (
-        rows_where(sheet, score_where, "--score-where", notes) if score_where else np.ones(len(sheet), bool)
-    )
+    scored = rows_where(sheet, score_where, "--score-where", notes) if score_where else np.ones(len(sheet), bool)
     table = rows.standard_table(sheet, scored)
 
     if "choice" not in mapping.rules and "offered" not in table:
@@ -95,9 +93,7 @@ def as_log(log: ChoiceLog | Source) -> ChoiceLog:
 def _keep_where(sheet: Sheet, where: str, skipped: dict[str, int], notes: list[str]) -> Sheet:
     keep = rows_where(sheet, where, "--where", notes)
     if not keep.any():
-        raise InputError(
-            " ".join([f"--where {where!r} holds for none of the {len(sheet):,} trials.", *notes[-1:]])
-        )
+        raise InputError(" ".join([f"--where {where!r} holds for none of the {len(sheet):,} trials.", *notes[-1:]]))
     skipped["removed by --where"] = int((~keep).sum())
     if cut := _trials_cut_from_sequences(sheet, keep):
         notes.append(

@@ -107,9 +107,7 @@ def check_order(sheet: Sheet, by_row_order: bool) -> None:
         return
     repeats = np.flatnonzero(clash) + 1
     first = repeats[np.lexsort((sheet.row[repeats], sheet.file.codes[repeats]))[0]]
-    key = ", ".join(
-        f"{name} {sheet[name][first]!r}" for name in ("subject", "block", "trial") if name in sheet
-    )
+    key = ", ".join(f"{name} {sheet[name][first]!r}" for name in ("subject", "block", "trial") if name in sheet)
     if other_file[first - 1]:
         fix = (
             "If these are different people, pass --column subject=source,subject. If they are one person's "

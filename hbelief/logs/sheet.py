@@ -63,9 +63,7 @@ class Sheet:
         column = self[name]
         parsed = cells.numbers(column)
         unread = np.isnan(parsed) & ~cells.is_blank(column)
-        self.refuse(
-            unread & matter, name, "is not a number", "Write a plain number, or leave the cell empty."
-        )
+        self.refuse(unread & matter, name, "is not a number", "Write a plain number, or leave the cell empty.")
         for mark in ",." if self.semicolons else ",":
             self.refuse(
                 cells.maybe_thousands(column, mark) & matter,

@@ -105,9 +105,7 @@ def _part(name: str, table: Table, mapping: ColumnMap, constants: dict[str, str]
 def _stack(parts: list[_Part]) -> Sheet:
     sizes = [len(part.cells) for part in parts]
     if sum(sizes) > MAX_ROWS:
-        raise InputError(
-            f"The log has {sum(sizes):,} rows, and hbelief reads at most {MAX_ROWS:,}. Split it."
-        )
+        raise InputError(f"The log has {sum(sizes):,} rows, and hbelief reads at most {MAX_ROWS:,}. Split it.")
     of_part = np.repeat(np.arange(len(parts)), sizes)
 
     def column(name: str) -> pd.Categorical:

@@ -21,11 +21,8 @@ def summarise(log: ChoiceLog) -> dict[str, str]:
 
     sources = reading.sources
     lines = {
-        "Source": sources[0]
-        if len(sources) == 1
-        else f"{counted(len(sources), 'file')}, from {sources[0]} on",
-        "Subjects": f"{len(log.subjects):,}"
-        + (f", and {len(log.left_out):,} left out" if log.left_out else ""),
+        "Source": sources[0] if len(sources) == 1 else f"{counted(len(sources), 'file')}, from {sources[0]} on",
+        "Subjects": f"{len(log.subjects):,}" + (f", and {len(log.left_out):,} left out" if log.left_out else ""),
         "Trials": f"{len(table):,} ({_between(table['subject'].value_counts().to_numpy())} per subject)",
         "Choices scored": f"{lanes.scored.sum():,}",
         "Missed": f"{(~played).sum():,}",

@@ -22,7 +22,7 @@ def advice_on(fit: PosteriorFit) -> list[str]:
         ),
         "subject_r_hat": (
             f"Some subject's R-hat is {found.subject_r_hat:.3f}, above {MAX_SUBJECT_R_HAT}: their choices have two "
-            "distinct explanations, and the chains seldom pass between them. Raise --draws, and check that subject's log."
+            "distinct explanations, and the chains seldom pass between them. Raise --draws, and check their log."
         ),
         "divergences": (
             f"{counted(found.divergences, 'draw')} diverged, so part of the posterior was not reached. This happens "
@@ -31,7 +31,7 @@ def advice_on(fit: PosteriorFit) -> list[str]:
         ),
         "pareto_k": (
             f"Pareto k stays above {MAX_PARETO_K} for {counted(len(unsettled), 'subject')} ({listing(unsettled)}) "
-            f"(a converged fit gets up to {MAX_REFITS} exact refits), so this learner's elpd may be too high. These subjects are "
+            f"(a converged fit gets up to {MAX_REFITS} exact refits), so the elpd may be too high. They are "
             "unlike the rest: check their logs, and see whether the comparison holds without them (--where)."
         ),
         "integration_error": (

@@ -44,7 +44,15 @@ def ranks(fit: PosteriorFit, learner: LearnerRecord) -> Figure:
     names = [*learner.parameters, *(each.name for each in learner.contrasts)]
     columns = min(4, len(names))
     size = (WIDTH, 2.0 * -(-len(names) // columns))
-    return _drawn(az.plot_rank, fit.tree, size, var_names=names, col_wrap=columns, method="envelope")
+    return _drawn(
+        az.plot_rank,
+        fit.tree,
+        size,
+        var_names=names,
+        col_wrap=columns,
+        method="envelope",
+        stats={"ecdf_pit": {"n_simulations": 200}},
+    )
 
 
 def comparison(table: pd.DataFrame) -> Figure:
@@ -56,9 +64,7 @@ def comparison(table: pd.DataFrame) -> Figure:
 
 def pareto_k(fit: PosteriorFit) -> Figure:
     values = fit.tree["loo"]["pareto_k"]
-    diagnosed = SimpleNamespace(
-        pareto_k=values.assign_coords(subject=range(len(values))), good_k=MAX_PARETO_K
-    )
+    diagnosed = SimpleNamespace(pareto_k=values.assign_coords(subject=range(len(values))), good_k=MAX_PARETO_K)
     dots = {"color": POSTERIOR, "size": 14}
     figure = _drawn(az.plot_khat, diagnosed, (WIDTH, 2.0), visuals={"khat": dots})
     figure.axes[0].axhline(MAX_PARETO_K, color=MAP, linestyle="--", linewidth=1)

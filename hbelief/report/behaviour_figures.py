@@ -27,8 +27,8 @@ def learning_curves(analysis: Analysis) -> Figure:
         ax.set_title(title)
 
     in_lane_order = np.searchsorted(np.sort(log.rows), log.rows)
-    fits = analysis.posterior_fits or analysis.map_fits
-    for place, (name, fit) in enumerate(fits.items()):
+    for place, name in enumerate(each.name for each in analysis.learners):
+        fit = analysis.posterior_fits.get(name) or analysis.map_fits[name]
         _curve(
             axes[-1],
             log,
@@ -63,6 +63,4 @@ def _curve(ax: Any, log: ChoiceLog, values: Floats, colour: str, label: str = ""
     )
     if band:
         spread = 1.96 * curve["sem"].fillna(0)
-        ax.fill_between(
-            curve.index, curve["mean"] - spread, curve["mean"] + spread, color=colour, alpha=0.13, lw=0
-        )
+        ax.fill_between(curve.index, curve["mean"] - spread, curve["mean"] + spread, color=colour, alpha=0.13, lw=0)

@@ -31,9 +31,7 @@ def rates(analysis: Analysis, learner: LearnerRecord) -> Figure:
     if analysis.map_fits:
         sources.append(("Per-subject MAP", analysis.map_estimates(learner), analysis.map_summary, MAP))
     if analysis.posterior_fits:
-        sources.append(
-            ("Hierarchical posterior", analysis.posterior_estimates(learner), analysis.summary, POSTERIOR)
-        )
+        sources.append(("Hierarchical posterior", analysis.posterior_estimates(learner), analysis.summary, POSTERIOR))
     names = list(learner.rates)
     pairs = [(names.index(each.first), names.index(each.second)) for each in learner.contrasts]
     figure, axes = panels(len(sources), height=3.3, sharey=True)

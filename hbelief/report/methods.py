@@ -45,9 +45,7 @@ def _data(analysis: Analysis) -> str:
         f"with hbelief {analysis.packages['hbelief']}.",
         f"Only trials with {reading.where} were kept." if reading.where else "",
         f"Choices were scored only where {reading.score_where}." if reading.score_where else "",
-        f"We left out {counted(len(log.left_out), 'subject')} with no choice to score."
-        if log.left_out
-        else "",
+        f"We left out {counted(len(log.left_out), 'subject')} with no choice to score." if log.left_out else "",
         "Missed trials were neither scored nor learned from." if (log.table["choice"] == "").any() else "",
         "Forced trials were learned from but not scored." if log.lanes.forced.any() else "",
         f"We fitted {counted(len(learners), 'learner')}: {_and(learners)}.",
@@ -65,10 +63,10 @@ def _map(analysis: Analysis) -> str:
         else f"beta times the outcomes' span, {span:g}"
     )
     return (
-        "Following Schubert et al. (2024), we found each subject's maximum a posteriori (MAP) parameters on the natural "
-        f"scale, as the best of {N_STARTS} quasi-Newton searches started from a screen of {N_SCREENED} points. The "
-        f"priors, in PyMC's notation, were {_priors(analysis, '_map')}. The prior on beta applied to {units}. BIC was "
-        "computed from the log-likelihood at the MAP and the number of scored choices, and gave each learner's "
+        "Following Schubert et al. (2024), we found each subject's maximum a posteriori (MAP) parameters on the "
+        f"natural scale, as the best of {N_STARTS} quasi-Newton searches started from a screen of {N_SCREENED} points. "
+        f"The priors, in PyMC's notation, were {_priors(analysis, '_map')}. The prior on beta applied to {units}. BIC "
+        "was computed from the log-likelihood at the MAP and the number of scored choices, and gave each learner's "
         "posterior probability for each subject. We compared rates with paired t-tests, and learners with "
         "random-effects model selection (Stephan et al., 2009) and its protected exceedance probability (Rigoux et "
         "al., 2014)."
@@ -81,17 +79,17 @@ def _posterior(analysis: Analysis) -> str:
     for name, fit in fits.items():
         run = fit.run
         kept = f"{run.draws * run.thin:,} draws" + (f" thinned to {run.draws:,}" if run.thin > 1 else "")
-        described = f"{run.chains} chains of {run.tune:,} tuning steps and {kept} at a target acceptance of {run.target_accept}"
+        described = (
+            f"{run.chains} chains of {run.tune:,} tuning steps and {kept} at a target acceptance of {run.target_accept}"
+        )
         by_run.setdefault(described, []).append(name)
-    runs = "; ".join(
-        run + (f" for {_and(names)}" if len(by_run) > 1 else "") for run, names in by_run.items()
-    )
+    runs = "; ".join(run + (f" for {_and(names)}" if len(by_run) > 1 else "") for run, names in by_run.items())
     checks = [fit.convergence for fit in fits.values()]
     return (
         "In the hierarchical models, subjects' parameters were independent and normal on a link scale: the logit for "
         f"rates, with each pair of rates written as a level plus or minus half an asymmetry, and the inverse softplus "
-        f"for positive parameters, with beta = {SOFTPLUS_SCALE:g} softplus(x) / {analysis.log.span:g}. On that scale, the "
-        f"priors on the population's means were {_priors(analysis, '_mu')}, and on its standard deviations "
+        f"for positive parameters, with beta = {SOFTPLUS_SCALE:g} softplus(x) / {analysis.log.span:g}. On that scale, "
+        f"the priors on the population's means were {_priors(analysis, '_mu')}, and on its standard deviations "
         f"{_priors(analysis, '_sigma')}. The models were written in PyMC {analysis.packages['pymc']} and sampled "
         f"with the No-U-Turn sampler of nutpie {analysis.packages['nutpie']}, using {runs}. Over all group quantities, "
         f"R-hat was at most {max(each.r_hat for each in checks):.3f} and the bulk effective sample size at least "
@@ -103,7 +101,9 @@ def _posterior(analysis: Analysis) -> str:
 
 def _loo(analysis: Analysis) -> str:
     refits = sum(int(fit.loo["refitted"].sum()) for fit in analysis.posterior_fits.values())
-    exact = f" In {counted(refits, 'case')} with a Pareto k above {MAX_PARETO_K}, we refitted without the subject instead."
+    exact = (
+        f" In {counted(refits, 'case')} with a Pareto k above {MAX_PARETO_K}, we refitted without the subject instead."
+    )
     return (
         "We estimated each learner's expected log predictive density (elpd) for a new subject by leave-one-subject-out "
         "cross-validation. Each subject's parameters were integrated out by importance sampling under every draw of "

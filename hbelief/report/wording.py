@@ -49,14 +49,10 @@ def side_by_side(verdict: Verdict) -> list[Row]:
     rows = []
     by_bic, by_loo = verdict.map_ranking, verdict.posterior_ranking
     if by_bic or by_loo:
-        rows.append(
-            Row(Answer("Best learner"), _ranked(by_bic), _ranked(by_loo), _rankings_agree(by_bic, by_loo))
-        )
+        rows.append(Row(Answer("Best learner"), _ranked(by_bic), _ranked(by_loo), _rankings_agree(by_bic, by_loo)))
     for learner, contrast, by_map, by_posterior in verdict.contrasts:
         question = Answer(f"{learner}: {contrast.name}", f"{contrast.first} − {contrast.second}")
-        rows.append(
-            Row(question, _estimated(by_map), _estimated(by_posterior), _signs_agree(by_map, by_posterior))
-        )
+        rows.append(Row(question, _estimated(by_map), _estimated(by_posterior), _signs_agree(by_map, by_posterior)))
     return rows
 
 

@@ -14,17 +14,13 @@ def read_folder[T: Analysis](root: Path, kind: type[T]) -> T:
     """A run that was cut short opens with the learners that it finished."""
     layout = Layout(root)
     if not layout.manifest.is_file():
-        raise InputError(
-            f"{root} is not a folder of results: it has no manifest.json. `hbelief fit` makes one."
-        )
+        raise InputError(f"{root} is not a folder of results: it has no manifest.json. `hbelief fit` makes one.")
     manifest = Manifest.read(layout.manifest)
     unfinished = list(
         dict.fromkeys(name for name, method in manifest.planned if (name, method) not in manifest.finished)
     )
     learners = [each for each in manifest.learners if each.name not in unfinished]
-    cut_short = (
-        f"The run was cut short before it finished {', '.join(unfinished)}. The same command completes it."
-    )
+    cut_short = f"The run was cut short before it finished {', '.join(unfinished)}. The same command completes it."
     if not learners:
         raise InputError(f"{root} has nothing to show yet. {cut_short}")
     fits: dict[str, dict[str, Any]] = {"map": {}, "posterior": {}}

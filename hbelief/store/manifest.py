@@ -48,9 +48,7 @@ class Manifest:
         pairs = [(each.name, each.first, each.second) for each in learner.contrasts]
         inputs: dict[str, object] = {
             "log": self.log_hash,
-            f"definition of {name}": sha256(
-                repr((learner.fingerprint, learner.parameters, pairs)).encode()
-            ).digest(),
+            f"definition of {name}": sha256(repr((learner.fingerprint, learner.parameters, pairs)).encode()).digest(),
             "set of priors": learner.priors_for(method),
             "engine": learner.engine,
             "version of hbelief": self.packages["hbelief"],
@@ -81,7 +79,7 @@ class Manifest:
             for each in content["learners"]
         ]
         settings = content["settings"] | {"sampling": Sampling(**content["settings"]["sampling"])}
-        parsed = {
+        parsed: dict[str, Any] = {
             "settings": Settings(**settings),
             "reading": Reading(**content["reading"]),
             "learners": learners,

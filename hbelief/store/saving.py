@@ -27,9 +27,7 @@ class Folder:
         if outdated and not overwrite:
             raise InputError(f"{layout.root} holds other results: {changes[outdated[0]]}. {_FIX}")
         ours = self._files(earlier) if earlier else set()
-        if not overwrite and (
-            foreign := sorted(path for path in self._files(self._manifest) - ours if path.exists())
-        ):
+        if not overwrite and (foreign := sorted(path for path in self._files(self._manifest) - ours if path.exists())):
             raise InputError(f"{layout.root} already has {listing(path.name for path in foreign)}. {_FIX}")
 
         self._record([fit for fit, change in changes.items() if not change])
@@ -68,9 +66,7 @@ class Folder:
         if fit not in self._manifest.planned:
             return f"it has a {fit[1]} fit of {fit[0]}, which this run leaves out"
         theirs, mine = earlier.inputs_of(*fit), self._manifest.inputs_of(*fit)
-        return next(
-            (f"they were made with another {name}" for name in mine if mine[name] != theirs[name]), None
-        )
+        return next((f"they were made with another {name}" for name in mine if mine[name] != theirs[name]), None)
 
     def _files(self, manifest: Manifest) -> set[Path]:
         of_fits = (path for fit in manifest.planned for path in self.layout.files_of(*fit))
@@ -85,9 +81,7 @@ def open_folder(root: Path, plan: Analysis, overwrite: bool) -> Iterator[Folder]
         root.mkdir(parents=True, exist_ok=True)
         lock.acquire()
     except Timeout as error:
-        raise InputError(
-            f"Another fit is writing to {root}. Wait for it, or choose another folder."
-        ) from error
+        raise InputError(f"Another fit is writing to {root}. Wait for it, or choose another folder.") from error
     except OSError as error:
         raise InputError(f"Cannot use {root} as a folder: {error.strerror or error}.") from error
     try:
