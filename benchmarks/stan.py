@@ -27,8 +27,8 @@ def main() -> None:
 
     def in_stan(seed: int) -> np.ndarray:
         fit = model.sample(
-            data, run.chains, n_cores(), seed=seed, iter_warmup=run.tune, iter_sampling=run.draws,
-            adapt_delta=run.target_accept, show_progress=False,
+            data, chains=run.chains, parallel_chains=n_cores(), seed=seed, iter_warmup=run.tune,
+            iter_sampling=run.draws, adapt_delta=run.target_accept, show_progress=False,
         )  # fmt: skip
         first = fit.column_names.index("mu[1]")
         return fit.draws()[:, :, first : first + len(names)].T

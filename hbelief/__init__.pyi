@@ -1,4 +1,10 @@
+from .agents.contract import Agent as Agent
+from .agents.contract import Answer as Answer
+from .agents.contract import Situation as Situation
+from .agents.lookup import get_agent as get_agent
+from .agents.simulated import LearnerAgent as LearnerAgent
 from .errors import InputError as InputError
+from .errors import ServiceError as ServiceError
 from .fitting import fit as fit
 from .inference.model import build_model as build_model
 from .inference.posterior import Sampling as Sampling
@@ -12,3 +18,6 @@ from .logs.log import ChoiceLog as ChoiceLog
 from .logs.read import read_log as read_log
 from .result import Result as Result
 from .result import load as load
+from .running.run import dry_run as dry_run
+from .running.run import run as run
+from .tasks.task import get_task as get_task

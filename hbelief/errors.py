@@ -1,10 +1,14 @@
-"""The one exception that means "the input is at fault", and help for wording it."""
+"""The exceptions that users are meant to see, and help for wording them."""
 
 from collections.abc import Iterable
 
 
 class InputError(ValueError):
     """Bad input. The message names the cause and the fix; the command prints it and exits with 2."""
+
+
+class ServiceError(RuntimeError):
+    """A model's server failed. The command prints its message and exits with 1."""
 
 
 def listing(items: Iterable[object], most: int = 8) -> str:

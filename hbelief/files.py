@@ -1,16 +1,56 @@
-"""Writing files so that a kill leaves no half of one, and a spreadsheet runs nothing in them."""
+"""Reading users' files, and writing ours so that a kill leaves no half of one and a spreadsheet runs nothing."""
 
 import os
+import runpy
 from collections.abc import Iterator
 from contextlib import contextmanager
+from importlib.resources.abc import Traversable
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
+from bs4 import UnicodeDammit
+from filelock import FileLock, Timeout
 
 from hbelief.errors import InputError
 
 _FORMULA = r"'*[=+\-@\t\r]"
 _PLAIN_NUMBER = r"-\d+(?:\.\d+)?"
+
+
+def read_text(path: Traversable) -> str:
+    """UTF-8, Windows-1252, or whatever a byte-order mark says."""
+    try:
+        return UnicodeDammit(path.read_bytes(), user_encodings=["utf-8", "windows-1252"]).unicode_markup or ""
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror or error}.") from error
+
+
+def run_python(path: Path) -> dict[str, Any]:
+    """The names that a user's Python file defines."""
+    if not path.expanduser().is_file():
+        raise InputError(f"The file {path} does not exist.")
+    try:
+        return runpy.run_path(str(path.expanduser()))
+    except Exception as error:
+        raise InputError(f"{path} failed to run: {type(error).__name__}: {error}") from error
+
+
+@contextmanager
+def sole_writer(lock: Path, busy: str) -> Iterator[None]:
+    """Hold a lock file, which the system releases if the process dies."""
+    held = FileLock(lock, timeout=0)
+    try:
+        lock.parent.mkdir(parents=True, exist_ok=True)
+        held.acquire()
+    except Timeout as error:
+        raise InputError(f"{busy} Wait for it, or choose another --out.") from error
+    except OSError as error:
+        raise InputError(f"Cannot use {lock.parent} as a folder: {error.strerror or error}.") from error
+    try:
+        yield
+    finally:
+        held.release()
 
 
 @contextmanager
@@ -41,9 +81,13 @@ def unquote_formulas(texts: pd.Series) -> pd.Series:
     return texts.mask(texts.str.match("'" + _FORMULA, na=False), texts.str[1:])
 
 
-def write_csv(table: pd.DataFrame, path: Path) -> None:
+def csv_bytes(table: pd.DataFrame) -> bytes:
     text_columns = table.select_dtypes(["str", "category", "object"]).columns
     safe = table.assign(**{name: quote_formulas(table[name].astype("str")) for name in text_columns})
     header = list(quote_formulas(pd.Series(table.columns, dtype="str")))
+    return str(safe.to_csv(index=False, header=header, lineterminator="\n")).encode()
+
+
+def write_csv(table: pd.DataFrame, path: Path) -> None:
     with atomically(path) as temporary:
-        safe.to_csv(temporary, index=False, header=header, encoding="utf-8", lineterminator="\n")
+        temporary.write_bytes(csv_bytes(table))

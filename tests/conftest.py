@@ -1,4 +1,5 @@
 import os
+from importlib import import_module
 from pathlib import Path
 
 import pytensor
@@ -52,3 +53,23 @@ def saved(optimists, tmp_path_factory):
 @pytest.fixture(scope="session")
 def result(saved):
     return saved[0]
+
+
+def require(module):
+    """An optional extra. CI installs them all."""
+    return import_module(module) if os.environ.get("CI") == "true" else pytest.importorskip(module)
+
+
+@pytest.fixture(autouse=True)
+def no_real_credentials(monkeypatch):
+    for name in list(os.environ):
+        if name.startswith(("ANTHROPIC_", "OPENAI_")):
+            monkeypatch.delenv(name)
+
+
+@pytest.fixture
+def short_task(tmp_path):
+    """Eight free and four forced trials."""
+    path = tmp_path / "short.toml"
+    path.write_text('[[blocks]]\nrepeat = 2\ncontexts = [[0.2, 0.8]]\ntrials = 6\nforced = 0.333\nfeedback = "full"\n')
+    return path

@@ -6,7 +6,7 @@ import pytest
 
 import hbelief as hb
 from hbelief.cli import main
-from hbelief.demo import true_asymmetry
+from hbelief.demo import TRUE_ASYMMETRY
 
 
 @pytest.fixture
@@ -27,7 +27,7 @@ def test_the_demo_recovers_its_truth(run):
     code, out, _ = run("demo")
     assert code == 0 and "more from good news" in out
     asymmetry = pd.read_csv("hbelief-demo/posterior.csv").set_index("quantity").loc["asymmetry"]
-    assert asymmetry["lower"] < true_asymmetry() < asymmetry["upper"]
+    assert asymmetry["lower"] < TRUE_ASYMMETRY < asymmetry["upper"]
     assert hb.read_log("hbelief-demo/choices.csv").fingerprint == hb.load("hbelief-demo").log.fingerprint
 
 
@@ -59,6 +59,17 @@ def test_check_says_what_it_understood_and_writes_the_standard_format(run, optim
     assert hb.read_log("clean.csv").fingerprint == hb.read_log(optimists).fingerprint
 
 
+def test_run_writes_a_log_that_is_replaced_only_when_asked(run):
+    command = ["run", "--task", "partial-3arm", "--outcomes", "0.5,-0.5", "--subjects", "3", "--out", "run.csv"]
+    for _ in range(2):
+        code, out, _ = run(*command, "--agent", "rw:alpha=0.3,beta=5")
+        assert code == 0 and "288 of 288" in out
+    assert run(*command, "--agent", "random")[0] == 2
+    assert run(*command, "--agent", "random", "--overwrite")[0] == 0
+    log = hb.read_log("run.csv")
+    assert (log.lowest, log.lanes.n_options, set(log.table["agent"])) == (-0.5, 3, {"random"})
+
+
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
@@ -70,6 +81,12 @@ def test_check_says_what_it_understood_and_writes_the_standard_format(run, optim
         ("fit log.csv --out out --draws 3", "100 draws"),
         ("fit log.csv --out log.csv", "Cannot use log.csv as a folder"),
         ("check log.csv --out log.csv", "already exists"),
+        ("run --task partial --agent random", "--out choices.csv"),
+        ("run --task partial --agent random --out log.csv", "not as a run left it"),
+        ("run --task partial --agent random --out out --temperature 1", "--temperature applies only"),
+        ("run --task partial --agent anthropic:any --dry-run --temperature 0", "takes no temperature"),
+        ("run --task partial --agent openai:any --dry-run --base-url http://me:pw@localhost", "no password"),
+        ("run --task casino --agent random --out out", "There is no task 'casino'"),
         ("report .", "not a folder of results"),
     ],
 )

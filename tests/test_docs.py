@@ -40,6 +40,14 @@ def test_recipes(command, monkeypatch, capsys):
     assert RECIPES[sys.argv[2].split("/")[2]].items() <= printed.items()
 
 
+@pytest.mark.parametrize("command", blocks(ROOT / "docs" / "agents.md", "sh")[0].splitlines())
+def test_runs(command, monkeypatch, capsys):
+    monkeypatch.setattr(sys, "argv", shlex.split(command))
+    with pytest.raises(SystemExit, match="0"):
+        main()
+    assert ("Calls: 7,680" if "--dry-run" in command else "4,800 of 4,800") in capsys.readouterr().out
+
+
 @pytest.mark.parametrize("page", [page for page in PAGES if blocks(page, "python")], ids=lambda page: page.name)
 def test_python_examples(page):
     names = {}

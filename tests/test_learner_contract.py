@@ -7,9 +7,9 @@ from hypothesis import strategies as st
 
 import hbelief as hb
 from hbelief.engine.likelihood import likelihood_of
-from hbelief.engine.simulate import FREE, Schedule, simulate
+from hbelief.engine.simulate import Schedule, simulate
 from hbelief.learners.builtin import BUILT_IN
-from hbelief.logs.lanes import Lanes
+from hbelief.logs.lanes import NO_OPTION, Lanes
 from tests import reference
 from tests.conftest import PEARCE_HALL
 from tests.studies import awkward, rows_by_subject
@@ -77,13 +77,13 @@ def test_simulated_choices_follow_the_likelihood(learner):
     """The gradient of the log-likelihood averages 0 at the true parameters, and only there."""
     rng, (n_trials, n_lanes) = np.random.default_rng(3), (20, 3000)
     payoffs = (rng.random((n_trials, 2, n_lanes)) < [[0.3], [0.6]]).astype(float)
-    forced = np.where(rng.random((n_trials, n_lanes)) < 0.3, rng.integers(2, size=(n_trials, n_lanes)), FREE)
+    forced = np.where(rng.random((n_trials, n_lanes)) < 0.3, rng.integers(2, size=(n_trials, n_lanes)), NO_OPTION)
     shows = rng.random((n_trials, n_lanes)) < 0.5
     truth = np.append([0.5, 0.15, 0.3, 0.6][: len(learner.parameters) - 1], 5.0)[:, None].repeat(n_lanes, 1)
-    choices = simulate(learner, truth, Schedule(payoffs, payoffs >= 0, forced, shows), rng)
-    assert (choices == forced)[forced != FREE].all()
+    choices = simulate(learner, truth, Schedule(payoffs, payoffs >= 0, forced, shows), rng.gumbel(size=payoffs.shape))
+    assert (choices == forced)[forced != NO_OPTION].all()
 
-    chosen, free = np.eye(2, dtype=bool)[choices.T.ravel()], forced.T.ravel() == FREE
+    chosen, free = np.eye(2, dtype=bool)[choices.T.ravel()], forced.T.ravel() == NO_OPTION
     lanes = Lanes(
         np.full(n_lanes, n_trials), np.arange(n_lanes), chosen, np.ones_like(chosen),
         chosen | shows.T.reshape(-1, 1), payoffs.transpose(2, 0, 1).reshape(-1, 2), ~free, free,

@@ -4,13 +4,16 @@ import os
 import sys
 
 from hbelief.cli.commands import app
-from hbelief.errors import InputError
+from hbelief.cli.run import run
+from hbelief.errors import InputError, ServiceError
+
+app.command()(run)
 
 
 def main() -> None:
     os.environ.setdefault("MPLBACKEND", "agg")
     try:
         app()
-    except InputError as error:
+    except (InputError, ServiceError) as error:
         print(f"hbelief: {error}", file=sys.stderr)
-        sys.exit(2)
+        sys.exit(2 if isinstance(error, InputError) else 1)

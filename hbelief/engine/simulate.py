@@ -12,8 +12,7 @@ from hbelief.arrays import Flags, Floats, Integers, Tensor
 from hbelief.engine.scan import LaneStep
 from hbelief.learners.contract import Learner
 from hbelief.learners.step import Step, step_of
-
-FREE = -1
+from hbelief.logs.lanes import NO_OPTION
 
 
 class Schedule(NamedTuple):
@@ -21,20 +20,23 @@ class Schedule(NamedTuple):
 
     payoffs: Floats  # (time, option, lane)
     offered: Flags  # (time, option, lane)
-    forced_choice: Integers  # (time, lane); FREE where the learner chooses
+    forced_choice: Integers  # (time, lane); NO_OPTION where the learner chooses
     shows_forgone: Flags  # (time, lane)
     initial_value: float = 0.5
     zero: float = 0.0
 
 
-def simulate(learner: Learner, values: Floats, schedule: Schedule, rng: np.random.Generator) -> Integers:
-    """The option chosen at each (time, lane), for (parameter, lane) values on the scale that the learner sees."""
-    return _compile(step_of(learner))(values, rng.gumbel(size=schedule.payoffs.shape), *schedule)
+def simulate(learner: Learner, values: Floats, schedule: Schedule, noise: Floats) -> Integers:
+    """The option chosen at each (time, lane), for (parameter, lane) values on the scale that the learner sees.
+
+    `noise` holds standard Gumbel draws, in the shape of the payoffs.
+    """
+    return _compile(step_of(learner))(values, noise, *schedule)
 
 
 def _one_trial(lane_step: LaneStep, now: Sequence[Tensor], state: Sequence[Tensor]) -> list[Tensor]:
     noise, payoffs, offered, forced_choice, shows_forgone = now
-    forced = pt.neq(forced_choice, FREE)
+    forced = pt.neq(forced_choice, NO_OPTION)
     # The largest log-probability plus Gumbel noise is a draw from the choice rule.
     drawn = pt.argmax(lane_step.log_probabilities(state, offered) + noise, axis=0)
     choice = pt.switch(forced, forced_choice, drawn)
@@ -52,4 +54,5 @@ def _compile(step: Step) -> Callable[..., Integers]:
     sequences = [noise, payoffs, offered, forced_choice, shows_forgone]
     choices = lane_step.scan(_one_trial, sequences, lane_step.start(initial_value, payoffs[0]), n_traced=1)[0]
     inputs = [values, *sequences, initial_value, zero]
-    return pytensor.function(inputs, choices, on_unused_input="ignore")
+    # Each step is a few NumPy calls over all lanes. Compiling would take far longer than any run.
+    return pytensor.function(inputs, choices, pytensor.Mode("py", "fast_compile"), on_unused_input="ignore")

@@ -1,10 +1,10 @@
 """From what a user names, `rw` or `my_file.py:name`, to a learner."""
 
-import runpy
 from collections.abc import Sequence
 from pathlib import Path
 
 from hbelief.errors import InputError, listing
+from hbelief.files import run_python
 from hbelief.learners.builtin import BUILT_IN
 from hbelief.learners.contract import Learner
 
@@ -23,7 +23,7 @@ def get_learner(wanted: LearnerLike) -> Learner:
         raise InputError(
             f"There is no learner {wanted!r}. Use one of {listing(BUILT_IN)}, or FILE.py:NAME for your own."
         )
-    return _from_file(Path(file).expanduser(), name)
+    return _from_file(Path(file), name)
 
 
 def get_learners(wanted: LearnerLike | Sequence[LearnerLike]) -> list[Learner]:
@@ -40,13 +40,7 @@ def get_learners(wanted: LearnerLike | Sequence[LearnerLike]) -> list[Learner]:
 
 
 def _from_file(path: Path, name: str) -> Learner:
-    if not path.is_file():
-        raise InputError(f"The learner file {path} does not exist.")
-    try:
-        defined = runpy.run_path(str(path))
-    except Exception as error:
-        raise InputError(f"{path} failed to run: {type(error).__name__}: {error}") from error
-    by_variable = {key: value for key, value in defined.items() if isinstance(value, Learner)}
+    by_variable = {key: value for key, value in run_python(path).items() if isinstance(value, Learner)}
     learners = {learner.name: learner for learner in by_variable.values()} | by_variable
     if name not in learners:
         fix = f"Write {path}:NAME with one of {listing(by_variable)}" if learners else "It makes no Learner"

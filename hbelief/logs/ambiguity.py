@@ -9,11 +9,16 @@ from hbelief.arrays import Integers
 from hbelief.errors import InputError, counted, listing
 from hbelief.logs import cells
 from hbelief.logs.columns import PER_OPTION, STANDARD
+from hbelief.logs.limits import ROWS_TO_JUDGE_BY
 from hbelief.logs.log import lane_codes
 
 _RARE = 0.05
 _MOST_CONTEXTS = 32
-_ROWS_TO_JUDGE_BY = 50_000
+
+
+def _some_choices(table: pd.DataFrame) -> pd.DataFrame:
+    some = table.head(ROWS_TO_JUDGE_BY)
+    return some[some["choice"] != ""]
 
 
 def check_option_count(table: pd.DataFrame, name: str) -> None:
@@ -21,6 +26,8 @@ def check_option_count(table: pd.DataFrame, name: str) -> None:
     played = np.asarray(table["choice"] != "")
     choice = table["choice"].array[played]
     labels = choice.categories
+    if len(labels) <= 2 + ("" in labels):
+        return
     lane, label = np.divmod(
         pd.unique(pd.factorize(lane_codes(table)[played])[0] * len(labels) + choice.codes), len(labels)
     )
@@ -63,7 +70,7 @@ def _check_contexts_alike(played: pd.DataFrame, most: int, name: str) -> None:
 
 def check_choice_is_no_side(table: pd.DataFrame, name: str) -> None:
     """For a log whose choice column nobody named."""
-    played = table[table["choice"] != ""].head(_ROWS_TO_JUDGE_BY)
+    played = _some_choices(table)
     sides = sorted(played["choice"].unique())
     for left in table:
         right = re.sub("left", "right", left)
@@ -83,7 +90,7 @@ def check_choice_is_no_side(table: pd.DataFrame, name: str) -> None:
 
 def check_no_forgotten_context(table: pd.DataFrame, name: str) -> None:
     """For a log with no context. Values pooled across contexts would erase the learning."""
-    played = table[table["choice"] != ""].head(_ROWS_TO_JUDGE_BY)
+    played = _some_choices(table)
     if "offered" in played and played["offered"].nunique() > 1 and played["choice"].nunique() > 2:
         return
     blocks = lane_codes(played)

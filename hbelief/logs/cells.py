@@ -7,6 +7,8 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from hbelief.arrays import Flags, Floats
 from hbelief.files import unquote_formulas
@@ -15,10 +17,11 @@ BLANKS = frozenset({"", "na", "nan", "null", "n/a", "#n/a", "<na>", "undefined"}
 NOTHING = BLANKS | {"none"}
 """`none` is no choice and no outcome, but may well be the name of a condition."""
 
+_DIGITS = re.compile("[0-9]+")
 _TRUTH = {"true": 1.0, "false": 0.0}
 _FLAGS = _TRUTH | {"yes": 1.0, "no": 0.0, "y": 1.0, "n": 0.0, "t": 1.0, "f": 0.0}
-_NUMBER = r"[+-]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:e[+-]?[0-9]+)?"
-_DECIMAL_COMMA = r"[+-]?[0-9]*,[0-9]+(?:e[+-]?[0-9]+)?"
+_NUMBER = r"^[+-]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:e[+-]?[0-9]+)?$"
+_DECIMAL_COMMA = r"^([+-]?[0-9]*),([0-9]+(?:e[+-]?[0-9]+)?)$"
 
 
 def header_key(name: object) -> str:
@@ -31,7 +34,8 @@ def text(values: pd.Series) -> pd.Categorical:
     if values.dtype == object and pd.api.types.infer_dtype(values, skipna=True) != "string":
         values = values.map(_text_of, na_action="ignore")
     codes, distinct = pd.factorize(values, use_na_sentinel=False)
-    texts = pd.Series(distinct).astype("str").fillna("")
+    distinct = pd.Series(np.asarray(distinct) if isinstance(distinct, pd.CategoricalIndex) else distinct)
+    texts = distinct.astype("str").fillna("")
     if pd.api.types.is_float_dtype(distinct):
         texts = texts.str.removesuffix(".0")
     return _merged(codes, unquote_formulas(texts.str.strip()))
@@ -47,7 +51,9 @@ def _text_of(value: Any) -> str:
 
 def _merged(codes: np.ndarray, texts: pd.Series) -> pd.Categorical:
     new_codes, distinct = pd.factorize(texts)
-    return pd.Categorical.from_codes(new_codes[codes], pd.Index(distinct, dtype="str"), validate=False)
+    return pd.Categorical.from_codes(
+        codes if len(distinct) == len(texts) else new_codes[codes], pd.Index(distinct, dtype="str"), validate=False
+    )
 
 
 def distinct(column: pd.Categorical) -> pd.Series:
@@ -60,23 +66,27 @@ def recode(column: pd.Categorical, change: Callable[[pd.Series], pd.Series]) -> 
 
 def in_use(column: pd.Categorical) -> pd.Categorical:
     """Without the texts that no row holds any more."""
-    used = np.bincount(column.codes, minlength=len(column.categories)) > 0
+    used = np.zeros(len(column.categories), dtype=bool)
+    used[column.codes] = True
     if used.all():
         return column
     return pd.Categorical.from_codes((np.cumsum(used) - 1)[column.codes], column.categories[used], validate=False)
 
 
+def rows_with(column: pd.Categorical, marked: pd.Series) -> Flags:
+    """From a mark on each distinct text to one on each row."""
+    return marked.to_numpy(bool)[column.codes] if marked.any() else np.zeros(len(column), dtype=bool)
+
+
 def is_blank(column: pd.Categorical, blanks: frozenset[str] = NOTHING) -> Flags:
-    return distinct(column).str.lower().isin(blanks).to_numpy()[column.codes]
+    return rows_with(column, distinct(column).str.lower().isin(blanks))
 
 
 def _parse(texts: pd.Series) -> Floats:
-    plain = texts.str.lower().str.replace("−", "-", regex=False)
-    valid = plain.str.fullmatch(_NUMBER)
-    if not valid.all():
-        plain = plain.mask(plain.str.fullmatch(_DECIMAL_COMMA), plain.str.replace(",", ".", regex=False))
-        valid = plain.str.fullmatch(_NUMBER)
-    numbers = plain.where(valid).astype("float64[pyarrow]").to_numpy(np.float64, na_value=np.nan)
+    plain = pc.replace_substring(pc.utf8_lower(pa.array(texts, pa.large_string())), "−", "-")
+    plain = pc.replace_substring_regex(plain, _DECIMAL_COMMA, r"\1.\2")
+    valid = pc.if_else(pc.match_substring_regex(plain, _NUMBER), plain, None)
+    numbers = pc.cast(valid, pa.float64()).to_numpy(zero_copy_only=False)
     return np.where(np.isfinite(numbers), numbers, np.nan)
 
 
@@ -93,10 +103,8 @@ def maybe_thousands(column: pd.Categorical, mark: str) -> Flags:
     """Cells such as 1,000, unless another cell, such as 0,5, shows the mark to be a decimal one."""
     texts = distinct(column)
     marked = texts.str.contains(mark, regex=False)
-    if not marked.any():
-        return np.zeros(len(column), dtype=bool)
     grouped = texts.str.fullmatch(rf"[+-]?[1-9][0-9]{{0,2}}[{mark}][0-9]{{3}}")
-    return (grouped & (grouped == marked).all()).to_numpy()[column.codes]
+    return rows_with(column, grouped & (grouped == marked).all())
 
 
 def flags(column: pd.Categorical) -> Floats:
@@ -142,21 +150,22 @@ def joined(columns: list[pd.Categorical], separator: str) -> pd.Categorical:
     return _merged(combination, texts.mask(texts == separator * (len(columns) - 1), ""))
 
 
-def natural_key(label: object) -> tuple[list[str], str]:
+def natural_key(label: object) -> tuple[str, str]:
     """Sorts as a reader would: 2 before 10."""
-    return [part.zfill(24) if part.isdigit() else part for part in re.split(r"(\d+)", str(label))], str(label)
+    return _DIGITS.sub(lambda digits: digits[0].zfill(24), str(label)), str(label)
 
 
 def naturally_sorted(column: pd.Categorical) -> pd.Categorical:
     """With its categories in an order that does not depend on the rows'."""
     column = in_use(column)
-    return column.reorder_categories(sorted(column.categories, key=natural_key))
+    return column.reorder_categories(sorted(column.categories.tolist(), key=natural_key))
 
 
 def typed(column: pd.Categorical) -> Floats | pd.Categorical:
     """Numbers where every cell is one or blank; otherwise labels."""
     column = in_use(column)
-    parsed = numbers(column)
-    if (np.isnan(parsed) & ~is_blank(column)).any() or (np.abs(parsed) >= 1e15).any():
+    each_once = pd.Categorical.from_codes(np.arange(len(column.categories)), dtype=column.dtype)
+    parsed = numbers(each_once)
+    if (np.isnan(parsed) & ~is_blank(each_once)).any() or (np.abs(parsed) >= 1e15).any():
         return labels(column, BLANKS)
-    return parsed
+    return parsed[column.codes]

@@ -4,6 +4,7 @@ import re
 from collections.abc import Mapping, Sequence, Set
 from dataclasses import dataclass, replace
 from difflib import get_close_matches
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -31,6 +32,11 @@ _LIKELY = {
     "choice": r".*(choice|chosen|action|resp|key|arm|selected).*",
     "reward": r".*(reward|outcome|points|feedback|win|payout|gain).*",
 }
+
+
+def is_extra(name: str, known: Set[str]) -> bool:
+    """Whether a column can only be there for filters."""
+    return bool(name) and name not in known and not name.startswith(PER_OPTION)
 
 
 @dataclass(frozen=True)
@@ -92,7 +98,13 @@ class ColumnMap:
     def source_names(self) -> set[str]:
         return {name for rule in self.rules.values() for name in (*rule.sources, *dict(rule.by_value).values())}
 
-    @property
+    @cached_property
+    def verbatim_names(self) -> set[str]:
+        """Columns in which 007 is not 7."""
+        patterned = (rule for name, rule in self.rules.items() if rule.pattern or name == "subject")
+        return {"subject", *_ALIASES["subject"], *(source for rule in patterned for source in rule.sources)}
+
+    @cached_property
     def known_names(self) -> set[str]:
         return {*STANDARD, *self.source_names, *(alias for each in _ALIASES.values() for alias in each)}
 

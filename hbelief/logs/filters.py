@@ -25,11 +25,11 @@ def rows_where(sheet: Sheet, expression: str, option: str, notes: list[str]) -> 
     """The rows for which `expression` holds. `option` names it in messages."""
     about = f"{option} {expression!r}"
     tree, names = _parse(expression, about)
-    columns = {}
+    columns, present = {}, [*sheet.columns, *sheet.measured]
     for variable, name in names.items():
-        if name not in sheet:
-            close = get_close_matches(name, list(sheet.columns), n=1)
-            hint = f"Did you mean {close[0]!r}?" if close else f"It has {listing(sheet.columns, 30)}."
+        if name not in present:
+            close = get_close_matches(name, present, n=1)
+            hint = f"Did you mean {close[0]!r}?" if close else f"It has {listing(present, 30)}."
             raise InputError(f"{about}: the log has no column {name!r}. {hint} Text needs quotes.")
         literals = _literals_beside(variable, tree)
         columns[variable] = _comparable(sheet, name, literals, about, notes)
@@ -82,8 +82,10 @@ def _literals_beside(variable: str, tree: ast.Expression) -> list[ast.Constant]:
 
 def _comparable(sheet: Sheet, name: str, literals: list[ast.Constant], about: str, notes: list[str]) -> pd.Series:
     """A column in the type of what it is compared with. Rewrites text literals in the column's spelling."""
-    column = sheet[name]
     texts = [each for each in literals if isinstance(each.value, str)]
+    if name in sheet.measured and not texts:
+        return pd.Series(sheet.measured[name])
+    column = sheet[name] if name in sheet else cells.text(pd.Series(sheet.measured[name]))
     if texts:
         if name != "subject":
             column = cells.recode(cells.labels(column, cells.BLANKS), cells.label_keys)

@@ -4,18 +4,22 @@ import csv
 import io
 import json
 import re
+import warnings
 from collections.abc import Iterator, Sequence, Set
 from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import numpy as np
 import pandas as pd
 import pyarrow
-from bs4 import UnicodeDammit
 from python_calamine import CalamineError
 
 from hbelief.errors import InputError
+from hbelief.files import read_text
 from hbelief.logs.cells import header_key
+from hbelief.logs.cells import text as cell_text
+from hbelief.logs.columns import ColumnMap
 from hbelief.logs.limits import MAX_ROWS
 
 WORKBOOKS = {".xlsx", ".xlsm", ".xls", ".xlsb", ".ods"}
@@ -35,22 +39,22 @@ class Table(NamedTuple):
     """Where semicolons part the cells, a point may mark thousands."""
 
 
-def read_tables(path: Path, known: Set[str]) -> list[Table]:
-    """`known` holds the column names by which a header is told from a title above it."""
+def read_tables(path: Path, mapping: ColumnMap) -> list[Table]:
+    """`mapping` has the column names by which a header is told from a title above it."""
     suffix = path.suffix.lower()
     try:
         if suffix in WORKBOOKS:
-            return _workbook(path, known)
+            return _workbook(path, mapping.known_names)
         if suffix in PARQUET:
             return [from_frame(pd.read_parquet(path), str(path))]
-        text = UnicodeDammit(path.read_bytes(), user_encodings=["utf-8", "windows-1252"]).unicode_markup
-        if not text or text.isspace():
+        text = read_text(path)
+        if not re.search(r"\S", text):
             raise InputError(f"{path} is empty.")
         if "\0" in text:
             raise InputError(f"{path} is not a text table. Save it as CSV, .xlsx, .parquet or .json.")
         if suffix in JSON or re.match(r'\s*(\[\s*)?\{\s*"', text):
             return [_json(text, path)]
-        return [_delimited(text, path, known)]
+        return [_delimited(text, path, mapping)]
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror or error}.") from error
     except (CalamineError, pyarrow.ArrowException, csv.Error) as error:
@@ -67,7 +71,7 @@ def _named(cells: pd.DataFrame, header: Sequence[object], name: str) -> pd.DataF
     keys = [header_key(each) for each in header]
     keep: dict[str, int] = {}
     for place, key in enumerate(keys):
-        if key in keep and not cells.iloc[:, place].equals(cells.iloc[:, keep[key]]):
+        if key in keep and not np.array_equal(*(cell_text(cells.iloc[:, each]) for each in (place, keep[key]))):
             raise InputError(f"{name} has two different columns called {key!r}. Rename one of them.")
         if key:
             keep.setdefault(key, place)
@@ -94,47 +98,57 @@ def _workbook(path: Path, known: Set[str]) -> list[Table]:
     return [Table(_named(body, header, str(path)), sheet if len(logs) > 1 else "") for _, sheet, body, header in logs]
 
 
-def _delimited(text: str, path: Path, known: Set[str]) -> Table:
+def _find_header(head: list[str], known: Set[str]) -> tuple[list[str], str, int]:
+    """The header's cells, the delimiter, and the header's place among these lines."""
+
+    def score(candidate: tuple[list[str], str, int]) -> tuple[int, ...]:
+        n_known, several, width = _header_score(candidate[0], known)
+        # Any sentence splits at spaces, so they count only where they give known names.
+        return (n_known, several and candidate[1] != " ", width * (candidate[1] != " "))
+
+    splits = ((_split(line, each), each, number) for each in _DELIMITERS for number, line in enumerate(head))
+    return max(splits, key=score)
+
+
+def _split(line: str, delimiter: str) -> list[str]:
+    return next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])
+
+
+def _delimited(text: str, path: Path, mapping: ColumnMap) -> Table:
     if "\r" in text:
-        text = re.sub(r"\r+\n|\r", "\n", text) if "\r\r" in text else text.replace("\r\n", "\n").replace("\r", "\n")
-    if text.count("\n") > MAX_ROWS + _HEADER_WITHIN:
+        text = text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n")
+    if len(text) > MAX_ROWS and text.count("\n") > MAX_ROWS + _HEADER_WITHIN:
         raise InputError(f"{path} has more than {MAX_ROWS:,} rows, the most that hbelief reads. Split it.")
     head = list(islice(io.StringIO(text[:1_000_000]), _HEADER_WITHIN))
-    candidates = [
-        (next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), []), delimiter, number)
-        for delimiter in _DELIMITERS
-        for number, line in enumerate(head)
-    ]
-    # Any sentence splits at spaces, so they count only where they give known names.
-    header, delimiter, top = max(
-        (each for each in candidates if each[1] != " " or {header_key(cell) for cell in each[0]} & known),
-        key=lambda each: (*_header_score(each[0], known)[:2], each[1] != " ", len(each[0])),
-    )
-    width = max(len(row) for row, each, number in candidates if each == delimiter and number >= top) + 1
+    header, delimiter, top = _find_header(head, mapping.known_names)
+    width = max(len(_split(line, delimiter)) for line in head[top:]) + 1
+    # Numbers are far quicker to read as numbers. Their spelling matters only in names, and beside semicolons.
+    verbatim = [n for n, name in enumerate(header) if delimiter == ";" or header_key(name) in mapping.verbatim_names]
     try:
-        cells = pd.read_csv(
-            io.BytesIO(text[sum(map(len, head[:top])) :].encode()),
-            sep=delimiter,
-            names=range(width),
-            index_col=False,
-            dtype=object,
-            na_filter=False,
-            skip_blank_lines=False,
-            skipinitialspace=True,
-        )
+        with warnings.catch_warnings(action="ignore", category=pd.errors.DtypeWarning):
+            cells = pd.read_csv(
+                io.BytesIO(text[sum(map(len, head[: top + 1])) :].encode()),
+                sep=delimiter,
+                names=range(width),
+                index_col=False,
+                dtype=dict.fromkeys(verbatim, object),
+                keep_default_na=False,
+                na_values=[""],
+                skip_blank_lines=False,
+                skipinitialspace=True,
+            )
     except pd.errors.ParserError as error:
-        detail = re.sub(r"line (\d+)", lambda line: f"line {int(line[1]) + top}", str(error).split(": ")[-1])
+        detail = re.sub(r"line (\d+)", lambda line: f"line {int(line[1]) + top + 1}", str(error).split(": ")[-1])
         raise InputError(
             f"{path} is not a regular table: {detail.strip()}. Look for a stray quote or delimiter there."
         ) from error
-    cells = cells.set_axis(cells.index + top + 1).iloc[1:]
-    beyond = cells.iloc[:, len(header) :]
-    beyond = beyond[(beyond.to_numpy() != "").any(axis=1)]
-    if overlong := [row for row, extra in beyond.head(1000).iterrows() if "".join(extra).strip()]:
-        raise InputError(
-            f"{path}, row {overlong[0]}: there are more cells than the header's {len(header)}. "
-            f"Give every column a name, and put quotes round any cell that holds {delimiter!r}."
-        )
+    cells.index += top + 2
+    for place in range(len(header), width):
+        if cells[place].notna().any() and (filled := np.asarray(cell_text(cells[place]) != "")).any():
+            raise InputError(
+                f"{path}, row {cells.index[filled.argmax()]}: there are more cells than the header's {len(header)}. "
+                f"Give every column a name, and put quotes round any cell that holds {delimiter!r}."
+            )
     return Table(_named(cells, header, str(path)), semicolons=delimiter == ";")
 
 

@@ -7,6 +7,8 @@ import numpy as np
 
 from hbelief.arrays import Flags, Floats, Integers
 
+NO_OPTION = -1
+"""In place of an option's number: no one forces this trial, or it was missed, or there is no such option."""
 UNSHOWN_OUTCOME = 0.5
 """Fills `outcome` where none was shown. Never learned from; mid-range keeps logarithms and ratios finite."""
 
@@ -45,7 +47,11 @@ class Lanes:
     @property
     def trial_step(self) -> Integers:
         """Each trial's place in its lane, from 0."""
-        return _count_within(self.length)
+        return count_within(self.length)
+
+    @property
+    def first_trial_of_subject(self) -> Integers:
+        return (np.cumsum(self.length) - self.length)[np.searchsorted(self.subject, np.arange(self.n_subjects))]
 
     @property
     def n_choices(self) -> Integers:
@@ -62,9 +68,9 @@ class Lanes:
         """The given subjects, renumbered from 0. One may be taken several times."""
         first_lane = np.searchsorted(self.subject, subjects)
         n_lanes = np.searchsorted(self.subject, subjects, side="right") - first_lane
-        lanes = np.repeat(first_lane, n_lanes) + _count_within(n_lanes)
+        lanes = np.repeat(first_lane, n_lanes) + count_within(n_lanes)
         length = self.length[lanes]
-        trials = np.repeat(np.cumsum(self.length)[lanes] - length, length) + _count_within(length)
+        trials = np.repeat(np.cumsum(self.length)[lanes] - length, length) + count_within(length)
         return replace(
             self,
             length=length,
@@ -78,6 +84,6 @@ class Lanes:
         )
 
 
-def _count_within(sizes: Integers) -> Integers:
+def count_within(sizes: Integers) -> Integers:
     """[2, 3] gives [0, 1, 0, 1, 2]."""
     return np.arange(sizes.sum()) - np.repeat(np.cumsum(sizes) - sizes, sizes)

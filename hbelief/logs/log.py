@@ -16,6 +16,7 @@ from hbelief.errors import InputError
 from hbelief.files import write_csv
 from hbelief.logs.lanes import UNSHOWN_OUTCOME, Lanes
 from hbelief.logs.options import Refuse, find_options
+from hbelief.logs.ordering import combined_codes, stable_order
 
 
 @dataclass(frozen=True)
@@ -59,7 +60,8 @@ class ChoiceLog:
     @property
     def left_out(self) -> list[str]:
         """Subjects with no choice to score."""
-        return list(self.table["subject"].cat.categories.difference(self.subjects, sort=False))
+        everyone = self.table["subject"].cat.categories
+        return list(everyone.difference(self.subjects, sort=False)) if len(everyone) > len(self.subjects) else []
 
     @cached_property
     def fingerprint(self) -> str:
@@ -81,18 +83,15 @@ class ChoiceLog:
 
 def lane_codes(table: pd.DataFrame) -> Integers:
     """A number for each row's subject, block and context, which sorts as they do."""
-    codes = np.zeros(len(table), dtype=np.int64)
-    for name in ("subject", "block", "context"):
-        if name in table:
-            codes = codes * len(table[name].cat.categories) + table[name].cat.codes.to_numpy()
-    return codes
+    return combined_codes([table[name].array for name in ("subject", "block", "context") if name in table])
 
 
 def assemble(table: pd.DataFrame, reading: Reading, refuse: Refuse | None = None) -> ChoiceLog:
     """Arrange a standard table into lanes. `refuse` reports bad cells; a table checked before has none."""
     codes = lane_codes(table)
-    rows = np.argsort(codes, kind="stable")
-    lane = np.concatenate([[0], np.cumsum(np.diff(codes[rows]) != 0)])
+    rows = stable_order(codes)
+    first_trial = np.flatnonzero(np.diff(codes[rows], prepend=-1))
+    length = np.diff(first_trial, append=len(rows))
     needed = [name for name in table if name in _NEEDED or name.startswith("forgone")]
     trials = table[needed].take(rows)
 
@@ -100,9 +99,9 @@ def assemble(table: pd.DataFrame, reading: Reading, refuse: Refuse | None = None
         if refuse and bad.any():
             refuse(bad[np.argsort(rows)], *message)
 
-    options = find_options(trials, lane, reading.options, refuse_trials)
+    options = find_options(trials, length, reading.options, refuse_trials)
     forced = trials["forced"].to_numpy(bool) if "forced" in trials else np.zeros(len(rows), dtype=bool)
-    scored = np.asarray(trials["choice"] != "") & ~forced & (options.offered.sum(axis=1) > 1)
+    scored = options.chosen.any(axis=1) & ~forced & (options.offered & ~options.chosen).any(axis=1)
     if "scored" in trials:
         scored &= trials["scored"].to_numpy(bool)
     if not scored.any():
@@ -111,21 +110,21 @@ def assemble(table: pd.DataFrame, reading: Reading, refuse: Refuse | None = None
             "Check the `choice` and `forced` columns, and any --score-where."
         )
 
-    subject = trials["subject"].cat.codes.to_numpy()
-    has_choices = np.bincount(subject, weights=scored) > 0
-    keep = slice(None) if has_choices.all() else has_choices[subject]
-    kept_lanes, length = np.unique(lane[keep], return_counts=True)
+    subject = trials["subject"].array.codes[first_trial]
+    has_choices = np.bincount(subject, weights=np.logical_or.reduceat(scored, first_trial)) > 0
+    kept_lanes = has_choices[subject]
+    keep = slice(None) if has_choices.all() else np.repeat(kept_lanes, length)
     outcome = options.outcome[keep]
     shown = ~np.isnan(outcome)
-    lowest, highest = _range_of(outcome[shown])
+    lowest, highest = _range_of(outcome)
 
     def scaled(value: Any) -> Any:
         # Rounded so that rewards in any unit give the very same numbers.
         return np.round((value - lowest) / (highest - lowest), 13) + 0.0
 
     lanes = Lanes(
-        length=length,
-        subject=(np.cumsum(has_choices) - 1)[subject[keep][np.cumsum(length) - 1]],
+        length=length[kept_lanes],
+        subject=(np.cumsum(has_choices) - 1)[subject[kept_lanes]],
         chosen=options.chosen[keep],
         offered=options.offered[keep],
         shown=shown,
@@ -135,7 +134,7 @@ def assemble(table: pd.DataFrame, reading: Reading, refuse: Refuse | None = None
         initial_value=0.5 if reading.initial_value is None else float(scaled(reading.initial_value)),
         zero=float(scaled(0.0)),
     )
-    subjects = list(table["subject"].cat.categories[has_choices])
+    subjects = table["subject"].cat.categories[has_choices].tolist()
     return ChoiceLog(table, reading, subjects, lanes, rows[keep], options.labels[kept_lanes], lowest, highest)
 
 
@@ -143,10 +142,11 @@ _NEEDED = ("subject", "choice", "reward", "offered", "forced", "scored")
 
 
 def _range_of(outcomes: np.ndarray) -> tuple[float, float]:
-    if not len(outcomes) or outcomes.min() == outcomes.max():
-        found = f"Every outcome in the log is {outcomes[0]:g}" if len(outcomes) else "The log shows no outcome"
+    lowest, highest = float(np.fmin.reduce(outcomes, axis=None)), float(np.fmax.reduce(outcomes, axis=None))
+    if not lowest < highest:
+        found = f"Every outcome in the log is {lowest:g}" if lowest == highest else "The log shows no outcome"
         raise InputError(
             f"{found}, so there is no good or bad news to learn from. Check that `reward` is the right column, "
             "and that an outcome of nothing is written as 0: an empty cell means that none was shown."
         )
-    return float(outcomes.min()), float(outcomes.max())
+    return lowest, highest

@@ -42,9 +42,9 @@ class _Vocabulary:
         return keys.map(self._numbers).to_numpy(np.int64)
 
 
-def find_options(table: pd.DataFrame, lane: Integers, n_options: int | None, refuse: Refuse) -> Options:
+def find_options(table: pd.DataFrame, length: Integers, n_options: int | None, refuse: Refuse) -> Options:
     """`table` is in lane order. Options are numbered as they turn up, so that their labels cannot matter."""
-    vocabulary = _Vocabulary()
+    vocabulary, lane = _Vocabulary(), np.repeat(np.arange(len(length)), length)
     choice = table["choice"].array
     played = np.asarray(choice != "")
     chosen = _Mentions(np.flatnonzero(played), vocabulary.number(cells.distinct(choice))[choice.codes[played]])
@@ -52,8 +52,10 @@ def find_options(table: pd.DataFrame, lane: Integers, n_options: int | None, ref
     forgone = _forgone_by_label(table, vocabulary, played)
     mentions = [chosen, listed, *forgone.values()]
 
-    n_labels, n_lanes = len(vocabulary.spellings), int(lane[-1]) + 1
-    pair, pairs = pd.factorize(np.concatenate([lane[each.trial] * n_labels + each.label for each in mentions]))
+    n_labels, n_lanes = len(vocabulary.spellings), len(length)
+    pair, pairs = pd.factorize(
+        np.concatenate([lane[each.trial] * n_labels + each.label for each in mentions]), size_hint=4 * n_lanes
+    )
     pair_lane, pair_label = np.divmod(pairs, n_labels)
     pair_slot = pd.Series(pair_lane).groupby(pair_lane).cumcount().to_numpy()
     chosen_slot, listed_slot, *forgone_slots = np.split(
@@ -61,7 +63,8 @@ def find_options(table: pd.DataFrame, lane: Integers, n_options: int | None, ref
     )
 
     named = np.bincount(pair_lane, minlength=n_lanes)
-    says_offered = np.bincount(listed.trial, minlength=len(lane)) > 0
+    says_offered = np.zeros(len(lane), dtype=bool)
+    says_offered[listed.trial] = True
     lane_says = np.bincount(lane[says_offered], minlength=n_lanes) > 0
     most = n_options or MAX_OPTIONS
     if (crowded := (named > most) & (~lane_says | (named > MAX_OPTIONS))).any():
@@ -80,14 +83,14 @@ def find_options(table: pd.DataFrame, lane: Integers, n_options: int | None, ref
             f"{MAX_ROWS_TIMES_OPTIONS:,} rows times options. Split it."
         )
 
-    is_chosen = np.zeros((len(lane), width), dtype=bool)
+    # With options as the slow axis, sums over them are whole-column operations.
+    is_chosen = np.zeros((len(lane), width), dtype=bool, order="F")
     is_chosen[chosen.trial, chosen_slot] = True
-    offered = (np.arange(width) < count[lane][:, None]) & ~says_offered[:, None]
+    offered = (np.repeat(np.arange(width)[:, None] < count, length, axis=1) & ~says_offered).T
     offered[listed.trial, listed_slot] = True
-    offered[:, 0] |= count[lane] == 0
     refuse((is_chosen & ~offered).any(axis=1), "choice", "is not among the options in `offered`", _OFFERED_FIX)
 
-    outcome = np.full((len(lane), width), np.nan)
+    outcome = np.full((len(lane), width), np.nan, order="F")
     for (name, shown), slots in zip(forgone.items(), forgone_slots, strict=True):
         outcome[shown.trial, slots] = table[name].to_numpy()[shown.trial]
         absent = (~np.isnan(outcome) & ~offered).any(axis=1)
@@ -97,8 +100,8 @@ def find_options(table: pd.DataFrame, lane: Integers, n_options: int | None, ref
         problem = "belongs to no one option, as this trial did not offer exactly two"
         fix = "Use one column forgone_<option> for each option, or say which two were on offer in `offered`."
         refuse(shown_other & (offered.sum(axis=1) != 2), "forgone", problem, fix)
-        outcome[offered & ~is_chosen & shown_other[:, None]] = table["forgone"].to_numpy()[shown_other]
-    outcome[is_chosen] = table["reward"].to_numpy()[played]
+        np.copyto(outcome, table[["forgone"]].to_numpy(), where=offered & ~is_chosen & shown_other[:, None])
+    np.copyto(outcome, table[["reward"]].to_numpy(), where=is_chosen)
 
     names = np.full((n_lanes, width), "", dtype=object)
     names[pair_lane, pair_slot] = np.array(vocabulary.spellings, dtype=object)[pair_label]
@@ -121,10 +124,12 @@ def _listed(table: pd.DataFrame, vocabulary: _Vocabulary) -> _Mentions:
 
 def _forgone_by_label(table: pd.DataFrame, vocabulary: _Vocabulary, played: Flags) -> dict[str, _Mentions]:
     names = sorted(name for name in table if name.startswith("forgone_"))
+    if not names:
+        return {}
     # A header's spaces have become underscores.
     known = {cells.header_key(cells.label_key(each)): each for each in vocabulary.spellings}
     suffixes = [cells.label_key(name.removeprefix("forgone_")) for name in names]
-    if names and known.keys().isdisjoint(suffixes):
+    if known.keys().isdisjoint(suffixes):
         raise InputError(
             f"The column {names[0]!r} should end in an option's label ({listing(filter(None, known))}). If it "
             f"holds the outcome shown for the other option, pass --column forgone={names[0]}; if that was never "

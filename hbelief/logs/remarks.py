@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 
 from hbelief.errors import counted, listing
+from hbelief.logs.limits import ROWS_TO_JUDGE_BY
 from hbelief.logs.log import ChoiceLog
 
 
@@ -27,8 +28,8 @@ def _left_out(log: ChoiceLog) -> str | None:
 
 def _uninformative(log: ChoiceLog) -> str | None:
     lanes = log.lanes
-    tested = np.bincount(lanes.trial_subject[lanes.tested_later], minlength=lanes.n_subjects)
-    if names := [log.subjects[each] for each in np.flatnonzero(tested == 0)]:
+    tested = np.logical_or.reduceat(lanes.tested_later, lanes.first_trial_of_subject)
+    if names := [log.subjects[each] for each in np.flatnonzero(~tested)]:
         return (
             f"No choice follows an outcome for {counted(len(names), 'subject')} ({listing(names)}), "
             "so their estimates show only the prior."
@@ -49,9 +50,12 @@ def _unnamed_options(log: ChoiceLog) -> str | None:
 
 
 def _mixed_scales(log: ChoiceLog) -> str | None:
-    shown = log.lanes.shown
-    subject = log.lanes.trial_subject[np.nonzero(shown)[0]]
-    ranges = pd.Series(log.lanes.outcome[shown]).groupby(subject).agg(["min", "max", "size"])
+    lanes, first = log.lanes, log.lanes.first_trial_of_subject
+    outcome = np.where(lanes.shown, lanes.outcome, np.nan)
+    extremes = {
+        name: how.reduceat(how.reduce(outcome, axis=1), first) for name, how in (("min", np.fmin), ("max", np.fmax))
+    }
+    ranges = pd.DataFrame(extremes).assign(size=np.diff(first, append=len(outcome)))
     ranges = ranges[(ranges["max"] > ranges["min"]) & (ranges["size"] >= 10)]
     spans = ranges["max"] - ranges["min"]
     if len(spans) < 2 or spans.min() > 0.5:
@@ -70,7 +74,7 @@ def _mixed_scales(log: ChoiceLog) -> str | None:
 
 def _predicts_nothing(log: ChoiceLog) -> str | None:
     """Any learner repeats a choice more after a better outcome, or at least more often than chance."""
-    lanes = log.lanes
+    lanes = log.lanes.take(np.flatnonzero(log.lanes.first_trial_of_subject < ROWS_TO_JUDGE_BY))
     trial, option = np.nonzero(lanes.chosen & lanes.shown)
     follows = np.append(lanes.scored[1:] & (lanes.trial_step[1:] > 0), False)[trial]
     trial, option = trial[follows], option[follows]

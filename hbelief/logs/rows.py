@@ -9,6 +9,7 @@ from hbelief.arrays import Flags, Integers
 from hbelief.errors import InputError, counted
 from hbelief.logs import cells
 from hbelief.logs.columns import STANDARD, ColumnMap
+from hbelief.logs.ordering import combined_codes, stable_order
 from hbelief.logs.sheet import Sheet
 
 _FROM_PATH = ("source", "folder")
@@ -18,12 +19,13 @@ def without_filler(sheet: Sheet, skipped: dict[str, int]) -> Sheet:
     """Drop empty rows, and headers repeated where files were pasted together."""
     own = [name for name in sheet.columns if name not in _FROM_PATH]
     empty = np.ones(len(sheet), dtype=bool)
-    headings = np.zeros(len(sheet), dtype=int)
+    headings = np.zeros(len(sheet), dtype=np.int16)
     for name in own:
         texts = cells.distinct(sheet[name])
-        empty &= (texts == "").to_numpy()[sheet[name].codes]
-        if len(texts) < 1000:
-            headings += (texts.str.lower().str.strip("\ufeff") == name).to_numpy()[sheet[name].codes]
+        empty &= cells.rows_with(sheet[name], texts == "")
+        headings += cells.rows_with(
+            sheet[name], texts.str.lower().str.strip("\ufeff") == sheet.saved_as.get(name, name)
+        )
     repeated = headings >= 2
     skipped.update({"empty": int(empty.sum()), "a repeat of the header": int(repeated.sum())})
     return sheet.take(~empty & ~repeated)
@@ -34,17 +36,19 @@ def with_misses_blank(sheet: Sheet, mapping: ColumnMap, missed: Sequence[object]
     codes = [cells.label_key(code) for code in missed]
     rule = mapping.rules.get("choice")
     name = rule.sources[0] if rule else "choice"
+    if not codes:
+        return sheet
     blanked = cells.recode(sheet[name], lambda texts: texts.mask(cells.label_keys(texts).isin(codes), ""))
-    return sheet.with_columns({name: blanked}) if codes else sheet
+    return sheet.with_columns({name: blanked})
 
 
 def only_trials(sheet: Sheet, skipped: dict[str, int]) -> Sheet:
     """Drop instruction screens, loop ends and other events: rows with no outcome and no place among trials."""
     no_choice, no_reward = cells.is_blank(sheet["choice"]), cells.is_blank(sheet["reward"])
     other = no_choice & np.asarray(sheet["subject"] == "")
-    if "trial" in sheet:
+    if "trial" in sheet and no_choice.any():
         other |= no_choice & np.isnan(cells.numbers(sheet["trial"]))
-    elif places := [name for name in ("block", "context") if name in sheet]:
+    elif "trial" not in sheet and (places := [name for name in ("block", "context") if name in sheet]):
         other |= no_choice & no_reward & np.all([cells.is_blank(sheet[name]) for name in places], axis=0)
     if "trial_type" in sheet:
         # jsPsych logs a response on every screen. A kind of event that never shows an outcome is no trial,
@@ -76,20 +80,17 @@ _SUBJECT_FIX = "Fill it in. If a subject is called NA and pandas read the file, 
 
 
 def group_codes(sheet: Sheet, *names: str) -> Integers:
-    """A number for each combination of the labels in those of the columns that exist, in their order."""
-    codes = np.zeros(len(sheet), dtype=np.int64)
-    for name in names:
-        if name in sheet:
-            codes = codes * len(sheet[name].categories) + sheet[name].codes
-    return codes
+    return combined_codes([sheet[name] for name in names if name in sheet])
 
 
 def time_order(sheet: Sheet) -> Integers:
     """Rows by subject, block and trial. Rows that cannot be placed come last."""
-    blocks = group_codes(sheet, "subject", "block")
-    if "trial" not in sheet:
-        return np.argsort(blocks, kind="stable")
-    return np.lexsort((cells.numbers(sheet["trial"]), blocks))
+    keys = [sheet[name] for name in ("subject", "block") if name in sheet]
+    if "trial" in sheet:
+        numbers = cells.numbers(pd.Categorical(cells.distinct(sheet["trial"])))
+        values, rank = np.unique(numbers, return_inverse=True)
+        keys.append(pd.Categorical.from_codes(rank[sheet["trial"].codes], range(len(values)), validate=False))
+    return stable_order(combined_codes(keys))
 
 
 def check_order(sheet: Sheet, by_row_order: bool) -> None:
@@ -138,9 +139,9 @@ def standard_table(sheet: Sheet, scored: Flags) -> pd.DataFrame:
             columns[name] = sheet.flags(name, blank=name == "scored").astype(np.int8)
         else:
             columns[name] = cells.typed(sheet[name])
-    table = pd.DataFrame(columns)
+    table = pd.DataFrame({**columns, **sheet.measured}, copy=False)
     if not scored.all():
         table["scored"] = (table.get("scored", 1) & scored).astype(np.int8)
-    if "trial" in table and (table["trial"] % 1 == 0).all():
+    if "trial" in table and (table["trial"] == np.floor(table["trial"])).all():
         table["trial"] = table["trial"].astype(np.int64)
     return table

@@ -17,6 +17,8 @@ class Sheet:
     columns: Mapping[str, pd.Categorical]
     file: pd.Categorical
     row: Integers
+    measured: Mapping[str, Floats] = field(default_factory=dict)
+    """Extra columns that came as decimal numbers, and stay so."""
     semicolons: bool = False
     saved_as: Mapping[str, str] = field(default_factory=dict)
     """The user's name for each column that has been given a standard one."""
@@ -36,10 +38,13 @@ class Sheet:
         return files[0] if len(files) == 1 else f"{files[0]} and {counted(len(files) - 1, 'more file')}"
 
     def take(self, rows: Flags | Integers) -> Self:
-        if rows.dtype == bool and rows.all():
+        """`rows` is a mask, or a new order for them all."""
+        masking = rows.dtype == bool
+        if rows.all() if masking else (rows[1:] > rows[:-1]).all():
             return self
-        columns = {name: cells.in_use(column[rows]) for name, column in self.columns.items()}
-        return replace(self, columns=columns, file=self.file[rows], row=self.row[rows])
+        columns = {name: cells.in_use(each[rows]) if masking else each[rows] for name, each in self.columns.items()}
+        measured = {name: each[rows] for name, each in self.measured.items()}
+        return replace(self, columns=columns, measured=measured, file=self.file[rows], row=self.row[rows])
 
     def with_columns(self, columns: Mapping[str, pd.Categorical]) -> Self:
         return replace(self, columns={**self.columns, **columns})

@@ -2,7 +2,7 @@
 
 import glob
 import os
-from collections.abc import Sequence
+from collections.abc import Sequence, Set
 from pathlib import Path
 from typing import NamedTuple
 
@@ -11,7 +11,7 @@ import pandas as pd
 
 from hbelief.errors import InputError, counted, listing
 from hbelief.logs import cells
-from hbelief.logs.columns import ColumnMap
+from hbelief.logs.columns import ColumnMap, is_extra
 from hbelief.logs.formats import SUFFIXES, Table, from_frame, read_tables
 from hbelief.logs.limits import MAX_BYTES, MAX_ROWS
 from hbelief.logs.sheet import Sheet
@@ -32,13 +32,13 @@ def gather(source: Source, mapping: ColumnMap, notes: list[str]) -> tuple[Sheet,
     """The rows of every source, and the sources' names."""
     if isinstance(source, pd.DataFrame):
         table = from_frame(source, "The DataFrame")
-        return _stack([_part("The DataFrame", table, mapping, {})]), ["a DataFrame"]
+        return _stack([_part("The DataFrame", table, mapping, {})], mapping.known_names), ["a DataFrame"]
     paths = _find_files([source] if isinstance(source, str | os.PathLike) else source, notes)
     root = Path(os.path.commonpath([path.resolve().parent for path in paths]))
     parts = []
     for path in paths:
         relative = path.resolve().relative_to(root)
-        for table in read_tables(path, mapping.known_names):
+        for table in read_tables(path, mapping):
             sheet = f":{table.sheet}" if table.sheet else ""
             constants = {
                 "source": relative.as_posix() + sheet,
@@ -51,7 +51,7 @@ def gather(source: Source, mapping: ColumnMap, notes: list[str]) -> tuple[Sheet,
             twice = next(name for name in named if named.count(name) > 1)
             raise InputError(f"Two files would both be subject {twice!r}. Give only one kind, as in '*.csv'.")
         notes.append("No column names the subject, so each file is one subject, named after it.")
-    return _stack(parts), [part.constants.get("source", Path(part.name).name) for part in parts]
+    return _stack(parts, mapping.known_names), [part.constants.get("source", Path(part.name).name) for part in parts]
 
 
 def _find_files(wanted: Sequence[str | os.PathLike[str]], notes: list[str]) -> list[Path]:
@@ -102,11 +102,11 @@ def _part(name: str, table: Table, mapping: ColumnMap, constants: dict[str, str]
     return _Part(name, frame, table.semicolons, constants, {new: old for old, new in aliases.items()})
 
 
-def _stack(parts: list[_Part]) -> Sheet:
+def _stack(parts: list[_Part], known: Set[str]) -> Sheet:
     sizes = [len(part.cells) for part in parts]
     if sum(sizes) > MAX_ROWS:
         raise InputError(f"The log has {sum(sizes):,} rows, and hbelief reads at most {MAX_ROWS:,}. Split it.")
-    of_part = np.repeat(np.arange(len(parts)), sizes)
+    of_part = np.repeat(np.arange(len(parts), dtype=np.min_scalar_type(-len(parts))), sizes)
 
     def column(name: str) -> pd.Categorical:
         if not any(name in part.cells for part in parts):
@@ -122,8 +122,14 @@ def _stack(parts: list[_Part]) -> Sheet:
         return cells.text(pd.concat(pieces, ignore_index=True))
 
     names = dict.fromkeys(name for part in parts for name in (*part.cells.columns, *part.constants))
+    measured = {
+        name: np.concatenate([part.cells[name].to_numpy() for part in parts])
+        for name in names
+        if is_extra(name, known) and all(name in part.cells and part.cells[name].dtype == np.float64 for part in parts)
+    }
     return Sheet(
-        columns={name: column(name) for name in names},
+        columns={name: column(name) for name in names if name not in measured},
+        measured=measured,
         file=pd.Categorical.from_codes(of_part, [part.name for part in parts]),
         row=np.concatenate([part.cells.index.to_numpy(np.int64) for part in parts]),
         semicolons=any(part.semicolons for part in parts),

@@ -5,9 +5,8 @@ from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 
-from filelock import FileLock, Timeout
-
 from hbelief.errors import InputError, listing
+from hbelief.files import sole_writer
 from hbelief.inference.analysis import Analysis
 from hbelief.store.layout import Fit, Layout
 from hbelief.store.manifest import Manifest
@@ -76,15 +75,5 @@ class Folder:
 @contextmanager
 def open_folder(root: Path, plan: Analysis, overwrite: bool) -> Iterator[Folder]:
     """Claim a folder for the fits that `plan` calls for."""
-    lock = FileLock(root / ".lock", timeout=0)
-    try:
-        root.mkdir(parents=True, exist_ok=True)
-        lock.acquire()
-    except Timeout as error:
-        raise InputError(f"Another fit is writing to {root}. Wait for it, or choose another folder.") from error
-    except OSError as error:
-        raise InputError(f"Cannot use {root} as a folder: {error.strerror or error}.") from error
-    try:
+    with sole_writer(root / ".lock", f"Another fit is writing to {root}."):
         yield Folder(Layout(root), plan, overwrite)
-    finally:
-        lock.release()

@@ -1,0 +1,1 @@
+"""Whoever plays a task: learners, language models and users' own agents."""

@@ -1,0 +1,99 @@
+"""What an agent is told, and what it answers."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from hbelief.arrays import Integers
+from hbelief.tasks.schedule import BlockSchedule
+from hbelief.tasks.task import Task
+
+
+@dataclass(frozen=True)
+class Rules:
+    """What an agent may know of a block before playing it."""
+
+    n_trials: int
+    n_contexts: int
+    win: float
+    loss: float
+    has_forced_trials: bool
+    shows_forgone: bool
+    chances_change: bool
+
+
+@dataclass(frozen=True)
+class Past:
+    """An earlier trial of this block. After a miss, `choice` and `reward` are None."""
+
+    trial: int
+    context: int
+    choice: str | None
+    reward: float | None
+    forced: bool
+    forgone: Mapping[str, float]
+    """The outcomes shown for the other options."""
+
+
+@dataclass(frozen=True)
+class Situation:
+    """One free trial. It holds nothing that the agent should not see. Numbers count from 1."""
+
+    subject: int
+    block: int
+    trial: int
+    context: int
+    options: Sequence[str]
+    """Their letters, in the order in which they are listed on this trial."""
+    history: Sequence[Past]
+    rules: Rules
+    attempt: int
+    """Above 1 when an earlier answer on this trial was not valid."""
+    rng: np.random.Generator = field(compare=False, repr=False)
+    """Seeded for this very trial, so that a resumed run draws what an unbroken one would."""
+
+
+@dataclass(frozen=True)
+class Answer:
+    choice: str | None
+    """One of the situation's options, or None if there was no valid answer."""
+    probabilities: Mapping[str, float] = field(default_factory=dict)
+    details: Mapping[str, Any] = field(default_factory=dict)
+    """Anything else for the transcript, as JSON."""
+
+
+class Agent(ABC):
+    """Answers one trial at a time. A plain function from a `Situation` to a letter serves as well."""
+
+    attempts = 1
+    """How often a trial is asked before it counts as missed."""
+    concurrency = 1
+    """How many subjects play at once, by default."""
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        """All that decides its answers. A run resumes only with the same settings."""
+        return {"agent": type(self).__name__}
+
+    def start(self) -> None:  # noqa: B027
+        """Connect or load. Called once before the first `choose`, and never in a dry run."""
+
+    @abstractmethod
+    def choose(self, situation: Situation) -> Answer | str | None: ...
+
+
+class Simulation(ABC):
+    """Plays every subject at once, quickly and at no cost, so it is run again rather than resumed."""
+
+    @property
+    @abstractmethod
+    def settings(self) -> dict[str, Any]: ...
+
+    @abstractmethod
+    def play(
+        self, task: Task, schedules: Sequence[Sequence[BlockSchedule]], rngs: Sequence[np.random.Generator]
+    ) -> tuple[Integers, dict[str, Any]]:
+        """The option on every trial, subject after subject, and columns of one value for each subject."""

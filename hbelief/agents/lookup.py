@@ -1,0 +1,83 @@
+"""From what a user names, such as `openai:MODEL` or `rw:alpha=0.3,beta=5`, to an agent."""
+
+import inspect
+from collections.abc import Callable
+from contextlib import suppress
+from hashlib import sha256
+from pathlib import Path
+from typing import Any
+
+from hbelief.agents.anthropic_agent import AnthropicAgent
+from hbelief.agents.contract import Agent, Answer, Simulation, Situation
+from hbelief.agents.language import ModelOptions
+from hbelief.agents.local_agent import LocalAgent
+from hbelief.agents.openai_agent import OpenAIAgent
+from hbelief.agents.simulated import LearnerAgent, RandomAgent, parse_parameters
+from hbelief.errors import InputError, listing
+from hbelief.files import run_python
+from hbelief.learners.builtin import BUILT_IN
+from hbelief.learners.contract import Learner
+
+type Choose = Callable[[Situation], Answer | str | None]
+type AgentLike = Agent | Simulation | Choose | str
+
+_LANGUAGE_AGENTS = {each.kind: each for each in (AnthropicAgent, OpenAIAgent, LocalAgent)}
+
+
+class FunctionAgent(Agent):
+    def __init__(self, function: Choose) -> None:
+        self._function = function
+        self._settings = {"agent": getattr(function, "__name__", type(function).__name__)}
+        with suppress(OSError, TypeError):
+            self._settings["definition"] = sha256(inspect.getsource(function).encode()).hexdigest()
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        return self._settings
+
+    def choose(self, situation: Situation) -> Answer | str | None:
+        return self._function(situation)
+
+
+def get_agent(wanted: AgentLike, **model_options: Any) -> Agent | Simulation:
+    """`model_options` are those of `ModelOptions`, for language models only."""
+    if isinstance(wanted, str):
+        kind, _, model = wanted.strip().partition(":")
+        if kind in _LANGUAGE_AGENTS:
+            return _LANGUAGE_AGENTS[kind](model, ModelOptions(**model_options))
+    if model_options:
+        option = f"--{next(iter(model_options)).replace('_', '-')}"
+        raise InputError(f"{option} applies only to the agents anthropic:MODEL, openai:MODEL and hf:MODEL.")
+    return _from_text(wanted.strip()) if isinstance(wanted, str) else _from_object(wanted)
+
+
+def _from_object(found: object) -> Agent | Simulation:
+    if isinstance(found, type) and issubclass(found, Agent):
+        return found()
+    if isinstance(found, Agent | Simulation):
+        return found
+    if isinstance(found, Learner):
+        raise InputError(f"A learner needs parameters to play: use hbelief.LearnerAgent({found.name!r}, NAME=VALUE).")
+    if callable(found):
+        return FunctionAgent(found)
+    raise InputError(f"{found!r} is no agent. Give a function of a situation, or an hbelief.Agent.")
+
+
+def _from_text(wanted: str) -> Agent | Simulation:
+    if wanted == "random":
+        return RandomAgent()
+    file, is_file, rest = wanted.rpartition(".py:")
+    name, _, parameters = rest.partition(":")
+    if not is_file:
+        if name.lower() not in BUILT_IN:
+            raise InputError(
+                f"There is no agent {name!r}. Use random, anthropic:MODEL, openai:MODEL, hf:MODEL, FILE.py:NAME, "
+                f"or a learner ({listing(BUILT_IN)}) with its parameters, as in rw:alpha=0.3,beta=5."
+            )
+        return LearnerAgent(name, **parse_parameters(parameters))
+    defined = run_python(Path(f"{file}.py"))
+    if parameters or isinstance(defined.get(name), Learner):
+        return LearnerAgent(defined.get(name, f"{file}.py:{name}"), **parse_parameters(parameters))
+    if name not in defined:
+        raise InputError(f"{file}.py defines nothing called {name!r}.")
+    return _from_object(defined[name])

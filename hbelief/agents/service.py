@@ -1,0 +1,88 @@
+"""Language models behind an HTTP API: where a key may go, and how a failure is told."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+from urllib.parse import urlsplit
+
+from hbelief.agents.contract import Answer, Situation
+from hbelief.agents.language import LanguageAgent, ModelOptions, import_extra
+from hbelief.agents.prompt import Prompt
+from hbelief.agents.replies import choice_in
+from hbelief.errors import InputError, ServiceError
+
+_LOOPBACK = {"localhost", "127.0.0.1", "::1"}
+_NO_KEY = "no-key"
+
+
+class ServiceAgent(LanguageAgent):
+    """`kind` is also the SDK's module and, in capitals, the prefix of its environment variables."""
+
+    concurrency = 8
+    official_url: str
+    client_name: str
+
+    def __init__(self, model: str, options: ModelOptions) -> None:
+        super().__init__(model, options)
+        self._usual_url = os.environ.get(f"{self.kind.upper()}_BASE_URL") or self.official_url
+        self._url = (options.base_url or self._usual_url).rstrip("/")
+        parts = urlsplit(self._url)
+        if parts.scheme not in ("http", "https") or not parts.hostname or "@" in parts.netloc or parts.query:
+            raise InputError(
+                "The base URL must look like http://localhost:8000/v1, with no password or query in it. "
+                "Put a key in an environment variable, and name that with --key-variable."
+            )
+        self._key = _NO_KEY
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        return super().settings | {"base_url": self._url}
+
+    def start(self) -> None:
+        self.sdk = import_extra(self.kind, "llm")
+        self._key = self._find_key()
+        # The SDK retries 408, 409, 429, 5xx and time-outs, and obeys Retry-After.
+        self.client = getattr(self.sdk, self.client_name)(
+            api_key=self._key, base_url=self._url, max_retries=self.options.retries, timeout=self.options.timeout
+        )
+
+    def _find_key(self) -> str:
+        """A service's key never goes to someone else's server unasked."""
+        host, variable = urlsplit(self._url).hostname, self.options.key_variable
+        official = host == urlsplit(self.official_url).hostname
+        if not (variable or official or host in {*_LOOPBACK, urlsplit(self._usual_url).hostname}):
+            return _NO_KEY
+        name = variable or f"{self.kind.upper()}_API_KEY"
+        key = os.environ.get(name, "").strip()
+        if not key and (variable or official):
+            # Someone who misreads --key-variable passes the key itself, so its value is not repeated.
+            which = "The environment variable that --key-variable names" if variable else name
+            raise InputError(f"{which} is not set. Put your API key in it, and run again.")
+        if not (key.isascii() and key.isprintable()):
+            raise InputError(f"{name} holds a line break or an unusual character. Copy the key into it again.")
+        return key or _NO_KEY
+
+    def hide_key(self, text: str) -> str:
+        # A shorter one is a placeholder for a local server, and might be part of any reply.
+        return text.replace(self._key, "[key]") if len(self._key) >= 8 else text
+
+    @contextmanager
+    def calling(self) -> Iterator[None]:
+        """A failed request is no answer of the model's, so it stops the run and is never logged as a miss."""
+        try:
+            yield
+        except (self.sdk.APIError, ValueError) as error:
+            hint = ""
+            if getattr(error, "status_code", None) == 401 and self._key == _NO_KEY:
+                hint = " No key was sent: name the environment variable that holds one with --key-variable."
+            # The original error may hold the key, so it is not chained.
+            raise ServiceError(
+                self.hide_key(f"{self._url} failed: {' '.join(str(error).split())[:600]}{hint}")
+            ) from None
+
+    def as_answer(self, situation: Situation, prompt: Prompt, reply: str, complete: bool, **details: Any) -> Answer:
+        """A reply that was refused or cut short is no choice, whatever letters it holds."""
+        choice = choice_in(reply, situation.options, prompt.option_word) if complete else None
+        texts = {name: self.hide_key(each) if isinstance(each, str) else each for name, each in details.items()}
+        return Answer(choice, details={"prompt": prompt.text, "reply": self.hide_key(reply), **texts})

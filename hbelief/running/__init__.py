@@ -1,0 +1,1 @@
+"""Letting an agent play a task, and keeping every answer."""

@@ -1,0 +1,139 @@
+"""`run`: an agent plays a task, and every choice is logged."""
+
+import os
+from collections.abc import Sequence
+from numbers import Integral
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from hbelief.agents.anthropic_agent import AnthropicAgent
+from hbelief.agents.contract import Agent, Simulation
+from hbelief.agents.language import LanguageAgent
+from hbelief.agents.lookup import AgentLike, get_agent
+from hbelief.errors import InputError, ServiceError
+from hbelief.logs.lanes import NO_OPTION
+from hbelief.logs.limits import MAX_ROWS
+from hbelief.progress import Progress
+from hbelief.running.asking import Asking
+from hbelief.running.player import Player
+from hbelief.running.summary import Played, rehearse, summarise_run
+from hbelief.running.table import by_option, log_table
+from hbelief.running.transcript import Transcript, open_transcript
+from hbelief.tasks.schedule import BlockSchedule, Stream, generator, schedule_for
+from hbelief.tasks.task import Task, TaskLike, get_task
+
+type Schedules = Sequence[Sequence[BlockSchedule]]
+
+
+def run(
+    task: TaskLike,
+    agent: AgentLike,
+    *,
+    subjects: int = 50,
+    seed: int = 0,
+    out: str | os.PathLike[str] | None = None,
+    concurrency: int | None = None,
+    batch: bool = False,
+    max_calls: int | None = None,
+    overwrite: bool = False,
+    progress: bool = True,
+) -> Played:
+    """Let an agent play a task.
+
+    Args:
+        task: A built-in task's name, a TOML file, or what `get_task` gives.
+        agent: As on the command line, or a function of a `Situation`, or what `get_agent` gives.
+        out: The log to write, with a transcript beside it. The same call resumes a run that was stopped.
+            Language models need one.
+        concurrency: How many subjects play at once.
+        batch: Use Anthropic's Message Batches, which cost half and take longer.
+        max_calls: Stop after asking the agent this many times.
+        overwrite: Replace another run's log, unless a language model made it.
+    """
+    task, agent = get_task(task), get_agent(agent)
+    _check(task, subjects, seed)
+    if (concurrency is not None and concurrency < 1) or (max_calls is not None and max_calls < 0):
+        raise InputError("--concurrency must be at least 1, and --max-calls at least 0.")
+    if batch and not isinstance(agent, AnthropicAgent):
+        raise InputError("--batch applies only to the agent anthropic:MODEL.")
+    if out is None and isinstance(agent, LanguageAgent):
+        raise InputError("A language model's answers must be saved as they come. Pass `out`.")
+    shown, schedules = Progress(progress), [schedule_for(task, seed, subject) for subject in range(subjects)]
+    settings = {**agent.settings, "task": task.model_dump(exclude={"description"}), "seed": int(seed)}
+
+    with open_transcript(None if out is None else Path(out), settings, subjects, overwrite) as transcript:
+        if isinstance(agent, Simulation):
+            with shown.bar("Simulating"):
+                table = _simulate(task, agent, schedules, seed)
+            transcript.write_log(table)
+        else:
+            players = [Player(task, blocks, seed, subject, agent.attempts) for subject, blocks in enumerate(schedules)]
+            asking = Asking(players, transcript, max_calls)
+            try:
+                _ask(agent, asking, players, task, concurrency or agent.concurrency, batch, shown)
+            except ServiceError as error:
+                raise ServiceError(f"{error} Every answer so far is saved, and the same command resumes.") from None
+            finally:
+                table = _table_so_far(task, agent, schedules, players)
+                transcript.write_log(table)
+    return _played(table, subjects * task.n_trials, transcript)
+
+
+def dry_run(task: TaskLike, agent: AgentLike, *, subjects: int = 50, seed: int = 0) -> str:
+    """A prompt, and the calls and tokens that a run would take. Needs no key, and calls and writes nothing."""
+    task, agent = get_task(task), get_agent(agent)
+    _check(task, subjects, seed)
+    if not isinstance(agent, LanguageAgent):
+        return f"{subjects * task.n_trials:,} trials. This agent is no language model, so there is no prompt."
+    return rehearse(agent, Player(task, schedule_for(task, seed, 0), seed, 0, agent.attempts), subjects)
+
+
+def _check(task: Task, subjects: int, seed: int) -> None:
+    if not (isinstance(subjects, Integral) and isinstance(seed, Integral) and subjects > 0 and seed >= 0):
+        raise InputError("--subjects must be a whole number above 0, and --seed one of 0 or more.")
+    if subjects * task.n_trials > MAX_ROWS:
+        raise InputError(f"That would be {subjects * task.n_trials:,} trials, and a log holds at most {MAX_ROWS:,}.")
+
+
+def _simulate(task: Task, agent: Simulation, schedules: Schedules, seed: int) -> pd.DataFrame:
+    choices, of_subjects = agent.play(
+        task, schedules, [generator(seed, Stream.AGENT, n) for n in range(len(schedules))]
+    )
+    columns = {name: np.repeat(values, task.n_trials) for name, values in of_subjects.items()}
+    return log_table(task, schedules, choices).assign(agent=agent.settings["agent"], **columns)
+
+
+def _ask(
+    agent: Agent, asking: Asking, players: Sequence[Player], task: Task, concurrency: int, batch: bool, shown: Progress
+) -> None:
+    if all(player.finished for player in players):
+        return
+    agent.start()
+    with shown.bar("Playing", len(players) * task.n_trials) as done:
+        asking.on_answer = lambda: done(sum(len(player.choices) for player in players))
+        asking.on_answer()
+        if batch and isinstance(agent, AnthropicAgent):
+            asking.in_batches(agent)
+        else:
+            asking.one_by_one(agent, concurrency)
+
+
+def _table_so_far(task: Task, agent: Agent, schedules: Schedules, players: Sequence[Player]) -> pd.DataFrame:
+    choices = np.full((len(players), task.n_trials), NO_OPTION)
+    probabilities = np.full((*choices.shape, task.n_options), np.nan)
+    for subject, player in enumerate(players):
+        choices[subject, : len(player.choices)] = player.choices
+        for trial, of_options in player.probabilities.items():
+            probabilities[subject, trial, list(of_options)] = list(of_options.values())
+    table = log_table(task, schedules, choices.ravel()).assign(agent=agent.settings["agent"])
+    if any(player.probabilities for player in players):
+        table = table.assign(**by_option("probability", probabilities.reshape(len(table), -1).round(6)))
+    reached = np.arange(task.n_trials) < [[len(player.choices) * (player.n_answered > 0)] for player in players]
+    return table[reached.ravel()].reset_index(drop=True)
+
+
+def _played(table: pd.DataFrame, planned_trials: int, transcript: Transcript) -> Played:
+    summary = summarise_run(table, planned_trials, transcript.of_kind("answer"))
+    return Played(table, len(table) == planned_trials, summary)

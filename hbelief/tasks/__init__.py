@@ -1,0 +1,1 @@
+"""Bandit tasks, and the schedule that each subject meets in one."""

@@ -1,0 +1,120 @@
+"""A task, as its TOML file describes it."""
+
+import os
+import re
+import tomllib
+from importlib.resources import files
+from pathlib import Path
+from typing import Annotated, Literal, Self
+
+from pydantic import BaseModel, ConfigDict, Field, FiniteFloat, PositiveInt, ValidationError, model_validator
+
+from hbelief.errors import InputError, listing
+from hbelief.files import read_text
+from hbelief.logs.columns import STANDARD
+
+LETTERS = "ABCDEFGHJKLMNOPQRSTVW"
+"""What machines are called. Language models favour I and U, and shun X, Y and Z (Schubert et al. 2024)."""
+MAX_TRIALS = 100_000
+
+_BUILT_IN = files("hbelief.tasks") / "builtin"
+_RUNNERS_COLUMNS = re.compile(r"feedback|agent|listed_first|source|folder|(forgone|payoff|chance|probability|true)_.*")
+
+type Probability = Annotated[float, Field(ge=0, le=1)]
+
+
+class _Strict(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+
+class Block(_Strict):
+    """One kind of block. `trials` and `reversals` count within each context."""
+
+    contexts: Annotated[
+        list[Annotated[list[Probability], Field(min_length=2, max_length=len(LETTERS))]], Field(min_length=1)
+    ]
+    trials: PositiveInt
+    repeat: PositiveInt = 1
+    feedback: Literal["partial", "full"] = "partial"
+    forced: Annotated[float, Field(ge=0, lt=1)] = 0.0
+    reversals: list[PositiveInt] = []
+    drift: Annotated[float, Field(ge=0, le=1)] = 0.0
+    labels: dict[str, str | int | FiniteFloat] = {}
+
+    @property
+    def n_forced(self) -> int:
+        return round(self.forced * self.trials)
+
+    @model_validator(mode="after")
+    def _is_consistent(self) -> Self:
+        if self.n_forced == self.trials or abs(self.n_forced - self.forced * self.trials) > 0.25:
+            raise ValueError(f"forced = {self.forced} is not a whole number of the {self.trials} trials")
+        if len(set(self.reversals)) < len(self.reversals) or any(each >= self.trials for each in self.reversals):
+            raise ValueError(f"reversals must be different trials, before the last of {self.trials}")
+        for name in self.labels:
+            if not re.fullmatch(r"[a-z][a-z0-9_]*", name) or name in STANDARD or _RUNNERS_COLUMNS.fullmatch(name):
+                raise ValueError(f"the label {name!r} must be a lower-case name that the log does not already use")
+        return self
+
+
+class Task(_Strict):
+    """Each option pays `win` with its probability, and otherwise `loss`."""
+
+    description: str = ""
+    win: FiniteFloat = 1.0
+    loss: FiniteFloat = 0.0
+    blocks: Annotated[list[Block], Field(min_length=1)]
+    block_order: Literal["counterbalanced", "fixed"] = "counterbalanced"
+
+    @property
+    def n_trials(self) -> int:
+        return sum(block.repeat * block.trials * len(block.contexts) for block in self.blocks)
+
+    @property
+    def n_options(self) -> int:
+        return max(len(context) for block in self.blocks for context in block.contexts)
+
+    @model_validator(mode="after")
+    def _is_consistent(self) -> Self:
+        if self.win <= self.loss:
+            raise ValueError(f"win ({self.win:g}) must be more than loss ({self.loss:g})")
+        if self.n_trials > MAX_TRIALS:
+            raise ValueError(f"it has {self.n_trials:,} trials, and a task may have at most {MAX_TRIALS:,}")
+        return self
+
+
+type TaskLike = Task | str | os.PathLike[str]
+
+
+def built_in_tasks() -> list[str]:
+    return sorted(each.name.removesuffix(".toml") for each in _BUILT_IN.iterdir())
+
+
+def get_task(wanted: TaskLike, outcomes: tuple[float, float] | None = None) -> Task:
+    """A built-in task by name, or a TOML file. `outcomes` replaces its win and loss."""
+    name = "The task" if isinstance(wanted, Task) else str(wanted)
+    described = wanted.model_dump() if isinstance(wanted, Task) else _read(name)
+    try:
+        return Task.model_validate(described | (dict(zip(("win", "loss"), outcomes, strict=True)) if outcomes else {}))
+    except ValidationError as error:
+        # An unknown key usually explains a missing one.
+        first = min(error.errors(), key=lambda each: each["type"] != "extra_forbidden")
+        place = " ".join(str(part + 1 if isinstance(part, int) else part) for part in first["loc"])
+        problem = first["msg"].removeprefix("Value error, ")
+        if first["type"] == "extra_forbidden":
+            problem = (
+                f"there is no such key. Use {listing((Task if len(first['loc']) == 1 else Block).model_fields, 20)}"
+            )
+        elif first["type"] not in ("missing", "value_error"):
+            problem += f" (found {first['input']!r})"
+        raise InputError(f"{name}{f', {place}' if place else ''}: {problem}.") from error
+
+
+def _read(name: str) -> dict[str, object]:
+    path = _BUILT_IN / f"{name}.toml" if name in built_in_tasks() else Path(name).expanduser()
+    if not path.is_file():
+        raise InputError(f"There is no task {name!r}. Use one of {listing(built_in_tasks())}, or a TOML file.")
+    try:
+        return tomllib.loads(read_text(path))
+    except tomllib.TOMLDecodeError as error:
+        raise InputError(f"{name} is not valid TOML: {error}.") from error

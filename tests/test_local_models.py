@@ -1,0 +1,71 @@
+"""The `hf:` agent, on a tiny random network with a tokenizer made here."""
+
+import json
+import string
+
+import numpy as np
+import pytest
+from scipy.special import softmax
+
+import hbelief as hb
+from hbelief.agents.prompt import Prompt
+from tests.conftest import require
+
+
+def save_model(folder, sliding_window=None, positions=4096):
+    torch, transformers, tokenizers = require("torch"), require("transformers"), require("tokenizers")
+    pieces = [*string.printable, *(f" {letter}" for letter in string.ascii_uppercase)]
+    core = tokenizers.Tokenizer(tokenizers.models.WordLevel({each: n for n, each in enumerate(pieces)}, unk_token="?"))
+    core.pre_tokenizer = tokenizers.pre_tokenizers.Split(tokenizers.Regex(r" [A-Z]|[\s\S]"), "isolated")
+    tokenizer = transformers.PreTrainedTokenizerFast(tokenizer_object=core)
+    tokenizer.chat_template = "<user>{{ messages[0].content }}{% if add_generation_prompt %}<model>{% endif %}"
+    torch.manual_seed(0)
+    config = transformers.MistralConfig(
+        vocab_size=len(pieces), hidden_size=32, intermediate_size=32, num_hidden_layers=2, num_attention_heads=2,
+        num_key_value_heads=2, sliding_window=sliding_window, initializer_range=0.3, max_position_embeddings=positions,
+    )  # fmt: skip
+    transformers.MistralForCausalLM(config).save_pretrained(folder)
+    tokenizer.save_pretrained(folder)
+    return f"hf:{folder}"
+
+
+@pytest.mark.parametrize("sliding_window", [None, 16])
+def test_logged_probabilities_are_those_of_an_uncached_pass(short_task, tmp_path, sliding_window):
+    agent = hb.get_agent(save_model(tmp_path / "model", sliding_window))
+    table = hb.run(short_task, agent, subjects=2, out=tmp_path / "log.csv", progress=False).table.query("forced == 0")
+    lines = map(json.loads, (tmp_path / "log.transcript.jsonl").read_text().splitlines())
+    answers = [each for each in lines if each["kind"] == "answer"]
+    torch, transformers = require("torch"), require("transformers")
+    tokenizer = transformers.AutoTokenizer.from_pretrained(tmp_path / "model")
+    network = transformers.AutoModelForCausalLM.from_pretrained(tmp_path / "model")
+    for answer, row in zip(answers, table.to_dict("records"), strict=True):
+        tokens = tokenizer.encode(f"<user>{answer['prompt']}<model>Machine")
+        logits = network(torch.tensor([tokens])).logits[0, -1].detach().numpy()
+        expected = softmax(logits[tokenizer.convert_tokens_to_ids([f" {each}" for each in answer["options"]])])
+        assert row[f"probability_{row['listed_first']}"] == pytest.approx(expected[0], abs=1e-4)
+        assert row[f"probability_{row['choice']}"] == pytest.approx(expected.max(), abs=1e-4)
+    assert table["probability_1"].std() > 0.05
+
+
+def test_only_new_tokens_are_run(tmp_path):
+    agent, seen = hb.get_agent(save_model(tmp_path)), []
+    agent.start()
+    agent._network.register_forward_pre_hook(lambda _, inputs: seen.append(inputs[0].shape[1]))
+    for text in ("abcdef", "abcdefgh", "abcdefgh", "abx"):
+        agent.next_token_logits(agent.tokens_of(Prompt(text, "")))
+    assert seen == [19, 9, 1, 8]
+
+
+def test_a_temperature_samples_from_the_probabilities(short_task, tmp_path):
+    agent = hb.get_agent(save_model(tmp_path / "model"), temperature=1)
+    table = hb.run(short_task, agent, subjects=25, out=tmp_path / "log.csv", progress=False).table.query("forced == 0")
+    likelier = table[["probability_1", "probability_2"]].max(axis=1)
+    took_it = np.where(table["choice"] == 1, table["probability_1"], table["probability_2"]) == likelier
+    assert likelier.mean() < 0.9 and took_it.mean() == pytest.approx(likelier.mean(), abs=0.08)
+
+
+def test_a_prompt_that_outgrows_the_model_and_a_folder_without_one(short_task, tmp_path):
+    with pytest.raises(hb.InputError, match="takes 100"):
+        hb.run(short_task, save_model(tmp_path / "model", positions=100), out=tmp_path / "a.csv", progress=False)
+    with pytest.raises(hb.InputError, match="Cannot load the model"):
+        hb.run(short_task, f"hf:{tmp_path}", out=tmp_path / "a.csv", progress=False)
