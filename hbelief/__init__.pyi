@@ -20,4 +20,5 @@ from .result import Result as Result
 from .result import load as load
 from .running.run import dry_run as dry_run
 from .running.run import run as run
+from .study import read_study as read_study
 from .tasks.task import get_task as get_task

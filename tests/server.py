@@ -69,7 +69,7 @@ class Server(ThreadingHTTPServer):
         stop = step.get("stop")
         message = {"role": "assistant", "refusal" if stop == "refusal" else "content": step["text"]}
         message["reasoning_content"] = step.get("thinking")
-        finish = "length" if stop == "max_tokens" else "stop"
+        finish = {"max_tokens": "length", "error": "error"}.get(stop, "stop")
         return {
             "id": "c", "object": "chat.completion", "created": 0, "model": "served-1",
             "choices": [{"index": 0, "message": message, "finish_reason": finish}],
@@ -107,6 +107,8 @@ class Handler(BaseHTTPRequestHandler):
             found = self.server.capabilities
             return self.send({"id": "x", "capabilities": found}) if found else self.fail(404, "no such route")
         number = int(self.path.split("/")[4])
+        if self.server.batches[number] is None:
+            return self.fail(404, "no such batch")
         if self.path.endswith("results"):
             return self.send(
                 "".join(json.dumps(each) + "\n" for each in reversed(self.server.batches[number])).encode()
@@ -125,11 +127,12 @@ class Handler(BaseHTTPRequestHandler):
                 for name, step in steps.items()
             }
             server.batches.append([{"custom_id": name, "result": result} for name, result in results.items()])
+            time.sleep(max(step.get("delay", 0) for step in steps.values()))
             return self.batch(len(server.batches) - 1)
         if rejected := [name for name in server.rejected if name in body]:
             return self.fail(400, f"This model does not support '{rejected[0]}'.")
         step = server.step(body)
         time.sleep(step.get("delay", server.latency))
         if "status" in step:
-            return self.fail(step["status"], f"Not now, holder of {key}.")
+            return self.fail(step["status"], f"Not now, holder of {key}. {key * 40}")
         return self.send(server.completion(step) if "chat" in self.path else server.message(step))

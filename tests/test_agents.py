@@ -56,6 +56,19 @@ def test_an_agent_in_a_few_lines(tmp_path):
     assert "100.0% of trials (chance: 50.0%)" in played.summary["Position bias"]
 
 
+def test_an_edited_agent_is_not_given_its_old_answers(short_task, tmp_path):
+    def run(place, **options):
+        (tmp_path / "mine.py").write_text(
+            f"PLACE = {place}\ndef pick(situation):\n    return situation.options[PLACE]\n"
+        )
+        return play(short_task, f"{tmp_path / 'mine.py'}:pick", out=tmp_path / "log.csv", **options)
+
+    run(0)
+    with pytest.raises(hb.InputError, match="another version of the agent's file"):
+        run(1)
+    assert "on 0.0%" in run(1, overwrite=True).summary["Position bias"]
+
+
 def test_no_answer_is_a_miss_that_shows_nothing(short_task):
     table = play(short_task, lambda situation: None).table
     assert table.query("forced == 0")[["choice", "reward", "forgone", "regret"]].isna().all().all()
@@ -139,6 +152,7 @@ def test_no_prompt_depends_on_an_outcome_that_was_not_shown(monkeypatch, task, t
         ("{% if %}", "line 1"),
         ("{{ payoffs }}", "'payoffs' is undefined. A template can use subject"),
         ("{{ rules.__class__.__init__ }}", "unsafe"),
+        ("{{ options }}{% for past in history %}{{ past.reward | points }}{% endfor %}", "NoneType"),
         ("choose", "does not name the options"),
     ],
 )
@@ -152,7 +166,7 @@ def test_a_faulty_template_is_explained(tmp_path, source, message):
     "reply",
     [
         "R", " r.", "Machine R", "**Machine R**", '{"choice": "r"}', '```json\n{"choice": "R"}\n```', "A: Machine R",
-        "I choose Machine R. Machine M has done badly.", "M paid twice, R thrice.\nAnswer: R", "<think>M</think>R",
+        "I choose Machine R. It has done well.", "M paid twice, R thrice.\nAnswer: R", "<think>M</think>R",
         "I'll go with 'R'!",
     ],
 )  # fmt: skip
@@ -165,6 +179,7 @@ def test_replies_that_name_an_option(reply):
     [
         "", "Machine", "Machine Q", "Maybe", "A good question", "R or M", "Machine R\nMachine M", "Not Machine R",
         "I would not play Machine R", '{"choice": "Q"}', '{"choice": ["R", "M"]}', "<think>R", "Machine R is worse",
+        "Machine M.\nHmm.</think>\nR is better", "Machine M. No wait, Machine R is it.", "Machine R or\nMachine M",
     ],
 )  # fmt: skip
 def test_replies_that_do_not(reply):

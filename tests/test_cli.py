@@ -7,6 +7,7 @@ import pytest
 import hbelief as hb
 from hbelief.cli import main
 from hbelief.demo import TRUE_ASYMMETRY
+from tests.conftest import ROOT
 
 
 @pytest.fixture
@@ -59,6 +60,18 @@ def test_check_says_what_it_understood_and_writes_the_standard_format(run, optim
     assert hb.read_log("clean.csv").fingerprint == hb.read_log(optimists).fingerprint
 
 
+def test_a_study_file_holds_the_options_and_the_command_line_overrides_it(run, tmp_path):
+    study = str(ROOT / "models" / "study.toml")
+    assert run("fit", "--study", study, "--out", "out", "--seed", "7", "--prior", "alpha_map=Beta(2, 2)")[0] == 0
+    result = hb.load("out")
+    assert (result.log.subjects, set(result.map["n_choices"]), result.settings.seed) == (["01", "02"], {7}, 7)
+    assert [each.name for each in result.learners] == ["rw", "pearce-hall"] and not result.posterior
+    assert result.learners[0].priors_for("map") == {"alpha_map": "Beta(2, 2)", "beta_map": "Gamma(alpha=2, beta=0.4)"}
+    assert "20 (10 per subject)" in run("check", "--study", study, "--where", "trial > 0", "--column", "block=mode")[1]
+    (tmp_path / "typo.toml").write_text('log = "log.csv"')
+    assert "typo.toml, log: there is no such key. Use 'logs'" in run("check", "--study", "typo.toml")[2]
+
+
 def test_run_writes_a_log_that_is_replaced_only_when_asked(run):
     command = ["run", "--task", "partial-3arm", "--outcomes", "0.5,-0.5", "--subjects", "3", "--out", "run.csv"]
     for _ in range(2):
@@ -87,6 +100,11 @@ def test_run_writes_a_log_that_is_replaced_only_when_asked(run):
         ("run --task partial --agent anthropic:any --dry-run --temperature 0", "takes no temperature"),
         ("run --task partial --agent openai:any --dry-run --base-url http://me:pw@localhost", "no password"),
         ("run --task casino --agent random --out out", "There is no task 'casino'"),
+        ("run --task partial --agent random --out .", "ends in .csv"),
+        ("run --task partial --agent openai:any --dry-run --base-url http://localhost:80x", "must look like"),
+        ("check log.csv --out out.xlsx", "ends in .csv"),
+        ("check", "--study"),
+        ("check --study log.csv", "not valid TOML"),
         ("report .", "not a folder of results"),
     ],
 )

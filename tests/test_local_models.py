@@ -9,7 +9,7 @@ from scipy.special import softmax
 
 import hbelief as hb
 from hbelief.agents.prompt import Prompt
-from tests.conftest import require
+from tests.conftest import ROOT, require
 
 
 def save_model(folder, sliding_window=None, positions=4096):
@@ -69,3 +69,8 @@ def test_a_prompt_that_outgrows_the_model_and_a_folder_without_one(short_task, t
         hb.run(short_task, save_model(tmp_path / "model", positions=100), out=tmp_path / "a.csv", progress=False)
     with pytest.raises(hb.InputError, match="Cannot load the model"):
         hb.run(short_task, f"hf:{tmp_path}", out=tmp_path / "a.csv", progress=False)
+
+
+def test_the_shipped_log_of_a_real_model_fits():
+    result = hb.fit(ROOT / "data" / "partial-smollm2.csv", method="map", progress=False)
+    assert set(result.map["n_choices"]) == {96} and len(result.map) == 20 and result.map["bic"].notna().all()

@@ -164,10 +164,68 @@ def test_a_response_time_is_not_taken_for_a_choice(digits):
     ],
 )
 def test_signs_of_a_wrong_mapping_are_flagged(frame, note):
-    assert [note in each for each in hb.read_log(frame).reading.notes] == ([True] if note else [])
+    notes = hb.read_log(frame).reading.notes
+    assert note in notes[0] if note else not notes
 
 
 def test_too_many_options_are_refused():
     frame = pd.DataFrame({"subject": "s", "choice": np.tile(np.arange(200), 5), "reward": np.arange(1000) % 3})
     with pytest.raises(hb.InputError, match="at most 128"):
         hb.read_log(frame)
+
+
+def test_a_block_that_comes_back_is_not_merged_with_its_namesake():
+    frame = LOG.assign(session=(LOG["trial"] - 1) // 40, block=(LOG["trial"] - 1) // 20 % 2)
+    for variant in (frame, frame.drop(columns="trial")):
+        with pytest.raises(hb.InputError, match=r"row 41, column 'block'.*block=session,block"):
+            hb.read_log(variant)
+    assert len(hb.read_log(frame, columns={"block": "block"}).lanes.length) == 20 * 2 * 2
+
+
+def test_blocks_that_were_played_out_of_order_stay_so():
+    frame = LOG.assign(block=np.array([3, 1, 4, 2])[(LOG["trial"] - 1) // 20])
+    assert same_trials(frame, columns={"block": "none"})
+    restarting = frame.assign(trial=(LOG["trial"] - 1) % 20)
+    with pytest.raises(hb.InputError, match="--column trial=none"):
+        hb.read_log(restarting, columns={"block": "none"})
+    assert same_trials(restarting, columns={"block": "none", "trial": "none"})
+
+
+def test_an_alias_is_declared_and_gives_way_to_a_rival():
+    frame = LOG.rename(columns={"reward": "feedback"})
+    assert hb.read_log(frame).reading.columns == {"reward": "feedback"}
+    with pytest.raises(hb.InputError, match="--column reward=feedback or --column reward=points"):
+        hb.read_log(frame.assign(points=1))
+
+
+def test_trial_numbers_under_another_name_are_not_overruled_by_the_rows():
+    frame = LOG.rename(columns={"trial": "trial_number"})
+    assert same_trials(frame)
+    with pytest.raises(hb.InputError, match="--column trial=trial_number"):
+        hb.read_log(frame.sort_values("reward"))
+
+
+def test_an_outcome_is_picked_by_the_choice_as_mapped():
+    chose_a = LOG["choice"] == "A"
+    frame = LOG.assign(
+        arm=LOG["choice"], choice="B", a=LOG["reward"].where(chose_a, 7), b=LOG["reward"].mask(chose_a, 7)
+    )
+    assert same_trials(frame, columns={"reward": "choice:A=a,B=b", "choice": "arm"})
+
+
+@pytest.mark.parametrize(
+    ("changed", "note"),
+    [
+        ({"reward": LOG["reward"].mask(LOG["trial"] == 9, -999)}, "codes for no outcome"),
+        ({"reward": LOG.groupby("subject")["reward"].cumsum()}, "running total"),
+        ({"forgone": LOG["reward"]}, "`forgone` equals `reward`"),
+        ({"choice": LOG["choice"].mask(LOG["trial"] % 2 == 0)}, "50% of the rows"),
+    ],
+)
+def test_bad_data_is_flagged(changed, note):
+    assert note in " ".join(hb.read_log(LOG.assign(**changed)).reading.notes)
+
+
+def test_a_written_log_keeps_the_answer_that_it_has_one_context(tmp_path):
+    hb.read_log(LOG, columns={"context": "none"}).write(tmp_path / "clean.csv")
+    assert len(hb.read_log(tmp_path / "clean.csv").lanes.length) == 20

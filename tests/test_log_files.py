@@ -39,7 +39,7 @@ def test_any_way_of_saving_text_reads_the_same(
 
 def write_workbook(path):
     with pd.ExcelWriter(path) as book:
-        pd.DataFrame({"notes": ["none"]}).to_excel(book, sheet_name="About")
+        CLEAN.groupby("subject")["reward"].mean().to_excel(book, sheet_name="Means")
         CLEAN.to_excel(book, sheet_name="Trials", startrow=2, startcol=1, index=False)
 
 
@@ -71,6 +71,7 @@ def test_other_formats_read_the_same(tmp_path, name, write):
         ("a.json", b"[1, 2]", "list of objects"),
         ("a.csv", b"subject,choice,reward\ns,a,0\ns,a,0,5\n", "row 3: there are more cells"),
         ("a.csv", b'subject,choice,reward\ns,"a,0\ns,a,1\n', "stray quote"),
+        ("a.csv", b'subject,choice,reward,key\ns,a,0,"\ns,a,1,f\ns,a,1,"\n', "row 2: a stray quote"),
         ("a.csv", b"subject,choice,reward,Reward\ns,a,0,1\n", "two different columns called 'reward'"),
         (
             "a.csv",
@@ -164,3 +165,28 @@ def test_past_a_limit_a_file_is_refused(tmp_path, monkeypatch, optimists, module
     optimists.to_csv(tmp_path / "log.csv")
     with pytest.raises(hb.InputError, match=message):
         hb.read_log(tmp_path / "log.csv")
+
+
+def test_a_continue_button_is_no_choice(tmp_path):
+    events = [{"trial_type": "bandit", "response": n % 2, "outcome": n // 2} for n in range(4)]
+    button = {"trial_type": "button", "response": 0}
+    (tmp_path / "a.json").write_text(json.dumps([button, *(each | {"trial": n} for n, each in enumerate(events))]))
+    assert len(hb.read_log(tmp_path).table) == 4
+    (tmp_path / "a.json").write_text(json.dumps([button, *events]))
+    with pytest.raises(hb.InputError, match="trial_type == 'bandit'"):
+        hb.read_log(tmp_path)
+
+
+def test_searching_text_keeps_its_zeros(tmp_path):
+    save(tmp_path, {f"P{name}.csv": ONE.drop(columns="subject") for name in ("01", "10", "11")})
+    for where in ("source.str.contains('01')", "source.str.startswith('p01')", r"source.str.contains('^\\D0')"):
+        assert hb.read_log(tmp_path, where=where).subjects == ["P01"]
+
+
+def test_a_folder_with_links_transcripts_and_empty_rows(tmp_path):
+    save(tmp_path, {"store/blob": ONE.drop(columns=["subject", "trial", "context"]).reindex(range(10))})
+    (tmp_path / "logs").mkdir()
+    (tmp_path / "logs" / "07.csv").symlink_to(tmp_path / "store" / "blob")
+    (tmp_path / "logs" / "07.transcript.jsonl").write_text('{"kind": "settings"}')
+    log = hb.read_log(tmp_path / "logs")
+    assert (log.subjects, len(log.table), log.reading.skipped) == (["07"], 8, {"empty": 2})

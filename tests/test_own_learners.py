@@ -74,6 +74,27 @@ def test_a_step_that_cannot_be_lowered_runs_as_the_scan(optimists, interpreted):
     np.testing.assert_allclose(result.map["log_posterior"], expected["log_posterior"], atol=1e-7)
 
 
+def test_a_root_of_a_state_that_starts_at_zero_has_a_gradient(optimists):
+    risky = learner(
+        start=lambda initial, p: {"value": initial, "variance": 0},
+        learn=lambda s, t, p: (
+            delta(s, t, p) | {"variance": s["variance"] + p["alpha"] * ((t.outcome - s["value"]) ** 2 - s["variance"])}
+        ),
+        logit=lambda s, p: p["beta"] * (s["value"] + pt.sqrt(s["variance"])),
+    )
+    likelihood, point = likelihood_of(risky, hb.read_log(optimists).lanes), np.full((1, 2, 12), 0.4)
+    step = np.array([[1e-6], [0]])
+    expected = (likelihood.value(point + step) - likelihood.value(point - step)) / 2e-6
+    np.testing.assert_allclose(likelihood.value_and_gradient(point)[1][:, 0], expected, rtol=1e-5)
+
+
+def test_one_model_is_known_in_any_order_but_not_under_other_priors(optimists):
+    def fitted(*parameters):
+        return len(hb.fit(optimists, ["rw", learner(parameters=parameters)], method="map", progress=False).learners)
+
+    assert (fitted(hb.BETA, ALPHA), fitted(replace(ALPHA, map_prior="Beta(5, 5)"), hb.BETA)) == (1, 2)
+
+
 def test_the_fingerprint_follows_the_expressions():
     def scaled(factor):
         return step_of(learner(logit=lambda s, p: factor * p["beta"] * s["value"])).fingerprint
@@ -91,7 +112,7 @@ def test_the_fingerprint_follows_the_expressions():
         ({"learn": lambda s, t, p: s["value"]}, "must return a dict"),
         ({"logit": lambda s, p: pt.ones(2) * s["value"]}, "array"),
         ({"logit": lambda s, p: pt.dscalar("stray")}, "stray"),
-        ({"logit": lambda s, p: pt.log(s["value"] - p["alpha"])}, "no finite likelihood at alpha="),
+        ({"logit": lambda s, p: pt.log(s["value"] - p["alpha"])}, "no finite likelihood or gradient at alpha="),
         ({"parameters": [ALPHA, ALPHA]}, "differ from each other"),
         ({"parameters": [hb.Parameter("bic", "unit")]}, "cannot use the name 'bic'"),
         ({"parameters": ["alpha"]}, "hbelief.Parameter"),

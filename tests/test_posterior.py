@@ -108,6 +108,7 @@ def test_a_replaced_prior_is_used(optimists):
         ({"beta_mu": "Normal(0, print(1))"}, "not valid"),
         ({"beta_sigma": "Normal(0, 1)"}, "allows negative"),
         ({"beta_map": "Uniform(0, 20)"}, "rules out part"),
+        ({"alpha_pos_map": "Beta(0.5, 0.5)"}, "infinite at an edge"),
         ({"beta_mu": 3}, "as text"),
     ],
 )

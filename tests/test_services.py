@@ -97,6 +97,7 @@ def test_a_failing_service_stops_the_run_in_its_own_words_without_the_key(kind, 
     server.script = [{}, {"text": f"My key is {KEY}"}, {}] + [{"status": status}] * 7
     with pytest.raises(hb.ServiceError, match=r"Not now, holder of \[key\].*the same command resumes") as failure:
         run(kind)
+    assert "sk-test" not in str(failure.value)
     assert failure.value.__cause__ is None and failure.value.__suppress_context__
     assert pd.read_csv(tmp_path / "log.csv").query("forced == 0")["choice"].notna().tolist() == [True, True]
     server.script, before = [], len(server.calls)
@@ -224,3 +225,33 @@ def test_a_missing_extra_says_what_to_install(run, monkeypatch):
 def test_a_dry_run_calls_nothing(server):
     text = hb.dry_run("full", hb.get_agent("anthropic:any", base_url=server.url), subjects=24)
     assert "Calls: 7,680" in text and "Reply with its letter" in text and not server.keys
+
+
+def test_a_failure_with_status_200_is_no_miss(run, server, answers):
+    server.script = [{"stop": "error", "text": ""}]
+    with pytest.raises(hb.ServiceError, match="no completion"):
+        run("openai")
+    assert not answers()
+
+
+def test_a_slow_batch_is_not_sent_twice(run, server):
+    server.script = [{"delay": 1}]
+    with pytest.raises(hb.ServiceError):
+        run("anthropic", batch=True, model={"timeout": 0.3})
+    assert len(server.batches) == 1
+
+
+def test_a_batch_that_the_service_has_lost_is_sent_anew(run, server, short_task, tmp_path):
+    transcript, server.batches_end = tmp_path / "log.transcript.jsonl", False
+    options = ["--agent", "anthropic:some-model", "--subjects", "1", "--batch"]
+    killed_when(lambda: server.batches and '"batch"' in transcript.read_text(), server, short_task, tmp_path, *options)
+    server.batches[0], server.batches_end = None, True
+    assert run("anthropic", batch=True).finished and len(server.calls) == 9
+
+
+@both
+def test_replies_that_are_all_cut_off_stop_the_run(kind, run, server):
+    server.script = [{"stop": "max_tokens"}] * 99
+    with pytest.raises(hb.InputError, match="higher --max-tokens"):
+        run(kind)
+    assert len(server.calls) == 20

@@ -44,3 +44,8 @@ def test_posterior_values_are_means_over_draws(optimists, result):
     second_visit = trials[trials["context"] == optimists["context"][0]].iloc[1]
     expected = 0.5 + float(posterior["alpha_subject"].mean()) * (first_outcome - 0.5)
     np.testing.assert_allclose(second_visit[f"value[{optimists['choice'][0]}]"], expected, atol=0.02)
+
+
+def test_trials_keep_their_numbers_when_others_are_removed(optimists):
+    log = hb.read_log(optimists.rename(columns={"trial": "onset"}), where="onset not in [2, 3]")
+    assert hb.fit(log, "rw", method="map", progress=False).trials["trial"][:3].tolist() == [1, 4, 5]

@@ -58,3 +58,47 @@ def test_a_loo_win_alone_claims_no_asymmetry(result):
 def test_no_asymmetry_is_claimed_where_a_learner_without_one_wins(result):
     verdict = with_rw_behind_by(result, -5).verdict
     assert (verdict.winner, verdict.asymmetry) == ("rw", 0)
+
+
+def with_copies(result, source, names):
+    """More learners, each with another's record and posterior."""
+    record = next(each for each in result.learners if each.name == source)
+    learners = [*result.learners, *(replace(record, name=name, built_in=False) for name in names)]
+    fits = result.posterior_fits | dict.fromkeys(names, result.posterior_fits[source])
+    return replace(result, learners=learners, posterior_fits=fits, map_fits={})
+
+
+def test_controls_that_tie_with_each_other_still_overrule_the_claim(result):
+    verdict = with_copies(with_rw_behind_by(result, -5), "rw", ["sticky", "trace"]).verdict
+    assert (verdict.winner, verdict.asymmetry) == (None, 0)
+
+
+def test_a_close_rival_overrules_the_claim_unless_it_is_rw(result):
+    close = with_rw_behind_by(result, 0.1)
+    assert (close.verdict.asymmetry, with_copies(close, "rw", ["sticky"]).verdict.asymmetry) == (1, 0)
+
+
+def test_a_close_rival_whose_interval_includes_zero_overrules_the_claim(result):
+    both = with_copies(result, "asymmetric", ["controlled"])
+    assert both.verdict.asymmetry == 1
+    verdict = altered(both, "controlled", "posterior", asymmetry=lambda draws: draws - draws.mean()).verdict
+    assert verdict.asymmetry == 0 and "controlled accounts for the choices about as well" in str(verdict)
+
+
+def map_verdict(frame, learners):
+    return hb.fit(frame, learners, method="map", progress=False).verdict
+
+
+def test_a_second_contrast_can_carry_the_headline():
+    rates = {"alpha_pos_chosen": 0.3, "alpha_neg_chosen": 0.3, "alpha_pos_unchosen": 0.05, "alpha_neg_unchosen": 0.55}
+    verdict = map_verdict(study("four-rate", rates | {"beta": 6}, n_trials=400, forgone=True), "rw,four-rate")
+    assert "bad news than from good news about unchosen options" in verdict.headline
+
+
+def test_confirmation_is_not_claimed_without_forgone_outcomes(optimists):
+    assert "good news than from bad news about the chosen option" in map_verdict(optimists, "confirmatory").headline
+
+
+def test_a_handful_of_subjects_make_no_claim(optimists):
+    verdict = map_verdict(optimists.query("subject in ['s1', 's2', 's3', 's4']"), "asymmetric")
+    assert verdict.contrasts[0].map.lower > 0 and verdict.asymmetry == 0

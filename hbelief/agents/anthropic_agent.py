@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from typing import Any
 
 from hbelief.agents.contract import Answer, Situation
@@ -65,6 +66,7 @@ class AnthropicAgent(ServiceAgent):
     def _read(self, situation: Situation, prompt: Prompt, message: Any) -> Answer:
         if getattr(message, "content", None) is None:
             raise ValueError(f"its reply is not a message: {message}")
+        usage = message.usage
         return self.as_answer(
             situation,
             prompt,
@@ -74,8 +76,8 @@ class AnthropicAgent(ServiceAgent):
             thinking="".join(block.thinking for block in message.content if block.type == "thinking") or None,
             model=message.model,
             request=self._request(situation),
-            input_tokens=message.usage.input_tokens + (message.usage.cache_read_input_tokens or 0),
-            output_tokens=message.usage.output_tokens,
+            input_tokens=usage and (usage.input_tokens or 0) + (usage.cache_read_input_tokens or 0),
+            output_tokens=usage and usage.output_tokens,
         )
 
     def submit(self, situations: Mapping[str, Situation]) -> str:
@@ -85,11 +87,14 @@ class AnthropicAgent(ServiceAgent):
             for key, each in situations.items()
         ]
         with self.calling():
-            return str(self.client.messages.batches.create(requests=requests).id)
+            # A retry after a time-out could pay for the same batch twice.
+            return str(self.client.with_options(max_retries=0).messages.batches.create(requests=requests).id)
 
     def collect(self, batch: str, situations: Mapping[str, Situation]) -> Iterator[tuple[str, Answer | str]]:
         """Wait for a batch. Give, in any order, each request's answer or the reason why it has none."""
-        with self.calling():
+        entries = []
+        # A batch that the service no longer knows has no results, and its requests are sent anew.
+        with self.calling(), suppress(self.sdk.NotFoundError):
             pause = 0.2
             while self.client.messages.batches.retrieve(batch).processing_status != "ended":
                 time.sleep(pause := min(1.5 * pause, _LONGEST_POLL))

@@ -57,7 +57,6 @@ class LocalAgent(LanguageAgent):
             "reply": f"{prompt.option_word} {choice}",
             "share_of_options": float(softmax(logits)[letters].sum()),
             "model": self.model,
-            "revision": getattr(self._network.config, "_commit_hash", None),
             "request": {"temperature": temperature, "dtype": "float32", "device": self._network.device.type},
             "input_tokens": len(tokens),
             "output_tokens": 1,

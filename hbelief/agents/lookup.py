@@ -39,6 +39,24 @@ class FunctionAgent(Agent):
         return self._function(situation)
 
 
+class FileAgent(Agent):
+    """An agent from a file. Any edit to the file may change its answers, so it counts as another setting."""
+
+    def __init__(self, agent: Agent, file: Path) -> None:
+        self._agent, self.attempts, self.concurrency = agent, agent.attempts, agent.concurrency
+        self._source = sha256(file.expanduser().read_bytes()).hexdigest()
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        return self._agent.settings | {"version of the agent's file": self._source}
+
+    def start(self) -> None:
+        self._agent.start()
+
+    def choose(self, situation: Situation) -> Answer | str | None:
+        return self._agent.choose(situation)
+
+
 def get_agent(wanted: AgentLike, **model_options: Any) -> Agent | Simulation:
     """`model_options` are those of `ModelOptions`, for language models only."""
     if isinstance(wanted, str):
@@ -53,7 +71,10 @@ def get_agent(wanted: AgentLike, **model_options: Any) -> Agent | Simulation:
 
 def _from_object(found: object) -> Agent | Simulation:
     if isinstance(found, type) and issubclass(found, Agent):
-        return found()
+        try:
+            return found()
+        except TypeError as error:
+            raise InputError(f"Cannot make a {found.__name__}: {error}. Make one yourself, and give that.") from error
     if isinstance(found, Agent | Simulation):
         return found
     if isinstance(found, Learner):
@@ -80,4 +101,5 @@ def _from_text(wanted: str) -> Agent | Simulation:
         return LearnerAgent(defined.get(name, f"{file}.py:{name}"), **parse_parameters(parameters))
     if name not in defined:
         raise InputError(f"{file}.py defines nothing called {name!r}.")
-    return _from_object(defined[name])
+    agent = _from_object(defined[name])
+    return FileAgent(agent, Path(f"{file}.py")) if isinstance(agent, Agent) else agent

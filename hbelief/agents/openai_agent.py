@@ -25,14 +25,17 @@ class OpenAIAgent(ServiceAgent):
     def answer(self, situation: Situation, prompt: Prompt) -> Answer:
         with self.calling():
             request, completion = self._complete(situation, prompt)
-            if not getattr(completion, "choices", None):
-                raise ValueError(f"its reply is not a chat completion: {completion}")
-        first, usage = completion.choices[0], completion.usage
-        refusal = first.message.refusal
+            first: Any = (getattr(completion, "choices", None) or [None])[0]
+            # Some gateways report a failure in a reply with status 200.
+            if not getattr(first, "message", None) or first.finish_reason in ("error", "abort"):
+                raise ValueError(f"it gave no completion: {completion}")
+        usage, refusal, content = completion.usage, first.message.refusal, first.message.content or ""
+        if isinstance(content, list):
+            content = "".join(part.get("text", "") for part in content if part.get("type") == "text")
         return self.as_answer(
             situation,
             prompt,
-            reply=refusal or first.message.content or "",
+            reply=refusal or content,
             complete=not refusal and first.finish_reason not in ("length", "content_filter"),
             stop_reason="refusal" if refusal else first.finish_reason,
             thinking=getattr(first.message, "reasoning_content", None) or getattr(first.message, "reasoning", None),

@@ -6,7 +6,8 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
 
-_THOUGHTS = re.compile(r"<think>.*?(?:</think>|\Z)", re.DOTALL)
+# A chat template may supply the opening tag itself.
+_THOUGHTS = re.compile(r"\A.*</think>|<think>.*", re.DOTALL)
 _DECORATION = re.compile(r"```\w*|[*_`\"“”()\[\]#]")
 _LEAD_IN = (
     r"(?:(?:my |the )?(?:final )?(?:answer|choice|reply|a)(?: is:?|:) *)?"
@@ -21,14 +22,17 @@ def schema_for(options: Sequence[str]) -> dict[str, Any]:
 
 
 def choice_in(reply: str, options: Sequence[str], option_word: str) -> str | None:
-    """The option that the reply's first or last sentence names, if it says nothing else and they agree."""
+    """The option that a reply's first or last sentence names and says nothing else about.
+
+    If the reply also speaks of another option, it must end by declaring its choice, as in "Answer: R".
+    """
     reply = _THOUGHTS.sub("", reply).strip()
     with suppress(ValueError, LookupError, TypeError, RecursionError):
         reply = str(json.loads(reply.removeprefix("```json").strip("`"))["choice"])
     sentences = [each.strip() for each in re.split(r"[.!\n]", _DECORATION.sub("", reply)) if each.strip()]
-    pattern = rf"{_LEAD_IN}(?:{re.escape(option_word)} *)?'?([a-z])'?"
-    named = [re.fullmatch(pattern, each, re.IGNORECASE) for each in sentences]
-    letters = {each[1].upper() for each in named if each}
-    if len(letters) == 1 and (named[0] or named[-1]) and letters <= set(options):
-        return letters.pop()
+    pattern = rf"({_LEAD_IN})(?:{re.escape(option_word)} *)?'?([a-z])'?"
+    for sentence, is_last in zip(sentences[-1:] + sentences[:1], (True, False), strict=False):
+        if (named := re.fullmatch(pattern, sentence, re.IGNORECASE)) and (letter := named[2].upper()) in options:
+            others = set(re.findall(r"\b[A-Z]\b(?!:)", reply)) & set(options) - {letter}
+            return letter if not others or (is_last and named[1]) else None
     return None

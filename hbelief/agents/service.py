@@ -1,6 +1,7 @@
 """Language models behind an HTTP API: where a key may go, and how a failure is told."""
 
 import os
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -27,8 +28,7 @@ class ServiceAgent(LanguageAgent):
         super().__init__(model, options)
         self._usual_url = os.environ.get(f"{self.kind.upper()}_BASE_URL") or self.official_url
         self._url = (options.base_url or self._usual_url).rstrip("/")
-        parts = urlsplit(self._url)
-        if parts.scheme not in ("http", "https") or not parts.hostname or "@" in parts.netloc or parts.query:
+        if not re.fullmatch(r"https?://([\w.-]+|\[[0-9a-f:]+\])(:\d{1,5})?(/[^\s?#@]*)?", self._url):
             raise InputError(
                 "The base URL must look like http://localhost:8000/v1, with no password or query in it. "
                 "Put a key in an environment variable, and name that with --key-variable."
@@ -77,9 +77,8 @@ class ServiceAgent(LanguageAgent):
             if getattr(error, "status_code", None) == 401 and self._key == _NO_KEY:
                 hint = " No key was sent: name the environment variable that holds one with --key-variable."
             # The original error may hold the key, so it is not chained.
-            raise ServiceError(
-                self.hide_key(f"{self._url} failed: {' '.join(str(error).split())[:600]}{hint}")
-            ) from None
+            said = " ".join(self.hide_key(str(error)).split())[:600]
+            raise ServiceError(f"{self._url} failed: {said}{hint}") from None
 
     def as_answer(self, situation: Situation, prompt: Prompt, reply: str, complete: bool, **details: Any) -> Answer:
         """A reply that was refused or cut short is no choice, whatever letters it holds."""

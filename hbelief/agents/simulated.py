@@ -63,7 +63,7 @@ class LearnerAgent(Simulation):
     def play(self, task: Task, schedules: Schedules, rngs: Generators) -> tuple[Integers, dict[str, Any]]:
         parameters, span = self.learner.parameters, task.win - task.loss
         drawn = {
-            each.name: np.array([_draw(each, *self.moments[each.name], rng) for rng in rngs]) for each in parameters
+            each.name: np.array([_draw(each, self.moments[each.name], rng) for rng in rngs]) for each in parameters
         }
         values = np.array([each.reported(drawn[each.name], 1 / span) for each in parameters])
         blocks = [block for own in schedules for block in own]
@@ -120,7 +120,8 @@ def _checked(parameter: Parameter, given: float | tuple[float, float]) -> list[f
     return [mean, spread]
 
 
-def _draw(parameter: Parameter, mean: float, spread: float, rng: np.random.Generator) -> float:
+def _draw(parameter: Parameter, moments: Sequence[float], rng: np.random.Generator) -> float:
+    mean, spread = moments
     if not spread:
         return mean
     if parameter.support == "unit":

@@ -1,5 +1,6 @@
 """The `hbelief` command. Each command imports what it needs when it runs, so that `--help` is instant."""
 
+import io
 import os
 import sys
 
@@ -12,6 +13,8 @@ app.command()(run)
 
 def main() -> None:
     os.environ.setdefault("MPLBACKEND", "agg")
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         app()
     except (InputError, ServiceError) as error:

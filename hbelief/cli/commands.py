@@ -3,7 +3,7 @@
 import shutil
 import textwrap
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from typer import Argument, Exit, Option, Typer
 
@@ -13,6 +13,7 @@ from hbelief.errors import InputError
 
 if TYPE_CHECKING:
     from hbelief.result import Result
+    from hbelief.study import Study
 
 app = Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
 
@@ -62,9 +63,20 @@ def demo(
         print(f"Its log, an example of the format: {out / 'choices.csv'}")
 
 
+def _study(file: Path | None, logs: list[str] | None, **given: Any) -> "Study":
+    """The study file, if any, with whatever the command line gives in its place."""
+    from hbelief.study import Study, read_study
+
+    if not (file or logs):
+        raise InputError("Name a log, or a study file with --study.")
+    given["columns"] = shared.pairs(given["columns"], "--column", "subject=run")
+    return (read_study(file) if file else Study()).overridden(logs=logs, **given)
+
+
 @app.command()
 def check(
-    logs: shared.Logs,
+    logs: shared.Logs = None,
+    study: shared.StudyFile = None,
     out: Annotated[Path | None, Option(metavar="FILE", help="Write the log as a standard CSV file.")] = None,
     overwrite: shared.Overwrite = False,
     column: shared.Columns = None,
@@ -78,12 +90,14 @@ def check(
     from hbelief.learners.table import distinguishable
     from hbelief.logs.summary import summarise
 
-    if out and out.exists() and not overwrite:
+    if out and out.is_file() and not overwrite:
         raise InputError(f"{out} already exists. Choose another file, or pass --overwrite to replace it.")
-    log = hb.read_log(
-        logs, columns=shared.pairs(column, "--column", "subject=run"), missed=missed or (), where=where,
-        score_where=score_where, options=options, initial_value=initial_value,
-    )  # fmt: skip
+    log = _study(
+        study, logs, columns=column, missed=missed, where=where, score_where=score_where, options=options,
+        initial_value=initial_value,
+    ).read_log()  # fmt: skip
+    if out:
+        log.write(out)
     lines = summarise(log) | {"Learners it tells apart": ", ".join(distinguishable(log.lanes)) or "none"}
     for name, line in lines.items():
         print(f"{name:<25}{line}")
@@ -91,35 +105,34 @@ def check(
         print()
         _print_wrapped(f"Note: {note}")
     if out:
-        log.write(out)
-        print(f"\nWritten: {out}")
+        lasting = {"--options": log.reading.options, "--initial-value": log.reading.initial_value}
+        needed = " ".join(f"{name} {value:g}" for name, value in lasting.items() if value is not None)
+        print(f"\nWritten: {out}" + (f". It still needs {needed} when read." if needed else ""))
 
 
 @app.command()
 def fit(
-    logs: shared.Logs,
     out: shared.Out,
+    logs: shared.Logs = None,
+    study: shared.StudyFile = None,
     learners: Annotated[
         str | None,
         Option(
-            metavar="NAMES",
-            help="Such as rw,asymmetric or my_file.py:name. Default: those that the log can tell apart.",
-            show_default=False,
+            metavar="NAMES", help="Such as rw,asymmetric or my_file.py:name. Default: all that the log tells apart."
         ),
     ] = None,
     method: Annotated[
-        Literal["map", "posterior", "both"],
-        Option(help="Per-subject MAP with BIC, or the posterior with LOO."),
-    ] = "both",
-    seed: shared.Seed = 0,
-    prior: Annotated[
-        list[str] | None,
-        Option(metavar="NAME=PRIOR", help='Replace a prior, as in "asymmetry_mu=Normal(0, 1)".'),
+        Literal["map", "posterior", "both"] | None,
+        Option(help="Per-subject MAP with BIC, or the posterior with LOO. Default: both."),
     ] = None,
-    draws: Annotated[int, Option(metavar="N", help="Draws to keep from each of the four chains.")] = 1000,
+    seed: Annotated[int | None, Option(metavar="N", help="The same seed gives the same result. Default: 0.")] = None,
+    prior: Annotated[
+        list[str] | None, Option(metavar="NAME=PRIOR", help='Replace a prior, as in "asymmetry_mu=Normal(0, 1)".')
+    ] = None,
+    draws: Annotated[int | None, Option(metavar="N", help="To keep from each of four chains. Default: 1000.")] = None,
     engine: Annotated[
-        Literal["kernel", "scan"], Option(help="The fast path, or the learners' definition run directly.")
-    ] = "kernel",
+        Literal["kernel", "scan"] | None, Option(help="The fast path (default), or the learners' definition itself.")
+    ] = None,
     overwrite: shared.Overwrite = False,
     quiet: shared.Quiet = False,
     column: shared.Columns = None,
@@ -130,22 +143,19 @@ def fit(
     initial_value: shared.InitialValue = None,
 ) -> None:
     """Fit learners to a log, compare them and write the report."""
-    priors = shared.pairs(prior, "--prior", '"asymmetry_mu=Normal(0, 1)"')
-    log = hb.read_log(
-        logs, columns=shared.pairs(column, "--column", "subject=run"), missed=missed or (), where=where,
-        score_where=score_where, options=options, initial_value=initial_value,
-    )  # fmt: skip
-    result = hb.fit(
-        log, learners, method=method, seed=seed, priors=priors, engine=engine, sampling=hb.Sampling(draws=draws),
-        out=out, overwrite=overwrite, progress=not quiet,
-    )  # fmt: skip
+    result = _study(
+        study, logs, columns=column, missed=missed, where=where, score_where=score_where, options=options,
+        initial_value=initial_value, learners=learners, method=method, seed=seed, draws=draws, engine=engine,
+        priors=shared.pairs(prior, "--prior", '"asymmetry_mu=Normal(0, 1)"'),
+    ).fit(out, overwrite=overwrite, progress=not quiet)  # fmt: skip
     _print_result(result, out / "report.html")
 
 
 @app.command()
 def report(
-    folder: Annotated[Path, Argument(metavar="DIR", help="A folder that `hbelief fit` wrote.", show_default=False)],
+    folders: Annotated[list[Path], Argument(metavar="DIR...", help="Folders that `hbelief fit` wrote.")],
 ) -> None:
-    """Write a folder's report again, without refitting."""
-    result = hb.load(folder)
-    _print_result(result, result.report(folder / "report.html"))
+    """Write each folder's report again, without refitting."""
+    for folder in folders:
+        result = hb.load(folder)
+        _print_result(result, result.report(folder / "report.html"))

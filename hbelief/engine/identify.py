@@ -1,6 +1,8 @@
 """What a log can say about learners: which parameters it never uses, and which learners are one model on it."""
 
 from collections.abc import Sequence
+from dataclasses import replace
+from itertools import islice, permutations
 
 import numpy as np
 
@@ -12,24 +14,24 @@ from hbelief.learners.contract import Learner
 from hbelief.logs.lanes import Lanes
 
 _N_PROBES = 8
+_MOST_PAIRINGS = 720
 
 
 def prepare(learners: Sequence[Learner], lanes: Lanes, engine: Engine) -> tuple[list[Likelihood], list[str]]:
     """The likelihoods worth fitting, and a note for each learner that was changed or left out."""
     prepared = [(each, _without_unused(likelihood_of(each, lanes, engine))) for each in learners]
-    kept: dict[str, tuple[Likelihood, Floats]] = {}
+    kept: dict[str, Likelihood] = {}
     notes = []
     # Of two learners that are one model, keep the one that needed no change.
     for learner, likelihood in sorted(prepared, key=lambda pair: pair[1].learner is not pair[0]):
-        probed = likelihood.value(_probes(likelihood))
-        twins = [name for name, (_, theirs) in kept.items() if _same(theirs, probed).all()]
+        twins = [name for name, other in kept.items() if _are_one_model(likelihood, other)]
         if twins:
             notes.append(
                 f"{learner.name} and {twins[0]} are the same model on this log, which has no trials that would "
                 f"tell them apart. Only {twins[0]} was fitted, and its results hold for both."
             )
             continue
-        kept[learner.name] = likelihood, probed
+        kept[learner.name] = likelihood
         if unused := [name for name in learner.parameter_names if name not in likelihood.learner.parameter_names]:
             notes.append(
                 f"This log never uses {listing(unused)} of {learner.name}, "
@@ -40,7 +42,20 @@ def prepare(learners: Sequence[Learner], lanes: Lanes, engine: Engine) -> tuple[
                 f"{learner.name} ran as a scan, which is slower: the kernel has no form for "
                 f"{listing(obstacles(likelihood.step))}."
             )
-    return [kept[each.name][0] for each in learners if each.name in kept], notes
+    return [kept[each.name] for each in learners if each.name in kept], notes
+
+
+def _are_one_model(first: Likelihood, second: Likelihood) -> bool:
+    """Whether some pairing of parameters with the same supports and priors gives the same likelihood."""
+    mine, theirs = ([replace(each, name="") for each in one.learner.parameters] for one in (first, second))
+    if len(mine) != len(theirs):
+        return False
+    points = _probes(second)
+    expected = second.value(points)
+    orders = (list(order) for order in islice(permutations(range(len(mine))), _MOST_PAIRINGS))
+    return any(
+        _same(first.value(points[:, order]), expected).all() for order in orders if [theirs[n] for n in order] == mine
+    )
 
 
 def _same(first: Floats, second: Floats) -> np.ndarray:
@@ -48,7 +63,7 @@ def _same(first: Floats, second: Floats) -> np.ndarray:
 
 
 def _probes(likelihood: Likelihood, seed: int = 0) -> Floats:
-    """Arbitrary parameter values, the same for the same place in any learner."""
+    """Arbitrary parameter values."""
     shape = (_N_PROBES, likelihood.lanes.n_subjects)
     return np.stack(
         [
@@ -61,12 +76,12 @@ def _probes(likelihood: Likelihood, seed: int = 0) -> Floats:
 
 def _without_unused(likelihood: Likelihood) -> Likelihood:
     learner, points, others = likelihood.learner, _probes(likelihood), _probes(likelihood, seed=1)
-    baseline = likelihood.value(points)
-    if not np.isfinite(baseline).all():
-        point, subject = np.argwhere(~np.isfinite(baseline))[0]
+    baseline, gradient = likelihood.value_and_gradient(points)
+    if not (finite := np.isfinite(baseline + gradient.sum(axis=1))).all():
+        point, subject = np.argwhere(~finite)[0]
         values = zip(learner.parameter_names, points[point, :, subject], strict=True)
         raise InputError(
-            f"Learner {learner.name!r} gives no finite likelihood at "
+            f"Learner {learner.name!r} gives no finite likelihood or gradient at "
             f"{', '.join(f'{name}={value:.3g}' for name, value in values)}. Look for a division by 0, the "
             "logarithm or root of a negative number, or a state that grows without bound."
         )

@@ -5,8 +5,9 @@ With a handful of parameters this beats reverse mode: one pass over the trials, 
 
 from dataclasses import dataclass
 
+import pytensor.scalar as ps
 import pytensor.tensor as pt
-from pytensor.graph.traversal import ancestors
+from pytensor.graph.traversal import ancestors, toposort
 
 from hbelief.arrays import Tensor
 from hbelief.learners.step import Step
@@ -35,11 +36,19 @@ def with_tangents(step: Step) -> Carried:
         inputs = set(ancestors([expression]))
         used = [each for each in step.parameters + step.state if each in inputs]
         partial = dict(zip(used, pt.grad(expression, used, disconnected_inputs="ignore"), strict=True))
+        steep = any(
+            isinstance(getattr(node.op, "scalar_op", None), ps.Sqrt | ps.Pow) for node in toposort([expression])
+        )
+
+        def chained(slope: Tensor, tangent: Tensor) -> Tensor:
+            # A root is infinitely steep at 0, but a state that no parameter has yet moved contributes nothing.
+            return pt.switch(pt.eq(tangent, 0), 0.0, slope * tangent) if steep else slope * tangent
+
         totals = []
         for number, parameter in enumerate(step.parameters):
             terms = [partial[parameter]] if parameter in partial else []
             terms += [
-                partial[state] * tangents[index, number]
+                chained(partial[state], tangents[index, number])
                 for index, state in enumerate(step.state)
                 if state in partial and (index, number) in tangents
             ]

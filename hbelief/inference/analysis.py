@@ -124,7 +124,9 @@ class Analysis:
         for each in learner.contrasts:
             first, second = table[each.first], table[each.second]
             table[each.name] = first - second
-            table[f"{each.name}_logit"] = special.logit(first) - special.logit(second)
+            # Under a flat prior a rate can end on its bound, where the logit means nothing.
+            inside = table[[each.first, each.second]].stack().between(1e-6, 1 - 1e-6).all()
+            table[f"{each.name}_logit"] = special.logit(first) - special.logit(second) if inside else np.nan
         return table
 
     def posterior_estimates(self, learner: LearnerRecord) -> pd.DataFrame:

@@ -13,6 +13,7 @@ from scipy.stats import qmc
 from hbelief.arrays import Floats
 from hbelief.engine.latents import latents
 from hbelief.engine.likelihood import Likelihood
+from hbelief.errors import InputError
 from hbelief.inference.optimise import maximise
 from hbelief.inference.priors import Priors, parse_prior
 from hbelief.logs.log import ChoiceLog
@@ -94,6 +95,9 @@ class MapObjective:
         best = np.argsort(-screened[16 * half :], axis=0, kind="stable")[:half] + 16 * half
         with np.errstate(all="ignore"):
             links, values = maximise(self, grid[np.concatenate([best, of_sixteen])].swapaxes(1, 2))
+        if not np.isfinite(values.max(axis=0)).all():
+            name = self.likelihood.learner.name
+            raise InputError(f"For some subject, learner {name!r} has no finite log-posterior and gradient anywhere.")
         return self.natural(np.take_along_axis(links, values.argmax(axis=0)[None, None], axis=0))[0]
 
 

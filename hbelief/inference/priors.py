@@ -38,9 +38,12 @@ class Prior:
     def log_density(self, values: Tensor) -> Tensor:
         return pm.logp(self.family.dist(*self.arguments, **self.keywords), values)
 
-    def allows(self, values: Sequence[float]) -> np.ndarray:
+    def at(self, values: Sequence[float]) -> np.ndarray:
         with np.errstate(all="ignore"):
-            return np.isfinite(self.log_density(pt.as_tensor(np.array(values, float))).eval(mode="FAST_COMPILE"))
+            return np.asarray(self.log_density(pt.as_tensor(np.array(values, float))).eval(mode="FAST_COMPILE"))
+
+    def allows(self, values: Sequence[float]) -> np.ndarray:
+        return np.isfinite(self.at(values))
 
 
 @cache
@@ -97,4 +100,9 @@ def _check(name: str, text: str, map_support: Support | None) -> None:
         raise InputError(
             f"The prior {name}={text} rules out part of the parameter's range ({map_support}), and the optimiser "
             "cannot follow such an edge. Use one that fades instead, such as a Beta, Gamma or Normal."
+        )
+    if map_support in ("unit", "positive") and (prior.at([1e-14, 1 - 1e-14]) > prior.at([1e-7, 1 - 1e-7]) + 0.01).any():
+        raise InputError(
+            f"The prior {name}={text} is infinite at an edge of the parameter's range, so every MAP estimate would "
+            "lie there. Use shape parameters of at least 1."
         )

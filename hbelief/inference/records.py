@@ -9,6 +9,7 @@ from hbelief.engine.likelihood import Engine, Likelihood
 from hbelief.errors import InputError
 from hbelief.inference.posterior import Sampling
 from hbelief.inference.priors import Priors
+from hbelief.learners.builtin import BUILT_IN
 from hbelief.learners.contrast import Contrast
 
 type Method = Literal["map", "posterior", "both"]
@@ -36,6 +37,7 @@ class Settings:
 class LearnerRecord:
     name: str
     description: str
+    built_in: bool
     parameters: Sequence[str]
     rates: Sequence[str]
     """The parameters that lie between 0 and 1."""
@@ -52,6 +54,7 @@ class LearnerRecord:
         return cls(
             name=learner.name,
             description=learner.description,
+            built_in=any(learner.learn is each.learn and learner.name == each.name for each in BUILT_IN.values()),
             parameters=learner.parameter_names,
             rates=[each.name for each in learner.parameters if each.support == "unit"],
             contrasts=list(learner.contrasts),

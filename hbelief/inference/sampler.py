@@ -125,8 +125,9 @@ class Sampler:
                 blocking=False,
             ).wait()
         except RuntimeError as error:
+            reason = " ".join(str(error).partition("Stack backtrace")[0].split())
             raise InputError(
-                f"Sampling {self.likelihood.learner.name!r} failed: {error}. Check its priors and, in a learner of "
+                f"Sampling {self.likelihood.learner.name!r} failed: {reason}. Check its priors and, in a learner of "
                 "your own, that the likelihood and its gradient are finite for all parameter values."
             ) from error
         kept = {"draw": slice(run.thin - 1, None, run.thin)}

@@ -11,11 +11,14 @@ from hbelief.inference.analysis import Analysis
 from hbelief.inference.posterior import INTERVAL
 from hbelief.inference.records import LearnerRecord
 from hbelief.learners.contrast import Contrast
+from hbelief.learners.table import CHOSEN_ASYMMETRY
 
 MIN_LEAD_IN_DSE = 2
 MIN_PXP = 0.95
-MIN_SUBJECTS_TO_RANK = 5
-"""With fewer, the standard error of a difference is itself too uncertain to use."""
+MIN_SUBJECTS = 5
+"""With fewer, the spread between subjects is too uncertain to rank learners or speak of a population."""
+
+_ABOUT_UNCHOSEN = ("asymmetric", "confirmatory")
 
 
 class Ranking(NamedTuple):
@@ -56,7 +59,7 @@ class Verdict:
     sentences: list[str]
     winner: str | None
     asymmetry: int
-    """1 or -1 where an asymmetry of that sign is claimed, else 0."""
+    """The sign of the contrast that the headline claims, or 0 if it claims none."""
     map_ranking: Ranking | None
     posterior_ranking: Ranking | None
     contrasts: list[ContrastFinding]
@@ -83,21 +86,24 @@ def verdict_on(analysis: Analysis) -> Verdict:
     if ranking:
         sentences.append(ranking.reason)
     if sign:
+        only_built_in = all(each.built_in for each in ranked)
         sentences.append(
             "Repeating one's choices, or starting from other values than assumed, can also produce a fitted "
-            "asymmetry. This analysis does not rule those out."
+            "asymmetry. "
+            + ("This analysis does not rule those out." if only_built_in else "No built-in learner has either.")
         )
     return Verdict(headline, sentences, winner, sign, by_bic, by_loo, contrasts)
 
 
 def _too_few(analysis: Analysis) -> str | None:
-    if (n_subjects := len(analysis.log.subjects)) < MIN_SUBJECTS_TO_RANK:
-        return f"ranking learners takes at least {MIN_SUBJECTS_TO_RANK} subjects, and the log has {n_subjects}"
+    if (n_subjects := len(analysis.log.subjects)) < MIN_SUBJECTS:
+        return f"ranking learners takes at least {MIN_SUBJECTS} subjects, and the log has {n_subjects}"
     return None
 
 
 def _rank_by_bic(analysis: Analysis) -> Ranking:
-    best = analysis.comparison.sort_values("mean_pp", ascending=False, kind="stable").iloc[0]
+    comparison = analysis.comparison
+    best = comparison.loc[comparison["pxp" if comparison["pxp"].max() >= MIN_PXP else "mean_pp"].idxmax()]
     evidence = f"mean posterior probability {best['mean_pp']:.2f}, protected exceedance probability {best['pxp']:.2f}"
     doubt = _too_few(analysis) or (None if best["pxp"] >= MIN_PXP else f"a winner needs {MIN_PXP}")
     if doubt:
@@ -139,70 +145,89 @@ def _rank_by_loo(analysis: Analysis) -> Ranking:
 
 
 def _finding(analysis: Analysis, learner: LearnerRecord, contrast: Contrast) -> ContrastFinding:
+    """Of the population or, in a log of one subject, of that subject."""
+
     def estimate(summary: pd.DataFrame, trusted: bool) -> Estimate:
         row = summary.set_index(["learner", "quantity"]).loc[learner.name, contrast.name]
         return Estimate(row["mean"], row["lower"], row["upper"], trusted and bool(np.isfinite(row["lower"])))
 
-    fit = analysis.posterior_fits.get(learner.name)
-    speaks_for_many = len(analysis.log.subjects) > 1
-    return ContrastFinding(
-        learner.name,
-        contrast,
-        estimate(analysis.map_summary, True) if analysis.map_fits else None,
-        estimate(analysis.summary, speaks_for_many and not fit.convergence.failures) if fit else None,
-    )
+    by_map, by_posterior = estimate(analysis.map_summary, True) if analysis.map_fits else None, None
+    if fit := analysis.posterior_fits.get(learner.name):
+        by_posterior = estimate(analysis.summary, not fit.convergence.failures)
+        if len(analysis.log.subjects) == 1:
+            own = fit.tree.posterior[f"{contrast.name}_subject"].to_numpy()
+            lower, upper = np.quantile(own, INTERVAL)
+            by_posterior = Estimate(own.mean(), lower, upper, by_posterior.trusted)
+    return ContrastFinding(learner.name, contrast, by_map, by_posterior)
+
+
+def _described(finding: ContrastFinding, verb: str) -> str:
+    estimate, contrast = finding.estimate, finding.contrast
+    interval = f" (95% interval {estimate.lower:.3f} to {estimate.upper:.3f})" if np.isfinite(estimate.lower) else ""
+    return f"{contrast.first} minus {contrast.second} {verb} {estimate.mean:.3f}{interval}"
 
 
 def _on_asymmetry(
     analysis: Analysis, findings: list[ContrastFinding], winner: str | None
 ) -> tuple[int, str, list[str]]:
-    main, n_subjects = findings[0], len(analysis.log.subjects)
-    estimate, contrast = main.estimate, main.contrast
-    difference = f"{contrast.first} minus {contrast.second}"
-    cannot_tell = "Cannot tell whether learning is asymmetric."
+    own = [each for each in findings if each.learner == findings[0].learner]
+    main, n_subjects = next((each for each in own if each.estimate.sign), own[0]), len(analysis.log.subjects)
+    figures = ", and ".join(_described(each, "averages" if n_subjects > 1 else "is") for each in own)
     if n_subjects == 1:
-        return 0, "One subject cannot speak for a population.", [_on_one_subject(analysis, main, difference)]
-    interval = f" (95% interval {estimate.lower:.3f} to {estimate.upper:.3f})" if np.isfinite(estimate.lower) else ""
-    source = "in the population" if main.posterior else "over per-subject MAP fits"
-    found = (
-        f"Under the {main.learner} learner, {difference} averages {estimate.mean:.3f} {source}{interval}, "
-        f"from {counted(n_subjects, 'subject')}."
-    )
-    if not estimate.trusted:
+        caveat = " The chains did not converge." if main.posterior and not main.posterior.trusted else ""
+        found = f"For this subject, under the {main.learner} learner, {figures}.{caveat}"
+        return 0, "One subject cannot speak for a population.", [found]
+    source = "in a hierarchical fit of" if main.posterior else "over MAP fits of"
+    found = f"Under the {main.learner} learner, {figures}, {source} {counted(n_subjects, 'subject')}."
+    rivals = _rivals_of(main.learner, analysis, winner)
+    if doubt := _doubt(analysis, main, rivals, findings, winner):
+        return 0, "Cannot tell whether learning is asymmetric.", [found, doubt]
+
+    # Some learners' wording speaks of unchosen options too, which needs evidence about those.
+    if (analysis.log.lanes.shown & ~analysis.log.lanes.chosen).any():
+        unsettled = main.learner in _ABOUT_UNCHOSEN and not rivals.isdisjoint({*_ABOUT_UNCHOSEN, "factual"})
+    else:
+        unsettled = main.learner == "confirmatory"
+    wording, sign = CHOSEN_ASYMMETRY if unsettled else main.contrast, main.estimate.sign
+    return sign, f"On average, subjects learn more from {wording.positive if sign > 0 else wording.negative}.", [found]
+
+
+def _rivals_of(learner: str, analysis: Analysis, winner: str | None) -> set[str]:
+    """The learners that rank above this one, or not clearly below it."""
+    ranked = list(analysis.comparison["learner"])
+    above, below = ranked[: ranked.index(learner)], ranked[ranked.index(learner) + 1 :]
+    if fits := analysis.posterior_fits:
+        leads = {name: fits[learner].loo["elpd"] - fits[name].loo["elpd"] for name in below}
+        close = [
+            name
+            for name, lead in leads.items()
+            if lead.sum() <= MIN_LEAD_IN_DSE * np.sqrt(len(lead) * lead.var(ddof=0))
+        ]
+    else:
+        shares = analysis.comparison.set_index("learner")["mean_pp"]
+        close = [name for name in below if winner != learner and shares[name] > shares[learner] / 2]
+    # Against rw, which is the same learner with no asymmetry, the interval is itself the test.
+    return {*above, *(name for name in close if name != "rw")}
+
+
+def _doubt(
+    analysis: Analysis, main: ContrastFinding, rivals: set[str], findings: list[ContrastFinding], winner: str | None
+) -> str | None:
+    """Why the main finding may not be claimed."""
+    if not main.estimate.trusted:
         why = "The chains did not converge" if main.posterior else "Every subject has the same estimate"
-        return 0, cannot_tell, [found, f"{why}, so this figure cannot be relied on."]
-    if not estimate.sign:
-        why = "The interval includes 0. More subjects, or more trials for each, would narrow it."
-        if winner == main.learner:
-            why += " That this learner still does best suggests that subjects differ in both directions."
-        return 0, cannot_tell, [found, why]
-    if winner and winner not in {each.learner for each in findings}:
-        return (
-            0,
-            cannot_tell,
-            [found, f"But {winner}, which has no asymmetry, accounts better for the choices."],
-        )
-    contenders = set(_close_to_best(analysis.comparison)["learner"]) if main.posterior else set()
-    for other in findings[1:]:
-        if (
-            other.learner in contenders
-            and other.contrast.name == contrast.name
-            and other.estimate.sign != estimate.sign
-        ):
-            return (
-                0,
-                cannot_tell,
-                [found, f"But {other.learner} predicts about as well, and does not show this."],
-            )
-    news = contrast.positive if estimate.sign > 0 else contrast.negative
-    return estimate.sign, f"On average, subjects learn more from {news}.", [found]
-
-
-def _on_one_subject(analysis: Analysis, main: ContrastFinding, difference: str) -> str:
-    about = f"For this subject, under the {main.learner} learner, {difference} is"
-    if not (fit := analysis.posterior_fits.get(main.learner)):
-        return f"{about} {main.estimate.mean:.3f} at the MAP."
-    draws = fit.tree.posterior[f"{main.contrast.name}_subject"].to_numpy()
-    lower, upper = np.quantile(draws, INTERVAL)
-    caveat = ", but the chains did not converge" if fit.convergence.failures else ""
-    return f"{about} {draws.mean():.3f} (95% interval {lower:.3f} to {upper:.3f}){caveat}."
+        return f"{why}, so this cannot be relied on."
+    if not main.estimate.sign:
+        why = "That is compatible with 0. More subjects, or more trials for each, would narrow it."
+        if winner == main.learner and "rw" in set(analysis.comparison["learner"]):
+            why += " That this learner still does best may mean that subjects differ in both directions."
+        return why
+    if len(analysis.log.subjects) < MIN_SUBJECTS:
+        return f"But a claim about a population takes at least {MIN_SUBJECTS} subjects."
+    if symmetric := sorted(rivals - {each.learner for each in findings}):
+        return f"But {symmetric[0]}, which has no asymmetry, accounts for the choices about as well or better."
+    for other in findings:
+        same_question = other.learner in rivals and other.contrast.name == main.contrast.name
+        if same_question and other.estimate.sign != main.estimate.sign:
+            return f"But {other.learner} accounts for the choices about as well, and does not show this."
+    return None

@@ -97,6 +97,12 @@ class Learner:
                 "with support 'unit' that no other contrast uses."
             )
 
+        if any(each.name in paired and (each.mu_prior or each.sigma_prior) for each in self.parameters):
+            raise InputError(
+                f"In learner {self.name!r}, a rate in a contrast has its own mu_prior or sigma_prior. A pair has "
+                "priors on its level and its contrast instead, as in priors={'level_mu': 'Normal(0, 1)'}."
+            )
+
     @property
     def parameter_names(self) -> list[str]:
         return [parameter.name for parameter in self.parameters]
@@ -107,5 +113,6 @@ class Learner:
             self,
             parameters=[each for each in self.parameters if each.name not in values],
             contrasts=[each for each in self.contrasts if values.keys().isdisjoint({each.first, each.second})],
+            description=f"{self.description.rstrip('.')}; here without {' or '.join(values)}.".removeprefix("; "),
             fixed=[*self.fixed, *values.items()],
         )

@@ -66,7 +66,7 @@ _CONFIRMATION = Contrast(
     "news that confirms their choice than from news against it",
     "news against their choice than from news that confirms it",
 )
-_CHOSEN = _news("asymmetry", "", "about the chosen option")
+CHOSEN_ASYMMETRY = _news("asymmetry", "", "about the chosen option")
 _FREE = _news("asymmetry", "_free", "about their own free choices")
 _FREE_MIRRORED = _pair("alpha_neg_free", "alpha_pos_free")
 
@@ -97,13 +97,13 @@ TABLE = {
         "Rates for good and bad news about the chosen option, and their mean for unchosen options.",
         _valence(),
         _both("alpha_pos", "alpha_neg"),
-        (_CHOSEN,),
+        (CHOSEN_ASYMMETRY,),
     ),
     "factual": Row(
         "Rates for good and bad news about the chosen option; ignores forgone outcomes.",
         _valence(),
         _both(),
-        (_CHOSEN,),
+        (CHOSEN_ASYMMETRY,),
     ),
     "agency-3": Row(
         "Confirmatory on free trials, with one rate for all news on forced trials.",

@@ -68,6 +68,17 @@ def _check_contexts_alike(played: pd.DataFrame, most: int, name: str) -> None:
         )
 
 
+def check_events_are_trials(table: pd.DataFrame, name: str) -> None:
+    """For an event list with no trial numbers, where a Continue button can look like an option."""
+    outcomes = table.groupby("trial_type")["reward"].count()
+    if len(unrewarded := outcomes.index[outcomes == 0]) and outcomes.any():
+        raise InputError(
+            f"{name}: events of type {listing(unrewarded)} have responses but never an outcome. If they are no "
+            f"trials, pass --where \"trial_type == '{outcomes.idxmax()}'\". If they are trials without feedback, "
+            "pass --column trial=none."
+        )
+
+
 def check_choice_is_no_side(table: pd.DataFrame, name: str) -> None:
     """For a log whose choice column nobody named."""
     played = _some_choices(table)

@@ -26,6 +26,13 @@ _ALIASES = {
     "reward": ("outcome", "feedback"),
     "trial": ("trial_id",),
 }
+RIVALS = {
+    "subject": r"subj|participant|ppt|subject_(id|nr)",
+    "choice": r"chosen|actions?|arm|option",
+    "reward": r"rewards|points|payout|gain",
+    "trial": r"trials?_?(n|nr|no|num|number|idx)",
+}
+"""Names with as good a claim as those."""
 # Names that are only ever suggested, never taken.
 _LIKELY = {
     "subject": r"(subj?|subject|participant|ppt|pp|run|worker|prolific|user|agent)s?_?(p?id|nr|no|num|number)?|[ps]?id",
@@ -128,6 +135,12 @@ class ColumnMap:
                     close = get_close_matches(source, present, n=1)
                     hint = f"Did you mean {close[0]!r}?" if close else f"It has {listing(present, 30)}."
                     raise InputError(f"{file} has no column {source!r}, which --column {name}= names. {hint}")
+        for alias, name in self.aliases_in(present).items():
+            if rivals := [each for each in present if name not in self.rules and re.fullmatch(RIVALS[name], each)]:
+                raise InputError(
+                    f"{file}: either {alias!r} or {rivals[0]!r} may be the {name}. "
+                    f"Pass --column {name}={alias} or --column {name}={rivals[0]}."
+                )
         likely = {
             name: [each for each in present if re.fullmatch(pattern, each) and each not in self.known_names]
             for name, pattern in _LIKELY.items()
@@ -150,18 +163,20 @@ class ColumnMap:
         choice = rules.get("choice", Rule())
         if choice.by_value and "offered" not in rules and "offered" not in sheet:
             rules["offered"] = Rule(tuple(dict(choice.by_value).values()))
-        if rules.get("block") == Rule() and "trial" not in rules and "block" in sheet and "trial" in sheet:
-            rules["trial"] = Rule(("block", "trial"))
 
         made: dict[str, pd.Categorical] = {}
         for name, rule in rules.items():
             if rule:
-                made[name] = _make(name, rule, replace(sheet, columns={**made, **sheet.columns}))
+                # A rule names the file's own columns, but picks by the choice as it has been mapped.
+                visible = {**sheet.columns, **made} if rule.by_value else {**made, **sheet.columns}
+                made[name] = _make(name, rule, replace(sheet, columns=visible))
         displaced = {name for name, rule in rules.items() if rule != Rule((name,))}
         displaced |= {name for name in self.source_names - rules.keys() if name.startswith("forgone_")}
         kept = {f"original_{name}" if name in displaced else name: column for name, column in sheet.columns.items()}
         saved_as = {name: ",".join(rule.sources) for name, rule in rules.items() if rule and not rule.by_value}
-        return replace(sheet, columns=kept | made, saved_as={**sheet.saved_as, **saved_as})
+        return replace(
+            sheet, columns=kept | made, from_path=sheet.from_path - made.keys(), saved_as={**sheet.saved_as, **saved_as}
+        )
 
 
 def _make(name: str, rule: Rule, sheet: Sheet) -> pd.Categorical:
@@ -178,7 +193,7 @@ def _make(name: str, rule: Rule, sheet: Sheet) -> pd.Categorical:
     if len(rule.sources) == 1:
         return sheet[first]
     if name == "trial":
-        return _ranked(rule.sources, sheet)
+        return ranked(rule.sources, sheet)
     parts = [sheet[each] if name == "subject" else cells.labels(sheet[each], cells.BLANKS) for each in rule.sources]
     return cells.joined(parts, "|" if name == "offered" else "/")
 
@@ -196,7 +211,7 @@ def _picked(name: str, rule: Rule, sheet: Sheet) -> pd.Categorical:
     return cells.text(pd.Series(picked))
 
 
-def _ranked(sources: Sequence[str], sheet: Sheet) -> pd.Categorical:
+def ranked(sources: Sequence[str], sheet: Sheet) -> pd.Categorical:
     """Trial numbers that follow several columns, the first foremost. Words count in order of appearance."""
     keys = {}
     for name in sources:

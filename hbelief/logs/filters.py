@@ -32,7 +32,10 @@ def rows_where(sheet: Sheet, expression: str, option: str, notes: list[str]) -> 
             hint = f"Did you mean {close[0]!r}?" if close else f"It has {listing(present, 30)}."
             raise InputError(f"{about}: the log has no column {name!r}. {hint} Text needs quotes.")
         literals = _literals_beside(variable, tree)
-        columns[variable] = _comparable(sheet, name, literals, about, notes)
+        searched = variable.startswith("searched")
+        columns[variable] = (
+            _searchable(sheet, name, literals) if searched else _comparable(sheet, name, literals, about, notes)
+        )
     try:
         holds = pd.DataFrame(columns).eval(ast.unparse(tree), engine="python", local_dict={}, global_dict={})
     except Exception as error:
@@ -57,6 +60,7 @@ def _parse(expression: str, about: str) -> tuple[ast.Expression, dict[str, str]]
         raise InputError(f"{about} is not an expression. {_EXAMPLE}") from error
     written = {variable: name for name, variable in quoted.items()}
     names: dict[str, str] = {}
+    searched = {node.value for node in ast.walk(tree) if isinstance(node, ast.Attribute) and node.attr == "str"}
     for node in ast.walk(tree):
         if not isinstance(node, _SYNTAX) or (isinstance(node, ast.Attribute) and node.attr not in _METHODS):
             raise InputError(
@@ -65,8 +69,9 @@ def _parse(expression: str, about: str) -> tuple[ast.Expression, dict[str, str]]
             )
         if isinstance(node, ast.Name):
             name = cells.header_key(written.get(node.id, node.id))
-            node.id = names.setdefault(name, f"column_{len(names)}")
-    return tree, {variable: name for name, variable in names.items()}
+            node.id = f"{'searched' if node in searched else 'compared'}_{len(names)}"
+            names[node.id] = name
+    return tree, names
 
 
 def _literals_beside(variable: str, tree: ast.Expression) -> list[ast.Constant]:
@@ -80,19 +85,27 @@ def _literals_beside(variable: str, tree: ast.Expression) -> list[ast.Constant]:
     ]
 
 
+def _searchable(sheet: Sheet, name: str, literals: list[ast.Constant]) -> pd.Series:
+    """For the `str` methods: the text as it stands, but for its case."""
+    for literal in literals:
+        # A letter after a backslash is a regular expression's class.
+        literal.value = re.sub(r"(?<!\\)\w", lambda letter: letter[0].lower(), str(literal.value))
+    return pd.Series(sheet.text(name)).astype("str").str.lower()
+
+
 def _comparable(sheet: Sheet, name: str, literals: list[ast.Constant], about: str, notes: list[str]) -> pd.Series:
     """A column in the type of what it is compared with. Rewrites text literals in the column's spelling."""
     texts = [each for each in literals if isinstance(each.value, str)]
     if name in sheet.measured and not texts:
         return pd.Series(sheet.measured[name])
-    column = sheet[name] if name in sheet else cells.text(pd.Series(sheet.measured[name]))
+    column = sheet.text(name)
     if texts:
         if name != "subject":
             column = cells.recode(cells.labels(column, cells.BLANKS), cells.label_keys)
             for literal in texts:
                 literal.value = cells.label_key(literal.value)
         for literal in texts:
-            if not cells.distinct(column).str.contains(str(literal.value), regex=False).any():
+            if literal.value not in column.categories:
                 notes.append(f"{about}: no row has {literal.value!r} in column {name!r}.")
     elif not np.isnan(flags := cells.flags(column))[~cells.is_blank(column)].any() and name != "subject":
         return pd.Series(flags if np.isnan(flags).any() or literals else flags == 1)

@@ -27,6 +27,9 @@ PARQUET = {".parquet", ".pq"}
 JSON = {".json", ".jsonl", ".ndjson"}
 SUFFIXES = WORKBOOKS | PARQUET | JSON | {".csv", ".tsv", ".tab", ".txt", ".dat"}
 
+TRANSCRIPT_ENDING = ".transcript.jsonl"
+"""What a run writes beside its log."""
+
 _DELIMITERS = ",\t;| "
 _HEADER_WITHIN = 100
 
@@ -93,8 +96,9 @@ def _workbook(path: Path, known: Set[str]) -> list[Table]:
             found.append((scores[top][0], sheet, body, list(cells.iloc[top])))
     if not found:
         raise InputError(f"{path} is empty.")
-    # A log has at least a choice and a reward; other sheets are notes.
-    logs = [each for each in found if each[0] >= 2] or [max(found, key=lambda each: each[0])]
+    # Sheets with fewer known names are notes or summaries.
+    most = max(each[0] for each in found)
+    logs = [each for each in found if each[0] == most or each[0] >= 4][: None if most else 1]
     return [Table(_named(body, header, str(path)), sheet if len(logs) > 1 else "") for _, sheet, body, header in logs]
 
 
@@ -111,7 +115,7 @@ def _find_header(head: list[str], known: Set[str]) -> tuple[list[str], str, int]
 
 
 def _split(line: str, delimiter: str) -> list[str]:
-    return next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])
+    return next(csv.reader([line[:100_000]], delimiter=delimiter, skipinitialspace=True), [])
 
 
 def _delimited(text: str, path: Path, mapping: ColumnMap) -> Table:
@@ -143,6 +147,8 @@ def _delimited(text: str, path: Path, mapping: ColumnMap) -> Table:
             f"{path} is not a regular table: {detail.strip()}. Look for a stray quote or delimiter there."
         ) from error
     cells.index += top + 2
+    if '"' in text:
+        _check_no_rows_in_a_cell(cells, delimiter, len(header), path)
     for place in range(len(header), width):
         if cells[place].notna().any() and (filled := np.asarray(cell_text(cells[place]) != "")).any():
             raise InputError(
@@ -150,6 +156,21 @@ def _delimited(text: str, path: Path, mapping: ColumnMap) -> Table:
                 f"Give every column a name, and put quotes round any cell that holds {delimiter!r}."
             )
     return Table(_named(cells, header, str(path)), semicolons=delimiter == ";")
+
+
+def _check_no_rows_in_a_cell(cells: pd.DataFrame, delimiter: str, width: int, path: Path) -> None:
+    """A quote that was never meant as one swallows every row up to the next."""
+    for _, column in cells.select_dtypes(["str", "object"]).items():
+        texts = column.astype("str")
+        for row, cell in texts[texts.str.contains("\n", regex=False, na=False)].items():
+            lines = cell.split("\n")[1:]
+            if all(line.count(delimiter) == width - 1 for line in lines[:-1] or lines):
+                raise InputError(f"{path}, row {row}: a stray quote makes one cell of the rows that follow. Remove it.")
+
+
+def check_csv_name(path: Path) -> None:
+    if path.is_dir() or path.suffix.lower() in WORKBOOKS | PARQUET | JSON:
+        raise InputError(f"The log is written as a CSV file, so it cannot be {path}. Give a name that ends in .csv.")
 
 
 def _json(text: str, path: Path) -> Table:

@@ -14,6 +14,7 @@ import pandas as pd
 from hbelief.arrays import Flags, Integers
 from hbelief.errors import InputError
 from hbelief.files import write_csv
+from hbelief.logs.formats import check_csv_name
 from hbelief.logs.lanes import UNSHOWN_OUTCOME, Lanes
 from hbelief.logs.options import Refuse, find_options
 from hbelief.logs.ordering import combined_codes, stable_order
@@ -74,8 +75,11 @@ class ChoiceLog:
         return digest.hexdigest()
 
     def write(self, path: str | os.PathLike[str]) -> None:
-        """Save as a CSV file in the standard format."""
-        write_csv(self.table, Path(path))
+        """Save as a CSV file in the standard format, which has no place for `options` and `initial_value`."""
+        check_csv_name(Path(path))
+        # A constant column keeps the answer "there is one context".
+        answered = "context" in self.reading.columns and "context" not in self.table
+        write_csv(self.table.assign(context=1) if answered else self.table, Path(path))
 
     def __repr__(self) -> str:
         return f"<ChoiceLog: {len(self.subjects):,} subjects, {len(self.table):,} trials>"

@@ -10,7 +10,7 @@ import pandas as pd
 
 from hbelief.arrays import Flags
 from hbelief.errors import InputError, counted
-from hbelief.logs import ambiguity, rows
+from hbelief.logs import ambiguity, rows, sequence
 from hbelief.logs.columns import ColumnMap
 from hbelief.logs.filters import rows_where
 from hbelief.logs.limits import MAX_OPTIONS
@@ -18,6 +18,8 @@ from hbelief.logs.log import ChoiceLog, Reading, assemble
 from hbelief.logs.remarks import remarks_on
 from hbelief.logs.sheet import Sheet
 from hbelief.logs.sources import Source, gather
+
+_PLACE = "place before --where"
 
 
 def read_log(
@@ -53,18 +55,19 @@ def read_log(
     skipped: dict[str, int] = {}
 
     sheet, sources = gather(source, mapping, notes)
+    aliases = dict(sheet.saved_as)
     sheet = rows.with_misses_blank(rows.without_filler(sheet, skipped), mapping, codes)
     sheet = rows.only_trials(mapping.apply(sheet), skipped)
     if not len(sheet):
         raise InputError(f"{sheet.name} has no trials: no row holds a choice.")
     if where:
         sheet = _keep_where(sheet, where, skipped, notes)
-    sheet = rows.with_labels(sheet)
-    sheet = sheet.take(rows.time_order(sheet))
-    rows.check_order(sheet, by_row_order="trial" in mapping.rules)
+    sheet = sequence.in_time_order(rows.with_labels(sheet), mapping)
     scored = rows_where(sheet, score_where, "--score-where", notes) if score_where else np.ones(len(sheet), bool)
     table = rows.standard_table(sheet, scored)
 
+    if "trial_type" in table and "trial" not in table and "trial" not in mapping.rules:
+        ambiguity.check_events_are_trials(table, sheet.name)
     if "choice" not in mapping.rules and "offered" not in table:
         ambiguity.check_choice_is_no_side(table, sheet.name)
     if options is None and ("offered" not in table or (table["offered"] == "").all()):
@@ -72,9 +75,11 @@ def read_log(
     if "context" not in mapping.rules and "context" not in table:
         ambiguity.check_no_forgotten_context(table, sheet.name)
 
+    if _PLACE in table:
+        table.insert(table.columns.get_loc("choice"), "trial", table.pop(_PLACE).astype(np.int64))
     reading = Reading(
         sources=sources,
-        columns=dict(columns or {}),
+        columns=aliases | dict(columns or {}),
         missed=[str(code) for code in codes],
         where=where,
         score_where=score_where,
@@ -101,11 +106,15 @@ def _keep_where(sheet: Sheet, where: str, skipped: dict[str, int], notes: list[s
             "Nothing is learned from them, as if they had not happened. To keep their outcomes and leave out only "
             "their choices, use --score-where."
         )
+    if "trial" not in sheet:
+        # Numbered now, so that exported trials can still be matched with the rows that they came from.
+        place = pd.Series(keep).groupby(sequence.group_codes(sheet, "subject", "block")).cumcount() + 1.0
+        sheet = replace(sheet, measured={**sheet.measured, _PLACE: place.to_numpy()})
     return sheet.take(keep)
 
 
 def _trials_cut_from_sequences(sheet: Sheet, keep: Flags) -> int:
-    backwards = rows.time_order(sheet)[::-1]
-    lane = rows.group_codes(sheet, "subject", "block", "context")[backwards]
+    backwards = sequence.time_order(sheet)[::-1]
+    lane = sequence.group_codes(sheet, "subject", "block", "context")[backwards]
     kept_later = pd.Series(keep[backwards]).groupby(lane).cummax().to_numpy()
     return int((kept_later & ~keep[backwards] & np.asarray(sheet["choice"] != "")[backwards]).sum())

@@ -4,19 +4,16 @@ import numpy as np
 import pandas as pd
 
 from hbelief.errors import counted, listing
+from hbelief.logs import cells
 from hbelief.logs.limits import ROWS_TO_JUDGE_BY
 from hbelief.logs.log import ChoiceLog
 
 
 def remarks_on(log: ChoiceLog) -> list[str]:
     checks = (
-        _left_out,
-        _uninformative,
-        _unnamed_options,
-        _mixed_scales,
-        _predicts_nothing,
-        _odd_initial_value,
-    )
+        _left_out, _uninformative, _unnamed_options, _mixed_scales, _odd_rewards, _copied_column, _many_misses,
+        _predicts_nothing, _odd_initial_value,
+    )  # fmt: skip
     return [remark for check in checks if (remark := check(log))]
 
 
@@ -70,6 +67,39 @@ def _mixed_scales(log: ChoiceLog) -> str | None:
         f"{described(spans.idxmax())}. All share one starting value and one scale for beta, so recode the rewards "
         "unless the difference is real."
     )
+
+
+def _odd_rewards(log: ChoiceLog) -> str | None:
+    table = log.table.head(ROWS_TO_JUDGE_BY)
+    rewards = table["reward"][table["choice"] != ""].dropna()
+    if len(rewards) < 50:
+        return None
+    steps = rewards.groupby(table["subject"]).diff().dropna()
+    if (steps < 0).mean() < 0.02 < (steps > 0).mean() and rewards.nunique() > 10:
+        return "Rewards hardly ever fall from one trial to the next. Check that `reward` is not a running total."
+    low, high = rewards.quantile([0.03, 0.97])
+    if 0 < high - low < log.span / 10:
+        return (
+            f"Most outcomes lie from {low:g} to {high:g}, but a few stretch the range to {log.lowest:g} to "
+            f"{log.highest:g}, which moves the starting value. If they are codes for no outcome, empty those cells."
+        )
+    return None
+
+
+def _copied_column(log: ChoiceLog) -> str | None:
+    table = log.table.head(ROWS_TO_JUDGE_BY).dropna(subset="reward")
+    others = {"choice": cells.numbers(table["choice"].array), "forgone": table.get("forgone")}
+    for name, values in others.items():
+        if len(table) >= 50 and np.array_equal(values, table["reward"]):
+            return f"`{name}` equals `reward` on every trial. Check that both are the right columns."
+    return None
+
+
+def _many_misses(log: ChoiceLog) -> str | None:
+    share = (log.table["choice"] == "").mean()
+    if share > 0.25 and len(log.table) >= 50:
+        return f"{share:.0%} of the rows have no choice, and count as missed. Drop any non-trials with --where."
+    return None
 
 
 def _predicts_nothing(log: ChoiceLog) -> str | None:

@@ -19,6 +19,8 @@ class Sheet:
     row: Integers
     measured: Mapping[str, Floats] = field(default_factory=dict)
     """Extra columns that came as decimal numbers, and stay so."""
+    from_path: frozenset[str] = frozenset()
+    """Columns that hold a file's name or folder, and were not in the file."""
     semicolons: bool = False
     saved_as: Mapping[str, str] = field(default_factory=dict)
     """The user's name for each column that has been given a standard one."""
@@ -48,6 +50,10 @@ class Sheet:
 
     def with_columns(self, columns: Mapping[str, pd.Categorical]) -> Self:
         return replace(self, columns={**self.columns, **columns})
+
+    def text(self, name: str) -> pd.Categorical:
+        """Any column, measured or not."""
+        return self[name] if name in self else cells.text(pd.Series(self.measured[name]))
 
     def place(self, index: int) -> str:
         return f"{self.file[index]}, row {self.row[index]}"

@@ -12,7 +12,7 @@ import pandas as pd
 from hbelief.errors import InputError, counted, listing
 from hbelief.logs import cells
 from hbelief.logs.columns import ColumnMap, is_extra
-from hbelief.logs.formats import SUFFIXES, Table, from_frame, read_tables
+from hbelief.logs.formats import SUFFIXES, TRANSCRIPT_ENDING, Table, from_frame, read_tables
 from hbelief.logs.limits import MAX_BYTES, MAX_ROWS
 from hbelief.logs.sheet import Sheet
 
@@ -34,10 +34,10 @@ def gather(source: Source, mapping: ColumnMap, notes: list[str]) -> tuple[Sheet,
         table = from_frame(source, "The DataFrame")
         return _stack([_part("The DataFrame", table, mapping, {})], mapping.known_names), ["a DataFrame"]
     paths = _find_files([source] if isinstance(source, str | os.PathLike) else source, notes)
-    root = Path(os.path.commonpath([path.resolve().parent for path in paths]))
+    root = Path(os.path.commonpath([_absolute(path).parent for path in paths]))
     parts = []
     for path in paths:
-        relative = path.resolve().relative_to(root)
+        relative = _absolute(path).relative_to(root)
         for table in read_tables(path, mapping):
             sheet = f":{table.sheet}" if table.sheet else ""
             constants = {
@@ -52,6 +52,11 @@ def gather(source: Source, mapping: ColumnMap, notes: list[str]) -> tuple[Sheet,
             raise InputError(f"Two files would both be subject {twice!r}. Give only one kind, as in '*.csv'.")
         notes.append("No column names the subject, so each file is one subject, named after it.")
     return _stack(parts, mapping.known_names), [part.constants.get("source", Path(part.name).name) for part in parts]
+
+
+def _absolute(path: Path) -> Path:
+    """Unlike `resolve`, this keeps a link's own name, which is the one that means something."""
+    return Path(os.path.normpath(path.absolute()))
 
 
 def _find_files(wanted: Sequence[str | os.PathLike[str]], notes: list[str]) -> list[Path]:
@@ -83,11 +88,12 @@ def _logs_in(folder: Path, notes: list[str]) -> list[Path]:
         for path in sorted(folder.rglob("*"), key=cells.natural_key)
         if path.is_file() and not any(part.startswith((".", "~$")) for part in path.relative_to(folder).parts)
     ]
-    if others := [path.name for path in files if path.suffix.lower() not in SUFFIXES]:
+    logs = [path for path in files if path.suffix.lower() in SUFFIXES and not path.name.endswith(TRANSCRIPT_ENDING)]
+    if others := sorted(path.name for path in set(files) - set(logs)):
         notes.append(f"Passed over {counted(len(others), 'file')} of other kinds: {listing(others, 3)}.")
-    if len(others) == len(files):
+    if not logs:
         raise InputError(f"The folder {folder} has no file that ends in {listing(sorted(SUFFIXES), 20)}.")
-    return [path for path in files if path.suffix.lower() in SUFFIXES]
+    return logs
 
 
 def _part(name: str, table: Table, mapping: ColumnMap, constants: dict[str, str]) -> _Part:
@@ -130,6 +136,7 @@ def _stack(parts: list[_Part], known: Set[str]) -> Sheet:
     return Sheet(
         columns={name: column(name) for name in names if name not in measured},
         measured=measured,
+        from_path=frozenset(name for name in names if all(name in part.constants for part in parts)),
         file=pd.Categorical.from_codes(of_part, [part.name for part in parts]),
         row=np.concatenate([part.cells.index.to_numpy(np.int64) for part in parts]),
         semicolons=any(part.semicolons for part in parts),

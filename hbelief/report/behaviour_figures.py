@@ -37,6 +37,7 @@ def learning_curves(analysis: Analysis) -> Figure:
             name,
         )
     _curve(axes[-1], log, 1 / log.lanes.offered.sum(axis=1).clip(1), FAINT, "chance")
+    axes[-1].lines[-1].set_linestyle(":")
     axes[-1].set_title("Probability given to the choice")
     axes[-1].legend(fontsize=8.5, loc="upper left", bbox_to_anchor=(1, 1), handlelength=1.2)
     for ax in axes:

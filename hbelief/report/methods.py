@@ -40,16 +40,23 @@ def _data(analysis: Analysis) -> str:
         else each.name
         for each in analysis.learners
     ]
+    unscored = int((log.lanes.chosen.any(axis=1) & ~log.lanes.forced & ~log.lanes.scored).sum())
+    start = (
+        "Values started"
+        if all(each.built_in for each in analysis.learners)
+        else "Unless a learner set its own, values started"
+    )
     sentences = [
         f"We analysed {counted(int(log.lanes.scored.sum()), 'choice')} from {counted(len(log.subjects), 'subject')} "
         f"with hbelief {analysis.packages['hbelief']}.",
         f"Only trials with {reading.where} were kept." if reading.where else "",
         f"Choices were scored only where {reading.score_where}." if reading.score_where else "",
+        f"{counted(unscored, 'further choice')} informed learning without being scored." if unscored else "",
         f"We left out {counted(len(log.left_out), 'subject')} with no choice to score." if log.left_out else "",
         "Missed trials were neither scored nor learned from." if (log.table["choice"] == "").any() else "",
         "Forced trials were learned from but not scored." if log.lanes.forced.any() else "",
         f"We fitted {counted(len(learners), 'learner')}: {_and(learners)}.",
-        f"Outcomes ranged from {log.lowest:g} to {log.highest:g}. Values started at {log.initial_value:g} in each "
+        f"Outcomes ranged from {log.lowest:g} to {log.highest:g}. {start} at {log.initial_value:g} in each "
         "block and context, and choices followed a softmax over the options on offer.",
     ]
     return " ".join(filter(None, sentences))
@@ -62,14 +69,18 @@ def _map(analysis: Analysis) -> str:
         if prior_follows_reward_units(span)
         else f"beta times the outcomes' span, {span:g}"
     )
+    tests, tested = " We compared pairs of rates with paired t-tests.", analysis.map_summary["t"].notna().any()
+    several = len(analysis.learners) > 1
+    selection = (
+        " We compared learners by random-effects model selection (Stephan et al., 2009) and its protected exceedance "
+        "probability (Rigoux et al., 2014)."
+    )
     return (
         "Following Schubert et al. (2024), we found each subject's maximum a posteriori (MAP) parameters on the "
         f"natural scale, as the best of {N_STARTS} quasi-Newton searches started from a screen of {N_SCREENED} points. "
         f"The priors, in PyMC's notation, were {_priors(analysis, '_map')}. The prior on beta applied to {units}. BIC "
         "was computed from the log-likelihood at the MAP and the number of scored choices, and gave each learner's "
-        "posterior probability for each subject. We compared rates with paired t-tests, and learners with "
-        "random-effects model selection (Stephan et al., 2009) and its protected exceedance probability (Rigoux et "
-        "al., 2014)."
+        f"posterior probability for each subject.{tests if tested else ''}{selection if several else ''}"
     )
 
 
@@ -100,6 +111,8 @@ def _posterior(analysis: Analysis) -> str:
 
 
 def _loo(analysis: Analysis) -> str:
+    failed = [name for name, fit in analysis.posterior_fits.items() if fit.failures]
+    caveat = f" The diagnostics of {', '.join(failed)} did not all pass, so we named no best learner."
     refits = sum(int(fit.loo["refitted"].sum()) for fit in analysis.posterior_fits.values())
     exact = (
         f" In {counted(refits, 'case')} with a Pareto k above {MAX_PARETO_K}, we refitted without the subject instead."
@@ -108,5 +121,5 @@ def _loo(analysis: Analysis) -> str:
         "We estimated each learner's expected log predictive density (elpd) for a new subject by leave-one-subject-out "
         "cross-validation. Each subject's parameters were integrated out by importance sampling under every draw of "
         "the population's parameters, and the results were given to Pareto-smoothed importance sampling (Vehtari et "
-        f"al., 2017).{exact if refits else ''}"
+        f"al., 2017).{exact if refits else ''}{caveat if failed else ''}"
     )

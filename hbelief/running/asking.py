@@ -13,6 +13,7 @@ from hbelief.running.player import Player
 from hbelief.running.transcript import Transcript
 
 _FRUITLESS_BATCHES = 3
+_CUT_OFF_REPLIES = 20
 
 
 def _place(situation: Situation) -> dict[str, Any]:
@@ -59,6 +60,16 @@ class Asking:
         self._transcript.add("answer", **fields, **details)
         self._players[situation.subject - 1].take(answer)
         self.on_answer()
+        self._check_replies_have_room()
+
+    def _check_replies_have_room(self) -> None:
+        if len(self._transcript.entries) < 2 * _CUT_OFF_REPLIES:
+            reasons = [each.get("stop_reason") for each in self._transcript.of_kind("answer")]
+            if len(reasons) == _CUT_OFF_REPLIES and set(reasons) <= {"length", "max_tokens"}:
+                raise InputError(
+                    f"The first {_CUT_OFF_REPLIES} replies were all cut off before an answer. Start again with a "
+                    "higher --max-tokens and another --out, or run the same command to go on regardless."
+                )
 
     def one_by_one(self, agent: Agent, concurrency: int) -> None:
         """After a failure or Ctrl-C no call is started, but those in flight are awaited and kept."""

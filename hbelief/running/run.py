@@ -12,13 +12,14 @@ from hbelief.agents.anthropic_agent import AnthropicAgent
 from hbelief.agents.contract import Agent, Simulation
 from hbelief.agents.language import LanguageAgent
 from hbelief.agents.lookup import AgentLike, get_agent
-from hbelief.errors import InputError, ServiceError
+from hbelief.errors import InputError, ServiceError, counted
 from hbelief.logs.lanes import NO_OPTION
 from hbelief.logs.limits import MAX_ROWS
 from hbelief.progress import Progress
 from hbelief.running.asking import Asking
 from hbelief.running.player import Player
-from hbelief.running.summary import Played, rehearse, summarise_run
+from hbelief.running.rehearsal import rehearse, try_template
+from hbelief.running.summary import Played, summarise_run
 from hbelief.running.table import by_option, log_table
 from hbelief.running.transcript import Transcript, open_transcript
 from hbelief.tasks.schedule import BlockSchedule, Stream, generator, schedule_for
@@ -50,7 +51,7 @@ def run(
         concurrency: How many subjects play at once.
         batch: Use Anthropic's Message Batches, which cost half and take longer.
         max_calls: Stop after asking the agent this many times.
-        overwrite: Replace another run's log, unless a language model made it.
+        overwrite: Start afresh, unless the transcript holds a language model's answers.
     """
     task, agent = get_task(task), get_agent(agent)
     _check(task, subjects, seed)
@@ -61,6 +62,8 @@ def run(
     if out is None and isinstance(agent, LanguageAgent):
         raise InputError("A language model's answers must be saved as they come. Pass `out`.")
     shown, schedules = Progress(progress), [schedule_for(task, seed, subject) for subject in range(subjects)]
+    if isinstance(agent, LanguageAgent):
+        try_template(agent, Player(task, schedules[0], seed, 0, agent.attempts))
     settings = {**agent.settings, "task": task.model_dump(exclude={"description"}), "seed": int(seed)}
 
     with open_transcript(None if out is None else Path(out), settings, subjects, overwrite) as transcript:
@@ -71,6 +74,8 @@ def run(
         else:
             players = [Player(task, blocks, seed, subject, agent.attempts) for subject, blocks in enumerate(schedules)]
             asking = Asking(players, transcript, max_calls)
+            if saved := len(transcript.of_kind("answer")):
+                shown.say(f"Reusing {counted(saved, 'answer')} from the transcript.")
             try:
                 _ask(agent, asking, players, task, concurrency or agent.concurrency, batch, shown)
             except ServiceError as error:
@@ -87,7 +92,9 @@ def dry_run(task: TaskLike, agent: AgentLike, *, subjects: int = 50, seed: int =
     _check(task, subjects, seed)
     if not isinstance(agent, LanguageAgent):
         return f"{subjects * task.n_trials:,} trials. This agent is no language model, so there is no prompt."
-    return rehearse(agent, Player(task, schedule_for(task, seed, 0), seed, 0, agent.attempts), subjects)
+    blocks = schedule_for(task, seed, 0)
+    try_template(agent, Player(task, blocks, seed, 0, agent.attempts))
+    return rehearse(agent, Player(task, blocks, seed, 0, agent.attempts), subjects)
 
 
 def _check(task: Task, subjects: int, seed: int) -> None:

@@ -15,13 +15,14 @@ import pandas as pd
 
 from hbelief.errors import InputError
 from hbelief.files import atomically, csv_bytes, sole_writer
+from hbelief.logs.formats import TRANSCRIPT_ENDING, check_csv_name
 
 FORMAT_VERSION = 1
-_BULKY = ("prompt", "thinking", "request")
+_BULKY = ("prompt", "thinking")
 
 
 def transcript_path(log: Path) -> Path:
-    return log.with_name(f"{log.stem}.transcript.jsonl")
+    return log.with_name(log.stem + TRANSCRIPT_ENDING)
 
 
 class Transcript:
@@ -89,15 +90,18 @@ def open_transcript(
     if log is None:
         yield transcript
         return
+    check_csv_name(log)
     path = transcript_path(log)
     with sole_writer(path.with_name(f".{path.name}.lock"), f"Another run is writing {log}."):
         whole = transcript.read(path) if path.exists() else 0
-        if conflict := _conflict(transcript, log, json.loads(json.dumps(settings)), n_subjects):
-            if transcript.of_kind("batch") or any("reply" in each for each in transcript.of_kind("answer")):
-                raise InputError(f"{conflict} {path.name} holds a model's answers, which are never overwritten.")
-            # A run that failed before its first answer has nothing to lose.
-            if not overwrite and (log.exists() or transcript.of_kind("answer")):
-                raise InputError(f"{conflict} Or pass --overwrite to replace it.")
+        conflict = _conflict(transcript, log, json.loads(json.dumps(settings)), n_subjects)
+        paid = transcript.of_kind("batch") or any("reply" in each for each in transcript.of_kind("answer"))
+        if conflict and paid:
+            raise InputError(f"{conflict} {path.name} holds a model's answers, which are never overwritten.")
+        # A run that failed before its first answer has nothing to lose.
+        if conflict and not overwrite and (log.exists() or transcript.of_kind("answer")):
+            raise InputError(f"{conflict} Or pass --overwrite to replace it.")
+        if conflict or (overwrite and not paid):
             transcript, whole = Transcript(log), 0
             log.unlink(missing_ok=True)
         if path.exists():
@@ -114,8 +118,6 @@ def _most_subjects(transcript: Transcript) -> int:
 
 
 def _conflict(transcript: Transcript, log: Path, settings: Mapping[str, Any], n_subjects: int) -> str | None:
-    if log.is_dir():
-        raise InputError(f"{log} is a folder. Give --out a file name, such as {log / 'log.csv'}.")
     if transcript.entries:
         earlier = transcript.entries[0]["settings"]
         for name in dict.fromkeys([*earlier, *settings]):

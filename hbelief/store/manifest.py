@@ -51,7 +51,7 @@ class Manifest:
             f"definition of {name}": sha256(repr((learner.fingerprint, learner.parameters, pairs)).encode()).digest(),
             "set of priors": learner.priors_for(method),
             "engine": learner.engine,
-            "version of hbelief": self.packages["hbelief"],
+            **{f"version of {package}": version for package, version in self.packages.items() if package != "python"},
         }
         if method == "posterior":
             inputs |= {"seed": self.settings.seed, "sampler setting": self.settings.sampling}

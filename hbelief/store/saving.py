@@ -65,7 +65,7 @@ class Folder:
         if fit not in self._manifest.planned:
             return f"it has a {fit[1]} fit of {fit[0]}, which this run leaves out"
         theirs, mine = earlier.inputs_of(*fit), self._manifest.inputs_of(*fit)
-        return next((f"they were made with another {name}" for name in mine if mine[name] != theirs[name]), None)
+        return next((f"they were made with another {name}" for name in mine if mine[name] != theirs.get(name)), None)
 
     def _files(self, manifest: Manifest) -> set[Path]:
         of_fits = (path for fit in manifest.planned for path in self.layout.files_of(*fit))

@@ -2,16 +2,15 @@
 
 import os
 import re
-import tomllib
 from importlib.resources import files
 from pathlib import Path
 from typing import Annotated, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, FiniteFloat, PositiveInt, ValidationError, model_validator
+from pydantic import Field, FiniteFloat, PositiveInt, model_validator
 
 from hbelief.errors import InputError, listing
-from hbelief.files import read_text
 from hbelief.logs.columns import STANDARD
+from hbelief.toml_files import Strict, read_toml, validated
 
 LETTERS = "ABCDEFGHJKLMNOPQRSTVW"
 """What machines are called. Language models favour I and U, and shun X, Y and Z (Schubert et al. 2024)."""
@@ -23,11 +22,7 @@ _RUNNERS_COLUMNS = re.compile(r"feedback|agent|listed_first|source|folder|(forgo
 type Probability = Annotated[float, Field(ge=0, le=1)]
 
 
-class _Strict(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True)
-
-
-class Block(_Strict):
+class Block(Strict):
     """One kind of block. `trials` and `reversals` count within each context."""
 
     contexts: Annotated[
@@ -57,7 +52,7 @@ class Block(_Strict):
         return self
 
 
-class Task(_Strict):
+class Task(Strict):
     """Each option pays `win` with its probability, and otherwise `loss`."""
 
     description: str = ""
@@ -94,27 +89,12 @@ def get_task(wanted: TaskLike, outcomes: tuple[float, float] | None = None) -> T
     """A built-in task by name, or a TOML file. `outcomes` replaces its win and loss."""
     name = "The task" if isinstance(wanted, Task) else str(wanted)
     described = wanted.model_dump() if isinstance(wanted, Task) else _read(name)
-    try:
-        return Task.model_validate(described | (dict(zip(("win", "loss"), outcomes, strict=True)) if outcomes else {}))
-    except ValidationError as error:
-        # An unknown key usually explains a missing one.
-        first = min(error.errors(), key=lambda each: each["type"] != "extra_forbidden")
-        place = " ".join(str(part + 1 if isinstance(part, int) else part) for part in first["loc"])
-        problem = first["msg"].removeprefix("Value error, ")
-        if first["type"] == "extra_forbidden":
-            problem = (
-                f"there is no such key. Use {listing((Task if len(first['loc']) == 1 else Block).model_fields, 20)}"
-            )
-        elif first["type"] not in ("missing", "value_error"):
-            problem += f" (found {first['input']!r})"
-        raise InputError(f"{name}{f', {place}' if place else ''}: {problem}.") from error
+    replaced = dict(zip(("win", "loss"), outcomes, strict=True)) if outcomes else {}
+    return validated(Task, described | replaced, name, nested=Block)
 
 
 def _read(name: str) -> dict[str, object]:
     path = _BUILT_IN / f"{name}.toml" if name in built_in_tasks() else Path(name).expanduser()
     if not path.is_file():
         raise InputError(f"There is no task {name!r}. Use one of {listing(built_in_tasks())}, or a TOML file.")
-    try:
-        return tomllib.loads(read_text(path))
-    except tomllib.TOMLDecodeError as error:
-        raise InputError(f"{name} is not valid TOML: {error}.") from error
+    return read_toml(path)

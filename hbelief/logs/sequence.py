@@ -1,0 +1,126 @@
+"""In what order the trials happened."""
+
+import re
+
+import numpy as np
+import pandas as pd
+
+from hbelief.arrays import Integers
+from hbelief.errors import InputError, counted
+from hbelief.logs import cells
+from hbelief.logs.columns import RIVALS, ColumnMap, ranked
+from hbelief.logs.ordering import combined_codes, stable_order
+from hbelief.logs.sheet import Sheet
+
+
+def in_time_order(sheet: Sheet, mapping: ColumnMap) -> Sheet:
+    """Sorted by subject, block and trial, or refused where that order is in doubt."""
+    if "block" in sheet and "block" not in mapping.rules:
+        _check_blocks_do_not_return(sheet)
+    if "original_block" in sheet and "block" not in sheet and "trial" in sheet and "trial" not in mapping.rules:
+        sheet = _numbered_across_blocks(sheet)
+    sheet = sheet.take(time_order(sheet))
+    _check_each_has_a_place(sheet, by_row_order="trial" in mapping.rules)
+    if "trial" not in sheet and "trial" not in mapping.rules:
+        _check_no_forgotten_trial(sheet)
+    return sheet
+
+
+def group_codes(sheet: Sheet, *names: str) -> Integers:
+    return combined_codes([sheet[name] for name in names if name in sheet])
+
+
+def _trial_ranks(sheet: Sheet) -> pd.Categorical:
+    values, rank = np.unique(cells.numbers(pd.Categorical(cells.distinct(sheet["trial"]))), return_inverse=True)
+    return pd.Categorical.from_codes(rank[sheet["trial"].codes], range(len(values)), validate=False)
+
+
+def time_order(sheet: Sheet) -> Integers:
+    """Rows by subject, block and trial. Rows that cannot be placed come last."""
+    keys = [sheet[name] for name in ("subject", "block") if name in sheet]
+    return stable_order(combined_codes([*keys, _trial_ranks(sheet)] if "trial" in sheet else keys))
+
+
+def _check_each_has_a_place(sheet: Sheet, by_row_order: bool) -> None:
+    """Stop unless each row of a sheet in time order has a place of its own."""
+    same_block = np.diff(group_codes(sheet, "subject", "block")) == 0
+    other_file = np.diff(sheet.file.codes) != 0
+    if "trial" in sheet:
+        trial = sheet.numbers("trial")
+        sheet.refuse(np.isnan(trial), "trial", "is no trial number", "Fill it in, or remove the row.")
+        after_a_miss = np.asarray(sheet["choice"] == "")[:-1] & ~other_file
+        clash = same_block & (np.diff(trial) == 0) & ~after_a_miss
+    else:
+        clash = same_block & other_file & (not by_row_order)
+    if not clash.any():
+        return
+    repeats = np.flatnonzero(clash) + 1
+    first = repeats[np.lexsort((sheet.row[repeats], sheet.file.codes[repeats]))[0]]
+    key = ", ".join(f"{name} {sheet[name][first]!r}" for name in ("subject", "block", "trial") if name in sheet)
+    if other_file[first - 1]:
+        fix = (
+            "If these are different people, pass --column subject=source,subject. If they are one person's "
+            "sessions, pass --column block=source, or --column trial=none if values carry over in file order."
+        )
+    elif "subject" in sheet.from_path:
+        fix = (
+            "No column names the subject, so the whole file is one. Name it with --column subject=NAME, or the "
+            "blocks with --column block=NAME, or drop practice trials with --where."
+        )
+    else:
+        fix = (
+            "If trials are numbered within something else, name it with --column subject=NAME or "
+            "--column block=NAME. If the rows are in time order, pass --column trial=none. Else remove the repeats."
+        )
+    count = f" ({counted(len(repeats), 'row')} repeat a key)" if len(repeats) > 1 else ""
+    raise InputError(f"{sheet.place(first)} repeats {key} from {sheet.place(first - 1)}{count}. {fix}")
+
+
+def _running_order(sheet: Sheet) -> Integers | None:
+    """Each subject's rows in time, if that is known without their blocks: by row, or by trials that run on."""
+    subject = group_codes(sheet, "subject")
+    if "trial" not in sheet:
+        return stable_order(subject)
+    keys = combined_codes([sheet["subject"], _trial_ranks(sheet)])
+    order = stable_order(keys)
+    chosen = keys[order][np.asarray(sheet["choice"] != "")[order]]
+    return order if (np.diff(chosen) != 0).all() else None
+
+
+def _check_blocks_do_not_return(sheet: Sheet) -> None:
+    if (order := _running_order(sheet)) is None:
+        return
+    order = order[np.asarray(sheet["block"] != "")[order]]
+    blocks = group_codes(sheet, "subject", "block")[order]
+    starts = np.flatnonzero(np.diff(blocks, prepend=-1))
+    returns = np.zeros(len(sheet), dtype=bool)
+    returns[order[starts[pd.Series(blocks[starts]).duplicated()]]] = True
+    fix = (
+        "If it is a new block, say what tells the two apart, as in --column block=session,block. "
+        "If its values carry on, pass --column block=block."
+    )
+    sheet.refuse(returns, "block", "comes back after another block", fix)
+
+
+def _numbered_across_blocks(sheet: Sheet) -> Sheet:
+    """Blocks that do not reset values still order trials whose numbers start again in each."""
+    if _running_order(sheet) is not None:
+        return sheet
+    by_subject, block = stable_order(group_codes(sheet, "subject")), cells.numbers(sheet["original_block"])
+    goes_back = np.zeros(len(sheet), dtype=bool)
+    goes_back[by_subject[1:]] = (np.diff(block[by_subject]) < 0) & (np.diff(sheet["subject"].codes[by_subject]) == 0)
+    fix = "Pass --column trial=none if the rows are in time order, or --column trial=block,trial if the numbers are."
+    sheet.refuse(goes_back, "original_block", "follows a block with a higher number", fix)
+    return sheet.with_columns({"trial": ranked(("original_block", "trial"), sheet)})
+
+
+def _check_no_forgotten_trial(sheet: Sheet) -> None:
+    same_block = np.diff(group_codes(sheet, "subject", "block")) == 0
+    for name in [*sheet.columns, *sheet.measured]:
+        if re.fullmatch(RIVALS["trial"], name):
+            as_text = sheet.with_columns({name: sheet.text(name)})
+            goes_back = np.append(False, same_block & (np.diff(cells.numbers(as_text[name])) < 0))
+            fix = (
+                f"Pass --column trial={name} to follow it, --column trial=none to follow the rows, or name the blocks."
+            )
+            as_text.refuse(goes_back, name, "is less than in the row before, and there is no `trial` column", fix)
