@@ -33,9 +33,11 @@ def text(values: pd.Series) -> pd.Categorical:
     """Any column as trimmed text, with "" for an absent value."""
     if values.dtype == object and pd.api.types.infer_dtype(values, skipna=True) != "string":
         values = values.map(_text_of, na_action="ignore")
-    codes, distinct = pd.factorize(values, use_na_sentinel=False)
+    codes, distinct = pd.factorize(values)
     distinct = pd.Series(np.asarray(distinct) if isinstance(distinct, pd.CategoricalIndex) else distinct)
-    texts = distinct.astype("str").fillna("")
+    texts = distinct.astype("str")
+    if codes.min(initial=0) < 0:
+        codes[codes < 0], texts[len(texts)] = len(texts), ""
     if pd.api.types.is_float_dtype(distinct):
         texts = texts.str.removesuffix(".0")
     return _merged(codes, unquote_formulas(texts.str.strip()))
@@ -75,7 +77,7 @@ def in_use(column: pd.Categorical) -> pd.Categorical:
 
 def rows_with(column: pd.Categorical, marked: pd.Series) -> Flags:
     """From a mark on each distinct text to one on each row."""
-    return marked.to_numpy(bool)[column.codes] if marked.any() else np.zeros(len(column), dtype=bool)
+    return marked.to_numpy(bool).take(column.codes) if marked.any() else np.zeros(len(column), dtype=bool)
 
 
 def is_blank(column: pd.Categorical, blanks: frozenset[str] = NOTHING) -> Flags:
@@ -94,15 +96,17 @@ def numbers(column: pd.Categorical) -> Floats:
     """NaN where a cell is blank or no number. `true` and `false` count as 1 and 0."""
     texts = distinct(column)
     parsed = _parse(texts)
-    rest = np.isnan(parsed)
-    parsed[rest] = texts[rest].str.lower().map(_TRUTH).to_numpy(np.float64)
-    return parsed[column.codes]
+    for place in np.flatnonzero(np.isnan(parsed) & texts.str.len().isin([4, 5]).to_numpy()):
+        parsed[place] = _TRUTH.get(texts[place].lower(), np.nan)
+    return parsed.take(column.codes)
 
 
 def maybe_thousands(column: pd.Categorical, mark: str) -> Flags:
     """Cells such as 1,000, unless another cell, such as 0,5, shows the mark to be a decimal one."""
     texts = distinct(column)
     marked = texts.str.contains(mark, regex=False)
+    if not marked.any():
+        return rows_with(column, marked)
     grouped = texts.str.fullmatch(rf"[+-]?[1-9][0-9]{{0,2}}[{mark}][0-9]{{3}}")
     return rows_with(column, grouped & (grouped == marked).all())
 
@@ -168,4 +172,4 @@ def typed(column: pd.Categorical) -> Floats | pd.Categorical:
     parsed = numbers(each_once)
     if (np.isnan(parsed) & ~is_blank(each_once)).any() or (np.abs(parsed) >= 1e15).any():
         return labels(column, BLANKS)
-    return parsed[column.codes]
+    return parsed.take(column.codes)
