@@ -3,6 +3,7 @@
 import logging
 import shutil
 import tempfile
+from functools import partial
 from pathlib import Path
 
 import cmdstanpy
@@ -13,7 +14,8 @@ import hbelief as hb
 from benchmarks.common import Rectangle, log_from_arguments, sampler_for, timed
 from hbelief.inference.sampler import n_cores
 
-SEEDS = (1, 2, 3)
+# A one-second run is at the mercy of any slow spell, so hbelief gets more, spread between Stan's.
+N_SEEDS = {"Stan": 3, "hbelief": 30}
 
 
 def main() -> None:
@@ -42,11 +44,15 @@ def main() -> None:
         model = cmdstanpy.CmdStanModel(
             stan_file=source, stanc_options={"O1": True}, cpp_options={"STAN_NO_RANGE_CHECKS": True}
         )
-        runs = [(timed(lambda seed=seed: in_stan(seed)), timed(lambda seed=seed: in_hbelief(seed))) for seed in SEEDS]
+        runs: dict[str, list[tuple[float, np.ndarray]]] = {"Stan": [], "hbelief": []}
+        for seed in range(1, N_SEEDS["hbelief"] + 1):
+            runs["hbelief"].append(timed(partial(in_hbelief, seed)))
+            if seed % (N_SEEDS["hbelief"] // N_SEEDS["Stan"]) == 5:
+                runs["Stan"].append(timed(partial(in_stan, seed)))
 
-    print(f"CmdStan {'.'.join(map(str, cmdstanpy.cmdstan_version()))}; sums over {len(SEEDS)} seeds")
+    print(f"CmdStan {'.'.join(map(str, cmdstanpy.cmdstan_version()))}; sums over seeds: {N_SEEDS}")
     rates, pooled = [], []
-    for name, own in zip(("Stan", "hbelief"), zip(*runs, strict=True), strict=True):
+    for name, own in runs.items():
         seconds, ess = sum(each for each, _ in own), sum(array_stats.ess(draws).min() for _, draws in own)
         rates.append(ess / seconds)
         pooled.append(np.concatenate([draws for _, draws in own], axis=1))

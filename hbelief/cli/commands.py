@@ -153,7 +153,7 @@ def fit(
 
 @app.command()
 def report(
-    folders: Annotated[list[Path], Argument(metavar="DIR...", help="Folders that `hbelief fit` wrote.")],
+    folders: Annotated[list[Path], Argument(metavar="DIR", help="Folders that `hbelief fit` wrote.")],
 ) -> None:
     """Write each folder's report again, without refitting."""
     for folder in folders:

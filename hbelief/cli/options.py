@@ -13,7 +13,7 @@ def _reading(name: str, metavar: str, help: str) -> Any:
 
 
 StudyFile = Annotated[Path | None, Option("--study", metavar="FILE", help="A TOML file with the logs and options.")]
-Logs = Annotated[list[str] | None, Argument(metavar="LOG...", help="Files, folders or patterns.", show_default=False)]
+Logs = Annotated[list[str] | None, Argument(metavar="LOG", help="Files, folders or patterns.", show_default=False)]
 Columns = Annotated[
     list[str] | None,
     _reading("--column", "NAME=RULE", "Where a standard column comes from, as in subject=run."),

@@ -2,6 +2,8 @@
 
 from collections.abc import Iterable
 
+import numpy as np
+
 from hbelief.errors import counted
 from hbelief.inference.analysis import Analysis
 from hbelief.inference.map import N_SCREENED, N_STARTS, prior_follows_reward_units
@@ -96,6 +98,8 @@ def _posterior(analysis: Analysis) -> str:
         by_run.setdefault(described, []).append(name)
     runs = "; ".join(run + (f" for {_and(names)}" if len(by_run) > 1 else "") for run, names in by_run.items())
     checks = [fit.convergence for fit in fits.values()]
+    r_hat = np.ceil(1000 * max(each.r_hat for each in checks)) / 1000
+    ess = np.floor(min(each.ess_bulk for each in checks))
     return (
         "In the hierarchical models, subjects' parameters were independent and normal on a link scale: the logit for "
         f"rates, with each pair of rates written as a level plus or minus half an asymmetry, and the inverse softplus "
@@ -103,8 +107,8 @@ def _posterior(analysis: Analysis) -> str:
         f"the priors on the population's means were {_priors(analysis, '_mu')}, and on its standard deviations "
         f"{_priors(analysis, '_sigma')}. The models were written in PyMC {analysis.packages['pymc']} and sampled "
         f"with the No-U-Turn sampler of nutpie {analysis.packages['nutpie']}, using {runs}. Over all group quantities, "
-        f"R-hat was at most {max(each.r_hat for each in checks):.3f} and the bulk effective sample size at least "
-        f"{min(each.ess_bulk for each in checks):.0f} (Vehtari et al., 2021), with "
+        f"R-hat was at most {r_hat:.3f} and the bulk effective sample size at least "
+        f"{ess:,.0f} (Vehtari et al., 2021), with "
         f"{counted(sum(each.divergences for each in checks), 'divergent draw')}. We report population means on the "
         "natural scale, with 95% equal-tailed intervals."
     )
