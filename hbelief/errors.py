@@ -1,6 +1,7 @@
 """The exceptions that users are meant to see, and help for wording them."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from difflib import get_close_matches
 
 
 class InputError(ValueError):
@@ -16,6 +17,11 @@ def listing(items: Iterable[object], most: int = 8) -> str:
     quoted = [repr(str(item)) for item in items]
     rest = f" and {len(quoted) - most:,} more" if len(quoted) > most else ""
     return ", ".join(quoted[:most]) + rest
+
+
+def column_hint(missing: str, present: Sequence[str]) -> str:
+    close = get_close_matches(missing, present, n=1)
+    return f"Did you mean {close[0]!r}?" if close else f"It has {listing(present, 30)}."
 
 
 def counted(number: int, noun: str) -> str:

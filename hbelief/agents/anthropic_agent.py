@@ -9,10 +9,9 @@ from hbelief.agents.contract import Answer, Situation
 from hbelief.agents.language import ModelOptions
 from hbelief.agents.prompt import Prompt
 from hbelief.agents.replies import schema_for
-from hbelief.agents.service import ServiceAgent
+from hbelief.agents.service import MAX_TOKENS, ServiceAgent
 from hbelief.errors import InputError
 
-MAX_TOKENS = 2048
 MAX_TOKENS_WITH_THINKING = 8192
 _LONGEST_POLL = 30.0
 

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from hbelief.arrays import Integers
-from hbelief.tasks.schedule import BlockSchedule
+from hbelief.tasks.schedule import Schedules
 from hbelief.tasks.task import Task
 
 
@@ -94,6 +94,6 @@ class Simulation(ABC):
 
     @abstractmethod
     def play(
-        self, task: Task, schedules: Sequence[Sequence[BlockSchedule]], rngs: Sequence[np.random.Generator]
+        self, task: Task, schedules: Schedules, rngs: Sequence[np.random.Generator]
     ) -> tuple[Integers, dict[str, Any]]:
         """The option on every trial, subject after subject, and columns of one value for each subject."""

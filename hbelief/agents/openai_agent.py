@@ -6,9 +6,7 @@ from hbelief.agents.contract import Answer, Situation
 from hbelief.agents.language import ModelOptions
 from hbelief.agents.prompt import Prompt
 from hbelief.agents.replies import schema_for
-from hbelief.agents.service import ServiceAgent
-
-MAX_TOKENS = 2048
+from hbelief.agents.service import MAX_TOKENS, ServiceAgent
 
 
 class OpenAIAgent(ServiceAgent):

@@ -13,6 +13,7 @@ from hbelief.agents.prompt import Prompt
 from hbelief.agents.replies import choice_in
 from hbelief.errors import InputError, ServiceError
 
+MAX_TOKENS = 2048
 _LOOPBACK = {"localhost", "127.0.0.1", "::1"}
 _NO_KEY = "no-key"
 

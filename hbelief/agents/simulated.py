@@ -15,10 +15,9 @@ from hbelief.learners.lookup import LearnerLike, get_learner
 from hbelief.learners.parameters import Parameter
 from hbelief.learners.step import step_of
 from hbelief.logs.lanes import NO_OPTION, count_within
-from hbelief.tasks.schedule import BlockSchedule
+from hbelief.tasks.schedule import Schedules
 from hbelief.tasks.task import Task
 
-type Schedules = Sequence[Sequence[BlockSchedule]]
 type Generators = Sequence[np.random.Generator]
 
 _RANGES = {"unit": (0, 1), "positive": (0, math.inf), "real": (-math.inf, math.inf)}

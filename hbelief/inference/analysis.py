@@ -24,6 +24,10 @@ _SUMMARY_COLUMNS = ["learner", "quantity", "mean", "lower", "upper", "p_positive
 _MAP_SUMMARY_COLUMNS = ["learner", "quantity", "mean", "lower", "upper", "t", "df", "p"]
 
 
+def standard_error_of_sum(by_subject: pd.Series) -> float:
+    return float(np.sqrt(len(by_subject) * by_subject.var(ddof=0)))
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class Analysis:
     log: ChoiceLog
@@ -93,7 +97,7 @@ class Analysis:
     def _compare(self, column: str) -> pd.DataFrame:
         by_subject = pd.DataFrame({name: fit.loo[column] for name, fit in self.posterior_fits.items()})
         differences = by_subject.sub(by_subject[by_subject.sum().idxmax()], axis=0)
-        dse = np.sqrt(len(differences) * differences.var(ddof=0))
+        dse = differences.apply(standard_error_of_sum)
         return pd.DataFrame({"elpd": by_subject.sum(), "elpd_diff": differences.sum(), "dse": dse})
 
     @cached_property

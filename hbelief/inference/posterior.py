@@ -71,13 +71,20 @@ class PosteriorFit:
         return self.tree["loo"].to_dataset().to_dataframe()
 
     @property
+    def unsettled_subjects(self) -> pd.Index:
+        """Those with a high Pareto k and no refit."""
+        return self.loo.index[(self.loo["pareto_k"] > MAX_PARETO_K) & ~self.loo["refitted"]]
+
+    @property
+    def imprecise_subjects(self) -> pd.Index:
+        """Those whose integration error is too large, or unknown."""
+        return self.loo.index[~(self.loo["integration_error"] <= MAX_INTEGRATION_ERROR)]
+
+    @property
     def failures(self) -> list[str]:
         """The checks of sampling and of LOO that did not pass."""
-        failed = {
-            "pareto_k": ((self.loo["pareto_k"] > MAX_PARETO_K) & ~self.loo["refitted"]).any(),
-            "integration_error": not (self.loo["integration_error"] <= MAX_INTEGRATION_ERROR).all(),
-        }
-        return self.convergence.failures + [name for name, did_fail in failed.items() if did_fail]
+        failing = {"pareto_k": self.unsettled_subjects, "integration_error": self.imprecise_subjects}
+        return self.convergence.failures + [name for name, subjects in failing.items() if len(subjects)]
 
     def summarise(self, quantity: str) -> dict[str, float]:
         draws = self.tree.posterior[quantity].to_numpy()

@@ -13,7 +13,7 @@ from hbelief.inference.subject_loo import MAX_PARETO_K
 from hbelief.progress import Progress
 
 N_DRAWS = 1000
-# Where no weight is more than e**0.1 times another there is no tail to smooth, and ArviZ cannot fit one.
+# Where no weight is more than e**0.1 times the median there is no tail to smooth, and ArviZ cannot fit one.
 _FLAT = 0.1
 
 

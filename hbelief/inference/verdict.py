@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from hbelief.errors import counted
-from hbelief.inference.analysis import Analysis
+from hbelief.inference.analysis import Analysis, standard_error_of_sum
 from hbelief.inference.posterior import INTERVAL
 from hbelief.inference.records import LearnerRecord
 from hbelief.learners.contrast import Contrast
@@ -198,11 +198,7 @@ def _rivals_of(learner: str, analysis: Analysis, winner: str | None) -> set[str]
     above, below = ranked[: ranked.index(learner)], ranked[ranked.index(learner) + 1 :]
     if fits := analysis.posterior_fits:
         leads = {name: fits[learner].loo["elpd"] - fits[name].loo["elpd"] for name in below}
-        close = [
-            name
-            for name, lead in leads.items()
-            if lead.sum() <= MIN_LEAD_IN_DSE * np.sqrt(len(lead) * lead.var(ddof=0))
-        ]
+        close = [name for name, lead in leads.items() if lead.sum() <= MIN_LEAD_IN_DSE * standard_error_of_sum(lead)]
     else:
         shares = analysis.comparison.set_index("learner")["mean_pp"]
         close = [name for name in below if winner != learner and shares[name] > shares[learner] / 2]

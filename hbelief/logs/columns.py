@@ -3,13 +3,12 @@
 import re
 from collections.abc import Mapping, Sequence, Set
 from dataclasses import dataclass, replace
-from difflib import get_close_matches
 from functools import cached_property
 
 import numpy as np
 import pandas as pd
 
-from hbelief.errors import InputError, listing
+from hbelief.errors import InputError, column_hint, listing
 from hbelief.logs import cells
 from hbelief.logs.sheet import Sheet
 
@@ -132,8 +131,7 @@ class ColumnMap:
             made = {"choice"} if name != "choice" and "choice" in self.rules else set()
             for source in (*rule.sources, *dict(rule.by_value).values()):
                 if source not in available | made:
-                    close = get_close_matches(source, present, n=1)
-                    hint = f"Did you mean {close[0]!r}?" if close else f"It has {listing(present, 30)}."
+                    hint = column_hint(source, present)
                     raise InputError(f"{file} has no column {source!r}, which --column {name}= names. {hint}")
         for alias, name in self.aliases_in(present).items():
             if rivals := [each for each in present if name not in self.rules and re.fullmatch(RIVALS[name], each)]:

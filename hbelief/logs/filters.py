@@ -2,13 +2,12 @@
 
 import ast
 import re
-from difflib import get_close_matches
 
 import numpy as np
 import pandas as pd
 
 from hbelief.arrays import Flags
-from hbelief.errors import InputError, listing
+from hbelief.errors import InputError, column_hint, listing
 from hbelief.logs import cells
 from hbelief.logs.sheet import Sheet
 
@@ -28,8 +27,7 @@ def rows_where(sheet: Sheet, expression: str, option: str, notes: list[str]) -> 
     columns, present = {}, [*sheet.columns, *sheet.measured]
     for variable, name in names.items():
         if name not in present:
-            close = get_close_matches(name, present, n=1)
-            hint = f"Did you mean {close[0]!r}?" if close else f"It has {listing(present, 30)}."
+            hint = column_hint(name, present)
             raise InputError(f"{about}: the log has no column {name!r}. {hint} Text needs quotes.")
         literals = _literals_beside(variable, tree)
         searched = variable.startswith("searched")

@@ -7,9 +7,7 @@ from hbelief.inference.subject_loo import MAX_INTEGRATION_ERROR, MAX_PARETO_K, M
 
 
 def advice_on(fit: PosteriorFit) -> list[str]:
-    found, loo = fit.convergence, fit.loo
-    unsettled = loo.index[(loo["pareto_k"] > MAX_PARETO_K) & ~loo["refitted"]]
-    imprecise = loo.index[~(loo["integration_error"] <= MAX_INTEGRATION_ERROR)]
+    found, unsettled, imprecise = fit.convergence, fit.unsettled_subjects, fit.imprecise_subjects
     advice = {
         "r_hat": (
             f"R-hat is {found.r_hat:.3f}, above {MAX_R_HAT}: the chains disagree. Look at the rank plots. If one chain "

@@ -22,10 +22,8 @@ from hbelief.running.rehearsal import rehearse, try_template
 from hbelief.running.summary import Played, summarise_run
 from hbelief.running.table import by_option, log_table
 from hbelief.running.transcript import Transcript, open_transcript
-from hbelief.tasks.schedule import BlockSchedule, Stream, generator, schedule_for
+from hbelief.tasks.schedule import Schedules, Stream, generator, schedule_for
 from hbelief.tasks.task import Task, TaskLike, get_task
-
-type Schedules = Sequence[Sequence[BlockSchedule]]
 
 
 def run(

@@ -1,13 +1,11 @@
 """Schedules and choices, as a log in the standard format."""
 
-from collections.abc import Sequence
-
 import numpy as np
 import pandas as pd
 
 from hbelief.arrays import Floats, Integers
 from hbelief.logs.lanes import NO_OPTION
-from hbelief.tasks.schedule import BlockSchedule
+from hbelief.tasks.schedule import Schedules
 from hbelief.tasks.task import Task
 
 
@@ -16,7 +14,7 @@ def by_option(prefix: str, values: Floats) -> dict[str, Floats]:
     return {f"{prefix}_{option + 1}": column for option, column in enumerate(values.T)}
 
 
-def log_table(task: Task, schedules: Sequence[Sequence[BlockSchedule]], choices: Integers) -> pd.DataFrame:
+def log_table(task: Task, schedules: Schedules, choices: Integers) -> pd.DataFrame:
     """`choices` has an option for every trial, subject after subject. Those on forced trials are ignored."""
     blocks = [block for own in schedules for block in own]
     of_blocks = pd.DataFrame(

@@ -1,6 +1,7 @@
 """All that awaits one subject. It depends on the task, the seed and the subject's number, never on the agent."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import IntEnum
 
@@ -37,6 +38,10 @@ class BlockSchedule:
 
     def __len__(self) -> int:
         return len(self.context)
+
+
+type Schedules = Sequence[Sequence[BlockSchedule]]
+"""By subject, then by block."""
 
 
 def schedule_for(task: Task, seed: int, subject: int) -> list[BlockSchedule]:
