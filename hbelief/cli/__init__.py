@@ -4,11 +4,14 @@ import io
 import os
 import sys
 
+from hbelief.cli import normative, train, validate
 from hbelief.cli.commands import app
 from hbelief.cli.run import run
 from hbelief.errors import InputError, ServiceError
 
 app.command()(run)
+for module in (validate, train, normative):
+    app.add_typer(module.commands)
 
 
 def main() -> None:

@@ -124,6 +124,14 @@ def fit_posterior(
     return PosteriorFit(tree, latents(log, likelihood, np.stack(points, axis=1)))
 
 
+def sample_posterior(
+    log: ChoiceLog, likelihood: Likelihood, priors: Priors, sampling: Sampling, seed: int
+) -> tuple[xr.DataTree, Convergence]:
+    """The draws alone, with no cross-validation: for studies that fit hundreds of simulated logs."""
+    tree, _, convergence = _sample_until_converged(Sampler(log, likelihood, priors), sampling, seed, SILENT)
+    return tree, convergence
+
+
 def _sample_until_converged(
     sampler: Sampler, sampling: Sampling, seed: int, progress: Progress
 ) -> tuple[xr.DataTree, Run, Convergence]:

@@ -1,6 +1,5 @@
 """Running nutpie on the hierarchical model."""
 
-import os
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
@@ -9,6 +8,7 @@ import numpy as np
 import nutpie
 import pytensor
 import xarray as xr
+from joblib import cpu_count
 from nutpie.compile_pymc import CompiledPyMCModel
 
 from hbelief.arrays import Floats
@@ -38,10 +38,6 @@ class Run:
     @property
     def iterations(self) -> int:
         return self.chains * (self.tune + self.draws * self.thin)
-
-
-def n_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 class Sampler:
@@ -114,7 +110,7 @@ class Sampler:
             trace = nutpie.sample(
                 compiled,
                 chains=run.chains,
-                cores=min(run.chains, n_cores()),
+                cores=min(run.chains, cpu_count()),
                 tune=run.tune,
                 draws=run.draws * run.thin,
                 target_accept=run.target_accept,

@@ -7,6 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import xarray as xr
 from arviz_stats import loo
+from joblib import cpu_count
 from scipy.special import logsumexp
 from threadpoolctl import threadpool_limits
 
@@ -14,7 +15,7 @@ from hbelief.engine.one_subject import OneSubject
 from hbelief.inference.convergence import check_convergence
 from hbelief.inference.draws import Draws, draws_of, with_quantities
 from hbelief.inference.integrate import Integral, integrate_out
-from hbelief.inference.sampler import Run, Sampler, n_cores
+from hbelief.inference.sampler import Run, Sampler
 from hbelief.progress import Progress
 
 MAX_PARETO_K = 0.7
@@ -46,7 +47,7 @@ def exact_elpd(sampler: Sampler, subject: int, fitted: Draws, run: Run, seed: in
 
 def for_each_subject[T](work: Callable[[int], T], n_subjects: int, done: Callable[[int], None]) -> list[T]:
     results = []
-    with threadpool_limits(1), ThreadPoolExecutor(n_cores()) as threads:
+    with threadpool_limits(1), ThreadPoolExecutor(cpu_count()) as threads:
         for result in threads.map(work, range(n_subjects)):
             results.append(result)
             done(len(results))

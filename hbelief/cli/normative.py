@@ -1,0 +1,5 @@
+"""`hbelief sweep` and `hbelief reproduce`."""
+
+from typer import Typer
+
+commands = Typer()

@@ -1,0 +1,5 @@
+"""`hbelief train`."""
+
+from typer import Typer
+
+commands = Typer()

@@ -1,0 +1,5 @@
+"""`hbelief recover` and `hbelief bootstrap`."""
+
+from typer import Typer
+
+commands = Typer()
