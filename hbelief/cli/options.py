@@ -33,6 +33,12 @@ Out = Annotated[Path, Option(metavar="DIR", help="The folder for the results.")]
 Seed = Annotated[int, Option(metavar="N", help="The same seed gives the same result.")]
 Overwrite = Annotated[bool, Option("--overwrite", help="Replace what is already there.")]
 Quiet = Annotated[bool, Option("--quiet", help="Show no progress.")]
+Scheduler = Annotated[
+    str | None, Option(metavar="ADDRESS", help="Run on this Dask cluster, as in tcp://HOST:8786.", show_default=False)
+]
+WorkerCount = Annotated[
+    int | None, Option("--workers", metavar="N", help="Local cores to use. Default: all.", show_default=False)
+]
 
 
 def pairs(written: list[str] | None, option: str, example: str) -> dict[str, str]:

@@ -1,0 +1,124 @@
+"""Independent jobs, on this machine's cores or on a Dask cluster."""
+
+import os
+import pickle
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import BrokenExecutor
+from contextlib import closing, contextmanager
+from dataclasses import dataclass
+from functools import lru_cache
+from numbers import Integral
+from threading import Lock
+from typing import Any
+
+import cloudpickle  # type: ignore[import-untyped]
+import joblib
+from threadpoolctl import threadpool_limits
+
+from hbelief.errors import InputError, ServiceError
+from hbelief.progress import SILENT, Progress
+
+_SECONDS_TO_CONNECT = 10
+_CORES_VARIABLE = "LOKY_MAX_CPU_COUNT"
+# Compiled PyTensor functions keep their inputs in shared storage, so a worker's threads take turns.
+_one_job_at_a_time = Lock()
+
+
+@dataclass(frozen=True)
+class Workers:
+    """Where jobs run: on the Dask cluster at `scheduler`, else on `count` local cores, else on all of them."""
+
+    scheduler: str | None = None
+    count: int | None = None
+
+    def __post_init__(self) -> None:
+        if self.count is not None and not (isinstance(self.count, Integral) and self.count >= 1):
+            raise InputError(f"--workers is {self.count!r}, but must be a whole number above 0.")
+        if self.scheduler is not None and self.count is not None:
+            raise InputError("--workers counts local processes, and --scheduler uses a cluster's. Give one of them.")
+
+    def run[Job, Answer](
+        self, work: Callable[[Job], Answer], jobs: Sequence[Job], progress: Progress = SILENT
+    ) -> Iterator[tuple[Job, Answer]]:
+        """Yield each job with `work(job)`, in the order in which they finish.
+
+        Each process unpacks `work` once, so learners that it holds are compiled once. A job has one core, and may be
+        run twice if a worker dies: let it take its seed from the job, and leave all writing to the caller.
+        """
+        if not jobs:
+            return
+        processes = min(self.count or len(jobs), joblib.cpu_count(), len(jobs))
+        if self.scheduler is not None:
+            finished = _on_cluster(self.scheduler, cloudpickle.dumps(work), jobs, progress)
+        elif processes > 1:
+            finished = _in_processes(processes, cloudpickle.dumps(work), jobs)
+        else:
+            finished = (_on_one_core(work, place, job) for place, job in enumerate(jobs))
+        with closing(finished):
+            for place, answer in finished:
+                yield jobs[place], answer
+
+
+def _on_one_core(work: Callable[[Any], Any], place: int, job: Any) -> tuple[int, Any]:
+    with _one_job_at_a_time, threadpool_limits(1), _variable(_CORES_VARIABLE, "1"):
+        return place, work(job)
+
+
+@contextmanager
+def _variable(name: str, value: str) -> Iterator[None]:
+    before, os.environ[name] = os.environ.get(name), value
+    try:
+        yield
+    finally:
+        if before is None:
+            del os.environ[name]
+        else:
+            os.environ[name] = before
+
+
+_unpacked = lru_cache(maxsize=2)(pickle.loads)
+
+
+def _perform(packed: bytes, place: int, job: Any) -> tuple[int, Any]:
+    with _one_job_at_a_time:
+        work = _unpacked(packed)
+    return _on_one_core(work, place, job)
+
+
+def _in_processes(processes: int, packed: bytes, jobs: Sequence[Any]) -> Any:
+    parallel = joblib.Parallel(
+        processes, backend="loky", return_as="generator_unordered", batch_size=1, max_nbytes=None
+    )
+    try:
+        yield from parallel(joblib.delayed(_perform)(packed, place, job) for place, job in enumerate(jobs))
+    except BrokenExecutor as error:
+        raise ServiceError("A worker process died, perhaps for lack of memory. Try fewer with --workers.") from error
+
+
+def _on_cluster(address: str, packed: bytes, jobs: Sequence[Any], progress: Progress) -> Any:
+    try:
+        import distributed
+    except ImportError as error:
+        raise InputError("--scheduler needs Dask. Install it with: pip install 'hbelief[cluster]'") from error
+    try:
+        client = distributed.Client(address, timeout=_SECONDS_TO_CONNECT, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise InputError(
+            f"No Dask scheduler answers at {address!r}: {error}. Give the address that `dask scheduler` printed, "
+            "such as tcp://HOST:8786, or leave out --scheduler to use this machine."
+        ) from error
+    with client:
+        threads = client.nthreads().values()
+        if not threads:
+            progress.say("The cluster has no workers yet. Jobs start as they join.")
+        elif max(threads) > 1:
+            progress.say("A worker runs one job at a time. To use every core, start more workers with --nthreads 1.")
+        # As the result of a task, and unlike scattered data, this outlives the worker that holds it.
+        shared = client.submit(bytes, packed, pure=False)
+        futures = client.map(_perform, [shared] * len(jobs), range(len(jobs)), list(jobs), pure=False)
+        try:
+            for future in distributed.as_completed(futures, loop=client.loop):
+                yield future.result()
+                future.release()
+        except (distributed.KilledWorker, distributed.CancelledError) as error:
+            raise ServiceError(f"The cluster gave up on a job: {str(error).partition('. ')[0]}.") from error
