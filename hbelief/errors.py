@@ -19,6 +19,11 @@ def listing(items: Iterable[object], most: int = 8) -> str:
     return ", ".join(quoted[:most]) + rest
 
 
+def in_prose(items: Iterable[str], joiner: str = "and") -> str:
+    *rest, last = items
+    return f"{', '.join(rest)} {joiner} {last}" if rest else last
+
+
 def column_hint(missing: str, present: Sequence[str]) -> str:
     close = get_close_matches(missing, present, n=1)
     return f"Did you mean {close[0]!r}?" if close else f"It has {listing(present, 30)}."

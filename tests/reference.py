@@ -28,30 +28,47 @@ def rate(name, p, positive, chosen, forced):
 
 def run(name, p, rows, options, low=0.0, high=1.0):
     """One subject's rows, in time order -> for each, the log-probability (0 unless scored) and the values."""
-    values, attention, traced = {}, {}, []
+    base, first = name.split("+")[0], low + (high - low) * p.get("v0", 0.5)
+    lanes, traced = {}, []
     for row in rows:
-        lane = (row.get("block"), row.get("context"))
-        value = values.setdefault(lane, dict.fromkeys(options, (low + high) / 2))
-        associability = attention.setdefault(lane, dict.fromkeys(options, 1.0))
+        value, associability, seen, trace, last, pull = lanes.setdefault(
+            (row.get("block"), row.get("context")), [dict.fromkeys(options, each) for each in (first, 1.0, 0, 0, 0, 0)]
+        )
         choice, log_probability = row["choice"], 0.0
         before = dict(value)
         if choice:
             offered = row["offered"].split("|") if "offered" in row else options
             if not row.get("forced") and row.get("scored", 1):
-                logits = np.array([p["beta"] * (value[each] - value[choice]) for each in offered])
+                weighted = [(p.get("beta", 0), value), (p.get("trace_weight", 0), trace), (1, pull)]
+                weighted.append((p.get("stickiness", 0), last))
+                logits = np.array([sum(w * (of[each] - of[choice]) for w, of in weighted) for each in offered])
                 top = logits.real.max()
                 log_probability = -top - np.log(np.exp(logits - top).sum())
-            for option in offered:
+                if "lapse" in p:
+                    log_probability = np.log((1 - p["lapse"]) * np.exp(log_probability) + p["lapse"] / len(offered))
+            for option in options:
                 outcome = row["reward"] if option == choice else row.get(f"forgone_{option}", row.get("forgone"))
-                if pd.isna(outcome):
+                pull[option] = 0
+                if option in offered:
+                    share = p.get("trace_forced", 1) if row.get("forced") else 1
+                    trace[option] += p.get("trace_rate", 0) * share * ((option == choice) - trace[option])
+                    last[option] = int(option == choice)
+                if option not in offered or pd.isna(outcome):
+                    value[option] += p.get("forget", 0) * (first - value[option])
                     continue
                 error = outcome - value[option]
-                if name == "pearce-hall":
-                    value[option] += p["kappa"] * associability[option] * error
+                step = error / (1 + p.get("decay", 0) * seen[option])
+                seen[option] += 1
+                if base == "pearce-hall":
+                    value[option] += p["kappa"] * associability[option] * step
                     surprise = error * np.sign(np.real(error)) / (high - low)
                     associability[option] += p["eta"] * (surprise - associability[option])
-                else:
-                    value[option] += error * rate(name, p, np.real(error) > 0, option == choice, row.get("forced"))
+                elif base == "bayes":
+                    value[option] += step / (seen[option] + 2)
+                elif base == "wsls" and option == choice:
+                    pull[option] = outcome * p["win_stay"] - (1 - outcome) * p["lose_shift"]
+                elif base not in ("wsls", "random"):
+                    value[option] += step * rate(base, p, np.real(error) > 0, option == choice, row.get("forced"))
         traced.append((log_probability, before))
     return traced
 

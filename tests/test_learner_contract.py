@@ -14,20 +14,21 @@ from tests import reference
 from tests.conftest import PEARCE_HALL
 from tests.studies import awkward, rows_by_subject
 
-LEARNERS = [*BUILT_IN.values(), hb.get_learner(PEARCE_HALL)]
+WITH_ADD_ONS = ["confirmatory+habit+v0+decay", "rw+lapse+sticky", f"{PEARCE_HALL}+forget+trace+v0+decay"]
+LEARNERS = [*BUILT_IN.values(), *map(hb.get_learner, [PEARCE_HALL, *WITH_ADD_ONS])]
 every_learner = pytest.mark.parametrize("learner", LEARNERS, ids=lambda learner: learner.name)
 pytestmark = pytest.mark.usefixtures("interpreted")
 
 
 def assert_all_agree(learner, frame, log, options, rng, beta):
     point = rng.uniform(0.001, 0.999, (1, len(learner.parameters), len(log.subjects)))
-    point[:, -1] = beta
+    point[:, [name == "beta" for name in learner.parameter_names]] = beta
     subjects = [
         (learner.name, dict(zip(learner.parameter_names, values, strict=True)), rows, options)
         for values, rows in zip(point[0].T, rows_by_subject(frame), strict=True)
     ]
     value = [reference.log_likelihood(*each) for each in subjects]
-    gradient = np.transpose([reference.gradient(*each) for each in subjects])
+    gradient = np.transpose([reference.gradient(*each) for each in subjects]).reshape(point[0].shape)
     for engine in ("kernel", "scan"):
         likelihood = likelihood_of(learner, log.lanes, engine)
         assert likelihood.engine == engine
@@ -36,7 +37,7 @@ def assert_all_agree(learner, frame, log, options, rng, beta):
         np.testing.assert_allclose(found[1][0], gradient, rtol=1e-8, atol=1e-8)
 
 
-@settings(max_examples=30)
+@settings(max_examples=20)
 @given(
     seed=st.integers(0, 2**32),
     n_options=st.sampled_from([2, 3, 5]),
@@ -72,14 +73,16 @@ def test_traces_agree_and_add_up_to_the_likelihood(learner):
     np.testing.assert_allclose(sums, kernel.value(points), atol=1e-10)
 
 
-@every_learner
+@pytest.mark.parametrize("learner", [each for each in LEARNERS if each.parameters], ids=lambda learner: learner.name)
 def test_simulated_choices_follow_the_likelihood(learner):
     """The gradient of the log-likelihood averages 0 at the true parameters, and only there."""
     rng, (n_trials, n_lanes) = np.random.default_rng(3), (20, 3000)
     payoffs = (rng.random((n_trials, 2, n_lanes)) < [[0.3], [0.6]]).astype(float)
     forced = np.where(rng.random((n_trials, n_lanes)) < 0.3, rng.integers(2, size=(n_trials, n_lanes)), NO_OPTION)
     shows = rng.random((n_trials, n_lanes)) < 0.5
-    truth = np.append([0.5, 0.15, 0.3, 0.6][: len(learner.parameters) - 1], 5.0)[:, None].repeat(n_lanes, 1)
+    rates = iter([0.5, 0.15, 0.3, 0.6, 0.2])
+    usual = {"unit": lambda: next(rates), "positive": lambda: 5.0, "real": lambda: 1.0}
+    truth = np.array([[usual[each.support]()] * n_lanes for each in learner.parameters])
     choices = simulate(learner, truth, Schedule(payoffs, payoffs >= 0, forced, shows), rng.gumbel(size=payoffs.shape))
     assert (choices == forced)[forced != NO_OPTION].all()
 

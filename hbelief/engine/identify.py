@@ -64,14 +64,10 @@ def _same(first: Floats, second: Floats) -> np.ndarray:
 
 def _probes(likelihood: Likelihood, seed: int = 0) -> Floats:
     """Arbitrary parameter values."""
-    shape = (_N_PROBES, likelihood.lanes.n_subjects)
-    return np.stack(
-        [
-            parameter.natural(np.random.default_rng([seed, place]).uniform(-2, 2, shape))
-            for place, parameter in enumerate(likelihood.learner.parameters)
-        ],
-        axis=1,
-    )
+    points = np.empty((_N_PROBES, len(likelihood.learner.parameters), likelihood.lanes.n_subjects))
+    for place, parameter in enumerate(likelihood.learner.parameters):
+        points[:, place] = parameter.natural(np.random.default_rng([seed, place]).uniform(-2, 2, points[:, 0].shape))
+    return points
 
 
 def _without_unused(likelihood: Likelihood) -> Likelihood:
@@ -91,7 +87,7 @@ def _without_unused(likelihood: Likelihood) -> Likelihood:
         moved[:, place] = others[:, place]
         if _same(likelihood.value(moved), baseline).all():
             unused[parameter.name] = float(parameter.natural(np.zeros(1))[0])
-    if len(unused) == len(learner.parameters):
+    if unused and len(unused) == len(learner.parameters):
         raise InputError(
             f"This log says nothing about learner {learner.name!r}: no parameter changes the probability of any "
             "choice. A log needs choices that follow an outcome in the same subject, block and context."

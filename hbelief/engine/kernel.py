@@ -32,7 +32,8 @@ def _carried(step: Step, gradient: bool) -> Carried:
 def obstacles(step: Step) -> list[str]:
     """The operations that keep a step off the fast path."""
     carried = _carried(step, True)
-    return unsupported([*carried.start, *carried.next, step.logit, *carried.logit_tangents])
+    of_choice = [step.logit, *carried.logit_tangents, *step.rule, *carried.lapse_tangents]
+    return unsupported([*carried.start, *carried.next, *of_choice])
 
 
 def kernel_key(step: Step, n_options: int, mode: Mode) -> str:

@@ -24,7 +24,8 @@ def latents(log: ChoiceLog, likelihood: Likelihood, points: Floats) -> pd.DataFr
         probabilities += trace.probabilities.sum(axis=0) / len(points)
         states += trace.states.sum(axis=0) / len(points)
 
-    by_name = dict(zip(likelihood.step.state_names, np.moveaxis(states, -1, 0), strict=True))
+    named = zip(likelihood.step.state_names, np.moveaxis(states, -1, 0), strict=True)
+    by_name = {name: state for name, state in named if not name.startswith("_")}
     other = lanes.offered & ~lanes.chosen
     columns = {"p_choice": _the_one(probabilities, lanes.chosen)}
     per_option = {"p": probabilities}

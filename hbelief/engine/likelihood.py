@@ -144,7 +144,7 @@ def _compile_scan(step: Step, mode: Mode) -> Callable[..., Sequence[Floats]]:
     else:
         outputs = [scan_log_likelihood(step, values, trials)]
         if mode == "gradient":
-            outputs.append(pt.grad(outputs[0].sum(), values))
+            outputs.append(pt.grad(outputs[0].sum(), values, disconnected_inputs="ignore"))
     return pytensor.function([values, *trials], outputs, on_unused_input="ignore")
 
 

@@ -22,6 +22,8 @@ _TRIALS_PER_LOG = 128
 # exp(-600) adds nothing to 1, and stays clear of denormal numbers, which are slow.
 _LOWEST_LOGIT = -600.0
 
+type Vectors = Sequence[Vector]
+
 
 class Pointers(NamedTuple):
     parameters: ir.Value  # (pack, parameter, WIDTH)
@@ -58,7 +60,7 @@ class _Softmax(NamedTuple):
     probabilities: list[Vector]
 
 
-def _softmax(logits: Sequence[Vector]) -> _Softmax:
+def _softmax(logits: Vectors) -> _Softmax:
     top = reduce(simd.maximum, logits)
     if len(logits) == 2:
         # The larger of two weights is 1, which saves an exp.
@@ -71,6 +73,13 @@ def _softmax(logits: Sequence[Vector]) -> _Softmax:
         denominator = reduce(operator.add, weights)
     share = 1.0 / denominator
     return _Softmax(top, denominator, [weight * share for weight in weights])
+
+
+def _of_chosen(values: Vectors, chosen: Vectors) -> Vector:
+    picked = values[0]
+    for is_chosen, value in zip(chosen[1:], values[1:], strict=True):
+        picked = is_chosen.where(value, picked)
+    return picked
 
 
 @dataclass(eq=False)
@@ -138,24 +147,52 @@ class PackLoop:
         lowered = [lower(self.builder, [step.logit, *self.carried.logit_tangents], each) for each in options]
         logits = [on.where(each[0], -math.inf) for on, each in zip(offered, lowered, strict=True)]
         softmax = _softmax(logits)
-        chosen_logit = logits[0]
-        for is_chosen, logit in zip(chosen[1:], logits[1:], strict=True):
-            chosen_logit = is_chosen.where(logit, chosen_logit)
-        below_top = scored.where(chosen_logit - softmax.top, 0.0)
-        denominator = scored.where(softmax.denominator, 1.0)
-        self._log_likelihood.set(self._log_likelihood.get() + below_top)
-        self._product.set(self._product.get() * denominator)
-
-        # The residuals sum to 0, so the first option's tangents can be taken from all and then skipped.
-        for number in range(1, self.n_options):
-            residual = scored.where(chosen[number] - softmax.probabilities[number], 0.0)
-            for total, own, first in zip(self._gradient, lowered[number][1:], lowered[0][1:], strict=True):
-                total.set(total.get() + residual * (own - first))
+        tangents = [each[1:] for each in lowered]
+        if step.lapse is None:
+            log_probability = self._score(logits, tangents, softmax, chosen, scored)
+            probabilities = softmax.probabilities
+        else:
+            log_probability, probabilities = self._score_with_lapse(tangents, softmax, chosen, offered, scored)
 
         if self.tracing:
-            traced = [below_top - simd.log(denominator)]
-            for option, on, probability in zip(options, offered, softmax.probabilities, strict=True):
+            traced = [log_probability]
+            for option, on, probability in zip(options, offered, probabilities, strict=True):
                 traced += [on.where(probability, 0.0), *(option[state] for state in step.state)]
             trace = simd.at_row(self.builder, self._trace, row, trace_width(step, self.n_options) * WIDTH)
             for place, vector in enumerate(traced):
                 vector.store(trace, place)
+
+    def _score(
+        self, logits: Vectors, tangents: Sequence[Vectors], softmax: _Softmax, chosen: Vectors, scored: Vector
+    ) -> Vector:
+        """Add the choice to the totals. LLVM drops the log-probability returned, unless it is traced."""
+        below_top = scored.where(_of_chosen(logits, chosen) - softmax.top, 0.0)
+        denominator = scored.where(softmax.denominator, 1.0)
+        self._log_likelihood.set(self._log_likelihood.get() + below_top)
+        self._product.set(self._product.get() * denominator)
+        residuals = [scored.where(own - share, 0.0) for own, share in zip(chosen, softmax.probabilities, strict=True)]
+        self._add_to_gradient(residuals, tangents)
+        return below_top - simd.log(denominator)
+
+    def _score_with_lapse(
+        self, tangents: Sequence[Vectors], softmax: _Softmax, chosen: Vectors, offered: Vectors, scored: Vector
+    ) -> tuple[Vector, list[Vector]]:
+        lapse, *by_parameter = lower(self.builder, [self.step.lapse, *self.carried.lapse_tangents], self._fixed)
+        chance, by_softmax = 1.0 / reduce(operator.add, offered), _of_chosen(softmax.probabilities, chosen)
+        probabilities = [each + lapse * (chance - each) for each in softmax.probabilities]
+        probability = scored.where(_of_chosen(probabilities, chosen), 1.0)
+        log_probability = simd.log(probability)
+        self._log_likelihood.set(self._log_likelihood.get() + log_probability)
+        weight = scored.where(1.0 / probability, 0.0)
+        deliberate = weight * (1.0 - lapse) * by_softmax
+        residuals = [deliberate * (own - share) for own, share in zip(chosen, softmax.probabilities, strict=True)]
+        self._add_to_gradient([scored.where(each, 0.0) for each in residuals], tangents)
+        for total, tangent in zip(self._gradient, by_parameter, strict=True):
+            total.set(total.get() + scored.where(weight * (chance - by_softmax) * tangent, 0.0))
+        return log_probability, probabilities
+
+    def _add_to_gradient(self, residuals: Vectors, tangents: Sequence[Vectors]) -> None:
+        # The residuals sum to 0, so the first option's tangents can be taken from all and then skipped.
+        for residual, of_option in zip(residuals[1:], tangents[1:], strict=True):
+            for total, own, first in zip(self._gradient, of_option, tangents[0], strict=True):
+                total.set(total.get() + residual * (own - first))

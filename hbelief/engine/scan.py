@@ -59,9 +59,14 @@ class LaneStep:
         return self._widen(self.step.start, {self.step.initial_value: initial_value}, like)
 
     def log_probabilities(self, state: Sequence[Tensor], offered: Tensor) -> Tensor:
-        """The choice rule: a softmax over the options on offer. Options are the last axis but one."""
+        """The choice rule: a softmax over the options on offer, and any lapse. Options are the last axis but one."""
         (logit,) = self._widen([self.step.logit], dict(zip(self.step.state, state, strict=True)), offered)
-        return pt.special.log_softmax(pt.switch(offered, logit, -np.inf), axis=-2)
+        by_softmax = pt.special.log_softmax(pt.switch(offered, logit, -np.inf), axis=-2)
+        if self.step.lapse is None:
+            return by_softmax
+        (lapse,) = self._widen(self.step.rule, {}, offered)
+        mixed = (1 - lapse) * pt.exp(by_softmax) + lapse / offered.sum(axis=-2, keepdims=True)
+        return pt.switch(offered, pt.log(pt.switch(offered, mixed, 1.0)), -np.inf)
 
     def advance(self, state: Sequence[Tensor], seen: Sequence[Tensor], played: Tensor) -> list[Tensor]:
         """`seen` holds the fields of a `Trial`, but for `zero`."""
@@ -115,4 +120,4 @@ def scan_lanes(step: Step, values: Tensor, trials: Padded) -> Scanned:
 def scan_log_likelihood(step: Step, values: Tensor, trials: Padded) -> Tensor:
     """Each subject's log-likelihood."""
     by_lane = scan_lanes(step, values, trials).log_probability.sum(axis=0)
-    return pt.zeros_like(values[0])[trials.subject].inc(by_lane)
+    return pt.zeros(values.shape[1:])[trials.subject].inc(by_lane)

@@ -22,10 +22,11 @@ class Carried:
     next: list[Tensor]
     logit_tangents: list[Tensor]
     """The derivative of the option's logit by each parameter."""
+    lapse_tangents: list[Tensor]
 
 
 def states_only(step: Step) -> Carried:
-    return Carried(step.state, step.start, step.next_state, [])
+    return Carried(step.state, step.start, step.next_state, [], [])
 
 
 def with_tangents(step: Step) -> Carried:
@@ -35,7 +36,7 @@ def with_tangents(step: Step) -> Carried:
     def total_derivatives(expression: Tensor) -> list[Tensor]:
         inputs = set(ancestors([expression]))
         used = [each for each in step.parameters + step.state if each in inputs]
-        partial = dict(zip(used, pt.grad(expression, used, disconnected_inputs="ignore"), strict=True))
+        partial = dict(zip(used, pt.grad(expression, used, disconnected_inputs="ignore") if used else [], strict=True))
         steep = any(
             isinstance(getattr(node.op, "scalar_op", None), ps.Sqrt | ps.Pow) for node in toposort([expression])
         )
@@ -62,6 +63,7 @@ def with_tangents(step: Step) -> Carried:
         start=step.start + [start[index][number] for index, number in pairs],
         next=step.next_state + [following[index][number] for index, number in pairs],
         logit_tangents=total_derivatives(step.logit),
+        lapse_tangents=[] if step.lapse is None else total_derivatives(step.lapse),
     )
 
 

@@ -54,7 +54,7 @@ class Hierarchy:
         ends_pair = {contrast.second for contrast in self.learner.contrasts}
         coordinates = []
         for parameter in self.learner.parameters:
-            _, mu, sigma = parameter.priors
+            _, mu, sigma, _ = parameter.priors
             if pair := starts_pair.get(parameter.name):
                 halves = {pair.first: 0.5, pair.second: -0.5}
                 coordinates.append(Coordinate(_level_name(pair), mu, sigma, {pair.first: 1, pair.second: 1}))

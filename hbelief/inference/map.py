@@ -16,6 +16,7 @@ from hbelief.engine.likelihood import Likelihood
 from hbelief.errors import InputError
 from hbelief.inference.optimise import maximise
 from hbelief.inference.priors import Priors, parse_prior
+from hbelief.learners.parameters import Support
 from hbelief.logs.log import ChoiceLog
 from hbelief.progress import SILENT, Progress
 
@@ -48,6 +49,17 @@ def _compile_prior(text: str) -> Callable[[Floats], list[Floats]]:
     return pytensor.function([values], [density, slope], mode="FAST_COMPILE")
 
 
+@cache
+def _searched(support: Support, prior: str) -> tuple[float, float]:
+    """The links to screen. A real parameter has no natural range, so its prior gives one."""
+    if support != "real":
+        return _SEARCHED_LINKS[support]
+    grid = np.linspace(*_SEARCHED_LINKS[support], 1001)
+    density = parse_prior(prior).at(list(grid))
+    likely = grid[density >= density.max() - 1]
+    return likely[0] - 0.01, likely[-1] + 0.01
+
+
 @dataclass(frozen=True, eq=False)
 class MapObjective:
     """The log-posterior on the natural scale, with no Jacobian: links only keep the search within bounds."""
@@ -58,7 +70,7 @@ class MapObjective:
 
     def log_prior(self, natural: Floats) -> tuple[Floats, Floats]:
         unit = self.span if prior_follows_reward_units(self.span) else 1.0
-        total, gradient = np.zeros(natural[:, 0].shape), np.empty_like(natural)
+        total, gradient = np.zeros(natural.shape[::2]), np.empty_like(natural)
         for place, parameter in enumerate(self.likelihood.learner.parameters):
             density, slope = _compile_prior(self.priors[f"{parameter.name}_map"])(
                 parameter.reported(natural[:, place], unit)
@@ -84,7 +96,9 @@ class MapObjective:
     def optimum(self) -> Floats:
         """Each subject's best parameters, (parameter, subject). The starts are fixed, so no seed is needed."""
         parameters, n_subjects = self.likelihood.learner.parameters, self.likelihood.lanes.n_subjects
-        low, high = np.array([_SEARCHED_LINKS[each.support] for each in parameters]).T
+        if not parameters:
+            return np.empty((0, n_subjects))
+        low, high = np.array([_searched(each.support, self.priors[f"{each.name}_map"]) for each in parameters]).T
         grid = qmc.scale(qmc.Sobol(len(parameters), rng=0).random(N_SCREENED), low, high)
         natural = self.natural(grid[:, :, None])
         screened = self.likelihood.value(natural.repeat(n_subjects, axis=2)) + self.log_prior(natural)[0]

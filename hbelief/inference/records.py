@@ -9,6 +9,7 @@ from hbelief.engine.likelihood import Engine, Likelihood
 from hbelief.errors import InputError
 from hbelief.inference.posterior import Sampling
 from hbelief.inference.priors import Priors
+from hbelief.learners.add_ons import parameters_added_by
 from hbelief.learners.builtin import BUILT_IN
 from hbelief.learners.contrast import Contrast
 
@@ -38,9 +39,12 @@ class LearnerRecord:
     name: str
     description: str
     built_in: bool
+    base: str
+    """Its name without the add-ons."""
+    add_ons: Sequence[str]
     parameters: Sequence[str]
     rates: Sequence[str]
-    """The parameters that lie between 0 and 1."""
+    """The parameters that lie between 0 and 1, but for those of add-ons."""
     contrasts: Sequence[Contrast]
     priors: Priors
     engine: Engine
@@ -50,13 +54,16 @@ class LearnerRecord:
     @classmethod
     def of(cls, likelihood: Likelihood, priors: Priors) -> Self:
         learner = likelihood.learner
+        base, added = learner.base or learner, parameters_added_by(learner.add_ons)
         kinds = [(each.support, each.per_outcome) for each in learner.parameters]
         return cls(
             name=learner.name,
             description=learner.description,
-            built_in=any(learner.learn is each.learn and learner.name == each.name for each in BUILT_IN.values()),
+            built_in=any(base.learn is each.learn and base.name == each.name for each in BUILT_IN.values()),
+            base=base.name,
+            add_ons=list(learner.add_ons),
             parameters=learner.parameter_names,
-            rates=[each.name for each in learner.parameters if each.support == "unit"],
+            rates=[each.name for each in learner.parameters if each.support == "unit" and each.name not in added],
             contrasts=list(learner.contrasts),
             priors=priors,
             engine=likelihood.engine,

@@ -1,4 +1,4 @@
-"""The built-in learners: one delta rule, with its rates from the table."""
+"""The built-in learners: one delta rule, with its rates from the table, and its rivals."""
 
 from collections.abc import Sequence
 from functools import partial
@@ -8,6 +8,7 @@ import pytensor.tensor as pt
 from hbelief.arrays import Tensor
 from hbelief.learners.contract import Learner, Named, Trial
 from hbelief.learners.parameters import BETA, Parameter
+from hbelief.learners.rivals import RIVALS
 from hbelief.learners.table import TABLE, Rate, Row, names_in
 
 
@@ -35,4 +36,4 @@ BUILT_IN = {
         description=row.description,
     )
     for name, row in TABLE.items()
-}
+} | {each.name: each for each in RIVALS}

@@ -17,9 +17,9 @@ LEARNER_NAME = re.compile(r"[a-z0-9][a-z0-9_+-]{0,63}")
 # Result tables and posteriors use these beside the parameters' names.
 RESERVED_NAMES = frozenset(
     {"subject", "learner", "n_choices", "log_likelihood", "log_posterior", "bic", "pp"}
-    | {"chain", "draw", "coordinate", "z", "included", "choices"}
+    | {"chain", "draw", "coordinate", "z", "included", "choices", "effect", "quantity", "correlation"}
 )
-RESERVED_ENDINGS = ("_mu", "_sigma", "_subject", "_logit")
+RESERVED_ENDINGS = ("_mu", "_sigma", "_subject", "_logit", "_link", "_effect")
 
 
 class Trial(NamedTuple):
@@ -56,6 +56,7 @@ class Learner:
     - `learn(state, trial, parameters)` runs when its outcome is shown, and returns the states that change.
     - `after_trial(state, trial, parameters)` then runs whether or not the outcome was shown: the place
       for choice traces and forgetting. Neither runs on a missed trial.
+    - `lapse(parameters)`, if given, is the probability of choosing at random instead of by the softmax.
     """
 
     name: str
@@ -66,6 +67,10 @@ class Learner:
     after_trial: Callable[[Named, Trial, Named], Named] = change_nothing
     contrasts: Sequence[Contrast] = ()
     description: str = ""
+    lapse: Callable[[Named], Tensor] | None = None
+    base: "Learner | None" = None
+    """The learner that `add_ons` were added to."""
+    add_ons: Sequence[str] = ()
     fixed: Sequence[tuple[str, float]] = ()
     """Names that the expressions read like parameters, but that are held at a value."""
 
@@ -74,8 +79,8 @@ class Learner:
             raise InputError(
                 f"A learner cannot be called {self.name!r}. Use lower-case letters, digits, '-', '_' and '+'."
             )
-        if not self.parameters or not all(isinstance(each, Parameter) for each in self.parameters):
-            raise InputError(f"Learner {self.name!r} needs a list of one or more hbelief.Parameter.")
+        if not all(isinstance(each, Parameter) for each in self.parameters):
+            raise InputError(f"Learner {self.name!r} needs a list of hbelief.Parameter.")
         names = [*self.parameter_names, *(contrast.name for contrast in self.contrasts)]
         for name in names:
             if (
@@ -97,9 +102,11 @@ class Learner:
                 "with support 'unit' that no other contrast uses."
             )
 
-        if any(each.name in paired and (each.mu_prior or each.sigma_prior) for each in self.parameters):
+        if any(
+            each.name in paired and (each.mu_prior or each.sigma_prior or each.effect_prior) for each in self.parameters
+        ):
             raise InputError(
-                f"In learner {self.name!r}, a rate in a contrast has its own mu_prior or sigma_prior. A pair has "
+                f"In learner {self.name!r}, a rate in a contrast has its own prior on the population. A pair has "
                 "priors on its level and its contrast instead, as in priors={'level_mu': 'Normal(0, 1)'}."
             )
 

@@ -5,25 +5,30 @@ from pathlib import Path
 
 from hbelief.errors import InputError, listing
 from hbelief.files import run_python
+from hbelief.learners.add_ons import with_add_ons
 from hbelief.learners.builtin import BUILT_IN
 from hbelief.learners.contract import Learner
 
 type LearnerLike = Learner | str
 
 
-def get_learner(wanted: LearnerLike) -> Learner:
-    """A built-in learner by name, or the user's own by `FILE.py:NAME`. The file is run as Python."""
+def get_learner(wanted: LearnerLike, *add_ons: str) -> Learner:
+    """A built-in learner by name, or the user's own by `FILE.py:NAME`. The file is run as Python.
+
+    Add-ons follow the name, as in `rw+trace`, or are further arguments.
+    """
     if isinstance(wanted, Learner):
-        return wanted
+        return with_add_ons(wanted, *add_ons)
     wanted = str(wanted).strip()
-    if wanted.lower() in BUILT_IN:
-        return BUILT_IN[wanted.lower()]
     file, _, name = (wanted, "", "") if wanted.endswith(".py") else wanted.rpartition(":")
-    if not file.endswith(".py"):
+    if file.endswith(".py"):
+        return with_add_ons(_from_file(Path(file), name), *add_ons)
+    name, *named = (each.strip() for each in wanted.lower().split("+"))
+    if name not in BUILT_IN:
         raise InputError(
-            f"There is no learner {wanted!r}. Use one of {listing(BUILT_IN)}, or FILE.py:NAME for your own."
+            f"There is no learner {wanted!r}. Use one of {listing(BUILT_IN, 20)}, or FILE.py:NAME for your own."
         )
-    return _from_file(Path(file), name)
+    return with_add_ons(BUILT_IN[name], *named, *add_ons)
 
 
 def get_learners(wanted: LearnerLike | Sequence[LearnerLike]) -> list[Learner]:
@@ -33,7 +38,7 @@ def get_learners(wanted: LearnerLike | Sequence[LearnerLike]) -> list[Learner]:
     learners = [get_learner(each) for each in ([wanted] if isinstance(wanted, Learner) else wanted)]
     names = [learner.name for learner in learners]
     if not names:
-        raise InputError(f"The list of learners is empty. Name some of {listing(BUILT_IN)}.")
+        raise InputError(f"The list of learners is empty. Name some of {listing(BUILT_IN, 20)}.")
     if repeated := sorted({name for name in names if names.count(name) > 1}):
         raise InputError(f"The learner {listing(repeated)} is named twice. Give each learner its own name.")
     return learners
@@ -42,7 +47,8 @@ def get_learners(wanted: LearnerLike | Sequence[LearnerLike]) -> list[Learner]:
 def _from_file(path: Path, name: str) -> Learner:
     by_variable = {key: value for key, value in run_python(path).items() if isinstance(value, Learner)}
     learners = {learner.name: learner for learner in by_variable.values()} | by_variable
+    name, *add_ons = [name] if name in learners else name.split("+")
     if name not in learners:
         fix = f"Write {path}:NAME with one of {listing(by_variable)}" if learners else "It makes no Learner"
         raise InputError(f"{path} has no learner {name!r}. {fix}.")
-    return learners[name]
+    return with_add_ons(learners[name], *add_ons)

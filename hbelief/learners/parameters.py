@@ -5,7 +5,7 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 import pytensor.tensor as pt
-from scipy.special import expit, softplus
+from scipy.special import expit, logit, softplus
 
 from hbelief.arrays import Floats, Values
 from hbelief.errors import InputError, listing
@@ -17,18 +17,19 @@ class ParameterPriors(NamedTuple):
     """Priors as text, in PyMC's notation.
 
     `map` is each subject's prior in a MAP fit, on the natural scale. `mu` and `sigma` are the priors of
-    the population's mean and standard deviation on the link scale.
+    the population's mean and standard deviation on the link scale, and `effect` that of a predictor's effect there.
     """
 
     map: str
     mu: str
     sigma: str
+    effect: str
 
 
 DEFAULT_PRIORS: dict[Support, ParameterPriors] = {
-    "unit": ParameterPriors("Beta(1.1, 1.1)", "Normal(0, 1.5)", "HalfNormal(1.5)"),
-    "positive": ParameterPriors("Gamma(alpha=1.2, beta=0.2)", "Normal(1, 2)", "HalfNormal(1.5)"),
-    "real": ParameterPriors("Normal(0, 5)", "Normal(0, 3)", "HalfNormal(1.5)"),
+    "unit": ParameterPriors("Beta(1.1, 1.1)", "Normal(0, 1.5)", "HalfNormal(1.5)", "Normal(0, 1.5)"),
+    "positive": ParameterPriors("Gamma(alpha=1.2, beta=0.2)", "Normal(1, 2)", "HalfNormal(1.5)", "Normal(0, 2)"),
+    "real": ParameterPriors("Normal(0, 5)", "Normal(0, 3)", "HalfNormal(1.5)", "Normal(0, 3)"),
 }
 
 SOFTPLUS_SCALE = 5.0
@@ -50,6 +51,7 @@ class Parameter:
     map_prior: str | None = None
     mu_prior: str | None = None
     sigma_prior: str | None = None
+    effect_prior: str | None = None
 
     def __post_init__(self) -> None:
         if self.support not in DEFAULT_PRIORS:
@@ -59,10 +61,8 @@ class Parameter:
 
     @property
     def priors(self) -> ParameterPriors:
-        default = DEFAULT_PRIORS[self.support]
-        return ParameterPriors(
-            self.map_prior or default.map, self.mu_prior or default.mu, self.sigma_prior or default.sigma
-        )
+        own = (self.map_prior, self.mu_prior, self.sigma_prior, self.effect_prior)
+        return ParameterPriors(*(mine or usual for mine, usual in zip(own, DEFAULT_PRIORS[self.support], strict=True)))
 
     def natural(self, link: Values) -> Values:
         """From the link scale to the natural scale."""
@@ -72,6 +72,13 @@ class Parameter:
         if self.support == "positive":
             return SOFTPLUS_SCALE * (softplus(link) if numeric else pt.softplus(link))
         return link
+
+    def link(self, natural: Floats) -> Floats:
+        """The inverse of `natural`."""
+        if self.support == "unit":
+            return logit(natural)
+        scaled = natural / SOFTPLUS_SCALE
+        return scaled + np.log(-np.expm1(-scaled)) if self.support == "positive" else natural
 
     def slope(self, link: Floats) -> Floats:
         """The derivative of `natural`."""

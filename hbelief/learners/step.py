@@ -27,12 +27,18 @@ class Step:
     start: list[Tensor]
     logit: Tensor
     next_state: list[Tensor]
+    lapse: Tensor | None
 
     @cached_property
     def fingerprint(self) -> str:
         """The key of compiled code and of saved fits."""
         inputs = [*self.parameters, self.initial_value, *self.state, *self.trial, self.played]
-        return f"{self.state_names} {fingerprint_of(inputs, [*self.start, self.logit, *self.next_state])}"
+        return f"{self.state_names} {fingerprint_of(inputs, [*self.start, self.logit, *self.next_state, *self.rule])}"
+
+    @property
+    def rule(self) -> list[Tensor]:
+        """The expressions of the choice rule: the lapse, if there is one."""
+        return [] if self.lapse is None else [self.lapse]
 
 
 @lru_cache(maxsize=128)
@@ -80,10 +86,12 @@ def step_of(learner: Learner) -> Step:
         start=list(start.values()),
         logit=call("logit", _scalar, dict(state)),
         next_state=list(next_state.values()),
+        lapse=call("lapse", _scalar) if learner.lapse else None,
     )
     _refuse_outside_inputs(learner, step.start, [initial_value, *step.parameters])
     _refuse_outside_inputs(learner, [step.logit], [*step.state, *step.parameters])
     _refuse_outside_inputs(learner, step.next_state, [*step.state, *step.parameters, *trial, played])
+    _refuse_outside_inputs(learner, step.rule, step.parameters)
     return step
 
 

@@ -1,10 +1,8 @@
 """A methods section for a paper, true of one analysis."""
 
-from collections.abc import Iterable
-
 import numpy as np
 
-from hbelief.errors import counted
+from hbelief.errors import counted, in_prose
 from hbelief.inference.analysis import Analysis
 from hbelief.inference.map import N_SCREENED, N_STARTS, prior_follows_reward_units
 from hbelief.inference.subject_loo import MAX_PARETO_K
@@ -20,18 +18,13 @@ def methods_of(analysis: Analysis) -> list[str]:
     return paragraphs
 
 
-def _and(items: Iterable[str]) -> str:
-    *rest, last = items
-    return f"{', '.join(rest)} and {last}" if rest else last
-
-
 def _priors(analysis: Analysis, ending: str) -> str:
     by_text: dict[str, dict[str, None]] = {}
     for learner in analysis.learners:
         for name, text in learner.priors.items():
             if name.endswith(ending):
                 by_text.setdefault(text, {})[name.removesuffix(ending)] = None
-    return "; ".join(f"{text} for {_and(names)}" for text, names in by_text.items())
+    return "; ".join(f"{text} for {in_prose(names)}" for text, names in by_text.items())
 
 
 def _data(analysis: Analysis) -> str:
@@ -57,7 +50,7 @@ def _data(analysis: Analysis) -> str:
         f"We left out {counted(len(log.left_out), 'subject')} with no choice to score." if log.left_out else "",
         "Missed trials were neither scored nor learned from." if (log.table["choice"] == "").any() else "",
         "Forced trials were learned from but not scored." if log.lanes.forced.any() else "",
-        f"We fitted {counted(len(learners), 'learner')}: {_and(learners)}.",
+        f"We fitted {counted(len(learners), 'learner')}: {in_prose(learners)}.",
         f"Outcomes ranged from {log.lowest:g} to {log.highest:g}. {start} at {log.initial_value:g} in each "
         "block and context, and choices followed a softmax over the options on offer.",
     ]
@@ -96,7 +89,7 @@ def _posterior(analysis: Analysis) -> str:
             f"{run.chains} chains of {run.tune:,} tuning steps and {kept} at a target acceptance of {run.target_accept}"
         )
         by_run.setdefault(described, []).append(name)
-    runs = "; ".join(run + (f" for {_and(names)}" if len(by_run) > 1 else "") for run, names in by_run.items())
+    runs = "; ".join(run + (f" for {in_prose(names)}" if len(by_run) > 1 else "") for run, names in by_run.items())
     checks = [fit.convergence for fit in fits.values()]
     r_hat = np.ceil(1000 * max(each.r_hat for each in checks)) / 1000
     ess = np.floor(min(each.ess_bulk for each in checks))
