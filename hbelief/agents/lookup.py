@@ -11,7 +11,9 @@ from hbelief.agents.anthropic_agent import AnthropicAgent
 from hbelief.agents.contract import Agent, Answer, Simulation, Situation
 from hbelief.agents.language import ModelOptions
 from hbelief.agents.local_agent import LocalAgent
+from hbelief.agents.meta_rl import MetaRLAgent
 from hbelief.agents.openai_agent import OpenAIAgent
+from hbelief.agents.reference import BayesOptimalAgent, ThompsonAgent
 from hbelief.agents.simulated import LearnerAgent, RandomAgent, parse_parameters
 from hbelief.errors import InputError, listing
 from hbelief.files import run_python
@@ -22,6 +24,12 @@ type Choose = Callable[[Situation], Answer | str | None]
 type AgentLike = Agent | Simulation | Choose | str
 
 _LANGUAGE_AGENTS = {each.kind: each for each in (AnthropicAgent, OpenAIAgent, LocalAgent)}
+_PLAIN_AGENTS: dict[str, Callable[[], Simulation]] = {
+    "random": RandomAgent,
+    "thompson": ThompsonAgent,
+    "bayes-optimal": BayesOptimalAgent,
+    "meta-rl": MetaRLAgent,
+}
 
 
 class FunctionAgent(Agent):
@@ -85,15 +93,19 @@ def _from_object(found: object) -> Agent | Simulation:
 
 
 def _from_text(wanted: str) -> Agent | Simulation:
-    if wanted == "random":
-        return RandomAgent()
+    if wanted in _PLAIN_AGENTS:
+        return _PLAIN_AGENTS[wanted]()
+    if wanted.startswith("meta-rl:"):
+        if not (weights := wanted.removeprefix("meta-rl:")):
+            raise InputError("--agent meta-rl: needs a file after the colon. Plain meta-rl uses the shipped weights.")
+        return MetaRLAgent(weights)
     file, is_file, rest = wanted.rpartition(".py:")
     name, _, parameters = rest.partition(":")
     if not is_file:
         if name.lower() not in BUILT_IN:
             raise InputError(
-                f"There is no agent {name!r}. Use random, anthropic:MODEL, openai:MODEL, hf:MODEL, FILE.py:NAME, "
-                f"or a learner ({listing(BUILT_IN)}) with its parameters, as in rw:alpha=0.3,beta=5."
+                f"There is no agent {name!r}. Use {', '.join(_PLAIN_AGENTS)}, anthropic:MODEL, openai:MODEL, hf:MODEL, "
+                f"FILE.py:NAME, or a learner ({listing(BUILT_IN)}) with its parameters, as in rw:alpha=0.3,beta=5."
             )
         return LearnerAgent(name, **parse_parameters(parameters))
     defined = run_python(Path(f"{file}.py"))

@@ -9,6 +9,10 @@ import hbelief as hb
 from hbelief.cli import options as shared
 from hbelief.errors import InputError
 
+TaskName = Annotated[
+    str, Option(metavar="NAME|FILE", help="partial, partial-3arm, partial-4arm, full, agency, or a TOML file.")
+]
+
 
 def _for_models(metavar: str, help: str) -> Any:
     return Option(metavar=metavar, help=help, rich_help_panel="Language models", show_default=False)
@@ -25,13 +29,13 @@ def _win_and_loss(written: str | None) -> tuple[float, float] | None:
 
 
 def run(
-    task: Annotated[
-        str, Option(metavar="NAME|FILE", help="partial, partial-3arm, partial-4arm, full, agency, or a TOML file.")
-    ],
+    task: TaskName,
     agent: Annotated[
         str,
         Option(
-            metavar="SPEC", help="random, rw:alpha=0.3,beta=5, anthropic:MODEL, openai:MODEL, hf:MODEL or FILE.py:NAME."
+            metavar="SPEC",
+            help="random, rw:alpha=0.3,beta=5, thompson, bayes-optimal, meta-rl, meta-rl:FILE, anthropic:MODEL, "
+            "openai:MODEL, hf:MODEL or FILE.py:NAME.",
         ),
     ],
     out: Annotated[Path | None, Option(metavar="LOG", help="The CSV log; its transcript goes beside it.")] = None,

@@ -1,5 +1,41 @@
 """`hbelief train`."""
 
-from typer import Typer
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Option, Typer
+
+from hbelief.cli import options as shared
+from hbelief.cli.run import TaskName
 
 commands = Typer()
+
+
+def _learning(metavar: str, help: str) -> Any:
+    return Option(metavar=metavar, help=help, rich_help_panel="Learning", show_default=False)
+
+
+@commands.command()
+def train(
+    task: TaskName,
+    out: Annotated[Path, Option(metavar="FILE", help="The .safetensors file; the learning curve goes beside it.")],
+    seed: shared.Seed = 0,
+    device: Annotated[
+        str, Option(metavar="NAME", help="cpu, cuda, cuda:N or mps. auto is a CUDA GPU if there is one.")
+    ] = "auto",
+    overwrite: shared.Overwrite = False,
+    quiet: shared.Quiet = False,
+    episodes: Annotated[int | None, _learning("N", "Updates of the weights. Default: 5000.")] = None,
+    batch_size: Annotated[int | None, _learning("N", "Blocks played for each update. Default: 64.")] = None,
+    learning_rate: Annotated[float | None, _learning("RATE", "Adam's, at the start. Default: 0.0003.")] = None,
+    discount: Annotated[float | None, _learning("GAMMA", "Of later rewards, for each trial. Default: 0.8.")] = None,
+) -> None:
+    """Train a meta-RL agent for a task. The same command resumes after a kill."""
+    from hbelief import training
+
+    given = {"episodes": episodes, "batch_size": batch_size, "learning_rate": learning_rate, "discount": discount}
+    settings = {name: value for name, value in given.items() if value is not None}
+    curve = training.train(task, out, seed=seed, device=device, overwrite=overwrite, progress=not quiet, **settings)
+    regret, few = curve["regret"], max(1, len(curve) // 50)
+    print(f"Mean regret in training: {regret.head(few).mean():.3g} at first, {regret.tail(few).mean():.3g} at the end.")
+    print(f"Learning curve: {out.with_suffix('.png')}\nTo play: --agent meta-rl:{out}")

@@ -1,0 +1,56 @@
+"""A causal transformer with a policy and a value head, of the size in Schubert et al. (2024)."""
+
+import torch
+from torch import Tensor, nn
+from torch.nn.functional import scaled_dot_product_attention
+
+from hbelief.metarl.structure import longest_block
+from hbelief.tasks.task import Task
+
+WIDTH, N_LAYERS, N_HEADS, FEED_FORWARD = 64, 2, 8, 128
+
+
+class Layer(nn.Module):
+    def __init__(self) -> None:
+        super().__init__()
+        self.attention_norm, self.feed_forward_norm = nn.LayerNorm(WIDTH), nn.LayerNorm(WIDTH)
+        self.query_key_value, self.mix = nn.Linear(WIDTH, 3 * WIDTH), nn.Linear(WIDTH, WIDTH)
+        self.widen, self.narrow = nn.Linear(WIDTH, FEED_FORWARD), nn.Linear(FEED_FORWARD, WIDTH)
+
+    def forward(self, stream: Tensor, cache: Tensor | None) -> Tensor:
+        projected = self.query_key_value(self.attention_norm(stream))
+        by_head = projected.unflatten(-1, (3, N_HEADS, -1)).permute(2, 0, 3, 1, 4)
+        if cache is None:
+            attended = scaled_dot_product_attention(by_head[0], by_head[1], by_head[2], is_causal=True)
+        else:
+            cache[..., -1:, :] = by_head[1:]
+            attended = scaled_dot_product_attention(by_head[0], *cache)
+        stream = stream + self.mix(attended.transpose(1, 2).flatten(2))
+        return stream + self.narrow(self.widen(self.feed_forward_norm(stream)).relu_())
+
+
+class Network(nn.Module):
+    def __init__(self, task: Task) -> None:
+        super().__init__()
+        self.n_contexts = max(len(block.contexts) for block in task.blocks)
+        self.n_options, self.longest_block = task.n_options, longest_block(task)
+        self.embed = nn.Linear(2 * self.n_contexts + 2 * self.n_options + 2, WIDTH)
+        self.layers = nn.ModuleList(Layer() for _ in range(N_LAYERS))
+        self.norm = nn.LayerNorm(WIDTH)
+        self.heads = nn.Linear(WIDTH, self.n_options + 1)
+
+    def empty_cache(self, n_blocks: int, n_trials: int) -> Tensor:
+        """Room for every layer's keys and values. Trials run along the last axis but one."""
+        shape = (N_LAYERS, 2, n_blocks, N_HEADS, n_trials, WIDTH // N_HEADS)
+        return torch.empty(shape, dtype=self.embed.weight.dtype, device=self.embed.weight.device)
+
+    def forward(self, inputs: Tensor, cache: Tensor | None = None) -> tuple[Tensor, Tensor]:
+        """The options' logits and the value, for inputs by block and trial.
+
+        With a `cache`, the inputs are of one trial, whose keys and values go into the cache's last place.
+        """
+        stream = self.embed(inputs)
+        for number, layer in enumerate(self.layers):
+            stream = layer(stream, None if cache is None else cache[number])
+        outputs = self.heads(self.norm(stream))
+        return outputs[..., :-1], outputs[..., -1]
