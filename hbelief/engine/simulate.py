@@ -8,7 +8,7 @@ import numpy as np
 import pytensor
 import pytensor.tensor as pt
 
-from hbelief.arrays import Flags, Floats, Integers, Tensor
+from hbelief.arrays import Flags, Floats, Integers, Tensor, Values
 from hbelief.engine.scan import LaneStep
 from hbelief.learners.contract import Learner
 from hbelief.learners.step import Step, step_of
@@ -24,35 +24,46 @@ class Schedule(NamedTuple):
     shows_forgone: Flags  # (time, lane)
     initial_value: float = 0.5
     zero: float = 0.0
+    missed: Flags | None = None  # (time, lane); no choice is made, and nothing is learned
+    hides_outcome: Flags | None = None  # (time, lane); the chosen option's outcome is not shown
 
 
 def simulate(learner: Learner, values: Floats, schedule: Schedule, noise: Floats) -> Integers:
     """The option chosen at each (time, lane), for (parameter, lane) values on the scale that the learner sees.
 
-    `noise` holds standard Gumbel draws, in the shape of the payoffs.
+    `noise` holds standard Gumbel draws, in the shape of the payoffs. A missed trial's choice is NO_OPTION.
     """
-    return _compile(step_of(learner))(values, noise, *schedule)
+    never = np.zeros_like(schedule.shows_forgone)
+    return _compile(step_of(learner))(values, noise, *(never if each is None else each for each in schedule))
+
+
+def outcomes_shown(chosen: Values, offered: Values, shows_forgone: Values, hides_outcome: Values) -> Values:
+    """Which options' outcomes a trial shows."""
+    return (chosen & ~hides_outcome) | (offered & ~chosen & shows_forgone)
 
 
 def _one_trial(lane_step: LaneStep, now: Sequence[Tensor], state: Sequence[Tensor]) -> list[Tensor]:
-    noise, payoffs, offered, forced_choice, shows_forgone = now
+    noise, payoffs, offered, forced_choice, shows_forgone, missed, hides_outcome = now
     forced = pt.neq(forced_choice, NO_OPTION)
     # The largest log-probability plus Gumbel noise is a draw from the choice rule.
     drawn = pt.argmax(lane_step.log_probabilities(state, offered) + noise, axis=0)
-    choice = pt.switch(forced, forced_choice, drawn)
+    choice = pt.switch(missed, NO_OPTION, pt.switch(forced, forced_choice, drawn))
     chosen = pt.eq(pt.arange(payoffs.shape[0])[:, None], choice)
-    seen = [payoffs, chosen | (offered & shows_forgone), chosen, offered, forced]
-    return [choice, *lane_step.advance(state, seen, played=pt.as_tensor(np.array(True)))]
+    seen = [payoffs, outcomes_shown(chosen, offered, shows_forgone, hides_outcome), chosen, offered, forced]
+    return [choice, *lane_step.advance(state, seen, played=~missed)]
 
 
 @lru_cache(maxsize=64)
 def _compile(step: Step) -> Callable[..., Integers]:
     values, noise, payoffs, offered = pt.dmatrix(), pt.dtensor3(), pt.dtensor3(), pt.tensor3(dtype="bool")
-    forced_choice, shows_forgone = pt.lmatrix(), pt.matrix(dtype="bool")
+    forced_choice = pt.lmatrix()
+    shows_forgone, missed, hides_outcome = (pt.matrix(dtype="bool") for _ in range(3))
     initial_value, zero = pt.dscalar(), pt.dscalar()
     lane_step = LaneStep(step, [values[number] for number in range(len(step.parameters))], zero)
     sequences = [noise, payoffs, offered, forced_choice, shows_forgone]
-    choices = lane_step.scan(_one_trial, sequences, lane_step.start(initial_value, payoffs[0]), n_traced=1)[0]
-    inputs = [values, *sequences, initial_value, zero]
+    start = lane_step.start(initial_value, payoffs[0])
+    choices = lane_step.scan(_one_trial, [*sequences, missed, hides_outcome], start, n_traced=1)[0]
+    inputs = [values, *sequences, initial_value, zero, missed, hides_outcome]
     # Each step is a few NumPy calls over all lanes. Compiling would take far longer than any run.
-    return pytensor.function(inputs, choices, pytensor.Mode("py", "fast_compile"), on_unused_input="ignore")
+    with pytensor.config.change_flags(cxx=""):
+        return pytensor.function(inputs, choices, pytensor.Mode("py", "fast_compile"), on_unused_input="ignore")

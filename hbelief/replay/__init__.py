@@ -1,0 +1,1 @@
+"""Let a learner play a log's design again."""
