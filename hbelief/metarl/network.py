@@ -8,6 +8,20 @@ from hbelief.metarl.structure import longest_block
 from hbelief.tasks.task import Task
 
 WIDTH, N_LAYERS, N_HEADS, FEED_FORWARD = 64, 2, 8, 128
+_HEAD_WIDTH = WIDTH // N_HEADS
+
+
+def _attend(by_head: Tensor) -> Tensor:
+    queries, keys, values = by_head.permute(2, 0, 3, 1, 4)
+    return scaled_dot_product_attention(queries, keys, values, is_causal=True).transpose(1, 2).flatten(2)
+
+
+def _attend_to_cache(by_head: Tensor, cache: Tensor) -> Tensor:
+    """For one query and such narrow heads, plain arithmetic with blocks innermost beats the fused kernels."""
+    cache[-1] = by_head[:, 0].permute(1, 3, 0, 2)
+    queries, keys, values = cache.unbind(dim=1)
+    scores = (keys * (queries[-1] * _HEAD_WIDTH**-0.5)).sum(dim=1, keepdim=True)
+    return (scores.softmax(dim=0) * values).sum(dim=0).permute(1, 2, 0).reshape(-1, 1, WIDTH)
 
 
 class Layer(nn.Module):
@@ -19,13 +33,8 @@ class Layer(nn.Module):
 
     def forward(self, stream: Tensor, cache: Tensor | None) -> Tensor:
         projected = self.query_key_value(self.attention_norm(stream))
-        by_head = projected.unflatten(-1, (3, N_HEADS, -1)).permute(2, 0, 3, 1, 4)
-        if cache is None:
-            attended = scaled_dot_product_attention(by_head[0], by_head[1], by_head[2], is_causal=True)
-        else:
-            cache[..., -1:, :] = by_head[1:]
-            attended = scaled_dot_product_attention(by_head[0], *cache)
-        stream = stream + self.mix(attended.transpose(1, 2).flatten(2))
+        by_head = projected.unflatten(-1, (3, N_HEADS, _HEAD_WIDTH))
+        stream = stream + self.mix(_attend(by_head) if cache is None else _attend_to_cache(by_head, cache))
         return stream + self.narrow(self.widen(self.feed_forward_norm(stream)).relu_())
 
 
@@ -40,8 +49,8 @@ class Network(nn.Module):
         self.heads = nn.Linear(WIDTH, self.n_options + 1)
 
     def empty_cache(self, n_blocks: int, n_trials: int) -> Tensor:
-        """Room for every layer's keys and values. Trials run along the last axis but one."""
-        shape = (N_LAYERS, 2, n_blocks, N_HEADS, n_trials, WIDTH // N_HEADS)
+        """Room for queries, keys and values, by layer and trial."""
+        shape = (N_LAYERS, n_trials, 3, _HEAD_WIDTH, n_blocks, N_HEADS)
         return torch.empty(shape, dtype=self.embed.weight.dtype, device=self.embed.weight.device)
 
     def forward(self, inputs: Tensor, cache: Tensor | None = None) -> tuple[Tensor, Tensor]:

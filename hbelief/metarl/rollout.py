@@ -69,7 +69,7 @@ def roll_out(network: Network, episodes: Episodes) -> Outputs:
     chosen, played = noise.new_zeros(n_blocks, 1, n_options), []
     for trial in range(n_trials):
         now = slice(trial, trial + 1)
-        logits, value = network(senses.inputs(chosen, now), cache[..., : trial + 1, :])
+        logits, value = network(senses.inputs(chosen, now), cache[:, : trial + 1])
         choice = (logits + noise[:, now]).argmax(dim=-1)
         chosen = marks[choice]
         played.append((choice, logits, value))
