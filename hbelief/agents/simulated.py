@@ -52,7 +52,7 @@ class LearnerAgent(Simulation):
                 f"The agent {self.learner.name} needs values for {listing(names)}, but got "
                 f"{listing(parameters) or 'none'}. Write {self.learner.name}:{','.join(f'{n}=0.3' for n in names)}."
             )
-        self.moments = {each.name: _checked(each, parameters[each.name]) for each in self.learner.parameters}
+        self.moments = {each.name: checked_moments(each, parameters[each.name]) for each in self.learner.parameters}
 
     @property
     def settings(self) -> dict[str, Any]:
@@ -62,7 +62,7 @@ class LearnerAgent(Simulation):
     def play(self, task: Task, schedules: Schedules, rngs: Generators) -> tuple[Integers, dict[str, Any]]:
         parameters, span = self.learner.parameters, task.win - task.loss
         drawn = {
-            each.name: np.array([_draw(each, self.moments[each.name], rng) for rng in rngs]) for each in parameters
+            each.name: np.array([draw_value(each, self.moments[each.name], rng) for rng in rngs]) for each in parameters
         }
         values = np.array([each.reported(drawn[each.name], 1 / span) for each in parameters])
         blocks = [block for own in schedules for block in own]
@@ -94,7 +94,7 @@ class LearnerAgent(Simulation):
         return choices[time, lane], {f"true_{name}": each for name, each in drawn.items()}
 
 
-def parse_parameters(written: str) -> Mapping[str, tuple[float, float]]:
+def parse_parameters(written: str, option: str = "--agent") -> Mapping[str, tuple[float, float]]:
     """From "alpha=0.3+-0.1,beta=8"."""
     parameters = {}
     for each in filter(str.strip, written.split(",")):
@@ -102,14 +102,14 @@ def parse_parameters(written: str) -> Mapping[str, tuple[float, float]]:
         try:
             mean, spread = map(float, [*re.split(r"\+-|±", value, maxsplit=1), "0"][:2])
         except ValueError as error:
-            raise InputError(f"--agent: {each!r} should look like alpha=0.3, or alpha=0.3+-0.1.") from error
+            raise InputError(f"{option}: {each!r} should look like alpha=0.3, or alpha=0.3+-0.1.") from error
         if name.strip() in parameters:
-            raise InputError(f"--agent gives {name.strip()} twice.")
+            raise InputError(f"{option} gives {name.strip()} twice.")
         parameters[name.strip()] = mean, spread
     return parameters
 
 
-def _checked(parameter: Parameter, given: float | tuple[float, float]) -> list[float]:
+def checked_moments(parameter: Parameter, given: float | tuple[float, float]) -> list[float]:
     mean, spread = map(float, given if isinstance(given, tuple | list) else (given, 0))
     low, high = _RANGES[parameter.support]
     if not (math.isfinite(mean + spread) and low <= mean <= high and spread >= 0):
@@ -119,13 +119,15 @@ def _checked(parameter: Parameter, given: float | tuple[float, float]) -> list[f
     return [mean, spread]
 
 
-def _draw(parameter: Parameter, moments: Sequence[float], rng: np.random.Generator) -> float:
+def draw_value(
+    parameter: Parameter, moments: Sequence[float], rng: np.random.Generator, size: int | None = None
+) -> Any:
     mean, spread = moments
     if not spread:
-        return mean
+        return mean if size is None else np.full(size, mean)
     if parameter.support == "unit":
         count = mean * (1 - mean) / spread**2 - 1
-        return rng.beta(mean * count, (1 - mean) * count)
+        return rng.beta(mean * count, (1 - mean) * count, size)
     if parameter.support == "positive":
-        return rng.gamma((mean / spread) ** 2, spread**2 / mean)
-    return rng.normal(mean, spread)
+        return rng.gamma((mean / spread) ** 2, spread**2 / mean, size)
+    return rng.normal(mean, spread, size)

@@ -1,5 +1,121 @@
 """`hbelief recover` and `hbelief bootstrap`."""
 
-from typer import Typer
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
+from typer import Argument, Option, Typer
+
+from hbelief.cli import options as shared
+from hbelief.errors import InputError
+
+if TYPE_CHECKING:
+    from hbelief.validation.findings import Findings
 
 commands = Typer()
+
+
+def _text(metavar: str, help: str) -> Any:
+    return Option(metavar=metavar, help=help, show_default=False)
+
+
+def _out(command: str) -> Any:
+    return _text("DIR", f"The folder for the results. Default: `{command}` in the fit's folder.")
+
+
+def _numbers(written: str | None, option: str) -> list[int] | None:
+    try:
+        return None if written is None else [int(each) for each in written.split(",")]
+    except ValueError as error:
+        raise InputError(f"{option} {written!r} should be whole numbers, as in {option} 40,20,80.") from error
+
+
+def _print(found: "Findings", out: Path) -> None:
+    from hbelief.cli.commands import _print_wrapped
+    from hbelief.validation.findings import REPORT
+
+    print(f"\n{found!r}\n")
+    _print_wrapped(" ".join(found.sentences))
+    for note in [found.design.description, *found.notes]:
+        print()
+        _print_wrapped(note)
+    print(f"\nReport: {out / REPORT}")
+
+
+@commands.command()
+def recover(
+    folder: Annotated[
+        Path | None, Argument(metavar="[DIR]", help="A fit, whose design and subjects to use.", show_default=False)
+    ] = None,
+    task: Annotated[str | None, _text("NAME|FILE", "The design; or, beside a fit, where outcomes come from.")] = None,
+    out: Annotated[Path | None, _out("recover")] = None,
+    learners: Annotated[
+        str | None, _text("NAMES", "Each plays, and each is fitted. Default: one with an asymmetry, and one without.")
+    ] = None,
+    population: Annotated[str | None, _text("VALUES", "The truth, as in alpha_pos=0.3+-0.1,beta=8.")] = None,
+    subjects: Annotated[
+        str | None, _text("N,N", "Sizes for power; recovery uses the first. Default: the design's own.")
+    ] = None,
+    trials: Annotated[
+        str | None, _text("N,N", "The same for trials. With neither, half and double are added to both.")
+    ] = None,
+    replicates: Annotated[int, Option(metavar="N", help="Simulated studies for each learner and size.")] = 20,
+    method: Annotated[
+        Literal["map", "posterior", "both"], Option(help="Per-subject MAP with BIC, or the posterior with LOO.")
+    ] = "both",
+    draws: Annotated[int | None, _text("N", "To keep from each of four chains. Default: 1000.")] = None,
+    seed: shared.Seed = 0,
+    scheduler: shared.Scheduler = None,
+    workers: shared.WorkerCount = None,
+    overwrite: shared.Overwrite = False,
+    quiet: shared.Quiet = False,
+) -> None:
+    """Simulate studies with known answers and fit them: parameter recovery, model recovery and power."""
+    if not (folder or task):
+        raise InputError("Name a folder that `hbelief fit` wrote, or a task, as in --task partial.")
+    if not (out := out or (folder and folder / "recover")):
+        raise InputError("Say where the results go, as in --out recovery.")
+    sizes = _numbers(subjects, "--subjects"), _numbers(trials, "--trials")
+    from hbelief.agents.simulated import parse_parameters
+    from hbelief.inference.posterior import Sampling
+    from hbelief.validation.recover import recover
+
+    sampling = None if draws is None else Sampling(draws=draws)
+    found = recover(
+        folder, learners, task=task, population=parse_parameters(population or "", "--population"), subjects=sizes[0],
+        trials=sizes[1], replicates=replicates, method=method, sampling=sampling,
+        seed=seed, out=out, overwrite=overwrite, scheduler=scheduler, workers=workers, progress=not quiet,
+    )  # fmt: skip
+    _print(found, out)
+
+
+@commands.command()
+def bootstrap(
+    folder: Annotated[Path, Argument(metavar="DIR", help="A folder that `hbelief fit` wrote.", show_default=False)],
+    out: Annotated[Path | None, _out("bootstrap")] = None,
+    learners: Annotated[
+        str | None, _text("NAMES", "Whose asymmetry to test. Default: the best-ranked learner without add-ons.")
+    ] = None,
+    rivals: Annotated[
+        str | None, _text("NAMES", "Who plays, such as rw,rw+trace. Default: the fit's symmetric learners.")
+    ] = None,
+    replicates: Annotated[int, Option(metavar="N", help="Simulated logs for each rival.")] = 1000,
+    task: Annotated[str | None, _text("NAME|FILE", "Where outcomes come from. Default: the log.")] = None,
+    estimates: Annotated[
+        Literal["map", "posterior"] | None,
+        Option(help="The rivals' parameters. Default: draws from the posterior where it converged."),
+    ] = None,
+    seed: shared.Seed = 0,
+    scheduler: shared.Scheduler = None,
+    workers: shared.WorkerCount = None,
+    overwrite: shared.Overwrite = False,
+    quiet: shared.Quiet = False,
+) -> None:
+    """Place a fit's asymmetry among those that symmetric rivals produce when fitted in the same way."""
+    from hbelief.validation.bootstrap import bootstrap
+
+    out = out or folder / "bootstrap"
+    found = bootstrap(
+        folder, learners, rivals=rivals, replicates=replicates, task=task, estimates=estimates, seed=seed, out=out,
+        overwrite=overwrite, scheduler=scheduler, workers=workers, progress=not quiet,
+    )  # fmt: skip
+    _print(found, out)

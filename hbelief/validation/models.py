@@ -1,0 +1,143 @@
+"""The learners of a validation study, with the priors and the estimates that a fit gave them."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
+from zlib import crc32
+
+import numpy as np
+
+from hbelief.arrays import Floats
+from hbelief.engine.identify import prepare
+from hbelief.engine.likelihood import Engine
+from hbelief.errors import InputError
+from hbelief.inference.map import fit_map
+from hbelief.inference.priors import Priors, resolve_priors
+from hbelief.inference.records import LearnerRecord
+from hbelief.learners.contract import Learner
+from hbelief.learners.lookup import LearnerLike, get_learners
+from hbelief.learners.step import step_of
+from hbelief.replay.design import Design
+from hbelief.result import Result, load
+from hbelief.validation.simulated import Simulated
+
+type ResultLike = Result | str | os.PathLike[str]
+type Learners = LearnerLike | Sequence[LearnerLike]
+type Estimator = Literal["map", "posterior"]
+
+_MOST_DRAWS = 1000
+
+
+@dataclass(frozen=True, eq=False)
+class Model:
+    learner: Learner
+    priors: Priors
+    engine: Engine
+
+    @property
+    def name(self) -> str:
+        return self.learner.name
+
+    @property
+    def stream(self) -> int:
+        """Each learner has random numbers of its own, so that adding one leaves the others' results as they were."""
+        return crc32(self.name.encode())
+
+    @property
+    def definition(self) -> object:
+        learner = self.learner
+        pairs = [(each.name, each.first, each.second) for each in learner.contrasts]
+        kinds = [(each.name, each.support, each.per_outcome) for each in learner.parameters]
+        return self.name, step_of(learner).fingerprint, kinds, pairs, sorted(self.priors.items()), self.engine
+
+    def priors_for(self, method: Estimator) -> Priors:
+        return {name: text for name, text in self.priors.items() if name.endswith("_map") == (method == "map")}
+
+    def rescaled(self, values: Floats, span: float) -> Floats:
+        """(..., parameter, subject) values from the learner's scale to a log's units; `1 / span` goes back."""
+        units = [each.reported(1.0, span) for each in self.learner.parameters]
+        return values * np.array(units).reshape(-1, 1)
+
+    def quantities(self, values: Floats) -> dict[str, Floats]:
+        """From (parameter, subject) values, each subject's contrasts and then parameters."""
+        named = dict(zip(self.learner.parameter_names, values, strict=True))
+        return {each.name: named[each.first] - named[each.second] for each in self.learner.contrasts} | named
+
+    def by_map(self, simulated: Simulated) -> tuple[Floats, Floats]:
+        """(parameter, subject) estimates in the log's units, and each subject's BIC."""
+        likelihood = simulated.likelihood(self.learner, self.engine)
+        table = fit_map(simulated.log, likelihood, self.priors_for("map")).table
+        return table[self.learner.parameter_names].to_numpy(float).T, table["bic"].to_numpy()
+
+
+def as_result(given: ResultLike) -> Result:
+    return given if isinstance(given, Result) else load(given)
+
+
+def plain_asymmetric(result: Result) -> LearnerRecord | None:
+    """The best-ranked learner with a pair of rates, preferring those without add-ons: what a paper would report."""
+    with_pair = [each for each in result.ranked_learners if each.contrasts]
+    return min(with_pair, key=lambda each: bool(each.add_ons), default=None)
+
+
+def symmetric(result: Result) -> list[LearnerRecord]:
+    """Best first."""
+    return [each for each in result.ranked_learners if each.parameters and not each.contrasts]
+
+
+def name_of_built_in(record: LearnerRecord, option: str) -> str:
+    if not record.built_in:
+        raise InputError(
+            f"The fit's learner {record.name!r} is your own, and a result holds no code. "
+            f"Name its file again, as in {option} FILE.py:NAME."
+        )
+    return record.name
+
+
+def models_for(wanted: Learners, design: Design, result: Result | None) -> tuple[list[Model], list[str]]:
+    """The learners as `fit` would take them on this design, and its notes. Those in the result keep their priors."""
+    likelihoods, notes = prepare(get_learners(wanted), design.log.lanes, "kernel")
+    records = {each.name: each for each in result.learners} if result else {}
+    defaults = resolve_priors([each.learner for each in likelihoods], None)
+    models = []
+    for likelihood, priors in zip(likelihoods, defaults, strict=True):
+        learner, record = likelihood.learner, records.get(likelihood.learner.name)
+        if record and (
+            list(record.parameters) != learner.parameter_names or likelihood.step.fingerprint not in record.fingerprint
+        ):
+            raise InputError(
+                f"The learner {learner.name!r} is not defined as it was for this fit. Restore it, or fit it again."
+            )
+        if likelihood.engine != "kernel" and not design.plays_freely:
+            raise InputError(
+                f"{learner.name} runs as a scan, which cannot refit choices that were drawn one step ahead. "
+                "Pass --task, or add payoff_ columns to the log, so that it can play freely."
+            )
+        kept = {name: record.priors.get(name, text) for name, text in priors.items()} if record else priors
+        models.append(Model(learner, kept, likelihood.engine))
+    return models, notes
+
+
+class Estimates(NamedTuple):
+    values: Floats
+    """(draw, parameter, subject), on the scale that the learner sees."""
+    method: Estimator
+
+    @property
+    def description(self) -> str:
+        return "each subject's MAP estimates" if self.method == "map" else "draws from each subject's posterior"
+
+
+def estimates_of(model: Model, result: Result, wanted: Estimator | None = None) -> Estimates:
+    """The subjects' own parameters. By default from the posterior if it converged, since MAP estimates scatter more
+    widely than the truth."""
+    fit, names, span = result.posterior_fits.get(model.name), model.learner.parameter_names, result.log.span
+    usable = bool(names and fit and not fit.convergence.failures)
+    if wanted == "posterior" and not usable:
+        raise InputError(f"The fit has no converged posterior of {model.name}. Fit it, or pass --estimates map.")
+    if fit and usable and wanted != "map":
+        draws = np.stack([fit.tree.posterior[f"{name}_subject"].to_numpy() for name in names], axis=2)
+        draws = draws.reshape(-1, *draws.shape[2:])
+        return Estimates(model.rescaled(draws[:: -(-len(draws) // _MOST_DRAWS)], 1 / span), "posterior")
+    return Estimates(model.rescaled(model.by_map(Simulated(result.log, True))[0], 1 / span)[None], "map")

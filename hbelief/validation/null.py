@@ -1,0 +1,107 @@
+"""What `bootstrap` returns: the null distributions, and what may be concluded from them."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, ClassVar
+
+import numpy as np
+import pandas as pd
+from scipy import stats
+
+from hbelief.errors import in_prose
+from hbelief.inference.posterior import INTERVAL
+from hbelief.learners.add_ons import ADD_ONS
+from hbelief.report import wording
+from hbelief.validation import figures
+from hbelief.validation.findings import Findings
+from hbelief.validation.models import Model
+
+LEVEL = 0.05
+FEWEST_REPLICATES = 100
+"""With fewer, a null distribution's tails are too uncertain for a claim."""
+_MIMICS = {"trace": {"trace", "habit"}, "v0": {"v0"}, "decay": {"decay"}}
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Bootstrap(Findings):
+    """`summary` has a row for each contrast and rival, and `replicates` one for each simulated log as well."""
+
+    TEMPLATE: ClassVar = "bootstrap.html"
+    TABLES: ClassVar = {"bootstrap.csv": "summary", "null.csv": "replicates"}
+
+    observed: pd.DataFrame
+    tested: Sequence[Model]
+    rivals: Mapping[Model, str]
+    """With where each one's parameters came from."""
+
+    @cached_property
+    def summary(self) -> pd.DataFrame:
+        """`p` is twice the share of replicates that go as far as the observed mean, in its direction."""
+        rows, n_subjects = [], len(self.design.log.subjects)
+        critical = stats.t.isf(LEVEL / 2, n_subjects - 1)
+        observed = self.observed.set_index(["learner", "quantity"])["mean"]
+        for (learner, quantity), nulls in self.replicates.groupby(["learner", "quantity"], sort=False):
+            found = observed[learner, quantity]
+            for rival, null in nulls.groupby("rival", sort=False):
+                as_far = (np.sign(found) * (null["mean"] - found) >= 0).sum()
+                lower, upper = null["mean"].quantile(INTERVAL)
+                fooled = (null["mean"].abs() > critical * null["se"]).mean() if n_subjects > 1 else np.nan
+                rows.append(
+                    {"learner": learner, "quantity": quantity, "rival": rival, "observed": found}
+                    | {"null_mean": null["mean"].mean(), "null_lower": lower, "null_upper": upper}
+                    | {
+                        "p": min(1.0, 2 * (1 + as_far) / (1 + len(null))),
+                        "t_test_rate": fooled,
+                        "replicates": len(null),
+                    }
+                )
+        return pd.DataFrame(rows)
+
+    @property
+    def _leading(self) -> pd.DataFrame:
+        """The rows of the first learner's first contrast, which the conclusion is about."""
+        return self.summary.iloc[: len(self.rivals)]
+
+    @property
+    def survives(self) -> bool:
+        """Whether that asymmetry is beyond what every rival gives."""
+        return self.n_replicates >= FEWEST_REPLICATES and bool((self._leading["p"] < LEVEL).all())
+
+    @property
+    def headline(self) -> str:
+        if self.n_replicates < FEWEST_REPLICATES:
+            return f"Cannot tell: a bootstrap takes at least {FEWEST_REPLICATES} replicates."
+        if self.survives:
+            return f"The asymmetry is larger than {in_prose(self._leading['rival'], 'or')} would give."
+        enough = self._leading.loc[self._leading["p"] >= LEVEL, "rival"]
+        return f"A learner with no asymmetry could have given this one: {in_prose(enough, 'or')}."
+
+    @property
+    def sentences(self) -> list[str]:
+        first, contrast = self._leading.iloc[0], self.tested[0].learner.contrasts[0]
+        sentences = [
+            f"Fitted by MAP, {first['learner']} gives a mean {contrast.first} − {contrast.second} of "
+            f"{wording.estimate(first['observed'])}."
+        ]
+        sentences += [
+            f"When {row.rival} plays, the same fit gives {wording.estimate(row.null_mean)} (95% of replicates from "
+            f"{wording.interval(row.null_lower, row.null_upper)}; {wording.p_value(row.p)})."
+            for row in self._leading.itertuples()
+        ]
+        tried = {name for rival in self.rivals for name in rival.learner.add_ons}
+        if self.survives and (untried := [name for name, forms in _MIMICS.items() if not forms & tried]):
+            sentences.append(
+                f"No rival had the add-on for {in_prose((ADD_ONS[name].description for name in untried), 'or')}, "
+                f"which can pass for an asymmetry. Try --rivals rw+{'+'.join(_MIMICS)}."
+            )
+        if not self.design.plays_freely:
+            sentences.append("The rivals could not play freely, so bias that builds up over trials is not captured.")
+        return sentences
+
+    @property
+    def overview(self) -> pd.DataFrame:
+        return self.summary.drop(columns=["t_test_rate", "replicates"])
+
+    def _page(self) -> dict[str, Any]:
+        return {"figures": {"nulls": figures.null_distributions(self.summary, self.replicates)}}

@@ -1,0 +1,60 @@
+"""The populations from which a recovery study draws its subjects."""
+
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from hbelief.agents.simulated import checked_moments, draw_value
+from hbelief.arrays import Floats
+from hbelief.errors import InputError, in_prose, listing
+from hbelief.learners.contract import Learner
+from hbelief.learners.parameters import Parameter
+from hbelief.validation.models import Estimates, Model
+
+type Moments = Mapping[str, float | tuple[float, float]]
+"""A value, or a mean and a standard deviation, for some parameters, in the log's units."""
+
+_MEMBERS = 50_000
+# Means and standard deviations, on the scale that the learner sees.
+_BY_SUPPORT = {"unit": (0.3, 0.15), "positive": (2.0, 0.7), "real": (1.0, 0.5)}
+_OF_A_PAIR = (0.4, 0.15), (0.15, 0.08)
+_BY_NAME = {"beta": (6.0, 2.0), "v0": (0.5, 0.15), "decay": (0.1, 0.05), "forget": (0.1, 0.05), "lapse": (0.05, 0.03)}
+
+
+class Population(NamedTuple):
+    members: Floats
+    """(parameter, member), on the scale that the learner sees. A study's subjects are drawn from these."""
+    description: str
+
+
+def check_names(given: Moments, learners: Sequence[Learner]) -> None:
+    known = {each.name: each for learner in learners for each in learner.parameters}
+    for name, moments in given.items():
+        if name not in known:
+            raise InputError(f"--population names {name!r}, but these learners have {listing(known, 30)}.")
+        checked_moments(known[name], moments)
+
+
+def population_of(model: Model, span: float, fitted: Estimates | None, given: Moments) -> Population:
+    """Parameters that are not `given` follow the fit's subjects, or else a typical study."""
+    parameters, rng = model.learner.parameters, np.random.default_rng(0)
+    members = np.concatenate(list(fitted.values), axis=1) if fitted else np.empty((len(parameters), 1))
+    if fitted and not given.keys() & set(model.learner.parameter_names):
+        return Population(members, fitted.description)
+    members, stated = members[:, rng.integers(members.shape[1], size=_MEMBERS)], []
+    for place, each in enumerate(parameters):
+        if each.name in given or not fitted:
+            typical = [each.reported(moment, span) for moment in _typical(each, model.learner)]
+            mean, spread = checked_moments(each, given.get(each.name, (typical[0], typical[1])))
+            members[place] = each.reported(draw_value(each, (mean, spread), rng, _MEMBERS), 1 / span)
+            stated.append(f"{each.name} {mean:.3g} ± {spread:.3g}")
+    rest = [f"otherwise {fitted.description}"] if fitted and len(stated) < len(parameters) else []
+    return Population(members, in_prose([*stated, *rest] or ["no parameters"]))
+
+
+def _typical(parameter: Parameter, learner: Learner) -> tuple[float, float]:
+    for contrast in learner.contrasts:
+        if parameter.name in (contrast.first, contrast.second):
+            return _OF_A_PAIR[parameter.name == contrast.second]
+    return _BY_NAME.get(parameter.name, _BY_SUPPORT[parameter.support])

@@ -1,0 +1,101 @@
+"""One replicate of a recovery study: draw subjects, let them play, and fit them."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from scipy import stats
+
+from hbelief.arrays import Floats, Values
+from hbelief.inference.posterior import INTERVAL, Sampling, fit_posterior, sample_posterior
+from hbelief.replay.design import Design
+from hbelief.validation.models import Model
+from hbelief.validation.simulated import Simulated, resized
+
+POPULATION = 0
+"""In the column `subject`, which otherwise counts from 1."""
+SCORES = {"map": "bic", "posterior": "elpd"}
+_COLUMNS = [
+    "simulated", "subjects", "trials", "replicate", "learner", "method", "converged", "subject", "quantity", "truth",
+    "estimate", "lower", "upper",
+]  # fmt: skip
+
+
+@dataclass(frozen=True, eq=False)
+class Cell:
+    """Studies of one learner's population at one size. Only `in_full` are subjects' estimates and scores kept."""
+
+    design: Design
+    simulated: Model
+    members: Floats
+    n_subjects: int
+    n_trials: int
+    whole_design: bool
+    """Whether each subject has as many trials as the one whose place they take, which `n_trials` then sums up."""
+    fitted: Sequence[Model]
+    methods: Sequence[str]
+    in_full: bool
+    sampling: Sampling
+    seed: int
+
+    def __call__(self, numbers: Sequence[int]) -> pd.DataFrame:
+        table = pd.concat([part.assign(replicate=number) for number in numbers for part in self._replicate(number)])
+        labels = {"simulated": self.simulated.name, "subjects": self.n_subjects, "trials": self.n_trials}
+        return table.assign(**labels).reindex(columns=_COLUMNS)
+
+    def _replicate(self, number: int) -> Iterator[pd.DataFrame]:
+        seed, span = [self.seed, self.simulated.stream, self.n_subjects, self.n_trials, number], self.design.log.span
+        rng = np.random.default_rng([*seed, 2])
+        values = self.members[:, rng.integers(self.members.shape[1], size=self.n_subjects)]
+        study = resized(self.design, self.simulated.learner, values, None if self.whole_design else self.n_trials, seed)
+        of_subjects, of_members = (
+            self.simulated.quantities(self.simulated.rescaled(each, span)) for each in (values, self.members)
+        )
+        sampler_seed = int(rng.integers(2**31))
+        for model in self.fitted:
+            own = model.name == self.simulated.name
+            for method in self.methods:
+                table = (
+                    self._by_map(model, study) if method == "map" else self._by_posterior(model, study, sampler_seed)
+                )
+                if not (own and self.in_full):
+                    table = table[(table["subject"] == POPULATION) | (table["quantity"] == SCORES[method])]
+                truths = {name: np.append(of_members[name].mean(), each) for name, each in of_subjects.items() if own}
+                truth = [
+                    truths[q][s] if q in truths else np.nan
+                    for q, s in zip(table["quantity"], table["subject"], strict=True)
+                ]
+                yield table.assign(learner=model.name, method=method, truth=np.array(truth, dtype=float))
+
+    @property
+    def _compares(self) -> bool:
+        return self.in_full and len(self.fitted) > 1
+
+    def _by_map(self, model: Model, study: Simulated) -> pd.DataFrame:
+        values, bic = model.by_map(study)
+        parts = [_rows("bic", bic)] if self._compares else []
+        for name, each in model.quantities(values).items():
+            margin = stats.t.ppf(INTERVAL[1], len(each) - 1) * stats.sem(each)
+            parts += [_rows(name, each.mean(), each.mean() - margin, each.mean() + margin), _rows(name, each)]
+        return pd.concat(parts).assign(converged=True)
+
+    def _by_posterior(self, model: Model, study: Simulated, seed: int) -> pd.DataFrame:
+        arguments = study.log, study.likelihood(model.learner, model.engine), model.priors_for("posterior")
+        if self._compares:
+            fit = fit_posterior(*arguments, self.sampling, seed)
+            tree, convergence, parts = fit.tree, fit.convergence, [_rows("elpd", fit.loo["elpd"].to_numpy())]
+        else:
+            (tree, convergence), parts = sample_posterior(*arguments, self.sampling, seed), []
+        for name in model.quantities(np.zeros((len(model.learner.parameters), 0))):
+            for draws in (tree.posterior[each].to_numpy() for each in (name, f"{name}_subject")):
+                parts.append(_rows(name, draws.mean(axis=(0, 1)), *np.quantile(draws, INTERVAL, axis=(0, 1))))
+        return pd.concat(parts).assign(converged=not convergence.failures)
+
+
+def _rows(quantity: str, estimate: Values, lower: Values = np.nan, upper: Values = np.nan) -> pd.DataFrame:
+    """An array holds the subjects' estimates, and a number the population's."""
+    subject = np.arange(1, len(estimate) + 1) if np.ndim(estimate) else [POPULATION]
+    return pd.DataFrame(
+        {"subject": subject, "quantity": quantity, "estimate": estimate, "lower": lower, "upper": upper}
+    )
