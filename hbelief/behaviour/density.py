@@ -1,0 +1,151 @@
+"""The log-density of a Bambi model of `binomial.py`, as one compiled function that serves every log.
+
+PyTensor would compile each log's model anew, which takes ten times longer than sampling it.
+"""
+
+import math
+from typing import Any, NamedTuple
+
+import numba
+import numpy as np
+from scipy.special import expit
+
+from hbelief.arrays import Floats, Integers
+
+
+class Design(NamedTuple):
+    """The arrays have one row for each count."""
+
+    cell: Integers
+    subject: Integers
+    contrasts: Floats  # (count, contrast)
+    hits: Floats
+    n: Floats
+    cell_scale: float
+    spread_scale: float
+
+
+class Guess(NamedTuple):
+    """A normal stand-in for each count's likelihood. It shapes the sampler's variables, and never the posterior."""
+
+    log_odds: Floats
+    weight: Floats
+    precision: Floats  # (subject, contrast, contrast)
+
+
+def design_of(model: Any) -> Design:
+    """Read the data, the design matrices and the priors from Bambi's model."""
+    predictor = model.parameters["p"]
+    (common,), (specific,) = predictor.common_terms.values(), predictor.group_specific_terms.values()
+    hits, n = np.array(model.response_term.data.T, dtype=float, order="C")
+    subject = np.array(specific.group_index, dtype=np.int64)
+    contrasts = np.array(specific.predictor, dtype=float, order="C").reshape(len(n), -1)
+    scales = float(common.prior.args["sigma"]), float(specific.prior.args["sigma"].args["sigma"])
+    return Design(common.data.argmax(axis=1), subject, contrasts, hits, n, *scales)
+
+
+def guess_at(design: Design, log_odds: Floats) -> Guess:
+    """The likelihood's mean slope and curvature over some (draw, count) log-odds."""
+    share = expit(log_odds)
+    weight = design.n * (share * (1 - share)).mean(axis=0) + 1e-9
+    outer = np.einsum("c,ci,cj->cij", weight, design.contrasts, design.contrasts)
+    precision = np.zeros((design.subject.max() + 1, *outer.shape[1:]))
+    np.add.at(precision, design.subject, outer)
+    return Guess(log_odds.mean(axis=0) + (design.hits - design.n * share.mean(axis=0)) / weight, weight, precision)
+
+
+_compiled = numba.njit(cache=True, nogil=True, error_model="numpy")
+
+
+@_compiled
+def _inverse_roots(precision: Floats, tightness: Floats) -> Floats:
+    """For each subject, the inverse of the Cholesky factor of `precision + diag(tightness)`."""
+    size = len(tightness)
+    root, inverse = np.empty((size, size)), np.zeros(precision.shape)
+    for s in range(len(precision)):
+        for i in range(size):
+            for j in range(i + 1):
+                rest = precision[s, i, j]
+                for k in range(j):
+                    rest -= root[i, k] * root[j, k]
+                root[i, j] = rest * inverse[s, j, j] if j < i else math.sqrt(rest + tightness[i])
+            inverse[s, i, i] = 1 / root[i, i]
+            for k in range(i):
+                for j in range(k + 1):
+                    inverse[s, i, j] -= inverse[s, i, i] * root[i, k] * inverse[s, k, j]
+    return inverse
+
+
+@_compiled
+def _times(lower: Floats, vectors: Floats, transposed: bool) -> Floats:
+    """Each subject's triangular matrix times its vector."""
+    product = np.zeros(vectors.shape)
+    for s in range(len(vectors)):
+        for i in range(vectors.shape[1]):
+            for j in range(i + 1):
+                if transposed:
+                    product[s, j] += lower[s, i, j] * vectors[s, i]
+                else:
+                    product[s, i] += lower[s, i, j] * vectors[s, j]
+    return product
+
+
+@_compiled
+def log_density(position: Floats, design: Design, stand_in: Guess) -> tuple[float, Floats, Floats]:
+    """Up to a constant; then its gradient, and the (subject, contrast) deviations.
+
+    A position holds the cells' log-odds, the logarithms of the spreads, and standard scores for each subject. These
+    are taken against a normal guess at the posterior of the subject's deviations, given the rest. So the sampler meets
+    no funnel, whether subjects have many trials or few.
+    """
+    cell, subject, contrasts, hits, n, cell_scale, spread_scale = design
+    guess, weight, precision = stand_in
+    n_subjects, size, _ = precision.shape
+    first_score = len(position) - n_subjects * size
+    n_cells = first_score - size
+    score = position[first_score:].copy().reshape(n_subjects, size)
+    tightness = np.exp(-2 * position[n_cells:first_score])
+    total, gradient = 0.0, np.zeros(len(position))
+    for c in range(n_cells):
+        total -= 0.5 * (position[c] / cell_scale) ** 2
+        gradient[c] -= position[c] / cell_scale**2
+    for j in range(size):
+        total += (1 - n_subjects) * position[n_cells + j] - 0.5 / (tightness[j] * spread_scale**2)
+        gradient[n_cells + j] += 1 - n_subjects - 1 / (tightness[j] * spread_scale**2)
+
+    pull, inverse = np.zeros(score.shape), _inverse_roots(precision, tightness)
+    for row in range(len(n)):
+        for j in range(size):
+            pull[subject[row], j] += weight[row] * contrasts[row, j] * (guess[row] - position[cell[row]])
+    centre = _times(inverse, _times(inverse, pull, False), True)
+    deviation = centre + _times(inverse, score, True)
+
+    slope = -deviation * tightness
+    for row in range(len(n)):
+        log_odds = position[cell[row]]
+        for j in range(size):
+            log_odds += contrasts[row, j] * deviation[subject[row], j]
+        small = math.exp(-abs(log_odds))
+        total += hits[row] * log_odds - n[row] * (max(log_odds, 0.0) + math.log(1 + small))
+        surplus = hits[row] - n[row] * (1.0 if log_odds > 0 else small) / (1 + small)
+        gradient[cell[row]] += surplus
+        for j in range(size):
+            slope[subject[row], j] += surplus * contrasts[row, j]
+
+    by_score = _times(inverse, slope, False)
+    by_pull = _times(inverse, by_score, True)
+    for row in range(len(n)):
+        for j in range(size):
+            gradient[cell[row]] -= weight[row] * contrasts[row, j] * by_pull[subject[row], j]
+    for s in range(n_subjects):
+        for j in range(size):
+            total += math.log(inverse[s, j, j]) - 0.5 * tightness[j] * deviation[s, j] ** 2
+            gradient[first_score + s * size + j] = by_score[s, j]
+            # A spread acts through the prior, the centre, the Jacobian and the Cholesky factor.
+            through, above = 0.5 * deviation[s, j] ** 2 + by_pull[s, j] * centre[s, j], 0.0
+            for i in range(j, size):
+                entry = inverse[s, i, j]
+                through += entry * (0.5 * entry + score[s, i] * (above + 0.5 * entry * by_score[s, i]))
+                above += entry * by_score[s, i]
+            gradient[n_cells + j] += 2 * tightness[j] * through
+    return total, gradient, deviation

@@ -1,0 +1,164 @@
+"""What the templates regressions.html and predictions.html need, from plain tables."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import pandas as pd
+
+from hbelief.behaviour import binomial, predictive
+from hbelief.behaviour.regressions import Regressions
+from hbelief.errors import counted, in_prose
+from hbelief.inference.verdict import Estimate
+from hbelief.report import behaviour_wording as words
+from hbelief.report import measure_figures
+from hbelief.report.drawing import embed, house_style
+from hbelief.report.wording import Answer, interval, number
+
+_SHOWN_AT_ONCE = 4
+_FAULTS = {
+    "learning": ("chooses too poorly", "chooses too well"),
+    "staying": ("stays too seldom", "stays too often"),
+    "preference": ("prefers too weakly", "prefers too strongly"),
+}
+
+
+def regressions_section(regressions: Regressions) -> dict[str, Any]:
+    """The template's `regressions`. Its `methods` is a paragraph for the methods section, or empty."""
+    cells, effects, fits = regressions
+    fitted = fits[fits["fitted"]]
+    best_known, converged = bool(fits["best_known"].any()), fits.set_index("measure")["converged"]
+    with house_style():
+        figure = embed(measure_figures.regressions(cells, best_known)) if len(cells) else None
+    groups = list(cells["group"].unique())
+    rows = []
+    for row in effects.itertuples():
+        found = Estimate(row.mean, row.lower, row.upper, converged[row.measure])
+        rows.append(
+            {
+                "question": words.EFFECTS[row.measure if row.effect == "level" else row.effect],
+                "group": f"{row.group} − {row.versus}" if row.versus else row.group,
+                "reading": ["below 0", "includes 0", "above 0"][found.sign + 1] if found.trusted else "not reliable",
+                "row": row,
+            }
+        )
+    order = list(words.EFFECTS.values())
+    return {
+        "figure": figure,
+        "summary": _win_stay(cells) if converged["staying"] and groups == [""] else "",
+        "predictor": fits["predictor"].iloc[0],
+        "effects": sorted(rows, key=lambda each: order.index(each["question"])),
+        "notes": [f"{words.TITLES[each.measure]}: {each.note}" for each in fits.itertuples() if each.note],
+        "fits": [(words.TITLES[each.measure], each) for each in fitted.itertuples()],
+        "best_known": best_known or not fitted["measure"].eq("learning").any(),
+        "methods": _regression_methods(cells, fits["predictor"].iloc[0], best_known),
+    }
+
+
+def _win_stay(cells: pd.DataFrame) -> str:
+    free = cells[(cells["measure"] == "staying") & (cells["agency"] == "free")]
+    plain = free[free["forgone"] == "unseen"].set_index("outcome")
+    if len(plain) < 2:
+        return ""
+    win, lose = plain.loc["good"], plain.loc["bad"]
+    setting = "Where they chose freely and saw only their own outcome, subjects"
+    return (
+        f"{'Subjects' if (cells['measure'] == 'staying').sum() == 2 else setting} stay after a good outcome with "
+        f"probability {win['mean']:.3f} (95% interval {interval(win['lower'], win['upper'])}), and shift after a bad "
+        f"one with {1 - lose['mean']:.3f} ({interval(1 - lose['upper'], 1 - lose['lower'])})."
+    )
+
+
+def _regression_methods(cells: pd.DataFrame, predictor: str, best_known: bool) -> str:
+    if cells.empty:
+        return ""
+    factors = {"outcome": "its outcome", "forgone": "the forgone outcome", "agency": "whether it had been forced"}
+    staying = cells[cells["measure"] == "staying"]
+    by = [text for name, text in factors.items() if name == "outcome" or staying[name].nunique() > 1]
+    parts = {
+        "staying": f"choosing the last option again, by {in_prose(by)}",
+        "learning": f"choosing {words.share_of('learning', best_known)}, by stage of the block and context",
+    }
+    return (
+        "Without reference to any learner, we regressed the log-odds of "
+        f"{', and of '.join(parts[name] for name in cells['measure'].unique())}"
+        f"{f', for each level of {predictor}' if predictor else ''}. An outcome counted as good if it was above the "
+        "running mean of its block and context, which began at mid-range. The hierarchical models were written "
+        f"in Bambi and sampled with nutpie. Each cell's log-odds had a Normal(0, {binomial.CELL_SCALE:g}) prior, and "
+        "subjects had independent normal intercepts and slopes, whose standard deviations had "
+        f"HalfNormal({binomial.SPREAD_SCALE:g}) priors."
+    )
+
+
+def predictions_section(checks: Sequence[pd.DataFrame]) -> dict[str, Any]:
+    """The template's `predictions`, from one table of `check_predictions` for each learner, best first."""
+    checks = [each for each in checks if len(each)]
+    if not checks:
+        return {"learners": [], "fewest_choices": predictive.FEWEST_CHOICES, "methods": ""}
+    everyone = pd.concat(checks, ignore_index=True)
+    first = everyone.iloc[0]
+    best_known = everyone.groupby("measure", sort=False)["best_known"].first()
+    # A lone learner is not worth folding away.
+    cut = _SHOWN_AT_ONCE if len(checks) > _SHOWN_AT_ONCE + 1 else len(checks)
+    with house_style():
+        figures = [embed(measure_figures.predictions(some, everyone)) for some in (checks[:cut], checks[cut:]) if some]
+    given = "parameters drawn from their posterior" if everyone["n_draws"].max() > 1 else "their MAP estimates"
+    how = f"took the subjects' place {first['n_replays']} times, with {given}. {first['description']}"
+    rule = (
+        f"more than {predictive.MISS_IN_SD} standard deviations of the replays, and at least "
+        f"{predictive.SMALLEST_MISS}, from their mean"
+    )
+    return {
+        "summary": _who_misses(checks),
+        "how": f"Each learner {how}",
+        "measures": {words.TITLES[name]: words.share_of(name, known) for name, known in best_known.items()},
+        "learners": [
+            (check["learner"].iloc[0], [_misses(check[check["measure"] == name]) for name in best_known.index])
+            for check in checks
+        ],
+        "figures": figures,
+        "n_folded": len(checks) - cut,
+        "rule": rule,
+        "methods": f"To check its predictions, each learner {how} We counted a miss where the subjects' share of "
+        f"choices lay {rule}.",
+    }
+
+
+def _who_misses(checks: Sequence[pd.DataFrame]) -> str:
+    best, name = checks[0], checks[0]["learner"].iloc[0]
+    passed = [each["learner"].iloc[0] for each in checks if not each["missed"].any()]
+    if len(passed) == len(checks):
+        return f"{name} misses nothing here." if len(checks) == 1 else "No learner misses anything here."
+    leader = name if len(checks) == 1 else f"The best-ranked learner, {name},"
+    if name in passed:
+        return (
+            f"{leader} misses nothing here. {len(checks) - len(passed)} of the {len(checks)} learners miss something."
+        )
+    worst = _worst(best[best["missed"]])
+    others = f" Nothing is missed by {in_prose(passed)}." if passed else " No learner is free of misses."
+    others *= len(checks) > 1
+    return (
+        f"{leader} misses the subjects on {best['missed'].sum()} of {counted(len(best), 'point')}. Most of all, it "
+        f"{_fault(worst)} {words.where(worst)}, with a share of {_figures(worst)}.{others}"
+    )
+
+
+def _worst(missed: pd.DataFrame) -> Any:
+    return max(missed.itertuples(), key=lambda cell: abs(cell.predicted - cell.observed))
+
+
+def _fault(cell: Any) -> str:
+    return _FAULTS[cell.measure][bool(cell.predicted > cell.observed)]
+
+
+def _figures(cell: Any) -> str:
+    return f"{number(cell.predicted)} against {number(cell.observed)}"
+
+
+def _misses(cells: pd.DataFrame) -> list[Answer]:
+    """The worst in each direction."""
+    missed, found = cells[cells["missed"]], []
+    for _, alike in missed.groupby(missed["predicted"] > missed["observed"]):
+        worst = _worst(alike)
+        rest = f" (worst of {len(alike)})" * (len(alike) > 1)
+        found.append(Answer(_fault(worst).capitalize(), f"{words.where(worst)}: {_figures(worst)}{rest}"))
+    return found
