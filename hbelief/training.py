@@ -25,7 +25,7 @@ def train(
     device: str = "auto",
     overwrite: bool = False,
     progress: bool = True,
-    **settings: float,
+    **settings: float | str,
 ) -> pd.DataFrame:
     """Train a meta-RL agent, and give each episode's mean regret and entropy.
 
@@ -34,7 +34,7 @@ def train(
         out: The .safetensors file to write, with the learning curve beside it. The same call resumes a training.
         device: `cpu`, `cuda`, `cuda:N` or `mps`. `auto` is a CUDA GPU if there is one.
         overwrite: Replace weights that are already there.
-        settings: Any of `seed`, `episodes`, `batch_size`, `learning_rate` and `discount`.
+        settings: Any of `seed`, `episodes`, `batch_size`, `learning_rate`, `discount` and `reward`.
     """
     task, out, chosen = get_task(task), Path(out).expanduser(), validated(Settings, settings, "The training")
     _check(task, out, chosen)

@@ -102,10 +102,10 @@ def _from_text(wanted: str) -> Agent | Simulation:
     file, is_file, rest = wanted.rpartition(".py:")
     name, _, parameters = rest.partition(":")
     if not is_file:
-        if name.lower() not in BUILT_IN:
+        if name.lower().partition("+")[0].strip() not in BUILT_IN:
             raise InputError(
                 f"There is no agent {name!r}. Use {', '.join(_PLAIN_AGENTS)}, anthropic:MODEL, openai:MODEL, hf:MODEL, "
-                f"FILE.py:NAME, or a learner ({listing(BUILT_IN)}) with its parameters, as in rw:alpha=0.3,beta=5."
+                f"FILE.py:NAME, or a learner ({listing(BUILT_IN, 20)}) with its parameters, as in rw:alpha=0.3,beta=5."
             )
         return LearnerAgent(name, **parse_parameters(parameters))
     defined = run_python(Path(f"{file}.py"))

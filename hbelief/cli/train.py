@@ -29,11 +29,17 @@ def train(
     batch_size: Annotated[int | None, _learning("N", "Blocks played for each update. Default: 64.")] = None,
     learning_rate: Annotated[float | None, _learning("RATE", "Adam's, at the start. Default: 0.0003.")] = None,
     discount: Annotated[float | None, _learning("GAMMA", "Of later rewards, for each trial. Default: 0.8.")] = None,
+    reward: Annotated[
+        str | None, _learning("regret|outcome", "What the loss counts; the paper uses outcome. Default: regret.")
+    ] = None,
 ) -> None:
     """Train a meta-RL agent for a task. The same command resumes after a kill."""
     from hbelief import training
 
-    given = {"episodes": episodes, "batch_size": batch_size, "learning_rate": learning_rate, "discount": discount}
+    given = {
+        "episodes": episodes, "batch_size": batch_size, "learning_rate": learning_rate, "discount": discount,
+        "reward": reward,
+    }  # fmt: skip
     settings = {name: value for name, value in given.items() if value is not None}
     curve = training.train(task, out, seed=seed, device=device, overwrite=overwrite, progress=not quiet, **settings)
     regret, few = curve["regret"], max(1, len(curve) // 50)

@@ -5,6 +5,7 @@ from torch import Tensor
 
 from hbelief.metarl.episodes import Episodes
 from hbelief.metarl.rollout import Outputs
+from hbelief.metarl.settings import Settings
 
 CRITIC_WEIGHT = 0.5
 
@@ -18,8 +19,11 @@ def shortfall(episodes: Episodes, choices: Tensor) -> Tensor:
     return episodes.chances.amax(dim=-1) - _of_chosen(episodes.chances, choices)
 
 
-def rewards(episodes: Episodes, choices: Tensor) -> Tensor:
-    return -2 * shortfall(episodes, choices)
+def _earned(episodes: Episodes, choices: Tensor, settings: Settings) -> Tensor:
+    """On the scale of the outcomes, -1 to 1."""
+    if settings.reward == "outcome":
+        return _of_chosen(episodes.outcomes, choices) * episodes.free
+    return -2 * shortfall(episodes, choices) * episodes.free
 
 
 def discounted_returns(earned: Tensor, discount: float) -> Tensor:
@@ -29,7 +33,7 @@ def discounted_returns(earned: Tensor, discount: float) -> Tensor:
 
 
 def actor_critic_loss(
-    episodes: Episodes, outputs: Outputs, discount: float, entropy_weight: Tensor | float
+    episodes: Episodes, outputs: Outputs, settings: Settings, entropy_weight: Tensor | float
 ) -> tuple[Tensor, Tensor]:
     """The loss, and for the learning curve the mean shortfall and entropy."""
 
@@ -39,7 +43,7 @@ def actor_critic_loss(
     # A finite number, since 0 times infinity would spoil the entropy.
     log_policy = outputs.logits.masked_fill(episodes.outcomes == 0, -1e9).log_softmax(dim=-1)
     entropy = mean_over_free(-(log_policy.exp() * log_policy).sum(dim=-1))
-    advantage = discounted_returns(rewards(episodes, outputs.choices) * episodes.free, discount) - outputs.values
+    advantage = discounted_returns(_earned(episodes, outputs.choices, settings), settings.discount) - outputs.values
     actor = -mean_over_free(_of_chosen(log_policy, outputs.choices) * advantage.detach())
     loss = actor + CRITIC_WEIGHT * mean_over_free(advantage.square()) - entropy_weight * entropy
     return loss, torch.stack([mean_over_free(shortfall(episodes, outputs.choices)), entropy.detach()])

@@ -1,6 +1,6 @@
 """All that decides a training, beside its task."""
 
-from typing import Annotated
+from typing import Annotated, Literal
 
 from pydantic import Field
 
@@ -14,6 +14,8 @@ class Settings(Strict):
     batch_size: Annotated[int, Field(ge=1)] = 64
     learning_rate: Annotated[float, Field(gt=0, le=1)] = 3e-4
     discount: Annotated[float, Field(ge=0, le=1)] = 0.8
+    reward: Literal["regret", "outcome"] = "regret"
+    """What the loss counts. Both have the same expected policy gradient, and `regret` leaves luck out of it."""
 
     def entropy_weight(self, episode: int) -> float:
         """Falls from 1 to 0 over the first half."""

@@ -71,7 +71,7 @@ class Trainer:
     def _find_gradient(self) -> None:
         self.network.zero_grad()
         outputs = teacher_forced(self.network, self._episodes, roll_out(self.network, self._episodes).choices)
-        loss, self._measures = actor_critic_loss(self._episodes, outputs, self.settings.discount, self._entropy_weight)
+        loss, self._measures = actor_critic_loss(self._episodes, outputs, self.settings, self._entropy_weight)
         loss.backward()
 
     def _record_graph(self) -> torch.cuda.CUDAGraph:
