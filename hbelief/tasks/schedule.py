@@ -9,13 +9,14 @@ import numpy as np
 
 from hbelief.arrays import Floats, Integers
 from hbelief.logs.lanes import NO_OPTION
+from hbelief.tasks.chances import chances_over_time
 from hbelief.tasks.task import LETTERS, Block, Task
 
 
 class Stream(IntEnum):
     """Independent streams of randomness under one seed."""
 
-    BLOCK_ORDER, BETTER_ARM, TRIALS, AGENT = range(4)
+    BLOCK_ORDER, BETTER_ARM, TRIALS, AGENT, SWEEP = range(5)
 
 
 def generator(seed: int, stream: Stream, *place: int) -> np.random.Generator:
@@ -73,7 +74,7 @@ def _block_schedule(task: Task, seed: int, subject: int, kind: int, repetition: 
         # In each set of `size` subjects, every probability falls once on every option.
         group, member = divmod(subject, size)
         shared = generator(seed, Stream.BETTER_ARM, group, kind, repetition, number).permutation(given)
-        chances[trials, :size] = _over_time(np.roll(shared, member), block, rng)
+        chances[trials, :size] = chances_over_time(block, number, np.roll(shared, member)[:, None], rng)[..., 0]
         listed[trials, :size] = rng.permuted(np.tile(np.arange(size), (block.trials, 1)), axis=1)
         forced_choice[rng.permutation(trials)[: block.n_forced]] = np.resize(rng.permutation(size), block.n_forced)
         if len(unused) < size:
@@ -84,14 +85,3 @@ def _block_schedule(task: Task, seed: int, subject: int, kind: int, repetition: 
     return BlockSchedule(
         block, context, chances, np.where(np.isnan(chances), np.nan, payoffs), forced_choice, listed, letters
     )
-
-
-def _over_time(first: Floats, block: Block, rng: np.random.Generator) -> Floats:
-    chances = np.tile(first, (block.trials, 1))
-    for trial in range(1, block.trials) if block.drift or block.reversals else ():
-        now = np.clip(chances[trial - 1] + rng.normal(0, block.drift, len(first)), 0, 1)
-        if trial in block.reversals:
-            # The best option takes the worst one's probability, and so on.
-            now[np.argsort(now, kind="stable")] = np.sort(now)[::-1]
-        chances[trial] = now
-    return chances

@@ -33,12 +33,19 @@ class Block(Strict):
     feedback: Literal["partial", "full"] = "partial"
     forced: Annotated[float, Field(ge=0, lt=1)] = 0.0
     reversals: list[PositiveInt] = []
+    reversal: Literal["swap", "complement"] = "swap"
+    reversing: Annotated[list[PositiveInt], Field(min_length=1)] | None = None
     drift: Annotated[float, Field(ge=0, le=1)] = 0.0
+    pull: Annotated[float, Field(ge=0, le=1)] = 0.0
     labels: dict[str, str | int | FiniteFloat] = {}
 
     @property
     def n_forced(self) -> int:
         return round(self.forced * self.trials)
+
+    def reversals_of(self, context: int) -> list[int]:
+        """`context` counts from 0."""
+        return sorted(self.reversals) if self.reversing is None or context + 1 in self.reversing else []
 
     @model_validator(mode="after")
     def _is_consistent(self) -> Self:
@@ -46,6 +53,10 @@ class Block(Strict):
             raise ValueError(f"forced = {self.forced} is not a whole number of the {self.trials} trials")
         if len(set(self.reversals)) < len(self.reversals) or any(each >= self.trials for each in self.reversals):
             raise ValueError(f"reversals must be different trials, before the last of {self.trials}")
+        if self.reversing and not (self.reversals and max(self.reversing) <= len(self.contexts)):
+            raise ValueError(f"reversing needs reversals, and numbers of contexts from 1 to {len(self.contexts)}")
+        if self.pull and not self.drift:
+            raise ValueError("pull is part of a random walk, so it needs a drift above 0")
         for name in self.labels:
             if not re.fullmatch(r"[a-z][a-z0-9_]*", name) or name in STANDARD or _RUNNERS_COLUMNS.fullmatch(name):
                 raise ValueError(f"the label {name!r} must be a lower-case name that the log does not already use")
