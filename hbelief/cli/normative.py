@@ -1,5 +1,159 @@
-"""`hbelief sweep` and `hbelief reproduce`."""
+"""`hbelief sweep`, `hbelief adaptive` and `hbelief reproduce`."""
 
-from typer import Typer
+from collections.abc import Callable
+from decimal import Decimal
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Option, Typer
+
+from hbelief.cli import options as shared
+from hbelief.errors import InputError
 
 commands = Typer()
+reproduce = Typer(no_args_is_help=True, help="Repeat a paper's analyses, and set its claims beside the results.")
+commands.add_typer(reproduce, name="reproduce")
+
+Runs = Annotated[int, Option(metavar="N", help="Simulated runs of each cell; rounded up to a multiple of 40.")]
+_LONGEST_RANGE = 10_000
+
+
+def _for_task(metavar: str, help: str) -> Any:
+    return Option(metavar=metavar, help=help, rich_help_panel="The task (lists take commas)", show_default=False)
+
+
+def _listed[T](written: str | None, convert: Callable[[str], T], option: str, example: str) -> T | list[T] | None:
+    """One value is held, and several are a dimension."""
+    if written is None:
+        return None
+    try:
+        values = [convert(each.strip()) for each in written.split(",")]
+    except (ValueError, ArithmeticError) as error:
+        raise InputError(f"{option} {written!r} should look like {example}.") from error
+    return values if len(values) > 1 else values[0]
+
+
+def _values(name: str, written: str) -> Any:
+    option, example = f"--grid {name}:", "0.3, or 0,0.1,0.2, or FIRST:LAST:STEP as in 0.05:0.95:0.05"
+    if ":" not in written:
+        return _listed(written, float, option, example)
+    try:
+        first, last, step = map(Decimal, written.split(":"))
+        count = int((last - first) // step) + 1 if step > 0 and last >= first else 0
+    except (ValueError, ArithmeticError) as error:
+        raise InputError(f"{option} {written!r} should look like {example}.") from error
+    if not 0 < count <= _LONGEST_RANGE:
+        raise InputError(f"{option} {written!r} must rise from FIRST to LAST in at most {_LONGEST_RANGE:,} steps.")
+    return [float(first + step * place) for place in range(count)]
+
+
+@commands.command()
+def sweep(
+    out: shared.Out,
+    learner: Annotated[str, Option(metavar="NAME", help="Any learner, or 1/t.")] = "confirmatory",
+    grid: Annotated[
+        list[str] | None,
+        Option(
+            metavar="NAME=VALUES",
+            help="A parameter, temperature, epsilon, or bound, drift_scale and delay, as in temperature=0,0.1 or "
+            "alpha=0.1:0.9:0.1. Default: rates from 0.05 to 0.95 at temperature 0.1.",
+        ),
+    ] = None,
+    runs: Runs = 1000,
+    seed: shared.Seed = 0,
+    max_hours: Annotated[float, Option(metavar="H", help="Refuse a sweep that would take longer.")] = 2.0,
+    workers: shared.WorkerCount = None,
+    scheduler: shared.Scheduler = None,
+    overwrite: shared.Overwrite = False,
+    quiet: shared.Quiet = False,
+    environment: Annotated[
+        str | None, _for_task("NAMES", "stable (the default), 1-reversal, 3-reversals or random-walk.")
+    ] = None,
+    feedback: Annotated[str | None, _for_task("KINDS", "full (the default) or partial.")] = None,
+    trials: Annotated[str | None, _for_task("N", "Default: 128.")] = None,
+    probabilities: Annotated[
+        str | None, _for_task("P/P", "As in 0.65/0.35,0.9/0.1. Default: every unequal set from 0.05 to 0.95.")
+    ] = None,
+    options: Annotated[int | None, _for_task("K", "The size of those default sets. Default: 2.")] = None,
+    task: Annotated[str | None, _for_task("NAME|FILE", "A task, in place of the five options above.")] = None,
+    initial_value: Annotated[float | None, _for_task("V", "Where values start. Default: between the outcomes.")] = None,
+) -> None:
+    """Find which learning rates earn the most, over a grid of parameters and tasks."""
+    settings = {name: _values(name, each) for name, each in shared.pairs(grid, "--grid", "temperature=0,0.1").items()}
+    about: dict[str, Any] = {
+        "environment": _listed(environment, str, "--environment", "stable,1-reversal"),
+        "feedback": _listed(feedback, str, "--feedback", "full,partial"),
+        "trials": _listed(trials, int, "--trials", "16,128"),
+        "probabilities": _listed(
+            probabilities, lambda each: list(map(float, each.split("/"))), "--probabilities", "0.65/0.35,0.9/0.1"
+        ),
+    }
+    from hbelief.normative import sweeping
+    from hbelief.normative.pages import claimed
+    from hbelief.normative.sweep_files import FILES, SweepView
+
+    with claimed(out, FILES, overwrite) as paths:
+        result = sweeping.sweep(
+            learner, settings, **about, options=options, task=task, initial_value=initial_value, runs=runs, seed=seed,
+            workers=workers, scheduler=scheduler, max_hours=max_hours, progress=not quiet,
+        )  # fmt: skip
+        view = SweepView(result)
+        view.write(*paths)
+    print(f"\n{view}\n\nReport: {paths[-1]}")
+
+
+@commands.command()
+def adaptive(
+    fit: Annotated[Path, Argument(metavar="DIR", help="A folder that `hbelief fit` wrote.")],
+    task: Annotated[str, Option(metavar="NAME|FILE", help="The task that the subjects played.")],
+    out: shared.Out,
+    learner: Annotated[
+        str | None, Option(metavar="NAME", help="Default: the fit's best learner with a pair of rates.")
+    ] = None,
+    draws: Annotated[int, Option(metavar="N", help="Posterior draws to simulate.")] = 200,
+    runs: Runs = 1000,
+    seed: shared.Seed = 0,
+    workers: shared.WorkerCount = None,
+    scheduler: shared.Scheduler = None,
+    overwrite: shared.Overwrite = False,
+    quiet: shared.Quiet = False,
+) -> None:
+    """Say whether fitted subjects earn more on their task than the best unbiased learner."""
+    from hbelief.normative.adaptive import adaptiveness
+    from hbelief.normative.adaptive_result import FILES
+    from hbelief.normative.pages import claimed
+
+    with claimed(out, FILES, overwrite) as paths:
+        found = adaptiveness(
+            fit, task, learner, draws=draws, runs=runs, seed=seed, workers=workers, scheduler=scheduler,
+            progress=not quiet,
+        )  # fmt: skip
+        found.write(*paths)
+    print(f"\n{found!r}\n\nReport: {paths[-1]}")
+
+
+@reproduce.command()
+def lefebvre2022(
+    out: shared.Out,
+    data: Annotated[
+        Path | None, Option(metavar="DIR", help="A folder with Palminteri's P2017b.mat. Default: download it.")
+    ] = None,
+    download: Annotated[bool, Option(help="Without it or --data, that one section is left out.")] = True,
+    full: Annotated[bool, Option("--full", help="Use the paper's numbers of runs.")] = False,
+    seed: shared.Seed = 0,
+    workers: shared.WorkerCount = None,
+    scheduler: shared.Scheduler = None,
+    overwrite: shared.Overwrite = False,
+    quiet: shared.Quiet = False,
+) -> None:
+    """Lefebvre, Summerfield and Bogacz (2022): when a confirmation bias earns more."""
+    from hbelief.studies.lefebvre2022.reproduction import reproduce_lefebvre2022
+
+    claims = reproduce_lefebvre2022(
+        out, data=data, download=download, full=full, seed=seed, workers=workers, scheduler=scheduler,
+        overwrite=overwrite, progress=not quiet,
+    )  # fmt: skip
+    print()
+    for claim in claims.itertuples():
+        print(f"{claim.reproduced:<8}{claim.claim}")
+    print(f"\nReport: {out / 'report.html'}")

@@ -1,0 +1,6 @@
+"""Which learning rates earn the most: simulations over grids, their theory, and fitted subjects among them."""
+
+import lazy_loader
+
+# The names are listed in __init__.pyi and imported on first use.
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -1,0 +1,142 @@
+"""Whether fitted subjects' bias pays: the numbers, their reading, and the page."""
+
+import os
+from dataclasses import dataclass
+from functools import cached_property, partial
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+from matplotlib.figure import Figure
+from scipy import stats
+
+from hbelief.files import write_csv
+from hbelief.normative.batches import mean_and_error
+from hbelief.normative.figures import digits_for, heat_map
+from hbelief.normative.fitted import Fitted
+from hbelief.normative.pages import claimed, write_page
+from hbelief.report.drawing import COLOURS, INK, WIDTH, dot_style, embed, house_style
+from hbelief.report.wording import number
+
+FILES = ("adaptive.csv", "adaptive-subjects.csv", "adaptive.html")
+BASELINES = {"best": "the best unbiased learner", "matched": "an unbiased learner with their mean rate"}
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Adaptiveness:
+    """`summary` and `subjects` are DataFrames, in reward per free choice. `landscape` is a result of `sweep`."""
+
+    fitted: Fitted
+    rewards: xr.Dataset
+    """`fitted`, `best` and `matched` by (draw, batch); each `_subject` and `best_rate`, by (draw, subject)."""
+    landscape: xr.Dataset
+    finding: str
+    """The fit's own headline."""
+    log_hash: str
+
+    @cached_property
+    def summary(self) -> pd.DataFrame:
+        """The subjects' mean gain over each baseline, with a 95% interval that includes the simulation's error."""
+        rows = []
+        for name in BASELINES:
+            by_draw, error = mean_and_error(self.rewards["fitted"] - self.rewards[name])
+            gain, lower, upper = float(by_draw.mean()), np.nan, np.nan
+            if self.fitted.by_posterior:
+                normal = xr.DataArray(stats.norm.ppf(np.linspace(0.005, 0.995, 100)), dims="error")
+                lower, upper = np.quantile(by_draw + error * normal, [0.025, 0.975])
+            elif (gains := self.subjects[f"gain_over_{name}"]).size > 1:
+                half = stats.t.ppf(0.975, len(gains) - 1) * np.hypot(gains.sem(), error.item())
+                lower, upper = gain - half, gain + half
+            rewards = {
+                "reward": float(self.rewards["fitted"].mean()),
+                "baseline_reward": float(self.rewards[name].mean()),
+            }
+            rows.append({"baseline": name, **rewards, "gain": gain, "lower": lower, "upper": upper})
+        return pd.DataFrame(rows).set_index("baseline")
+
+    @cached_property
+    def subjects(self) -> pd.DataFrame:
+        columns = {"reward": self.rewards["fitted_subject"], "best_unbiased_rate": self.rewards["best_rate"]}
+        columns |= {f"gain_over_{name}": columns["reward"] - self.rewards[f"{name}_subject"] for name in BASELINES}
+        return self.fitted.subjects.assign(columns).mean("draw").to_dataframe()
+
+    def sign(self, baseline: str = "best") -> int:
+        """1 for a gain, -1 for a loss, and 0 where the fit cannot tell."""
+        row = self.summary.loc[baseline]
+        return int(row["lower"] > 0) - int(row["upper"] < 0) if self.fitted.converged else 0
+
+    @property
+    def headline(self) -> str:
+        if not self.sign():
+            return f"Cannot tell whether the subjects earn more or less than {BASELINES['best']}"
+        return f"The subjects earn {'more' if self.sign() > 0 else 'less'} than {BASELINES['best']}"
+
+    @property
+    def sentences(self) -> list[str]:
+        span = self.fitted.task.win - self.fitted.task.loss
+        shown = partial(number, digits=digits_for(span, 5))
+        earned = shown(self.summary["reward"].iloc[0])
+        sentences = [f"Simulated as {self.fitted.learner.name}, they earn {earned} per free choice."]
+        for name, row in self.summary.iterrows():
+            interval = (
+                f" (95% interval {shown(row['lower'])} to {shown(row['upper'])})" if np.isfinite(row["lower"]) else ""
+            )
+            sentences.append(
+                f"Against {BASELINES[name]}, the difference is {shown(row['gain'])}{interval}, "
+                f"or {number(100 * row['gain'] / span, 1)} wins in 100 choices."
+            )
+        if self.sign("best") < 0 < self.sign("matched"):
+            sentences.append("So the bias helps at their speed of learning, but another speed would help more.")
+        elif self.sign("best") < 0 == self.sign("matched"):
+            sentences.append("So another speed of learning would help, while the bias itself has no clear effect.")
+        return sentences
+
+    @property
+    def notes(self) -> list[str]:
+        notes = list(self.fitted.notes)
+        if not self.fitted.converged:
+            notes.append("The fit's chains did not converge, so these numbers are not reliable.")
+        if not self.fitted.by_posterior:
+            notes.append("The fit has no posterior, so each subject's MAP estimates were treated as exact.")
+        return notes
+
+    def figure(self) -> Figure:
+        pair, subjects = self.fitted.learner.contrasts[0], self.subjects
+        figure = Figure(figsize=(WIDTH, 4.5))
+        left, right = figure.subplots(1, 2, width_ratios=[3, 2])
+        heat_map(left, self.landscape["reward_by_batch"], pair.first, pair.second)
+        style, population = dot_style(len(subjects)) | {"color": INK}, self.fitted.population
+        if self.fitted.by_posterior:
+            cloud = {"s": 3, "alpha": 0.15, "linewidths": 0, "color": COLOURS[2]}
+            left.scatter(population[pair.second], population[pair.first], **cloud)
+        left.scatter(subjects[pair.second], subjects[pair.first], label="Subjects", **style)
+        centre = population.mean()
+        left.plot(centre[pair.second], centre[pair.first], "D", color=COLOURS[2], mec="white", label="Their mean")
+        left.set(xlim=(0, 1), ylim=(0, 1), xlabel=pair.second, ylabel=pair.first, title="Reward per free choice")
+        left.legend(loc="lower right", frameon=True, fontsize=8.5)
+        jitter = np.random.default_rng(0).uniform(-0.13, 0.13, len(subjects))
+        for place, (name, row) in enumerate(self.summary.iterrows()):
+            right.scatter(place + jitter, subjects[f"gain_over_{name}"], **style)
+            right.plot([place + 0.27] * 2, row[["lower", "upper"]], color=COLOURS[2], linewidth=2)
+            right.plot(place + 0.27, row["gain"], "D", color=COLOURS[2], mec="white")
+        right.axhline(0, color=INK, linewidth=0.7)
+        right.set_xticks([0.1, 1.1], ["over the best\nunbiased rate", "over their\nmean rate"])
+        right.set(xlim=(-0.4, 1.6), title="Gain per free choice")
+        return figure
+
+    def write(self, summary: Path, subjects: Path, page: Path) -> None:
+        write_csv(self.summary.reset_index(), summary)
+        write_csv(self.subjects.reset_index(), subjects)
+        with house_style():
+            image = embed(self.figure())
+        write_page(__package__, "adaptive.html", page, found=self, image=image, baselines=BASELINES)
+
+    def save(self, folder: str | os.PathLike[str], *, overwrite: bool = False) -> Path:
+        """Write adaptive.html and the two tables."""
+        with claimed(folder, FILES, overwrite) as paths:
+            self.write(*paths)
+        return Path(folder)
+
+    def __repr__(self) -> str:
+        return "\n".join([f"{self.headline}.", *self.sentences, *(f"Note: {note}" for note in self.notes)])

@@ -1,0 +1,29 @@
+"""Runs are summed into a fixed number of independent batches, whose spread gives every standard error.
+
+Cells share their random draws batch by batch, so a difference or an average of cells has its own batches too.
+"""
+
+import xarray as xr
+
+from hbelief.engine.simd import WIDTH
+
+PACKS = 5
+BATCHES = PACKS * WIDTH
+"""A round plays one run for each batch."""
+
+
+def rounds_for(runs: int) -> int:
+    return -(-runs // BATCHES)
+
+
+def mean_and_error(by_batch: xr.DataArray) -> tuple[xr.DataArray, xr.DataArray]:
+    """The mean over batches, and its standard error."""
+    spread = by_batch.std("batch", ddof=1, skipna=False)
+    return by_batch.mean("batch", skipna=False), spread / by_batch.sizes["batch"] ** 0.5
+
+
+def reward_rate(reward: xr.DataArray, time: xr.DataArray) -> xr.DataArray:
+    """Total reward over total time, by batch. Linearised, so that the batches' mean is the ratio of the totals."""
+    mean_time = time.mean("batch")
+    ratio = reward.mean("batch") / mean_time
+    return (reward - ratio * time) / mean_time + ratio

@@ -1,0 +1,97 @@
+"""From a fit and a task to what a simulation of its subjects needs."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import xarray as xr
+
+from hbelief.errors import InputError, listing
+from hbelief.inference.records import LearnerRecord
+from hbelief.learners.contract import Learner
+from hbelief.learners.lookup import LearnerLike, get_learner
+from hbelief.learners.step import step_of
+from hbelief.logs.log import ChoiceLog
+from hbelief.result import Result
+from hbelief.tasks.task import Task, TaskLike, get_task
+
+
+@dataclass(frozen=True, eq=False)
+class Fitted:
+    """A MAP fit has a single draw. Parameters are in the log's reward units, as are the task's outcomes."""
+
+    learner: Learner
+    task: Task
+    subjects: xr.Dataset  # (draw, subject)
+    population: xr.Dataset  # (draw,)
+    by_posterior: bool
+    converged: bool
+    notes: list[str]
+
+    @classmethod
+    def of(cls, result: Result, task: TaskLike, wanted: LearnerLike | None, draws: int) -> Self:
+        record, learner = _learner_of(result, wanted)
+        described, log = get_task(task), result.log
+        notes = _differences(described, log)
+        # The fit holds a parameter that its log never uses. On the same task, any value does.
+        unused = {
+            each.name: float(each.natural(np.zeros(1))[0])
+            for each in learner.parameters
+            if each.name not in record.parameters
+        }
+        if unused and notes:
+            raise InputError(f"The fit says nothing of {listing(unused)}, which this task may need. {notes[0]}")
+        learner = learner.holding(unused) if unused else learner
+        if not (record.built_in or record.fingerprint.startswith(step_of(learner).fingerprint)):
+            raise InputError(f"Learner {record.name!r} has changed since this fit. Restore it, or fit again.")
+        if not np.allclose([described.win, described.loss], [log.highest, log.lowest], rtol=1e-9, atol=0):
+            notes.append(
+                f"The task pays {described.win:g} or {described.loss:g}. The log's best and worst outcomes, "
+                f"{log.highest:g} and {log.lowest:g}, were used in their place."
+            )
+        described = get_task(described, (log.highest, log.lowest))
+
+        names = list(record.parameters)
+        if record.name not in result.posterior:
+            table = result.map[result.map["learner"] == record.name].astype({"subject": object})
+            subjects = table.set_index("subject")[names].to_xarray().expand_dims("draw")
+            return cls(learner, described, subjects, subjects.mean("subject"), False, True, notes)
+        posterior = result.posterior[record.name].posterior.to_dataset()
+        every = posterior[[*names, *(f"{name}_subject" for name in names)]].stack(sample=["chain", "draw"])
+        every = every.drop_vars(["sample", "chain", "draw"]).rename(sample="draw")
+        thinned = every.isel(draw=np.linspace(0, every.sizes["draw"] - 1, min(draws, every.sizes["draw"])).astype(int))
+        subjects = xr.Dataset({name: thinned[f"{name}_subject"].transpose("draw", "subject") for name in names})
+        converged = bool(result.comparison.set_index("learner").loc[record.name, "converged"])
+        return cls(learner, described, subjects, every[names], True, converged, notes)
+
+
+def _learner_of(result: Result, wanted: LearnerLike | None) -> tuple[LearnerRecord, Learner]:
+    biased = {each.name: each for each in result.ranked_learners if each.contrasts}
+    if not biased:
+        raise InputError("This fit has no learner with a pair of rates, so no bias. Fit one, such as asymmetric.")
+    name = next(iter(biased)) if wanted is None else wanted
+    if isinstance(name, str) and name in biased and not biased[name].built_in:
+        raise InputError(f"{name!r} is a learner of your own. Say where it is, with --learner FILE.py:{name}.")
+    learner = get_learner(name)
+    if learner.name not in biased:
+        raise InputError(f"{learner.name!r} is not among this fit's learners with a bias. Use {listing(biased, 20)}.")
+    return biased[learner.name], learner
+
+
+def _differences(task: Task, log: ChoiceLog) -> list[str]:
+    lanes = log.lanes
+    if task.n_options != (offered := int(lanes.offered.sum(axis=1).max())):
+        raise InputError(f"The task offers {task.n_options} options and the log {offered}. Give the log's own task.")
+    features = {
+        "forgone outcomes": (any(each.feedback == "full" for each in task.blocks), (lanes.shown & ~lanes.chosen).any()),
+        "forced trials": (any(each.forced for each in task.blocks), lanes.forced.any()),
+    }
+    notes = [
+        f"The {'task' if in_task else 'log'} has {feature} and the {'log' if in_task else 'task'} has none."
+        for feature, (in_task, in_log) in features.items()
+        if in_task != in_log
+    ]
+    played = float(np.median(np.bincount(lanes.trial_subject)))
+    if abs(played - task.n_trials) > 0.1 * task.n_trials:
+        notes.append(f"The task has {task.n_trials:,} trials, and the log's median subject {played:,.0f}.")
+    return notes

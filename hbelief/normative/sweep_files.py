@@ -1,0 +1,140 @@
+"""A sweep for its readers: a summary, heat maps, and the files that hold them."""
+
+import math
+import os
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import product
+from pathlib import Path
+
+import pandas as pd
+import xarray as xr
+from matplotlib.figure import Figure
+
+from hbelief.errors import in_prose
+from hbelief.files import atomically, write_csv
+from hbelief.normative.batches import BATCHES, mean_and_error, reward_rate
+from hbelief.normative.figures import heat_maps
+from hbelief.normative.pages import claimed, write_page
+from hbelief.normative.peaks import gain_of, peak
+from hbelief.report.drawing import embed, house_style, panels
+
+FILES = ("sweep.nc", "sweep.csv", "sweep.html")
+_MOST_PANELS = 24
+_OF_TASKS = ("environment", "feedback", "trials", "probabilities")
+
+
+@dataclass(frozen=True, eq=False)
+class SweepView:
+    """Up to two of a sweep's dimensions are axes. The others make panels, or are averaged where too many would."""
+
+    sweep: xr.Dataset
+
+    @property
+    def measure(self) -> str:
+        return "reward_rate" if "reward_rate" in self.sweep else "reward"
+
+    @cached_property
+    def _varied(self) -> list[str]:
+        return [str(name) for name in self.sweep["reward"].dims if self.sweep.sizes[name] > 1]
+
+    @property
+    def pair(self) -> list[str]:
+        """The two rates of a bias, if both are swept."""
+        pair = [self.sweep.attrs.get(f"{which}_rate", "") for which in ("first", "second")]
+        return pair if set(pair) <= set(self._varied) else []
+
+    @cached_property
+    def axes(self) -> list[str]:
+        return self.pair or [name for name in self._varied if name not in _OF_TASKS][:2]
+
+    @cached_property
+    def averaged(self) -> list[str]:
+        others, averaged = [name for name in self._varied if name not in self.axes], []
+        while math.prod(self.sweep.sizes[name] for name in others) > _MOST_PANELS:
+            averaged.append(others.pop())
+        return averaged
+
+    @cached_property
+    def panels(self) -> dict[str, xr.DataArray]:
+        by_batch = self.sweep["reward_by_batch"].mean(self.averaged)
+        if self.measure == "reward_rate":
+            time = (self.sweep["decision_time_by_batch"] + self.sweep["delay"]).mean(self.averaged)
+            by_batch = reward_rate(by_batch, time)
+        by_batch = by_batch.squeeze().assign_coords({name: by_batch[name] for name in self.axes})
+        across = [name for name in self._varied if name not in self.axes + self.averaged]
+        return {
+            "\n".join(_named(name, by_batch[name][at].item()) for name, at in zip(across, place, strict=True)): (
+                by_batch.isel(dict(zip(across, place, strict=True)))
+            )
+            for place in product(*(range(self.sweep.sizes[name]) for name in across))
+        }
+
+    @cached_property
+    def summary(self) -> pd.DataFrame:
+        """Each panel's best cell, and its gain over the best unbiased one."""
+        rows = {}
+        for title, by_batch in self.panels.items():
+            best = by_batch.isel(by_batch.mean("batch").argmax(self.axes)) if self.axes else by_batch
+            row = {name: best[name].item() for name in self.axes}
+            row[self.measure], row["se"] = map(float, mean_and_error(best))
+            if self.pair and (unbiased := peak(by_batch, self.pair[0], self.pair[1], side=0)):
+                row["best unbiased rate"] = unbiased.first
+                row["gain"], row["gain_se"] = gain_of(unbiased._replace(by_batch=best), unbiased)
+            rows[title.replace("\n", ", ") or self.sweep.attrs["learner"]] = row
+        return pd.DataFrame.from_dict(rows, orient="index")
+
+    @property
+    def caption(self) -> str:
+        what = "Reward per unit of time" if self.measure == "reward_rate" else "Mean reward per free choice"
+        averaged = f", averaged over {in_prose(self.averaged)}" if self.averaged else ""
+        return what + (" in the best cell" if self.axes else "") + averaged + "."
+
+    def figure(self) -> Figure | None:
+        if len(self.axes) == 2:
+            last = [self.sweep.sizes[name] for name in self._varied if name not in self.axes + self.averaged][-1:]
+            columns = last[0] if last and last[0] <= 4 else min(4, len(self.panels))
+            return heat_maps(self.panels, self.axes[0], self.axes[1], columns, rates=bool(self.pair))
+        if not self.axes:
+            return None
+        figure, axes = panels(len(self.panels), height=2.8)
+        for ax, (title, by_batch) in zip(axes, self.panels.items(), strict=True):
+            mean, error = mean_and_error(by_batch.sortby(self.axes))
+            ax.plot(mean[self.axes[0]], mean, marker=".")
+            ax.fill_between(mean[self.axes[0]], mean - 2 * error, mean + 2 * error, alpha=0.25, linewidth=0)
+            ax.set(title=title, xlabel=self.axes[0], ylabel=self.measure.replace("_", " ").capitalize())
+        return figure
+
+    def write(self, netcdf: Path, table: Path, page: Path) -> None:
+        with atomically(netcdf) as temporary:
+            self.sweep.to_netcdf(temporary, engine="h5netcdf")
+        cells = self.sweep.drop_dims("batch")
+        cells = cells if cells.sizes else cells.expand_dims("cell")
+        write_csv(cells.to_dataframe().reset_index()[[*self.sweep.coords, *cells.data_vars]], table)
+        with house_style():
+            figure = self.figure()
+            image = embed(figure) if figure else None
+        settings = {str(name): _described(values) for name, values in self.sweep.coords.items()}
+        settings |= {name: each for name, each in self.sweep.attrs.items() if name in ("task", "initial_value", "seed")}
+        write_page(__package__, "sweep.html", page, view=self, image=image, settings=settings, batches=BATCHES)
+
+    def __str__(self) -> str:
+        return f"{self.caption}\n{self.summary.to_string(float_format='{:.4g}'.format)}"
+
+
+def _named(dimension: str, label: object) -> str:
+    if dimension == "environment":
+        return str(label)
+    return f"{dimension} {label:g}" if isinstance(label, float) else f"{dimension} {label}"
+
+
+def _described(values: xr.DataArray) -> str:
+    each = [str(value) for value in values.to_numpy().ravel()[[0, 1, -1] if values.size > 8 else slice(None)]]
+    return f"{each[0]}, {each[1]}, …, {each[2]} ({values.size:,} values)" if values.size > 8 else ", ".join(each)
+
+
+def save_sweep(sweep: xr.Dataset, folder: str | os.PathLike[str], *, overwrite: bool = False) -> Path:
+    """Write a result of `sweep` as sweep.nc, sweep.csv and, with heat maps, sweep.html."""
+    with claimed(folder, FILES, overwrite) as paths:
+        SweepView(sweep).write(*paths)
+    return Path(folder)

@@ -1,0 +1,168 @@
+"""`sweep`: a learner's mean reward over a grid of its parameters and of tasks."""
+
+import math
+from collections.abc import Sequence
+from importlib.metadata import version
+from numbers import Integral
+
+import numpy as np
+import xarray as xr
+
+from hbelief.arrays import Floats
+from hbelief.errors import InputError, counted, listing
+from hbelief.learners.lookup import LearnerLike
+from hbelief.normative.batches import BATCHES, mean_and_error, reward_rate, rounds_for
+from hbelief.normative.draws import lanes_of
+from hbelief.normative.environments import Probabilities, Worlds
+from hbelief.normative.grid import Grid, GridLike
+from hbelief.normative.jobs import Plan, cores_of
+from hbelief.normative.playing import Player
+from hbelief.normative.running_mean import learner_to_sweep
+from hbelief.progress import Progress
+from hbelief.tasks.task import TaskLike, get_task
+from hbelief.workers import Workers
+
+FORMAT_VERSION = 1
+MAX_CELLS = 1_000_000
+"""Each keeps its batches, which take 320 bytes for each measure."""
+_WORTH_ANNOUNCING = 5.0
+
+
+def sweep(
+    learner: LearnerLike = "confirmatory",
+    grid: GridLike | None = None,
+    *,
+    environment: str | Sequence[str] | None = None,
+    feedback: str | Sequence[str] | None = None,
+    trials: int | Sequence[int] | None = None,
+    probabilities: Probabilities | None = None,
+    options: int | None = None,
+    task: TaskLike | None = None,
+    initial_value: float | None = None,
+    runs: int = 1000,
+    seed: int = 0,
+    workers: int | None = None,
+    scheduler: str | None = None,
+    max_hours: float = 2.0,
+    progress: bool = True,
+) -> xr.Dataset:
+    """Mean reward per free choice, for every combination of the settings. Each list becomes a dimension.
+
+    Args:
+        learner: Any learner, or "1/t" for the mean of the outcomes so far.
+        grid: Values of its parameters. Its pair of rates runs from 0.05 to 0.95 unless given. In place of `beta`, give
+            `temperature` (0 is hardmax; the default is 0.1), `epsilon`, or for drift diffusion `bound`, `drift_scale`
+            and `delay`. DataArrays that share a dimension vary together.
+        environment: "stable" (the default), "1-reversal", "3-reversals" or "random-walk".
+        feedback: "full" (the default) or "partial".
+        trials: The default is 128.
+        probabilities: One for each option, or a list of such sets. The default is every unequal set of `options`
+            (default 2) among 0.05, 0.15, ..., 0.95.
+        task: A task, in place of the last five arguments.
+        initial_value: Where values start. The default is the midpoint of the outcomes.
+        runs: For each cell; rounded up to a multiple of 40.
+        workers: How many local cores to use. The default is all.
+        scheduler: The address of a Dask scheduler to use instead.
+        max_hours: Refuse a sweep that would take longer than this on the local cores.
+
+    Returns:
+        `reward`, `reward_se` and `reward_by_batch`; with diffusion, the same of `decision_time` and `reward_rate`.
+    """
+    shown, where = Progress(progress), Workers(scheduler, workers)
+    check_counts(runs, seed)
+    about = {"environment": environment, "feedback": feedback, "trials": trials, "probabilities": probabilities}
+    given = {name: each for name, each in (about | {"options": options}).items() if each is not None}
+    if task is not None and given:
+        raise InputError(f"A task has its own {listing(given)}. Give either --task or those.")
+    worlds = Worlds.of(**given) if task is None else Worlds({}, [get_task(task)])  # type: ignore[arg-type]
+    settings = Grid.of(learner_to_sweep(learner), grid)
+    sizes = dimensions_of(settings, worlds)
+    if (count := math.prod(sizes.values())) > MAX_CELLS:
+        shape = " × ".join(f"{size:,} {name}" for name, size in sizes.items())
+        raise InputError(f"The grid has {count:,} cells ({shape}), and may have {MAX_CELLS:,}. Thin or split it.")
+    lanes = [lanes_of(each) for each in worlds.tasks]
+    settings.check_options([lane.n_options for each in lanes for lane in each])
+    loss, span = worlds.tasks[0].loss, worlds.tasks[0].win - worlds.tasks[0].loss
+    start = 0.5 if initial_value is None else (initial_value - loss) / span
+    if not math.isfinite(start):
+        raise InputError(f"--initial-value is {initial_value}, but must be a finite number.")
+    player = Player(settings.learner, seed, start, -loss / span, settings.greedy, settings.timed)
+    if settings.timed:
+        player.require_compiled("Decision times")
+
+    plan = Plan(player, settings.cells(span), lanes, rounds_for(runs))
+    _announce(plan, where, max_hours, shown)
+    means = plan.means(where, shown)
+    check_finite(means[0], settings, plan.cells)
+    means[0] *= span
+    means[0] += loss
+    coordinates = settings.values.assign_coords(worlds.labels).coords
+    reward, *slowness = (
+        xr.DataArray(each.reshape(*sizes.values(), -1), coordinates, [*sizes, "batch"]) for each in means
+    )
+    result = _dataset(reward, slowness).assign_attrs(
+        format_version=FORMAT_VERSION,
+        hbelief=version("hbelief"),
+        learner=settings.learner.name,
+        runs=plan.rounds * BATCHES,
+        seed=int(seed),
+        initial_value=loss + start * span,
+    )
+    for contrast in settings.learner.contrasts[:1]:
+        result.attrs.update(first_rate=contrast.first, second_rate=contrast.second)
+    return result if task is None else result.assign_attrs(task=worlds.tasks[0].model_dump_json(exclude_defaults=True))
+
+
+def check_counts(runs: int, seed: int) -> None:
+    for name, value, least in (("--runs", runs, 1), ("--seed", seed, 0)):
+        if not (isinstance(value, Integral) and least <= value < 2**63):
+            raise InputError(f"{name} is {value!r}, but must be a whole number from {least} to 2**63.")
+
+
+def dimensions_of(settings: Grid, worlds: Worlds) -> dict[str, int]:
+    if taken := {*settings.values.coords, *settings.sizes} & {*worlds.labels, "batch", "trial", "option", "reward"}:
+        raise InputError(f"The result has another use for the name {listing(taken)}. Rename it in the grid or learner.")
+    return settings.sizes | worlds.sizes
+
+
+def check_finite(by_cell: Floats, settings: Grid, cells: Floats) -> None:
+    if (broken := np.isnan(by_cell).reshape(len(cells), -1).any(axis=1)).any():
+        values = zip(settings.learner.parameter_names, cells[broken.argmax()], strict=False)
+        raise InputError(
+            f"Learner {settings.learner.name!r} reaches a state that is not a number at "
+            f"{', '.join(f'{name}={value:.3g}' for name, value in values)}. Leave those values out of the grid."
+        )
+
+
+def _announce(plan: Plan, workers: Workers, max_hours: float, progress: Progress) -> None:
+    if not max_hours > 0:
+        raise InputError(f"--max-hours is {max_hours}, but must be above 0.")
+    if plan.player.obstacles:
+        progress.say(f"Note: the compiled loop has no form for {listing(plan.player.obstacles)}, so this runs slowly.")
+    cores = 1 if workers.scheduler else cores_of(workers)
+    seconds = plan.core_seconds() / cores
+    estimate = (
+        f"{plan.n_trials:.2g} trials will take about {_duration(seconds)} on {counted(cores, 'core')} like these."
+    )
+    if seconds > 3600 * max_hours and not workers.scheduler:
+        raise InputError(f"{estimate} Use a smaller grid, fewer --runs or a --scheduler, or raise --max-hours.")
+    if seconds > _WORTH_ANNOUNCING:
+        progress.say(estimate)
+
+
+def _duration(seconds: float) -> str:
+    units = {"year": 365 * 86400, "day": 86400, "hour": 3600, "minute": 60}
+    unit, size = next(((name, size) for name, size in units.items() if seconds >= 2 * size), ("second", 1))
+    return counted(round(seconds / size), unit)
+
+
+def _dataset(reward: xr.DataArray, slowness: Sequence[xr.DataArray]) -> xr.Dataset:
+    by_batch = {"reward": reward}
+    for each in slowness:
+        by_batch["decision_time"] = each * each["bound"] ** 2 / 2
+        by_batch["reward_rate"] = reward_rate(reward, by_batch["decision_time"] + each["delay"])
+    variables = {}
+    for name, batches in by_batch.items():
+        variables[name], variables[f"{name}_se"] = mean_and_error(batches)
+        variables[f"{name}_by_batch"] = batches
+    return xr.Dataset(variables)

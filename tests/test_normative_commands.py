@@ -1,0 +1,280 @@
+"""`hbelief sweep`, `adaptive` and `reproduce`, and the pinned download, which only ever meets a local server."""
+
+import sys
+import threading
+from dataclasses import replace
+from functools import partial
+from hashlib import sha256
+from http.server import HTTPServer, SimpleHTTPRequestHandler
+
+import numpy as np
+import pandas as pd
+import pytest
+import xarray as xr
+from bs4 import BeautifulSoup
+from scipy.io import savemat
+
+import hbelief as hb
+from hbelief import normative
+from hbelief.cli import main
+from hbelief.progress import SILENT
+from hbelief.studies import downloads
+from hbelief.studies.claims import Above, Claim, Section, judge
+from hbelief.studies.lefebvre2022 import landscapes, people, reproduction, settling, variations
+from hbelief.tasks.task import Block, Task
+from tests.conftest import PEARCE_HALL
+
+adaptiveness = partial(normative.adaptiveness, workers=1, progress=False)
+
+
+@pytest.fixture(autouse=True)
+def served(tmp_path, monkeypatch):
+    """A folder that stands in for GitHub."""
+    folder = tmp_path / "served"
+    folder.mkdir()
+    with HTTPServer(("127.0.0.1", 0), partial(SimpleHTTPRequestHandler, directory=folder)) as server:
+        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
+        monkeypatch.setattr(downloads, "ADDRESS", f"http://127.0.0.1:{server.server_port}")
+        monkeypatch.setenv(downloads.CACHE_VARIABLE, str(tmp_path / "cache"))
+        monkeypatch.setenv("no_proxy", "127.0.0.1")
+        yield folder
+        server.shutdown()
+
+
+@pytest.fixture
+def command(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+
+    def command(line):
+        monkeypatch.setattr(sys, "argv", ["hbelief", *line.split(), "--quiet", "--workers", "1"])
+        with pytest.raises(SystemExit) as stop:
+            main()
+        return stop.value.code, "".join(capsys.readouterr())
+
+    return command
+
+
+def page_at(path):
+    return BeautifulSoup(path.read_text(encoding="utf-8"), "html.parser")
+
+
+def test_sweep_writes_what_the_function_returns_and_overwrites_nothing_unasked(command, tmp_path):
+    line = (
+        "sweep --out out --grid alpha_conf=0.1:0.7:0.2 --grid alpha_disconf=0.1,0.3 --grid temperature=0.3 "
+        "--feedback full,partial --probabilities 0.7/0.3 --trials 64 --runs 400 --seed 3"
+    )
+    code, printed = command(line)
+    grid = {"alpha_conf": [0.1, 0.3, 0.5, 0.7], "alpha_disconf": [0.1, 0.3], "temperature": 0.3}
+    expected = normative.sweep(
+        grid=grid, feedback=["full", "partial"], probabilities=[0.7, 0.3], trials=64, runs=400, seed=3, progress=False
+    )
+    assert code == 0
+    xr.testing.assert_identical(xr.load_dataset("out/sweep.nc"), expected)
+    table = pd.read_csv("out/sweep.csv").set_index(["alpha_conf", "alpha_disconf", "feedback"])
+    np.testing.assert_allclose(table["reward"], expected.reward.to_series())
+    full = expected.reward.sel(feedback="full")
+    gain = full.max() - max(full.sel(alpha_conf=each, alpha_disconf=each) for each in (0.1, 0.3))
+    page = page_at(tmp_path / "out" / "sweep.html")
+    assert f"{gain:.4g}" in printed and f"{gain:.4f}" in page.tbody.tr.text and page.img
+
+    before = (tmp_path / "out" / "sweep.csv").read_bytes()
+    code, printed = command("sweep --out out --learner 1/t --runs 40")
+    assert code == 2 and "--overwrite" in printed and (tmp_path / "out" / "sweep.csv").read_bytes() == before
+    assert command("sweep --out out --learner 1/t --runs 40 --trials 4 --overwrite")[0] == 0
+    assert len(pd.read_csv("out/sweep.csv")) == 45
+
+
+@pytest.mark.parametrize(
+    ("grid", "said"),
+    [
+        ({"alpha": 0.2}, "Mean reward per free choice."),
+        ({"bound": 2, "drift_scale": 5, "delay": 1}, "Reward per unit of time in the best cell."),
+        ({"alpha": [0.5, 0.1], "beta": [1, 8]}, "The star is the best cell."),
+    ],
+)
+def test_sweeps_of_every_shape_are_saved(grid, said, tmp_path):
+    task = Task(description="<script>", blocks=[Block(contexts=[[0.3, 0.6]], trials=8)])
+    result = normative.sweep("rw", grid, task=task, runs=40, progress=False)
+    page = page_at(normative.save_sweep(result, tmp_path) / "sweep.html")
+    assert said in page.text and "<script>" in page.text and not page.script
+    assert len(pd.read_csv(tmp_path / "sweep.csv")) == result.reward.size
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ("--grid alpha_conf", "should look like"),
+        ("--grid alpha_conf=0:1", "FIRST:LAST:STEP"),
+        ("--grid alpha_conf=0:nan:1", "FIRST:LAST:STEP"),
+        ("--grid alpha_conf=1:0:0.1", "must rise"),
+        ("--grid alpha_conf=0:1:1e-12", "at most 10,000 steps"),
+        ("--trials many", "should look like 16,128"),
+        ("--probabilities 0.6,0.4", "0.6 must be two or more numbers"),
+    ],
+)
+def test_sweep_refuses_what_it_cannot_read(command, options, message):
+    code, printed = command(f"sweep --out out {options}")
+    assert code == 2 and message in printed
+
+
+STABLE = Task(win=10, loss=0, blocks=[Block(contexts=[[0.7, 0.3]], trials=60, repeat=4, feedback="full")])
+
+
+def fit_of(first, second, learners="confirmatory", **options):
+    agent = hb.LearnerAgent("confirmatory", alpha_conf=(first, 0.02), alpha_disconf=(second, 0.02), beta=(0.35, 0.02))
+    log = hb.run(STABLE, agent, subjects=12, progress=False).table
+    return hb.fit(log, learners, **{"method": "map", "progress": False} | options)
+
+
+@pytest.fixture(scope="module")
+def confirmers():
+    return fit_of(0.45, 0.1, method="posterior", sampling=hb.Sampling(draws=500))
+
+
+def test_the_interval_covers_the_true_gain(confirmers, tmp_path):
+    found = adaptiveness(confirmers, STABLE, draws=60, runs=400)
+    subjects = confirmers.log.table.groupby("subject").first()
+    true = {name: xr.DataArray(subjects[f"true_{name}"].to_numpy(float)) for name in found.fitted.subjects}
+    play = partial(normative.sweep, task=STABLE, runs=4000, seed=9, progress=False)
+    gain = (play(grid=true).reward - play("rw", {"beta": true["beta"]}).reward.max("alpha")).mean()
+    best = found.summary.loc["best"]
+    assert 0 < best["lower"] < gain < best["upper"] < 2 * gain and "earn more" in found.headline
+    assert not found.notes and len(found.subjects) == 12
+    page = page_at(found.save(tmp_path) / "adaptive.html")
+    assert page.h1.text == found.headline and "60 posterior draws" in page.text
+    assert "Cannot tell" in replace(found, fitted=replace(found.fitted, converged=False)).headline
+
+
+def test_no_unbiased_rate_beats_the_one_found(confirmers):
+    found = adaptiveness(confirmers, STABLE, draws=40, runs=400)
+    beta = found.fitted.subjects["beta"].isel(draw=0)
+    dense = normative.sweep(
+        "rw", {"alpha": np.linspace(0.01, 1, 100), "beta": beta}, task=STABLE, runs=400, progress=False
+    )
+    np.testing.assert_allclose(found.rewards["best_subject"].isel(draw=0), dense.reward.max("alpha"), atol=0.02)
+
+
+def test_disconfirmers_lose_and_the_command_reads_a_saved_fit(command, tmp_path):
+    fit_of(0.1, 0.45, "rw,confirmatory+sticky", out=tmp_path / "fit")
+    (tmp_path / "task.toml").write_text('[[blocks]]\ncontexts = [[0.7, 0.3]]\ntrials = 60\nfeedback = "full"')
+    code, printed = command("adaptive fit --task task.toml --out fit --runs 200")
+    assert code == 0
+    for said in (
+        "earn less",
+        "as confirmatory+sticky",
+        "10 and 0, were used",
+        "median subject 240",
+        "treated as exact",
+    ):
+        assert said in " ".join(printed.split())
+    assert (pd.read_csv("fit/adaptive.csv")["upper"] < 0).all()
+
+
+def test_a_fit_that_cannot_answer(confirmers):
+    for arguments, message in [
+        ((confirmers, "partial-3arm"), "offers 3 options and the log 2"),
+        ((confirmers, STABLE, PEARCE_HALL), "not among this fit's learners"),
+        ((fit_of(0.3, 0.3, "rw"), STABLE), "no learner with a pair of rates"),
+        ((fit_of(0.3, 0.3, "agency-3"), "full"), "says nothing of 'alpha_forced'"),
+    ]:
+        with pytest.raises(hb.InputError, match=message):
+            adaptiveness(*arguments)
+
+
+def test_a_learner_of_ones_own_must_be_the_one_fitted():
+    mine = replace(hb.get_learner("confirmatory"), name="mine")
+    result = fit_of(0.45, 0.1, mine)
+    assert adaptiveness(result, STABLE, mine, runs=200).summary.loc["matched", "gain"] > 0
+    with pytest.raises(hb.InputError, match=r"--learner FILE\.py:mine"):
+        adaptiveness(result, STABLE)
+    with pytest.raises(hb.InputError, match="has changed"):
+        adaptiveness(result, STABLE, replace(mine, logit=lambda state, p: 2 * p["beta"] * state["value"]))
+
+
+def test_claims_are_judged_after_correction():
+    clear, weak = np.arange(1.0, 41), np.arange(1.0, 13)
+
+    def verdicts(*checks):
+        return judge([Section("", "", [Claim("", "", each) for each in checks])], 0.001)["reproduced"].tolist()
+
+    assert verdicts([Above(clear), True], [Above(clear), False], [Above(-clear)], [Above(0 * clear)]) == [
+        "Yes", "Partly", "No", "Unclear",
+    ]  # fmt: skip
+    # Twelve differences of one sign give p = 2 / 4096.
+    assert verdicts([Above(weak)]) == ["Yes"]
+    assert verdicts([Above(weak, searched=3)]) == verdicts([Above(weak)] * 3) == ["Unclear"]
+
+
+def publish(served, content):
+    pinned = replace(people.DATA, sha256=sha256(content).hexdigest())
+    file = served / pinned.repository / pinned.commit / pinned.path
+    file.parent.mkdir(parents=True)
+    file.write_bytes(content)
+    return pinned, file
+
+
+def test_a_download_is_checked_and_kept(served, tmp_path):
+    pinned, file = publish(served, b"as published")
+    with pytest.raises(hb.ServiceError, match="downloading is off"):
+        pinned.fetched(False, SILENT)
+    kept = pinned.fetched(True, SILENT)
+    file.write_bytes(b"altered")
+    assert pinned.fetched(False, SILENT).read_bytes() == b"as published"
+    kept.write_bytes(b"damaged")
+    with pytest.raises(hb.ServiceError, match="differs from the published file"):
+        pinned.fetched(True, SILENT)
+    file.unlink()
+    with pytest.raises(hb.ServiceError, match="could not be downloaded"):
+        pinned.fetched(True, SILENT)
+
+
+def test_a_data_folder_must_hold_the_very_file(command, tmp_path):
+    code, printed = command("reproduce lefebvre2022 --out out --data .")
+    assert code == 2 and "has neither P2017b.mat" in printed
+    (tmp_path / "P2017b.mat").write_bytes(b"something else")
+    code, printed = command("reproduce lefebvre2022 --out out --data .")
+    assert code == 2 and "differs from the published file" in printed
+
+
+def test_the_reproduction_runs_without_the_data(command, tmp_path, monkeypatch):
+    monkeypatch.setattr(reproduction, "QUICK_RUNS", 40)
+    monkeypatch.setattr(landscapes, "LENGTHS", [8, 32])
+    monkeypatch.setattr(landscapes, "WALKS_PER_RUN", 1)
+    monkeypatch.setattr(settling, "_BIASES", np.array([1.0, 4.0]))
+    monkeypatch.setattr(variations, "_OPTIONS", [3])
+    code, printed = command("reproduce lefebvre2022 --out out")
+    page, claims = page_at(tmp_path / "out" / "report.html"), pd.read_csv("out/claims.csv")
+    assert code == 0 and len(page.find_all("h2")) == 9 and "Assumed:" in page.text
+    assert "data is missing" in page.find("h2", string=people.TITLE).find_next("p").text
+    assert all(each in page.text and each in printed for each in claims["claim"])
+    verdicts = claims.groupby("section")["reproduced"].agg(set)
+    assert verdicts["Fixed points"] == verdicts["Reward rate"] == verdicts["More options"] == {"Yes"}
+    # The paper's gains are for 1,024 trials, so runs of 32 must not meet them all.
+    assert verdicts["Against the 1/t learner"] != {"Yes"}
+
+
+def test_subjects_in_palminteris_format_are_fitted_and_placed(served, tmp_path):
+    agent = hb.LearnerAgent("confirmatory", alpha_conf=(0.5, 0.1), alpha_disconf=(0.15, 0.05), beta=3)
+    log = hb.run("palminteri2017", agent, subjects=16, progress=False).table
+    late = log.groupby(["subject", "block", "context"]).cumcount() >= 12
+    assert (log.groupby(["subject", "block", "context"])["chance_1"].nunique().unstack() == [1, 1, 1, 2]).all(axis=None)
+    assert set(log.loc[late & (log["context"] == 4), "chance_1"]) == {0.17, 0.83}
+    log = log.assign(
+        sta=4 * log["block"] + log["context"], cho=log["choice"].astype(int), out=log["reward"], cou=log["forgone"]
+    )
+    cells = {key: np.empty((1, 16), dtype=object) for key in ("sta", "cho", "out", "cou")}
+    for key, row in cells.items():
+        for number, (_, trials) in enumerate(log.groupby("subject")):
+            row[0, number] = trials[[key]].to_numpy()
+    savemat(tmp_path / "made.mat", cells)
+    pinned, _ = publish(served, (tmp_path / "made.mat").read_bytes())
+    read = people.read_experiment(pinned.fetched(True, SILENT))
+    section = people.people(reproduction.Simulations(40, 0, 1, None), read)
+    assert judge([section], 0.001)["reproduced"].tolist() == ["Yes", "Yes"] and "16 people" in section.text
+
+
+def test_the_published_file_is_read_as_the_log_of_it(public):
+    ours = people.read_experiment(people.DATA.found_in(public / "data"))
+    theirs = hb.read_log(public / "data" / "logs" / "palminteri2017.csv")
+    for field in ("length", "chosen", "outcome", "shown"):
+        np.testing.assert_array_equal(getattr(ours.lanes, field), getattr(theirs.lanes, field))
