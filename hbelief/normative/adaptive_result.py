@@ -130,7 +130,7 @@ class Adaptiveness:
         write_csv(self.subjects.reset_index(), subjects)
         with house_style():
             image = embed(self.figure())
-        write_page(__package__, "adaptive.html", page, found=self, image=image, baselines=BASELINES)
+        write_page("adaptive.html", page, found=self, image=image, baselines=BASELINES)
 
     def save(self, folder: str | os.PathLike[str], *, overwrite: bool = False) -> Path:
         """Write adaptive.html and the two tables."""

@@ -7,22 +7,14 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
-
 from hbelief.errors import InputError, listing
-from hbelief.files import atomically, sole_writer
+from hbelief.files import sole_writer
 from hbelief.normative.figures import KEY
-from hbelief.report import wording
+from hbelief.report import rendering
 
 
-def write_page(package: str, template: str, path: Path, **content: Any) -> None:
-    """`package` has the template, in its folder `templates`."""
-    loader = ChoiceLoader([PackageLoader(each) for each in (package, __package__, "hbelief.report")])
-    templates = Environment(loader=loader, autoescape=True, undefined=StrictUndefined, trim_blocks=True)
-    templates.filters.update(number=wording.number)
-    page = templates.get_template(template).render(key=KEY, version=version("hbelief"), **content)
-    with atomically(path) as temporary:
-        temporary.write_text(page, encoding="utf-8")
+def write_page(template: str, path: Path, **content: Any) -> None:
+    rendering.write_page(template, path, key=KEY, version=version("hbelief"), **content)
 
 
 @contextmanager

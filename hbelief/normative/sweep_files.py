@@ -116,7 +116,7 @@ class SweepView:
             image = embed(figure) if figure else None
         settings = {str(name): _described(values) for name, values in self.sweep.coords.items()}
         settings |= {name: each for name, each in self.sweep.attrs.items() if name in ("task", "initial_value", "seed")}
-        write_page(__package__, "sweep.html", page, view=self, image=image, settings=settings, batches=BATCHES)
+        write_page("sweep.html", page, view=self, image=image, settings=settings, batches=BATCHES)
 
     def __str__(self) -> str:
         return f"{self.caption}\n{self.summary.to_string(float_format='{:.4g}'.format)}"

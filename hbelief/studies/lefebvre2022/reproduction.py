@@ -79,7 +79,7 @@ def reproduce_lefebvre2022(
         claims = judge(sections, ALPHA)
         write_csv(claims, table)
         write_page(
-            "hbelief.studies", "reproduction.html", page, paper="Lefebvre, Summerfield and Bogacz (2022)",
+            "reproduction.html", page, paper="Lefebvre, Summerfield and Bogacz (2022)",
             introduction=_INTRODUCTION, notes=notes, sections=sections, claims=claims,
             methods=_methods(simulations, count_tests(sections)), references=_REFERENCES,
         )  # fmt: skip
