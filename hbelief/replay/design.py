@@ -67,10 +67,10 @@ class Design:
         sample = self.outcomes.draw(np.random.default_rng(0)).tobytes() if self.outcomes.draw else b""
         return sha256(f"{self.log.fingerprint} {self.source}".encode() + sample).hexdigest()
 
-    def play(self, learner: Learner, values: Floats, seed: int | Sequence[int], first: int = 0) -> Iterator[Lanes]:
+    def play(self, learner: Learner, values: Floats, seed: int | Sequence[int], numbers: Sequence[int] | None = None) -> Iterator[Lanes]:
         """One replay for each of the (replicate, parameter, lane) values, on the scale that the learner sees.
 
-        Replicates are numbered from `first`, and each depends only on its values, its number and the seed.
+        Each depends only on its values, the seed and its number. By default `numbers` count from 0.
         """
         lanes = self.log.lanes
         if values.shape[1:] != (len(learner.parameters), len(lanes.length)):
@@ -79,8 +79,8 @@ class Design:
         for start in range(0, len(values), at_once):
             some = values[start : start + at_once]
             rngs = [
-                np.random.default_rng(np.random.SeedSequence(seed, spawn_key=(first + start + number,)))
-                for number in range(len(some))
+                np.random.default_rng(np.random.SeedSequence(seed, spawn_key=(number,)))
+                for number in (numbers or range(len(values)))[start : start + at_once]
             ]
             noise = np.stack([rng.gumbel(size=lanes.chosen.shape) for rng in rngs])
             if self.outcomes.draw:

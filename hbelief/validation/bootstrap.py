@@ -117,21 +117,19 @@ def _named(result: Result, learners: Learners | None, rivals: Learners | None) -
 def _replicates(
     design: Design, rival: Model, values: Floats, tested: Sequence[Model], seed: int, numbers: Sequence[int]
 ) -> pd.DataFrame:
-    rows = []
-    for number in numbers:
-        drawn = values[np.random.default_rng([seed, rival.stream, 0, number]).integers(len(values))]
-        (replay,) = design.play(
-            rival.learner, drawn[None, :, design.log.lanes.subject], [seed, rival.stream, 1], number
-        )
-        labels = {"rival": rival.name, "replicate": number}
-        rows += [labels | each for each in _asymmetries(tested, as_played(design, replay))]
-    return pd.DataFrame(rows)
+    drawn = [np.random.default_rng([seed, rival.stream, 0, number]).integers(len(values)) for number in numbers]
+    replays = design.play(rival.learner, values[drawn][..., design.log.lanes.subject], [seed, rival.stream, 1], numbers)
+    return pd.DataFrame(
+        {"rival": rival.name, "replicate": number} | row
+        for number, replay in zip(numbers, replays, strict=True)
+        for row in _asymmetries(tested, as_played(design, replay))
+    )
 
 
 def _asymmetries(tested: Sequence[Model], simulated: Simulated) -> list[dict[str, object]]:
     rows = []
     for model in tested:
-        by_subject = model.quantities(model.by_map(simulated)[0])
+        by_subject = model.quantities(model.by_map(simulated))
         for contrast in model.learner.contrasts:
             differences = pd.Series(by_subject[contrast.name])
             rows.append(

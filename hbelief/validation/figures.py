@@ -18,7 +18,7 @@ def null_distributions(summary: pd.DataFrame, replicates: pd.DataFrame) -> Figur
     figure = Figure(figsize=(WIDTH, 0.3 + 2.5 * len(contrasts)))
     for ax, row in zip(figure.subplots(len(contrasts), squeeze=False).flat, contrasts.itertuples(), strict=True):
         nulls = replicates[(replicates["learner"] == row.learner) & (replicates["quantity"] == row.quantity)]
-        edges = np.histogram_bin_edges([*nulls["mean"], row.observed], 70)
+        edges = np.histogram_bin_edges([*nulls["mean"], row.observed], 70 if len(nulls) >= 500 else 35)
         for place, (rival, null) in enumerate(nulls.groupby("rival", sort=False)):
             ax.hist(null["mean"], edges, histtype="stepfilled", color=f"C{place}", alpha=0.6, label=f"{rival} plays")
         ax.axvline(0, color=FAINT, linewidth=0.8, zorder=0)
@@ -78,7 +78,7 @@ def power(table: pd.DataFrame) -> Figure:
             ax.vlines(nudged, line["power_lower"], line["power_upper"], color=f"C{place}", alpha=0.4, linewidth=1)
         ax.axhline(_USUAL_POWER, color=FAINT, linewidth=0.8, linestyle="--", zorder=0)
         title = f"{learner}: {quantity} of {number(rows['truth'].iloc[0])}\n{METHODS[method][0]}"
-        ax.set(title=title, xlabel=across.capitalize(), xticks=sorted(set(rows[across])), ylim=(0, 1.04))
+        ax.set(title=title, xlabel=across.capitalize(), xticks=sorted(set(rows[across])), ylim=(-0.03, 1.03))
         ax.yaxis.set_major_formatter(PercentFormatter(1))
     axes[0].set_ylabel("Studies that find it")
     axes[0].legend(fontsize=8.5, loc="best")

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import batched
 from typing import Literal, NamedTuple
 from zlib import crc32
 
@@ -12,7 +13,7 @@ from hbelief.arrays import Floats
 from hbelief.engine.identify import prepare
 from hbelief.engine.likelihood import Engine
 from hbelief.errors import InputError
-from hbelief.inference.map import fit_map
+from hbelief.inference.map import MapObjective
 from hbelief.inference.priors import Priors, resolve_priors
 from hbelief.inference.records import LearnerRecord
 from hbelief.learners.contract import Learner
@@ -27,6 +28,7 @@ type Learners = LearnerLike | Sequence[LearnerLike]
 type Estimator = Literal["map", "posterior"]
 
 _MOST_DRAWS = 1000
+_SUBJECTS_AT_ONCE = 128
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,11 +66,14 @@ class Model:
         named = dict(zip(self.learner.parameter_names, values, strict=True))
         return {each.name: named[each.first] - named[each.second] for each in self.learner.contrasts} | named
 
-    def by_map(self, simulated: Simulated) -> tuple[Floats, Floats]:
-        """(parameter, subject) estimates in the log's units, and each subject's BIC."""
-        likelihood = simulated.likelihood(self.learner, self.engine)
-        table = fit_map(simulated.log, likelihood, self.priors_for("map")).table
-        return table[self.learner.parameter_names].to_numpy(float).T, table["bic"].to_numpy()
+    def by_map(self, simulated: Simulated) -> Floats:
+        """(parameter, subject) estimates in the log's units: those of `fit_map`, without its trial-wise table."""
+        likelihood, span = simulated.likelihood(self.learner, self.engine), simulated.log.span
+        parts = [
+            MapObjective(likelihood.take(np.array(some)), self.priors_for("map"), span).optimum()
+            for some in batched(range(likelihood.lanes.n_subjects), _SUBJECTS_AT_ONCE)
+        ]
+        return self.rescaled(np.concatenate(parts, axis=1), span)
 
 
 def as_result(given: ResultLike) -> Result:
@@ -140,4 +145,4 @@ def estimates_of(model: Model, result: Result, wanted: Estimator | None = None) 
         draws = np.stack([fit.tree.posterior[f"{name}_subject"].to_numpy() for name in names], axis=2)
         draws = draws.reshape(-1, *draws.shape[2:])
         return Estimates(model.rescaled(draws[:: -(-len(draws) // _MOST_DRAWS)], 1 / span), "posterior")
-    return Estimates(model.rescaled(model.by_map(Simulated(result.log, True))[0], 1 / span)[None], "map")
+    return Estimates(model.rescaled(model.by_map(Simulated(result.log, True)), 1 / span)[None], "map")

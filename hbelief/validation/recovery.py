@@ -120,25 +120,28 @@ class Recovery(Findings):
         here = (table["subjects"] == self.size[0]) & (table["trials"] == self.size[1])
         return table[here & (table["method"] == self._method)]
 
+    def _count(self, share: float) -> str:
+        return f"{round(share * self.n_replicates):,} of {self.n_replicates:,}"
+
     @property
     def headline(self) -> str:
         size = f"{counted(self.size[0], 'subject')} and {counted(self.size[1], 'trial')}"
         if not len(powered := self._at_size(self.power.dropna(subset="power"))):
             return f"Recovery with {size}."
         truth, power = powered[["truth", "power"]].iloc[0]
-        return f"With {size}, an asymmetry of {wording.number(truth)} is found in {percent(power)} of studies."
+        return f"With {size}, an asymmetry of {wording.number(truth)} is found in {self._count(power)} studies."
 
     @property
     def sentences(self) -> list[str]:
         by = "MAP" if self._method == "map" else "the hierarchical posterior"
-        sentences = [f"That is by {by}, in {self.n_replicates:,} simulated studies of each learner."]
+        sentences = [f"These figures are for {by}, on simulated studies."]
         sentences += [
             f"When {row.simulated} plays with no asymmetry, {row.learner} reports one in "
-            f"{percent(row.positive + row.negative)}."
+            f"{self._count(row.positive + row.negative)}."
             for row in self._at_size(self.false_claims).drop_duplicates(["simulated", "learner"]).itertuples()
         ]
         right = self.confusion[self.confusion["simulated"] == self.confusion["learner"]]
-        if shares := [f"{percent(each['leads'].mean())} by {name}" for name, each in right.groupby("criterion")]:
+        if shares := [f"{percent(each['leads'].mean())} of studies by {name}" for name, each in right.groupby("criterion")]:
             sentences.append(f"The learner that played leads the comparison in {in_prose(shares)}.")
         correlated = self.parameters[self.parameters["method"] == self._method].dropna(subset="correlation")
         if len(correlated):

@@ -8,6 +8,7 @@ import pandas as pd
 from scipy import stats
 
 from hbelief.arrays import Floats, Values
+from hbelief.inference.map import fit_map
 from hbelief.inference.posterior import INTERVAL, Sampling, fit_posterior, sample_posterior
 from hbelief.replay.design import Design
 from hbelief.validation.models import Model
@@ -73,9 +74,9 @@ class Cell:
         return self.in_full and len(self.fitted) > 1
 
     def _by_map(self, model: Model, study: Simulated) -> pd.DataFrame:
-        values, bic = model.by_map(study)
-        parts = [_rows("bic", bic)] if self._compares else []
-        for name, each in model.quantities(values).items():
+        table = fit_map(study.log, study.likelihood(model.learner, model.engine), model.priors_for("map")).table
+        parts = [_rows("bic", table["bic"].to_numpy())] if self._compares else []
+        for name, each in model.quantities(table[model.learner.parameter_names].to_numpy(float).T).items():
             margin = stats.t.ppf(INTERVAL[1], len(each) - 1) * stats.sem(each)
             parts += [_rows(name, each.mean(), each.mean() - margin, each.mean() + margin), _rows(name, each)]
         return pd.concat(parts).assign(converged=True)
