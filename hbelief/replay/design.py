@@ -67,7 +67,9 @@ class Design:
         sample = self.outcomes.draw(np.random.default_rng(0)).tobytes() if self.outcomes.draw else b""
         return sha256(f"{self.log.fingerprint} {self.source}".encode() + sample).hexdigest()
 
-    def play(self, learner: Learner, values: Floats, seed: int | Sequence[int], numbers: Sequence[int] | None = None) -> Iterator[Lanes]:
+    def play(
+        self, learner: Learner, values: Floats, seed: int | Sequence[int], numbers: Sequence[int] | None = None
+    ) -> Iterator[Lanes]:
         """One replay for each of the (replicate, parameter, lane) values, on the scale that the learner sees.
 
         Each depends only on its values, the seed and its number. By default `numbers` count from 0.

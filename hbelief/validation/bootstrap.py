@@ -24,7 +24,7 @@ from hbelief.validation.simulated import Simulated, as_played
 from hbelief.workers import Workers
 
 # About two seconds' work, whatever the log's size.
-_TRIALS_IN_A_JOB = 100_000
+_TRIALS_IN_A_JOB, _MOST_IN_A_JOB = 100_000, 20
 
 
 def bootstrap(
@@ -78,7 +78,7 @@ def bootstrap(
                 "seed": int(seed),
             },
             partial(_replicates, design, rival, values[rival.name].values, tested, int(seed)),
-            per_job=max(1, _TRIALS_IN_A_JOB // len(design.log.rows)),
+            per_job=max(1, min(_MOST_IN_A_JOB, _TRIALS_IN_A_JOB // len(design.log.rows))),
         )
         for rival in playing
     ]

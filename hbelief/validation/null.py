@@ -95,6 +95,17 @@ class Bootstrap(Findings):
                 f"No rival had the add-on for {in_prose((ADD_ONS[name].description for name in untried), 'or')}, "
                 f"which can pass for an asymmetry. Try --rivals rw+{'+'.join(_MIMICS)}."
             )
+        learner = self.tested[0].learner
+        explaining = [rival for rival, p in zip(self.rivals, self._leading["p"], strict=True) if p >= LEVEL]
+        lacking = [
+            name for name in (explaining[0].learner.add_ons if explaining else ()) if name not in learner.add_ons
+        ]
+        if lacking:
+            sentences.append(
+                "That does not show the asymmetry to be false, since add-ons that are fitted to truly asymmetric "
+                "subjects imitate them. For a sharper and slower test, give the learner the same add-ons: "
+                f"--learners {'+'.join([learner.name, *lacking])}."
+            )
         if not self.design.plays_freely:
             sentences.append("The rivals could not play freely, so bias that builds up over trials is not captured.")
         return sentences

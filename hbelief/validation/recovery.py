@@ -141,7 +141,9 @@ class Recovery(Findings):
             for row in self._at_size(self.false_claims).drop_duplicates(["simulated", "learner"]).itertuples()
         ]
         right = self.confusion[self.confusion["simulated"] == self.confusion["learner"]]
-        if shares := [f"{percent(each['leads'].mean())} of studies by {name}" for name, each in right.groupby("criterion")]:
+        if shares := [
+            f"{percent(each['leads'].mean())} of studies by {name}" for name, each in right.groupby("criterion")
+        ]:
             sentences.append(f"The learner that played leads the comparison in {in_prose(shares)}.")
         correlated = self.parameters[self.parameters["method"] == self._method].dropna(subset="correlation")
         if len(correlated):

@@ -1,0 +1,169 @@
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import hbelief as hb
+from hbelief.engine.likelihood import likelihood_of
+from hbelief.replay.design import design_of
+from hbelief.validation.simulated import as_played, resized
+from tests.conftest import ROOT
+from tests.studies import awkward, study
+
+RW, TRACE = hb.get_learner("rw"), hb.get_learner("rw+trace")
+REVERSAL = ROOT / "models" / "reversal.toml"
+
+
+def played(task, subjects=12, agent="rw:alpha=0.3,beta=5"):
+    return hb.run(task, agent, subjects=subjects, seed=1, progress=False).table
+
+
+def without(table, pattern="payoff|chance|regret"):
+    return hb.read_log(table.drop(columns=table.filter(regex=pattern).columns))
+
+
+def everywhere(design, values, replicates=1):
+    return np.tile(np.array(values, float)[:, None], (replicates, 1, len(design.log.lanes.length)))
+
+
+def awkward_design(seed, n_options=2, lengths=(40, 3, 150)):
+    """Trials of every kind, with a payoff for each option."""
+    rng = np.random.default_rng(seed)
+    table, options = awkward(rng, n_options, lengths)
+    shows = rng.random(len(table)) < 0.5
+    for each in options:
+        payoff = rng.integers(2, size=len(table)).astype(float)
+        table[f"payoff_{each}"] = table["reward"].where(table["choice"] == each).fillna(pd.Series(payoff))
+        other = table["offered"].str.contains(each) & (table["choice"] != each)
+        table[f"forgone_{each}"] = table[f"payoff_{each}"].where(other & shows)
+    return design_of(hb.read_log(table))
+
+
+@settings(max_examples=10)
+@given(st.integers(0, 1000), st.integers(2, 4))
+def test_a_replay_keeps_the_design(seed, n_options):
+    design = awkward_design(seed, n_options)
+    real, (replay,) = design.log.lanes, design.play(RW, everywhere(design, [0.3, 3]), seed)
+    assert design.source == "payoffs" and (replay.chosen != real.chosen).any()
+    assert (replay.chosen[real.forced] == real.chosen[real.forced]).all() and not (replay.chosen & ~real.offered).any()
+    for count in (lambda x: x.chosen, lambda x: x.shown & x.chosen, lambda x: x.shown & ~x.chosen):
+        assert (count(replay).sum(axis=1) == count(real).sum(axis=1)).all()
+    assert (replay.scored == real.scored).all()
+    assert (replay.outcome == real.outcome)[replay.shown & real.shown].all()
+
+
+def test_the_likelihood_agrees_with_every_choice_of_a_greedy_replay():
+    design, values = awkward_design(0, 3), np.array([0.4, 1e5, 0.3, 2e4])
+    (replay,) = design.play(TRACE, everywhere(design, values), 0)
+    trace = likelihood_of(TRACE, replay).trace(np.tile(values[:, None], (1, 1, replay.n_subjects)))
+    assert trace.log_probability.min() > np.log(0.01)
+
+
+def test_a_replicate_depends_only_on_its_number_and_the_seed():
+    design = design_of(hb.read_log(study()))
+    values = everywhere(design, [0.3, 3], 3)
+    together = [each.outcome for each in design.play(RW, values, 5)]
+    assert (next(design.play(RW, values[:1], 5, [2])).outcome == together[2]).all()
+    assert (together[0] != together[1]).any() and (next(design.play(RW, values, 6)).outcome != together[0]).any()
+
+
+def test_each_lane_plays_with_its_own_parameters():
+    design = design_of(hb.read_log(played("agency", 2)), "agency")
+    lanes, values = design.log.lanes, everywhere(design, [0.2, 0], 4)
+    values[:, 1, ::2] = 20
+    right = np.mean([(each.chosen & design.best).any(axis=1) for each in design.play(RW, values, 0)], axis=0)
+    learns = lanes.trial_lane % 2 == 0
+    assert right[lanes.scored & learns].mean() > 0.7 and abs(right[lanes.scored & ~learns].mean() - 0.5) < 0.05
+
+
+@pytest.mark.parametrize(("task", "least"), [("partial", 0.85), ("full", 0.97), (REVERSAL, 0.95)])
+def test_a_task_is_matched_to_a_log_that_names_no_chances(task, least):
+    table = played(task, 8, "random")
+    known, matched = design_of(hb.read_log(table)), design_of(without(table), task)
+    assert (known.source, matched.source) == ("payoffs", "task")
+    assert (known.best == matched.best).mean() > least
+    assert (design_of(without(table, "payoff|chance"), task).best == known.best).all()
+
+
+def test_a_task_that_the_log_cannot_have_come_from_is_refused():
+    log = without(played("partial", 30))
+    for task, message in [("full", "does not look like this task"), ("partial-3arm", "but the task has 3")]:
+        with pytest.raises(hb.InputError, match=message):
+            design_of(log, task)
+    with pytest.raises(hb.InputError, match="different outcomes"):
+        design_of(hb.read_log(study().assign(reward=np.arange(720) % 7)), "partial")
+
+
+def test_observed_outcomes_are_pooled_only_where_subjects_share_them():
+    shared = design_of(hb.read_log(study(n_subjects=30)))
+    assert shared.source == "observed" and "pooled" in shared.description
+    lanes, paid = shared.log.lanes, np.mean([shared.outcomes.draw(np.random.default_rng(n)) for n in range(20)], axis=0)
+    context = shared.log.table["context"].to_numpy()[shared.log.rows] == "x"
+    by_label = [paid[context[:, None] & (shared.log.option_labels == each)[lanes.trial_lane]].mean() for each in "AB"]
+    assert by_label == pytest.approx([0.3, 0.7], abs=0.07)
+
+    counterbalanced = design_of(without(played("full", 4)))
+    assert counterbalanced.source == "observed" and "by the same subject" in counterbalanced.description
+
+
+def test_unsound_outcomes_fall_back_to_one_step_ahead(tmp_path):
+    drifting = tmp_path / "drift.toml"
+    drifting.write_text("[[blocks]]\ncontexts = [[0.5, 0.5]]\ntrials = 200\ndrift = 0.1\n")
+    wrong = played("partial", 4, "rw:alpha=0.3,beta=50").assign(payoff_1=0.25)
+    for log, reason in [
+        (without(played(REVERSAL)), "change over time"),
+        (without(played(drifting)), "change over time"),
+        (without(played("partial", agent="rw:alpha=0.3,beta=50")), "too seldom"),
+        (hb.read_log(wrong), "differ from the outcomes"),
+        (hb.read_log(awkward(np.random.default_rng(0), 4, [60])[0]), "only some forgone"),
+    ]:
+        design = design_of(log)
+        assert not design.plays_freely and reason in design.description
+
+
+def test_full_feedback_is_its_own_payoff_even_under_reversals():
+    task = hb.get_task(REVERSAL)
+    shown = task.model_copy(update={"blocks": [each.model_copy(update={"feedback": "full"}) for each in task.blocks]})
+    design = design_of(without(played(shown, 2)))
+    (replay,) = design.play(RW, everywhere(design, [0.3, 3]), 0)
+    assert design.source == "payoffs" and (replay.outcome == design.log.lanes.outcome).all()
+
+
+def test_regret_tells_equal_lanes_unless_an_untried_option_leaves_it_open():
+    table = played("partial", agent="random")
+    by_regret, by_chances = design_of(without(table, "chance")), design_of(hb.read_log(table))
+    assert (by_regret.best == by_chances.best).all() and by_regret.equal_lanes.mean() == 0.5
+    assert design_of(without(played("partial", agent="rw:alpha=0.3,beta=50"), "chance")).equal_lanes is None
+
+
+def test_one_step_ahead_draws_from_the_real_history_and_is_refitted_on_it():
+    design = design_of(without(played(REVERSAL, 4)))
+    lanes, values = design.log.lanes, [0.3, 4, 0.4, 1]
+    point = np.tile(np.array(values)[:, None], (1, 1, 4))
+    real = likelihood_of(TRACE, lanes)
+    replays = list(design.play(TRACE, everywhere(design, values, 300), 0))
+    expected = real.trace(point).probabilities[0]
+    assert np.abs(np.mean([each.chosen for each in replays], axis=0) - expected).max() < 0.12
+    refitted = as_played(design, replays[0]).likelihood(TRACE).take(np.arange(4)).value(point)[0]
+    assert refitted == pytest.approx(np.bincount(lanes.trial_subject, np.log(expected[replays[0].chosen])))
+
+
+@pytest.mark.parametrize(("n_subjects", "n_trials"), [(3, None), (30, 25), (14, 150)])
+def test_a_design_is_resized(n_subjects, n_trials):
+    design = design_of(hb.read_log(study(forced=0.3)))
+    values = np.array([np.full(n_subjects, 0.3), np.arange(n_subjects) % 2 * 1e4])
+    lanes = resized(design, RW, values, n_trials, [0]).log.lanes
+    assert (np.bincount(lanes.trial_subject) == (n_trials or 60)).all() and lanes.n_subjects == n_subjects
+    assert (np.bincount(lanes.subject) == 2 * -(-(n_trials or 60) // 60)).all()
+    # Every other subject is greedy, so only theirs are choices that a greedy learner could have made.
+    fits = likelihood_of(RW, lanes).value(np.array([[values[0], np.full(n_subjects, 1e4)]]))[0]
+    assert (fits[1::2] > -30).all() and (fits[::2] < -100).all()
+
+
+def test_public_logs(public):
+    human = hb.read_log(public / "data" / "logs" / "partial-human.csv")
+    assert (design_of(human).source, design_of(human).equal_lanes.mean()) == ("observed", 0.5)
+    assert (design_of(without(human.table), "partial").best == design_of(human).best).all()
+    reversals = hb.read_log(public / "data" / "lab" / "prl_multipleB_exampleData.txt")
+    assert "change over time" in design_of(reversals).description
