@@ -93,10 +93,9 @@ def main() -> None:
     p_values = table[["chi-squared p", "KS p"]].to_numpy(float)
     failed = (~found.drop_duplicates("replicate")["converged"]).sum()
     print(f"{given.replicates} replicates of {SUBJECTS} subjects; {failed} did not converge, and are counted.")
-    print(
-        f"The least of {p_values.size} p-values is {p_values.min():.4f}; Bonferroni's bound is {LEVEL / p_values.size:.4f}."
-    )
-    sys.exit(int(p_values.min() < LEVEL / p_values.size))
+    bound = LEVEL / p_values.size
+    print(f"The least of {p_values.size} p-values is {p_values.min():.4f}; Bonferroni's bound is {bound:.4f}.")
+    sys.exit(int(p_values.min() < bound))
 
 
 if __name__ == "__main__":

@@ -1,5 +1,6 @@
 """Independent jobs, on this machine's cores or on a Dask cluster."""
 
+import io
 import os
 import pickle
 from collections.abc import Callable, Iterator, Sequence
@@ -9,7 +10,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 from numbers import Integral
 from threading import Lock
-from typing import Any
+from typing import Any, TypeAliasType
 
 import cloudpickle  # type: ignore[import-untyped]
 import joblib
@@ -49,9 +50,9 @@ class Workers:
             return
         processes = min(self.count or len(jobs), joblib.cpu_count(), len(jobs))
         if self.scheduler is not None:
-            finished = _on_cluster(self.scheduler, cloudpickle.dumps(work), jobs, progress)
+            finished = _on_cluster(self.scheduler, _packed(work), jobs, progress)
         elif processes > 1:
-            finished = _in_processes(processes, cloudpickle.dumps(work), jobs)
+            finished = _in_processes(processes, _packed(work), jobs)
         else:
             finished = (_on_one_core(work, place, job) for place, job in enumerate(jobs))
         with closing(finished):
@@ -74,6 +75,23 @@ def _variable(name: str, value: str) -> Iterator[None]:
             del os.environ[name]
         else:
             os.environ[name] = before
+
+
+class _Packer(cloudpickle.Pickler):
+    def reducer_override(self, found: object) -> Any:
+        # A `type` statement in a user's file cannot be imported again, and only annotations hold it.
+        return (str, (found.__name__,)) if isinstance(found, TypeAliasType) else super().reducer_override(found)
+
+
+def _packed(work: object) -> bytes:
+    try:
+        _Packer(packed := io.BytesIO()).dump(work)
+    except (pickle.PicklingError, TypeError) as error:
+        raise InputError(
+            f"The work cannot be sent to other processes: {error}. If a learner of your own holds such an object, "
+            "remove it, or pass --workers 1."
+        ) from error
+    return packed.getvalue()
 
 
 _unpacked = lru_cache(maxsize=2)(pickle.loads)

@@ -88,7 +88,10 @@ def test_a_task_is_matched_to_a_log_that_names_no_chances(task, least):
 
 def test_a_task_that_the_log_cannot_have_come_from_is_refused():
     log = without(played("partial", 30))
-    for task, message in [("full", "does not look like this task"), ("partial-3arm", "but the task has 3")]:
+    task = hb.get_task("partial")
+    rich = task.model_copy(update={"blocks": [task.blocks[0].model_copy(update={"contexts": [[0.9, 0.8]] * 4})]})
+    assert "only 96 of the task's 640 trials" in design_of(log, "full").description
+    for task, message in [(rich, "does not look like this task"), ("partial-3arm", "but the task has 3")]:
         with pytest.raises(hb.InputError, match=message):
             design_of(log, task)
     with pytest.raises(hb.InputError, match="different outcomes"):
@@ -114,7 +117,8 @@ def test_unsound_outcomes_fall_back_to_one_step_ahead(tmp_path):
     for log, reason in [
         (without(played(REVERSAL)), "change over time"),
         (without(played(drifting)), "change over time"),
-        (without(played("partial", agent="rw:alpha=0.3,beta=50")), "too seldom"),
+        (without(played("partial", agent="rw:alpha=0.3,beta=12")), "too seldom"),
+        (without(played("partial", agent="rw:alpha=0.3,beta=50"), "payoff|chance"), "too seldom"),
         (hb.read_log(wrong), "differ from the outcomes"),
         (hb.read_log(awkward(np.random.default_rng(0), 4, [60])[0]), "only some forgone"),
     ]:

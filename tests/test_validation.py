@@ -42,7 +42,8 @@ def test_the_bootstrap_tells_perseveration_from_a_plain_learner():
     observed = result.map_summary.set_index("quantity").loc["asymmetry", "mean"]
     assert list(summary["observed"]) == pytest.approx([observed] * 2) and observed > 0.15
     assert summary.loc["rw", "p"] == 2 / 16 and abs(summary.loc["rw", "null_mean"]) < 0.08
-    assert summary.loc["rw+trace", "p"] > 0.3 and summary.loc["rw+trace", "t_test_rate"] > 0.8
+    assert summary.loc["rw+trace", "null_mean"] == pytest.approx(observed, rel=0.25)
+    assert summary.loc["rw+trace", "t_test_rate"] > 0.8
 
 
 def test_what_the_bootstrap_concludes(by_map):
@@ -121,7 +122,11 @@ def test_recovery_and_power_grow_with_the_data():
     recovered = found.parameters.set_index(["learner", "quantity"])
     assert (recovered["correlation"] > 0.65).all()
     assert list(recovered.loc["asymmetric", "true_mean"]) == pytest.approx([0.25, 0.4, 0.15, 12], rel=0.02)
-    assert abs(recovered.loc[("asymmetric", "asymmetry"), "bias"]) < 0.06
+    rows = found.replicates.query("trials == 384 and subjects == 12 and subject > 0 and quantity == 'alpha'").dropna(
+        subset="truth"
+    )
+    assert recovered.loc[("rw", "alpha"), "bias"] == pytest.approx(rows["estimate"].mean() - 0.3, abs=0.002)
+    assert len(rows) == 48 and abs((rows["estimate"] - rows["truth"]).mean()) < 0.05
     assert list(found.confusion["leads"]) == [1, 0, 0, 1]
     power = found.power.dropna(subset="power").set_index(["subjects", "trials"])["power"]
     assert len(power) == 4 and power[12, 384] == 1 and power[3, 16] < 0.5
@@ -147,7 +152,7 @@ def test_the_bootstrap_command_writes_beside_the_fit(optimists, run, tmp_path):
     optimists.to_csv("<i>.csv" if sys.platform != "win32" else "i.csv", index=False)
     hb.fit("*.csv", "asymmetric", method="map", out="fit", progress=False)
     code, out, _ = run("bootstrap fit --replicates 2 --workers 1")
-    assert code == 0 and "When rw plays" in out and "drawn from those observed" in " ".join(out.split())
+    assert code == 0 and all(each in " ".join(out.split()) for each in ("When rw plays", "drawn from those observed"))
     assert "<i>" not in (tmp_path / "fit" / "bootstrap" / "report.html").read_text()
     assert "holds a fit" in run("bootstrap fit --out fit --overwrite")[2]
 

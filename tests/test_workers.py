@@ -84,6 +84,7 @@ def test_a_cluster_gives_the_local_numbers_though_a_worker_is_killed(cluster, op
         while not (running.done() or (busy and any(out.glob("replicates/*.parquet")))):
             time.sleep(0.01)
             busy = [each.name for each in list(started.scheduler.workers.values()) if each.processing]
+        assert not running.done(), running.result()
         workers[busy[0]].kill()
         assert len(list(out.glob("replicates/*.parquet"))) < 12
         remote = running.result(timeout=300)

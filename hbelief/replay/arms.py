@@ -7,12 +7,10 @@ import numpy as np
 import pandas as pd
 
 from hbelief.arrays import Floats, Integers
-from hbelief.logs.lanes import Lanes, count_within
+from hbelief.logs.lanes import Lanes
 from hbelief.logs.log import ChoiceLog
 
 _SHARED_BY = (("context",), ("block", "context"), ("subject", "context"), ("subject", "block", "context"))
-_RECENT = (1, 5)
-_Z_OVERALL, _Z_OF_ONE_ARM = 3.0, 4.5
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,31 +61,3 @@ def groupings(log: ChoiceLog) -> Iterator[Arms]:
             labels == "", -1 - np.arange(labels.size).reshape(labels.shape), group[:, None] * labels.size + label
         )
         yield Arms(pd.factorize(key.ravel())[0].reshape(labels.shape), across_lanes=int(group.max()) + 1 < len(group))
-
-
-def steady_arms(log: ChoiceLog) -> Arms | None:
-    """The widest pooling under which outcomes show no change over time and no difference between lanes."""
-    return next((each for each in groupings(log) if _is_steady(log.lanes, each)), None)
-
-
-def _is_steady(lanes: Lanes, arms: Arms) -> bool:
-    """Whether an option's earlier outcomes in a lane fail to predict its next one, given the arm's mean.
-
-    Each product of a residual with earlier ones has mean 0 however the subject chose, which a chi-squared test
-    between lanes could not promise. The last few reveal drift and reversals; all of them, lanes that differ.
-    """
-    option, trial = np.nonzero(lanes.shown.T)
-    lane = lanes.trial_lane[trial]
-    arm, outcome = arms.number[lane, option], lanes.outcome[trial, option]
-    seen = np.bincount(arm)[arm]
-    residual = outcome - np.bincount(arm, outcome)[arm] / seen
-    # Two residuals about one estimated mean covary by minus this.
-    offset = np.bincount(arm, residual**2)[arm] / (seen * np.maximum(seen - 1, 1))
-    earlier = count_within(np.unique(option * len(lanes.length) + lane, return_counts=True)[1])
-    before = np.cumsum(residual) - residual
-    for n_terms in (earlier, *(np.minimum(earlier, each) for each in _RECENT)):
-        products = residual * (before - before[np.arange(len(arm)) - n_terms]) + n_terms * offset
-        sums, squares = np.bincount(arm, products), np.bincount(arm, products**2) + 1e-12
-        if sums.sum() > _Z_OVERALL * np.sqrt(squares.sum()) or (sums > _Z_OF_ONE_ARM * np.sqrt(squares)).any():
-            return False
-    return True

@@ -8,8 +8,9 @@ from scipy.optimize import linear_sum_assignment
 from hbelief.arrays import Flags, Floats, Integers
 from hbelief.errors import InputError, counted
 from hbelief.logs.log import ChoiceLog
-from hbelief.replay.arms import lane_options, of_lanes, steady_arms
+from hbelief.replay.arms import lane_options, of_lanes
 from hbelief.replay.columns import chose_worse, highest
+from hbelief.replay.steadiness import steady_arms
 from hbelief.tasks.schedule import schedule_for
 from hbelief.tasks.task import Block, Task
 

@@ -9,9 +9,9 @@ import numpy as np
 from hbelief.arrays import Flags, Floats, Integers
 from hbelief.logs.lanes import Lanes
 from hbelief.logs.log import ChoiceLog
-from hbelief.replay.arms import steady_arms
 from hbelief.replay.columns import by_option, chances_in
 from hbelief.replay.matching import check_two_outcomes, matched_chances
+from hbelief.replay.steadiness import steady_arms
 from hbelief.tasks.task import Task
 
 type Source = Literal["task", "payoffs", "observed", "one step"]
@@ -66,6 +66,10 @@ def _from_task(log: ChoiceLog, task: Task, known: Floats | None) -> Outcomes:
         "The learner plays freely, with outcomes drawn afresh at the task's chances. The log does not say which "
         "option had which chance, so each was matched to the one that best explains what the log shows."
     )
+    if (usual := np.median(np.bincount(log.lanes.trial_subject))) < 0.9 * task.n_trials:
+        description += (
+            f" Most subjects have only {usual:,.0f} of the task's {task.n_trials:,} trials: is it the right one?"
+        )
     return Outcomes(
         "task", description, partial(_wins, chances), None if any(b.drift for b in task.blocks) else chances
     )
@@ -108,10 +112,10 @@ def _from_observed(log: ChoiceLog) -> Outcomes | str:
         return "some options' outcomes were seen too seldom to draw from"
     arm = arms.number[lanes.trial_lane]
     pool = lanes.outcome[lanes.shown][np.argsort(arm[lanes.shown], kind="stable")]
-    description = (
-        "The learner plays freely, with outcomes drawn from those observed for that option and context"
-        + (", pooled over subjects or blocks" if arms.across_lanes else " by the same subject")
-        + ". These show no sign of changing over time."
+    description = "The learner plays freely, with outcomes drawn from those observed for that option and context" + (
+        ", pooled over subjects or blocks. These show no sign of differing between them or of changing over time."
+        if arms.across_lanes
+        else " by the same subject. These show no sign of changing over time."
     )
     return Outcomes("observed", description, partial(_resampled, pool, (np.cumsum(seen) - seen)[arm], seen[arm]))
 
