@@ -21,7 +21,7 @@ N_SEEDS = {"Stan": 3, "hbelief": 30}
 def main() -> None:
     logging.getLogger("cmdstanpy").disabled = True
     log = hb.read_log(log_from_arguments(__doc__))
-    trials, sampler, run = Rectangle.of(log), sampler_for(log), hb.Sampling().attempts[0]
+    trials, sampler, run = Rectangle.of(log), sampler_for(log), hb.Sampling(tune=1000).run(0)
     n_subjects, n_trials = trials.choice.shape
     data = {"N": n_subjects, "T": n_trials, "C": trials.context.max() + 1, "reward": trials.reward}
     data |= {"context": trials.context + 1, "choice": trials.choice + 1, "played": trials.played.astype(int)}

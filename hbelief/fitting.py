@@ -9,28 +9,38 @@ from pathlib import Path
 from platform import python_version
 from typing import Any
 
+from hbelief.behaviour.checks import behaviour_tables
+from hbelief.design.design import design_of
 from hbelief.engine.identify import prepare
 from hbelief.engine.likelihood import Engine, Likelihood
+from hbelief.inference.controls import controls_of, leading_learner
+from hbelief.inference.coordinates import check_targets
 from hbelief.inference.map import fit_map
 from hbelief.inference.posterior import Sampling, fit_posterior
 from hbelief.inference.priors import Priors, resolve_priors
 from hbelief.inference.records import LearnerRecord, Method, Settings
-from hbelief.learners.lookup import LearnerLike, get_learners
+from hbelief.learners.lookup import LearnerLike, get_learner, get_learners
 from hbelief.learners.table import distinguishable
 from hbelief.logs.log import ChoiceLog
 from hbelief.logs.read import as_log
 from hbelief.logs.sources import Source
 from hbelief.progress import Progress
+from hbelief.replay.outcomes import outcomes_for
 from hbelief.result import Result
 from hbelief.store.saving import Folder, open_folder
+from hbelief.tasks.task import Task, TaskLike, get_task
 
-_PACKAGES = ("hbelief", "pymc", "pytensor", "nutpie", "numba", "arviz", "numpy", "scipy", "pandas")
+_PACKAGES = ("hbelief", "pymc", "pytensor", "nutpie", "numba", "arviz", "bambi", "numpy", "scipy", "pandas")
 
 
 def fit(
     log: ChoiceLog | Source,
     learners: LearnerLike | Sequence[LearnerLike] | None = None,
     *,
+    formulas: str | Sequence[str] = (),
+    share_predictors: bool = True,
+    correlated: bool = False,
+    task: TaskLike | None = None,
     method: Method = "both",
     seed: int = 0,
     priors: Priors | None = None,
@@ -45,7 +55,11 @@ def fit(
     Args:
         log: From `read_log`, or anything that it reads with no options.
         learners: Names, `FILE.py:NAME` or `Learner` objects. The default is every built-in learner that the
-            log can tell apart.
+            log can tell apart, and controls for what else could explain the leading one's asymmetry.
+        formulas: Such as "asymmetry ~ group + scale(age)", in Bambi's syntax, on the log's columns.
+        share_predictors: A predictor named for one parameter enters the others too.
+        correlated: Estimate the correlations between subjects' parameters.
+        task: The task that was played, on which the predictive checks let the learners play.
         method: Per-subject "map" fits with BIC, the hierarchical "posterior" with LOO, or "both".
         priors: Replacements by name, such as `{"asymmetry_mu": "Normal(0, 0.5)"}`.
         engine: "kernel" is the fast path; "scan" runs the learners' definition directly.
@@ -53,11 +67,16 @@ def fit(
         overwrite: Replace other results in `out`.
         progress: Show progress and notes on standard error.
     """
-    settings, shown = Settings(method, seed, engine, sampling or Sampling()), Progress(progress)
-    log = as_log(log)
-    wanted = get_learners((distinguishable(log.lanes) or "rw") if learners is None else learners)
+    formulas = [formulas] if isinstance(formulas, str) else list(formulas)
+    task_name = None if task is None else "given in Python" if isinstance(task, Task) else Path(task).name
+    settings = Settings(
+        method, seed, engine, sampling or Sampling(), formulas, bool(share_predictors), bool(correlated), task_name
+    )
+    log, shown = as_log(log), Progress(progress)
+    if played := None if task is None else get_task(task):
+        outcomes_for(log, played)  # Refuses a task that the log cannot have come from.
     with shown.bar("Compiling the learners"):
-        likelihoods, notes = prepare(wanted, log.lanes, engine)
+        likelihoods, notes = _likelihoods(log, learners, settings, priors or {})
         resolved = resolve_priors([each.learner for each in likelihoods], priors)
     plan = Result(
         log=log,
@@ -72,16 +91,31 @@ def fit(
     for note in plan.notes:
         shown.say(f"Note: {note}")
     if out is None:
-        return _carry_out(plan, likelihoods, None, shown)
+        return _carry_out(plan, likelihoods, played, None, shown)
     with open_folder(Path(out), plan, overwrite) as folder:
-        result = _carry_out(plan, likelihoods, folder, shown)
+        result = _carry_out(plan, likelihoods, played, folder, shown)
         with shown.bar("Writing the tables and the report"):
-            folder.layout.write_tables(result)
+            folder.finish(result)
             result.report(folder.layout.report)
     return result
 
 
-def _carry_out(plan: Result, likelihoods: Sequence[Likelihood], folder: Folder | None, shown: Progress) -> Result:
+def _likelihoods(
+    log: ChoiceLog, learners: LearnerLike | Sequence[LearnerLike] | None, settings: Settings, priors: Priors
+) -> tuple[list[Likelihood], list[str]]:
+    """What there is to fit, and notes on any learner that was changed or left out."""
+    wanted = get_learners((distinguishable(log.lanes) or "rw") if learners is None else learners)
+    possible = [control for each in wanted if learners is None and each.contrasts for control in controls_of(each, log)]
+    check_targets(design_of(log, settings.formulas), [*wanted, *possible])
+    likelihoods, notes = prepare(wanted, log.lanes, settings.engine)
+    if possible and (leader := leading_learner(log, likelihoods, priors)):
+        return prepare([*wanted, *controls_of(get_learner(leader.name), log)], log.lanes, settings.engine)
+    return likelihoods, notes
+
+
+def _carry_out(
+    plan: Result, likelihoods: Sequence[Likelihood], task: Task | None, folder: Folder | None, shown: Progress
+) -> Result:
     settings = plan.settings
     fits: dict[str, dict[str, Any]] = {"map": {}, "posterior": {}}
     for learner, likelihood in zip(plan.learners, likelihoods, strict=True):
@@ -91,10 +125,13 @@ def _carry_out(plan: Result, likelihoods: Sequence[Likelihood], folder: Folder |
             else:
                 priors = learner.priors_for(method)
                 if method == "map":
-                    fitted = fit_map(plan.log, likelihood, priors, shown)
+                    fitted = fit_map(plan.log, likelihood, priors, shown, plan.design)
                 else:
-                    fitted = fit_posterior(plan.log, likelihood, priors, settings.sampling, settings.seed, shown)
+                    fitted = fit_posterior(
+                        plan.log, likelihood, priors, settings.sampling, settings.seed, shown, plan.design
+                    )
                 if folder:
                     folder.add(learner.name, method, fitted)
             fits[method][learner.name] = fitted
-    return replace(plan, map_fits=fits["map"], posterior_fits=fits["posterior"])
+    result = replace(plan, map_fits=fits["map"], posterior_fits=fits["posterior"])
+    return replace(result, behaviour=behaviour_tables(result, likelihoods, task, shown))

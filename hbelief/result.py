@@ -14,8 +14,8 @@ from hbelief.store.saving import open_folder
 class Result(Analysis):
     """Fits of several learners to one log.
 
-    The tables `comparison`, `map`, `map_summary`, `summary`, `trial_level_comparison` and `trials` are
-    DataFrames, and `posterior[learner]` is a DataTree for ArviZ.
+    The tables `comparison`, `map`, `map_summary`, `summary`, `effects`, `sensitivity`,
+    `trial_level_comparison` and `trials` are DataFrames, and `posterior[learner]` is a DataTree for ArviZ.
     """
 
     @cached_property
@@ -33,7 +33,7 @@ class Result(Analysis):
             for method, fits in (("map", self.map_fits), ("posterior", self.posterior_fits)):
                 for name, fit in fits.items():
                     opened.add(name, method, fit)
-            opened.layout.write_tables(self)
+            opened.finish(self)
             self.report(opened.layout.report)
         return Path(folder)
 

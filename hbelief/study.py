@@ -8,6 +8,7 @@ from pydantic import BeforeValidator
 
 from hbelief.logs.log import ChoiceLog
 from hbelief.logs.read import read_log
+from hbelief.tasks.task import built_in_tasks
 from hbelief.toml_files import Strict, read_toml, validated
 
 if TYPE_CHECKING:
@@ -32,6 +33,11 @@ class Study(Strict):
     score_where: str | None = None
     options: int | None = None
     initial_value: float | None = None
+    covariates: str | None = None
+    formulas: Annotated[list[str], BeforeValidator(_as_list)] = []
+    share_predictors: bool = True
+    correlated: bool = False
+    task: str | None = None
     learners: Annotated[list[str] | None, BeforeValidator(_as_names)] = None
     method: Literal["map", "posterior", "both"] = "both"
     seed: int = 0
@@ -48,8 +54,14 @@ class Study(Strict):
         return validated(type(self), content, "The study")
 
     def read_log(self) -> ChoiceLog:
-        reading = {"columns", "missed", "where", "score_where", "options", "initial_value"}
-        return read_log(self.logs, **self.model_dump(include=reading))
+        """The log, checked against the formulas."""
+        reading = {"columns", "missed", "where", "score_where", "options", "initial_value", "covariates"}
+        log = read_log(self.logs, **self.model_dump(include=reading))
+        if self.formulas:
+            from hbelief.design.design import design_of
+
+            design_of(log, self.formulas)
+        return log
 
     def fit(
         self, out: str | os.PathLike[str] | None = None, *, overwrite: bool = False, progress: bool = True
@@ -59,7 +71,19 @@ class Study(Strict):
         from hbelief.fitting import fit
         from hbelief.inference.posterior import Sampling
 
-        fitting = self.model_dump(include={"learners", "method", "seed", "priors", "engine"})
+        fitting = self.model_dump(
+            include={
+                "learners",
+                "method",
+                "seed",
+                "priors",
+                "engine",
+                "formulas",
+                "share_predictors",
+                "correlated",
+                "task",
+            }
+        )
         return fit(log, **fitting, sampling=Sampling(draws=self.draws), out=out, overwrite=overwrite, progress=progress)
 
 
@@ -72,4 +96,10 @@ def read_study(path: str | os.PathLike[str]) -> Study:
         return str(file.parent / Path(name).expanduser())
 
     learners = study.learners and [beside(each) if ".py:" in each else each for each in study.learners]
-    return study.overridden(logs=[beside(each) for each in study.logs], learners=learners)
+    task = study.task if study.task is None or study.task in built_in_tasks() else beside(study.task)
+    return study.overridden(
+        logs=[beside(each) for each in study.logs],
+        learners=learners,
+        covariates=study.covariates and beside(study.covariates),
+        task=task,
+    )

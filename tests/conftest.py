@@ -7,7 +7,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 import hbelief as hb
-from tests.studies import study
+from tests.studies import PAIR, study
 
 ROOT = Path(__file__).parent.parent
 PEARCE_HALL = f"{ROOT / 'models' / 'pearce_hall.py'}:pearce_hall"
@@ -47,7 +47,7 @@ def optimists():
 @pytest.fixture(scope="session")
 def saved(optimists, tmp_path_factory):
     folder = tmp_path_factory.mktemp("saved")
-    return hb.fit(optimists, out=folder, progress=False), folder
+    return hb.fit(optimists, PAIR, out=folder, progress=False), folder
 
 
 @pytest.fixture(scope="session")

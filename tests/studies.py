@@ -5,6 +5,7 @@ import pandas as pd
 
 from tests import reference
 
+PAIR = ("rw", "asymmetric")
 OPTIMIST = {"alpha_pos": 0.5, "alpha_neg": 0.12, "beta": 6.0}
 
 
@@ -29,6 +30,11 @@ def study(name="asymmetric", means=OPTIMIST, n_subjects=12, n_trials=60, seed=0,
                 | ({"forced": int(is_forced)} if forced else {})
             )
     return pd.DataFrame(rows)
+
+
+def with_predictors(frame):
+    number = frame["subject"].str[1:].astype(int)
+    return frame.assign(group=np.where(number % 2, "a", "b"), age=20 + number**2, site=number % 3)
 
 
 def awkward(rng, n_options, lengths, continuous=False):

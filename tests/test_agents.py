@@ -9,6 +9,7 @@ import pytest
 import hbelief as hb
 from hbelief.agents.prompt import PromptTemplate
 from hbelief.agents.replies import choice_in
+from hbelief.learners.table import distinguishable
 from hbelief.running import player
 from tests.conftest import PEARCE_HALL, ROOT
 
@@ -30,7 +31,7 @@ def test_simulate_then_fit_recovers_the_learner(tmp_path, task, name, means, sub
     play(task, spec, subjects, out=tmp_path / "log.csv")
     log = hb.read_log(tmp_path / "log.csv")
     assert not log.reading.notes
-    assert hb.fit(log, method="map", progress=False).verdict.winner == name
+    assert hb.fit(log, distinguishable(log.lanes), method="map", progress=False).verdict.winner == name
     summary = hb.fit(log, name, method="posterior", progress=False).summary.set_index("quantity")
     for key in means:
         assert summary.at[key, "lower"] < log.table[f"true_{key}"].mean() < summary.at[key, "upper"]

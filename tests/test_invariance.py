@@ -7,14 +7,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import hbelief as hb
-from tests.studies import awkward
+from tests.studies import PAIR, awkward
 
 RATES = ["alpha", "alpha_pos", "alpha_neg", "log_likelihood", "pp"]
 
 
 @pytest.mark.parametrize("unit", [100, 0.01])
 def test_the_reward_unit_changes_only_beta(optimists, result, unit):
-    scaled = hb.fit(optimists.assign(reward=optimists["reward"] * unit), progress=False)
+    scaled = hb.fit(optimists.assign(reward=optimists["reward"] * unit), PAIR, progress=False)
     pd.testing.assert_frame_equal(scaled.comparison, result.comparison)
     pd.testing.assert_frame_equal(scaled.map[[*RATES, "log_posterior"]], result.map[[*RATES, "log_posterior"]])
     np.testing.assert_allclose(scaled.map["beta"] * unit, result.map["beta"])
@@ -25,7 +25,7 @@ def test_the_reward_unit_changes_only_beta(optimists, result, unit):
 @pytest.mark.parametrize(("low", "high"), [(0, 0.5), (-1, 1)])
 def test_the_posterior_ignores_the_coding(optimists, result, low, high):
     recoded = hb.fit(
-        optimists.assign(reward=low + optimists["reward"] * (high - low)), method="posterior", progress=False
+        optimists.assign(reward=low + optimists["reward"] * (high - low)), PAIR, method="posterior", progress=False
     )
     rates = "quantity != 'beta'"
     pd.testing.assert_frame_equal(recoded.summary.query(rates), result.summary.query(rates))
@@ -34,7 +34,7 @@ def test_the_posterior_ignores_the_coding(optimists, result, low, high):
 
 def test_shuffled_rows_and_new_labels_change_nothing(optimists, result):
     changed = optimists.sample(frac=1, random_state=0).replace({"choice": {"A": "zebra", "B": "1"}})
-    again = hb.fit(changed, progress=False)
+    again = hb.fit(changed, PAIR, progress=False)
     for table in ("comparison", "map", "summary"):
         pd.testing.assert_frame_equal(getattr(again, table), getattr(result, table), check_exact=True)
 

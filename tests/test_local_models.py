@@ -72,5 +72,5 @@ def test_a_prompt_that_outgrows_the_model_and_a_folder_without_one(short_task, t
 
 
 def test_the_shipped_log_of_a_real_model_fits():
-    result = hb.fit(ROOT / "data" / "partial-smollm2.csv", method="map", progress=False)
+    result = hb.fit(ROOT / "data" / "partial-smollm2.csv", "rw,asymmetric", method="map", progress=False)
     assert set(result.map["n_choices"]) == {96} and len(result.map) == 20 and result.map["bic"].notna().all()

@@ -11,7 +11,7 @@ from hbelief.inference.draws import draws_of
 from hbelief.inference.integrate import integrate_out
 from hbelief.inference.sampler import Run
 from tests import reference
-from tests.studies import rows_by_subject, study
+from tests.studies import PAIR, rows_by_subject, study
 from tests.test_posterior import sampler_for
 
 pytestmark = pytest.mark.filterwarnings("ignore:Estimated shape parameter")
@@ -28,7 +28,10 @@ def test_the_integral_of_a_gaussian_is_right_however_narrow_the_population(sprea
     sigma = np.abs(rng.normal(size=mu.shape)) * [[1.0], [spread], [spread]]
     precision = sigma**-2 + noise**-2
     posterior = rng.normal((mu / sigma**2 + observed / noise**2) / precision, precision**-0.5)
-    found = integrate_out(lambda x: stats.norm.logpdf(observed, x, noise).sum(axis=0), posterior, mu, sigma, rng)
+    found = integrate_out(
+        lambda x, draws: stats.norm.logpdf(observed.T, x, noise.T).sum(axis=-1),
+        posterior.T, mu.T, sigma.T[:, :, None] * np.eye(3), rng,
+    )  # fmt: skip
     error = found.log_likelihood - stats.norm.logpdf(observed, mu, np.hypot(sigma, noise)).sum(axis=0)
     assert abs(error.mean()) < 0.01 and np.abs(error).max() < 0.4
     assert error.std() < np.sqrt(np.mean(found.error**2)) < 0.15
@@ -36,9 +39,10 @@ def test_the_integral_of_a_gaussian_is_right_however_narrow_the_population(sprea
 
 def brute_force_elpd(sampler, subject, draws, rng):
     """Draw a new subject from each draw of the population, many times over."""
-    z = rng.normal(size=(*draws.mu.shape, 100))
-    natural = np.array(sampler.hierarchy.natural(draws.mu[..., None] + draws.sigma[..., None] * z))
-    values = sampler.likelihood.take(np.full(100, subject)).value(natural.swapaxes(0, 1))
+    hierarchy, (coefficients, scale, _) = sampler.hierarchy, draws.population
+    coordinates = coefficients[..., None] + scale @ rng.normal(size=(*coefficients.shape, 100))
+    natural = hierarchy.natural(hierarchy.loadings(hierarchy.offsets).T @ coordinates)
+    values = sampler.likelihood.take(np.full(100, subject)).value(natural)
     return logsumexp(values, b=1 / values.size)
 
 
@@ -74,7 +78,7 @@ def test_an_outlier_is_refitted_exactly(tmp_path):
     crowd = study(n_subjects=7, n_trials=200)
     pessimist = study(means={"alpha_pos": 0.03, "alpha_neg": 0.7, "beta": 25}, n_subjects=1, n_trials=400)
     frame = pd.concat([crowd, pessimist.assign(subject="zz")])
-    fit = hb.fit(frame, method="posterior", out=tmp_path, progress=False).posterior_fits["asymmetric"]
+    fit = hb.fit(frame, PAIR, method="posterior", out=tmp_path, progress=False).posterior_fits["asymmetric"]
     outlier = fit.loo.loc["zz"]
     assert outlier["pareto_k"] > 0.7 and outlier["refitted"] and "pareto_k" not in fit.failures
     others = sampler_for(crowd)

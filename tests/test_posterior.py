@@ -5,11 +5,12 @@ import pytest
 from scipy.special import expit
 
 import hbelief as hb
+from hbelief.design.design import design_of
 from hbelief.engine.likelihood import likelihood_of
 from hbelief.inference.convergence import check_convergence
-from hbelief.inference.draws import draws_of
 from hbelief.inference.priors import resolve_priors
 from hbelief.inference.sampler import Run, Sampler
+from tests.studies import PAIR
 
 UNUSUAL = {
     "asymmetry_mu": "StudentT(nu=4, mu=0, sigma=1)",
@@ -18,9 +19,10 @@ UNUSUAL = {
 }
 
 
-def sampler_for(frame, name="asymmetric", priors=None, engine="kernel"):
+def sampler_for(frame, name="asymmetric", priors=None, engine="kernel", formulas=(), correlated=False):
     log, learner = hb.read_log(frame), hb.get_learner(name)
-    return Sampler(log, likelihood_of(learner, log.lanes, engine), resolve_priors([learner], priors)[0])
+    design = design_of(log, formulas, correlated=correlated)
+    return Sampler(log, likelihood_of(learner, log.lanes, engine), resolve_priors([learner], priors)[0], design)
 
 
 def density_at(compiled, position):
@@ -28,6 +30,13 @@ def density_at(compiled, position):
     pointers = [np.ctypeslib.as_ctypes(each) for each in (position, gradient, value)]
     assert compiled.compiled_logp_func.ctypes(len(position), *pointers, compiled.user_data.ctypes.data) == 0
     return value[0], gradient
+
+
+def expanded_at(compiled, position):
+    expanded = np.empty_like(position)
+    pointers = [np.ctypeslib.as_ctypes(each) for each in (position, expanded)]
+    compiled.compiled_expand_func.ctypes(len(position), len(position), *pointers, compiled.user_data.ctypes.data)
+    return expanded
 
 
 @pytest.mark.parametrize(("priors", "engine"), [(None, "kernel"), (None, "scan"), (UNUSUAL, "kernel")])
@@ -127,34 +136,8 @@ def test_a_chain_that_disagrees_and_divergences_fail_the_checks(result):
 
 
 def test_sampling_escalates_and_a_failure_names_no_winner(optimists, tmp_path):
-    result = hb.fit(optimists, sampling=hb.Sampling(chains=2, tune=100, draws=100), progress=False)
-    assert all(fit.run.target_accept == 0.99 for fit in result.posterior_fits.values())
+    result = hb.fit(optimists, PAIR, sampling=hb.Sampling(chains=2, tune=100, draws=100), progress=False)
+    assert all(fit.run.thin == 8 for fit in result.posterior_fits.values())
     assert not result.comparison["converged"].any()
     assert (result.verdict.winner, result.verdict.asymmetry) == (None, 0)
     assert "Raise --draws" in result.report(tmp_path / "report.html").read_text(encoding="utf-8")
-
-
-def test_the_change_of_variables_leaves_the_posterior_as_it_is(optimists, result):
-    """The density of u is the model's density of z times the Jacobian, here by finite differences."""
-    sampler = sampler_for(optimists)
-    guide = draws_of(result.posterior["asymmetric"].posterior.to_dataset(), sampler.hierarchy)
-    plain, moved = (sampler.for_nutpie(np.ones(12), each) for each in (None, guide))
-    position = np.random.default_rng(0).normal(0, 0.5, plain.n_dim)
-
-    def plain_position(position):
-        expanded = np.empty_like(position)
-        pointers = [np.ctypeslib.as_ctypes(each) for each in (position, expanded)]
-        moved.compiled_expand_func.ctypes(len(position), len(position), *pointers, moved.user_data.ctypes.data)
-        return np.concatenate([position[:6], expanded[6:]])
-
-    def derivative(function):
-        return (
-            np.array([function(position + step) - function(position - step) for step in 1e-5 * np.eye(len(position))])
-            / 2e-5
-        )
-
-    log_jacobian = np.linalg.slogdet(derivative(plain_position))[1]
-    value, gradient = density_at(moved, position)
-    assert log_jacobian < -10
-    assert value == pytest.approx(density_at(plain, plain_position(position))[0] + log_jacobian, abs=1e-6)
-    np.testing.assert_allclose(gradient, derivative(lambda each: density_at(moved, each)[0]), atol=1e-5)

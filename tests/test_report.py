@@ -8,7 +8,7 @@ import pytest
 from playwright.sync_api import sync_playwright
 
 import hbelief as hb
-from tests.studies import study
+from tests.studies import PAIR, study
 
 NAMES = ["<script>document.title='ran'</script>", "$x^$", "=1+1", "007", "NA", "Zoë 山田", "{{ 7 * 7 }}"]
 
@@ -44,7 +44,8 @@ def test_it_opens_with_the_conclusion_and_has_every_part(browser, saved):
     asymmetry = result.summary.set_index("quantity").loc["asymmetry"]
     assert f"{asymmetry['lower']:.3f} to {asymmetry['upper']:.3f}: above 0" in table.inner_text()
     assert page.locator("h2").all_inner_texts() == [
-        "What was read", "Learning curves", "Estimates", "Comparison", "Diagnostics", "Methods", "Provenance"
+        "What was read", "Learning curves", "Model-free regressions", "Estimates", "Comparison",
+        "Predictive checks", "Diagnostics", "Methods", "Provenance"
     ]  # fmt: skip
     figures = set(page.evaluate("[...document.images].map(image => image.alt)"))
     assert {
@@ -77,7 +78,7 @@ def test_subjects_names_stay_text(browser, tmp_path):
 
 @pytest.mark.parametrize("method", ["map", "posterior"])
 def test_a_report_of_one_method_says_nothing_of_the_other(browser, optimists, tmp_path, method):
-    hb.fit(optimists, method=method, out=tmp_path, progress=False)
+    hb.fit(optimists, PAIR, method=method, out=tmp_path, progress=False)
     text = opened(browser, tmp_path / "report.html").inner_text("body")
     assert ("BIC" in text, "elpd" in text) == (method == "map", method == "posterior")
 

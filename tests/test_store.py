@@ -14,6 +14,7 @@ import hbelief as hb
 from hbelief import fitting
 from hbelief.files import quote_formulas, unquote_formulas
 from tests.conftest import PEARCE_HALL
+from tests.studies import PAIR
 
 TABLES = ("comparison", "map", "summary", "map_summary", "trial_level_comparison", "trials")
 
@@ -64,7 +65,7 @@ def test_loading_gives_the_same_result_and_report(result, folder):
 
 
 def test_save_and_a_rerun_fit_nothing(optimists, result, tmp_path, fitted):
-    hb.fit(optimists.sample(frac=1, random_state=0), out=result.save(tmp_path), progress=False)
+    hb.fit(optimists.sample(frac=1, random_state=0), PAIR, out=result.save(tmp_path), progress=False)
     assert fitted == []
 
 
@@ -88,7 +89,7 @@ def test_a_rerun_fits_only_what_is_new_or_lost(optimists, folder, fitted):
 def test_other_results_are_never_overwritten_unasked(optimists, folder, change, message):
     before, options = contents(folder), dict(change)
     with pytest.raises(hb.InputError, match=message):
-        hb.fit(hb.read_log(optimists, **options.pop("reading", {})), out=folder, **options)
+        hb.fit(hb.read_log(optimists, **options.pop("reading", {})), out=folder, **{"learners": PAIR} | options)
     assert contents(folder) == before
 
 
@@ -115,26 +116,27 @@ def test_an_edited_learner_is_not_taken_for_the_saved_one(optimists, tmp_path):
 def test_someone_elses_file_is_left_alone(optimists, tmp_path, name):
     (tmp_path / name).write_text("{}")
     with pytest.raises(hb.InputError, match="--overwrite"):
-        hb.fit(optimists, out=tmp_path)
+        hb.fit(optimists, PAIR, out=tmp_path)
     assert contents(tmp_path) == {tmp_path / name: b"{}"}
 
 
 def test_two_fits_cannot_share_a_folder(optimists, tmp_path):
     with FileLock(tmp_path / ".lock"), pytest.raises(hb.InputError, match="Another fit"):
-        hb.fit(optimists, out=tmp_path)
+        hb.fit(optimists, PAIR, out=tmp_path)
 
 
 def test_a_kill_loses_no_finished_fit(optimists, result, tmp_path, fitted):
     optimists.to_csv(tmp_path / "log.csv", index=False)
     out = tmp_path / "out"
     command = [sys.executable, "-m", "hbelief", "fit", tmp_path / "log.csv", "--out", out, "--quiet"]
+    command += ["--learners", "rw,asymmetric"]
     with subprocess.Popen(command) as running:
         while running.poll() is None and not (out / "parts" / "asymmetric.map.parquet").exists():
             time.sleep(0.01)
         running.kill()
     partial = hb.load(out)
     assert partial.comparison["learner"].tolist() == ["rw"] and "cut short" in partial.notes[-1]
-    resumed = hb.fit(optimists, out=out, progress=False)
+    resumed = hb.fit(optimists, PAIR, out=out, progress=False)
     assert {learner for learner, _ in fitted} == {"asymmetric"}
     pd.testing.assert_frame_equal(resumed.comparison, result.comparison, check_exact=True)
 

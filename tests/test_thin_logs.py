@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 import hbelief as hb
-from tests.studies import study
+from tests.studies import PAIR, study
 
 
 def assert_no_gaps(result, tmp_path):
@@ -25,7 +25,7 @@ def test_stubborn_brief_and_absent_subjects(optimists, tmp_path):
         first[:1].assign(subject="brief"),
         first.assign(subject="absent", choice=None),
     ]
-    result = hb.fit(pd.concat([optimists, *odd]), progress=False)
+    result = hb.fit(pd.concat([optimists, *odd]), PAIR, progress=False)
     assert_no_gaps(result, tmp_path)
     assert result.log.left_out == ["absent"]
     assert "Left out 1 subject with no choice to score: 'absent'." in result.notes
@@ -43,7 +43,7 @@ def test_stubborn_brief_and_absent_subjects(optimists, tmp_path):
 
 
 def test_one_subject_is_described_and_not_generalised(tmp_path):
-    result = hb.fit(study(n_subjects=1, n_trials=300), progress=False)
+    result = hb.fit(study(n_subjects=1, n_trials=300), PAIR, progress=False)
     assert_no_gaps(result, tmp_path)
     assert (result.verdict.winner, result.verdict.asymmetry) == (None, 0)
     assert "For this subject" in str(result.verdict)
@@ -91,6 +91,7 @@ def test_an_unused_rate_is_neither_estimated_nor_charged_for(optimists, result):
 def test_the_default_learners_are_those_that_differ_on_the_log(design, more):
     frame = study(n_subjects=2, **design)
     default = hb.fit(frame, method="map", progress=False)
+    assert default.learners[-1].name == f"rw+{'habit' if 'forced' in design else 'trace'}+v0+decay"
     of_all = hb.fit(
         frame,
         "rw,asymmetric,confirmatory,four-rate,hybrid,factual,agency-3,agency-4",
@@ -98,7 +99,7 @@ def test_the_default_learners_are_those_that_differ_on_the_log(design, more):
         progress=False,
     )
     assert (
-        [each.name for each in default.learners]
+        [each.name for each in default.learners if not each.add_ons]
         == [each.name for each in of_all.learners]
         == ["rw", "asymmetric", *more.split()]
     )

@@ -26,7 +26,7 @@ def with_rw_behind_by(result, mean):
 def test_optimists_are_called_optimists(result):
     assert (result.verdict.winner, result.verdict.asymmetry) == ("asymmetric", 1)
     assert "more from good news than from bad" in result.verdict.headline
-    assert "does not rule those out" in str(result.verdict)
+    assert "Not ruled out: perseveration, another starting value and a falling learning rate" in str(result.verdict)
 
 
 @pytest.mark.parametrize(("alpha_pos", "alpha_neg", "sign"), [(0.3, 0.3, 0), (0.1, 0.5, -1)])
@@ -63,7 +63,7 @@ def test_no_asymmetry_is_claimed_where_a_learner_without_one_wins(result):
 def with_copies(result, source, names):
     """More learners, each with another's record and posterior."""
     record = next(each for each in result.learners if each.name == source)
-    learners = [*result.learners, *(replace(record, name=name, built_in=False) for name in names)]
+    learners = [*result.learners, *(replace(record, name=name, base=name, built_in=False) for name in names)]
     fits = result.posterior_fits | dict.fromkeys(names, result.posterior_fits[source])
     return replace(result, learners=learners, posterior_fits=fits, map_fits={})
 

@@ -17,6 +17,14 @@ if TYPE_CHECKING:
 
 app = Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
 
+_GROUPS = "Group-level questions"
+Covariates = Annotated[
+    str | None, Option(metavar="FILE", help="A table with a row for each subject.", rich_help_panel=_GROUPS)
+]
+Formulas = Annotated[
+    list[str] | None, Option(metavar="TEXT", help='Such as "asymmetry ~ group + scale(age)".', rich_help_panel=_GROUPS)
+]
+
 
 def _print_version(wanted: bool) -> None:
     if wanted:
@@ -85,6 +93,8 @@ def check(
     score_where: shared.ScoreWhere = None,
     options: shared.Options = None,
     initial_value: shared.InitialValue = None,
+    covariates: Covariates = None,
+    formula: Formulas = None,
 ) -> None:
     """Read a log and say what was understood, without fitting it."""
     from hbelief.learners.table import distinguishable
@@ -94,7 +104,7 @@ def check(
         raise InputError(f"{out} already exists. Choose another file, or pass --overwrite to replace it.")
     log = _study(
         study, logs, columns=column, missed=missed, where=where, score_where=score_where, options=options,
-        initial_value=initial_value,
+        initial_value=initial_value, covariates=covariates, formulas=formula,
     ).read_log()  # fmt: skip
     if out:
         log.write(out)
@@ -118,7 +128,8 @@ def fit(
     learners: Annotated[
         str | None,
         Option(
-            metavar="NAMES", help="Such as rw,asymmetric or my_file.py:name. Default: all that the log tells apart."
+            metavar="NAMES",
+            help="Such as rw,asymmetric+trace or my_file.py:name. Default: all that the log tells apart, and controls.",
         ),
     ] = None,
     method: Annotated[
@@ -133,6 +144,9 @@ def fit(
     engine: Annotated[
         Literal["kernel", "scan"] | None, Option(help="The fast path (default), or the learners' definition itself.")
     ] = None,
+    task: Annotated[
+        str | None, Option(metavar="NAME|FILE", help="The task that was played, for the predictive checks.")
+    ] = None,
     overwrite: shared.Overwrite = False,
     quiet: shared.Quiet = False,
     column: shared.Columns = None,
@@ -141,11 +155,23 @@ def fit(
     score_where: shared.ScoreWhere = None,
     options: shared.Options = None,
     initial_value: shared.InitialValue = None,
+    covariates: Covariates = None,
+    formula: Formulas = None,
+    share_predictors: Annotated[
+        bool | None,
+        Option(help="Each predictor enters all parameters. Default: yes.", rich_help_panel=_GROUPS),
+    ] = None,
+    correlated: Annotated[
+        bool | None,
+        Option(help="Let subjects' parameters be correlated. Default: no.", rich_help_panel=_GROUPS),
+    ] = None,
 ) -> None:
     """Fit learners to a log, compare them and write the report."""
     result = _study(
         study, logs, columns=column, missed=missed, where=where, score_where=score_where, options=options,
         initial_value=initial_value, learners=learners, method=method, seed=seed, draws=draws, engine=engine,
+        covariates=covariates, formulas=formula, share_predictors=share_predictors, correlated=correlated,
+        task=task,
         priors=shared.pairs(prior, "--prior", '"asymmetry_mu=Normal(0, 1)"'),
     ).fit(out, overwrite=overwrite, progress=not quiet)  # fmt: skip
     _print_result(result, out / "report.html")

@@ -2,7 +2,7 @@
 
 import inspect
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from functools import cache
 from hashlib import sha256
 from importlib.resources import files
@@ -11,10 +11,6 @@ from typing import Any
 import numba
 from numba.extending import intrinsic
 from pytensor.link.numba.cache import compile_numba_function_src
-
-from hbelief.arrays import Tensor
-from hbelief.engine import simd
-from hbelief.engine.lowering import lower
 
 inner_function = numba.njit(no_cpython_wrapper=True, no_cfunc_wrapper=True, error_model="numpy")
 """For functions that only compiled code calls."""
@@ -63,16 +59,3 @@ def over_arrays(write: Callable[..., None]) -> Any:
         return (numba.void(arrays, integers), write_body) if contiguous else None
 
     return function
-
-
-def over_packs(inputs: Sequence[Tensor], outputs: Sequence[Tensor]) -> Any:
-    """Scalar expressions as a Numba function of ((given, results), (pack,)); both are (pack, variable, WIDTH)."""
-
-    def write(builder: Any, pointers: Sequence[Any], integers: Sequence[Any]) -> None:
-        given = simd.at_row(builder, pointers[0], integers[0], len(inputs) * simd.WIDTH)
-        results = simd.at_row(builder, pointers[1], integers[0], len(outputs) * simd.WIDTH)
-        loaded = {each: simd.load(builder, given, row) for row, each in enumerate(inputs)}
-        for row, result in enumerate(lower(builder, outputs, loaded)):
-            result.store(results, row)
-
-    return over_arrays(write)

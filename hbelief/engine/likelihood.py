@@ -55,6 +55,11 @@ class Likelihood(ABC):
     def take(self, subjects: Integers) -> Self:
         return type(self)(self.learner, self.lanes.take(subjects))
 
+    def regrouped(self, unit_of_lane: Integers) -> Self:
+        """With other units in the place of subjects, each with parameters of its own."""
+        same = np.array_equal(unit_of_lane, self.lanes.subject)
+        return self if same else type(self)(self.learner, self.lanes.regrouped(unit_of_lane))
+
     @abstractmethod
     def tensor(self, values: Tensor) -> Tensor:
         """Each subject's log-likelihood as a differentiable expression of (parameter, subject) values."""

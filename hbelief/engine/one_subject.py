@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from hbelief.arrays import Floats
+from hbelief.arrays import Floats, Integers
 from hbelief.engine.likelihood import Likelihood
 from hbelief.engine.simd import WIDTH
 
@@ -12,17 +12,20 @@ _TRACED_AT_ONCE = 200_000
 
 
 class OneSubject:
-    def __init__(self, likelihood: Likelihood, subject: int) -> None:
-        self._copies = _COPIES[likelihood.engine]
-        self._likelihood = likelihood.take(np.full(self._copies, subject))
+    """`points` are (point, parameter, condition), over the subject's own conditions."""
+
+    def __init__(self, by_condition: Likelihood, conditions: Integers) -> None:
+        self._copies = _COPIES[by_condition.engine]
+        self._likelihood = by_condition.take(np.tile(conditions, self._copies))
 
     def _side_by_side(self, points: Floats) -> Floats:
-        padded = np.pad(points, ((0, -len(points) % self._copies), (0, 0)), mode="edge")
-        return padded.reshape(-1, self._copies, points.shape[1]).swapaxes(1, 2)
+        padded = np.pad(points, ((0, -len(points) % self._copies), (0, 0), (0, 0)), mode="edge")
+        batches = padded.reshape(len(padded) // self._copies, self._copies, *points.shape[1:]).swapaxes(1, 2)
+        return batches.reshape(*batches.shape[:2], self._likelihood.lanes.n_subjects)
 
     def log_likelihood(self, points: Floats) -> Floats:
-        """For (point, parameter) values."""
-        return self._likelihood.value(self._side_by_side(points)).ravel()[: len(points)]
+        by_condition = self._likelihood.value(self._side_by_side(points))
+        return by_condition.reshape(-1, points.shape[2])[: len(points)].sum(axis=1)
 
     def log_probabilities(self, points: Floats) -> Floats:
         """Of each scored choice: (point, choice)."""

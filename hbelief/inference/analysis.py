@@ -1,7 +1,7 @@
 """Several learners' fits to one log, and the tables that set them side by side."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
@@ -10,10 +10,13 @@ import xarray as xr
 from scipy import special, stats
 
 from hbelief.arrays import Floats
+from hbelief.design.design import Design, design_of
+from hbelief.inference.effects import effects_table
 from hbelief.inference.map import MapFit
 from hbelief.inference.posterior import PosteriorFit
 from hbelief.inference.records import LearnerRecord, Settings
 from hbelief.inference.selection import protected_exceedance
+from hbelief.inference.sensitivity import diagnosis
 from hbelief.logs.log import ChoiceLog
 
 _MAP_COLUMNS = ["subject", "learner", "n_choices", "log_likelihood", "log_posterior", "bic", "pp"]
@@ -38,11 +41,17 @@ class Analysis:
     fit_notes: Sequence[str]
     created: str
     packages: Mapping[str, str]
+    behaviour: Mapping[str, pd.DataFrame] = field(default_factory=dict)
+    """The tables of the predictive checks and the model-free regressions."""
 
     @property
     def notes(self) -> list[str]:
         """Everything that was left out, changed or found odd."""
         return [*self.log.reading.notes, *self.fit_notes]
+
+    @cached_property
+    def design(self) -> Design:
+        return design_of(self.log, self.settings.formulas, self.settings.share_predictors, self.settings.correlated)
 
     @property
     def posterior(self) -> dict[str, xr.DataTree]:
@@ -102,24 +111,41 @@ class Analysis:
 
     @cached_property
     def summary(self) -> pd.DataFrame:
-        """The posterior of each population mean and contrast, with its 95% interval."""
+        """The posterior of each population mean, contrast, effect and correlation, with its 95% interval."""
         rows = [
             {"learner": each.name, "quantity": quantity, **self.posterior_fits[each.name].summarise(quantity)}
             for each in self.learners
             if self.posterior_fits
-            for quantity in each.quantities
+            for quantity in (*each.quantities, *self.posterior_fits[each.name].effects)
         ]
         return pd.DataFrame(rows, columns=_SUMMARY_COLUMNS)
 
     @cached_property
+    def effects(self) -> pd.DataFrame:
+        """Each formula's effects by both methods, and the likely reason where their conclusions differ."""
+        return effects_table(self.design, self.map_fits, self.posterior_fits)
+
+    @cached_property
+    def sensitivity(self) -> pd.DataFrame:
+        """How far each quantity's posterior moves when the priors, or the likelihood, are raised to a power."""
+        rows = [
+            {"learner": name, **row, "diagnosis": diagnosis(row["prior"], row["likelihood"])}
+            for name, fit in self.posterior_fits.items()
+            if "sensitivity" in fit.tree
+            for row in fit.tree["sensitivity"].to_dataset().to_dataframe().reset_index().to_dict("records")
+        ]
+        return pd.DataFrame(rows, columns=["learner", "quantity", "prior", "likelihood", "diagnosis"])
+
+    @cached_property
     def map_summary(self) -> pd.DataFrame:
-        """Means of the MAP estimates with 95% confidence intervals, and paired t-tests of each pair of rates."""
+        """Means of the MAP estimates with 95% confidence intervals, paired t-tests of rates, and two-stage effects."""
         rows = []
         for learner in self.learners if self.map_fits else ():
             estimates = self.map_estimates(learner)
             for quantity in learner.quantities:
                 tested = quantity not in learner.parameters
                 rows.append({"learner": learner.name, "quantity": quantity, **_mean_of(estimates[quantity], tested)})
+            rows += self.map_fits[learner.name].effects.assign(learner=learner.name).to_dict("records")
         return pd.DataFrame(rows, columns=_MAP_SUMMARY_COLUMNS)
 
     def map_estimates(self, learner: LearnerRecord) -> pd.DataFrame:
@@ -137,7 +163,8 @@ class Analysis:
         """Posterior means of a learner's parameters and contrasts, by subject."""
         draws = self.posterior_fits[learner.name].tree.posterior
         names = [*learner.parameters, *(each.name for each in learner.contrasts)]
-        return pd.DataFrame({name: draws[f"{name}_subject"].mean(["chain", "draw"]).to_series() for name in names})
+        means = {name: draws[f"{name}_subject"].mean(["chain", "draw"]).to_series() for name in names}
+        return pd.DataFrame(means, index=pd.Index(self.log.subjects, name="subject"))
 
     @cached_property
     def trials(self) -> pd.DataFrame:

@@ -15,7 +15,7 @@ MAX_SUBJECT_R_HAT = 1.05
 
 @dataclass(frozen=True)
 class Convergence:
-    """`r_hat` and `ess_bulk` are the worst among the group quantities."""
+    """`r_hat` and `ess_bulk` are the worst among the group quantities. A learner with no parameters has no draws."""
 
     r_hat: float
     ess_bulk: float
@@ -31,11 +31,14 @@ class Convergence:
             "subject_r_hat": self.subject_r_hat <= MAX_SUBJECT_R_HAT,
             "divergences": self.divergences <= MAX_DIVERGENT_SHARE * self.draws,
         }
-        return [name for name, ok in passed.items() if not ok]
+        return [name for name, ok in passed.items() if self.draws and not ok]
 
 
 def check_convergence(tree: xr.DataTree) -> Convergence:
-    group = np.array([each.to_numpy() for each in tree.posterior.data_vars.values() if each.ndim == 2])
+    of_group = [each for each in tree.posterior.data_vars.values() if "subject" not in each.dims]
+    # The levels of a grouping factor may be many, and are judged through their spread and their subjects.
+    kept = [each.to_numpy() for each in of_group if not str(each.name).endswith("_group_z")]
+    group = np.moveaxis(np.dstack(kept), 2, 0)
     of_subjects = [each.to_numpy() for name, each in tree.posterior.data_vars.items() if name.endswith("_subject")]
     diverging = tree.sample_stats["diverging"].to_numpy()
     return Convergence(

@@ -1,196 +1,212 @@
-"""The hierarchical model's log-density as one compiled function around the kernel.
+"""The hierarchical model's log-density as one compiled function, which serves every learner, formula and log.
 
-PyTensor's own compilation of the same model takes ten times longer than sampling it, even with warm caches.
-This is lowered from the same priors and formulas, and serves logs of any size from one cache entry.
+PyTensor's own compilation of a model takes ten times longer than sampling it, even with warm caches. A position
+holds the population's variables, unconstrained, and then (offset, subject) values of `u`. See `stand_ins.py`.
 """
 
 import math
-from dataclasses import dataclass
-from functools import lru_cache
-from typing import Any, NamedTuple
+from functools import cache
+from typing import Any
 
 import numba
 import numpy as np
-import pymc as pm
-import pytensor.tensor as pt
-from numba.extending import intrinsic
-from pytensor.graph import rewrite_graph
 
-from hbelief.arrays import Floats, Integers, Tensor
-from hbelief.engine.compiling import cache_key, cacheable, inner_function, over_packs
-from hbelief.engine.kernel import inner_kernel
-from hbelief.engine.lowering import unsupported
-from hbelief.engine.packs import Packs, option_flag
+from hbelief.arrays import Floats, Integers
+from hbelief.engine.compiling import cache_key, cacheable
 from hbelief.engine.simd import WIDTH
-from hbelief.inference.hierarchy import Hierarchy
-from hbelief.inference.model import group_variables
-from hbelief.inference.transport import stand_in_size, transport
-from hbelief.learners.contract import Learner
-from hbelief.learners.fingerprint import fingerprint_of
-from hbelief.learners.step import step_of
+from hbelief.inference import c_functions, density_data, spread
+from hbelief.inference.c_functions import call, pointer
+from hbelief.inference.density_data import BACKWARD, FIXED, FORWARD, LIKELIHOOD, SUBJECTS, Slot
+from hbelief.inference.spread import add_times, dot, summing
 
 # nutpie's calling conventions.
 _DOUBLES, _SIZE = numba.types.CPointer(numba.float64), numba.uint64
 _DENSITY_SIGNATURE = numba.int64(_SIZE, _DOUBLES, _DOUBLES, _DOUBLES, numba.types.voidptr)
 _EXPAND_SIGNATURE = numba.int64(_SIZE, _SIZE, _DOUBLES, _DOUBLES, numba.types.voidptr)
 _NOT_FINITE = 3
+_N_SLOTS = len(Slot)
+_VALUE, _SLOPE, _DENSITY, _DENSITY_SLOPE = range(4)
 
 
-@dataclass(frozen=True, eq=False)
-class Density:
-    """C functions of a position: the group variables, unconstrained, and then (coordinate, subject) `u`."""
-
-    log_density: Any
-    expand: Any
-    """Gives the model's own variables: those of the group, and then `z`."""
-    centre: Floats
-    """Where the priors put the unconstrained group variables."""
+@summing
+def _doubles(table: Integers, slot: int) -> Floats:
+    return numba.carray(pointer(table[slot, 0]), (table[slot, 1], table[slot, 2]), np.float64)
 
 
-class DensityData:
-    """What the C functions read. `table` is their last argument; it holds the addresses of `arrays`."""
-
-    def __init__(self, packs: Packs, included: Floats, stand_ins: Floats) -> None:
-        padded = np.pad(stand_ins, ((0, -len(stand_ins) % WIDTH), (0, 0)))
-        in_packs = padded.reshape(-1, WIDTH, padded.shape[1]).swapaxes(1, 2).copy()
-        self.arrays = {**packs._asdict(), "included": included, "stand_ins": in_packs}
-        addresses = [each.ctypes.data for each in self.arrays.values()]
-        self.table = np.array([*addresses, len(packs.layout), len(packs.flags), len(included)], dtype=np.int64)
+@summing
+def _integers(table: Integers, slot: int) -> Integers:
+    return numba.carray(pointer(table[slot, 0]), table[slot, 2], np.int64)
 
 
-class _Graphs(NamedTuple):
-    """Scalar expressions of one subject, each list in terms of `inputs`."""
+@summing
+def _apply_priors(table: Integers, free: Floats, first: int, last: int, found: Floats) -> None:
+    rows, length = np.zeros((5, WIDTH)), np.full(1, WIDTH)
+    for place in range(first, last):
+        rows[4, 0] = free[place]
+        call(_integers(table, Slot.PRIORS.value)[place], rows[4], rows, length)
+        for row in range(4):
+            found[row, place] = rows[row, 0]
 
-    inputs: list[Tensor]  # the group variables, u, the kernel's gradient, and the subject's stand-in
-    expanded: list[Tensor]  # the group variables, constrained, and z
-    group_prior: list[Tensor]  # the log-density, then its gradient
-    natural: list[Tensor]
-    pulled_back: list[Tensor]  # u's log prior, then the gradient by the group variables and by u
+
+@summing
+def _locate(table: Integers, position: Floats) -> tuple[Floats, Floats, Floats, Floats, Floats, Floats]:
+    """The rows of each variable's prior, the precision of each w, the scale, its inverse, the transport's rows
+    and the offsets."""
+    numbers, basis = _integers(table, Slot.NUMBERS.value), _doubles(table, Slot.BASIS.value)
+    shrinking, own = _doubles(table, Slot.SHRINKING.value), _doubles(table, Slot.PRECISION.value)
+    n_coefficients, size = len(basis), table[Slot.OWN_VALUES.value, 1]
+    n_group, n_subjects, (n_triangle, length) = table[Slot.PRIORS.value, 2], numbers[SUBJECTS], own.shape
+    group, free, precision = np.zeros((4, n_group)), np.zeros(n_coefficients), np.empty(n_coefficients)
+    _apply_priors(table, position, n_coefficients, n_group, group)
+    values, first_partial = group[_VALUE], n_coefficients + size + len(shrinking)
+
+    for place in range(n_coefficients):
+        precision[place] = _doubles(table, Slot.BASIS_PRECISION.value)[0, place]
+        for column in range(len(shrinking)):
+            precision[place] += shrinking[column, place] / values[n_coefficients + size + column] ** 2
+        w = _doubles(table, Slot.BASIS_PULL.value)[0, place] / precision[place]
+        w += position[place] / math.sqrt(precision[place])
+        for row in range(n_coefficients):
+            free[row] += basis[row, place] * w
+    _apply_priors(table, free, 0, numbers[FIXED], group)
+    for place in range(numbers[FIXED], n_coefficients):
+        values[place], group[_SLOPE, place] = free[place], 1.0
+
+    scale, inverse = spread.scale_and_inverse(values[n_coefficients : n_coefficients + size], values[first_partial:])
+    rows, offsets = np.zeros((2 * n_triangle + 3 * size, length)), np.empty((size, length))
+    spread.fill_precision(inverse, rows)
+    add_times(rows[n_triangle:].reshape(-1), 1.0, own.reshape(-1))
+    force = rows[2 * n_triangle :].reshape(-1)
+    add_times(force, 1.0, _doubles(table, Slot.PULL.value)[0])
+    for place in range(n_coefficients):
+        add_times(force, -values[place], _doubles(table, Slot.COUPLING.value)[place])
+    for row in range(size):
+        first = n_group + row * n_subjects
+        add_times(rows[2 * n_triangle + size + row], 1.0, position[first : first + n_subjects])
+    call(numbers[FORWARD], rows, offsets, table[Slot.PRECISION.value, 2:])
+    return group, precision, scale, inverse, rows, offsets
 
 
-def _graphs(hierarchy: Hierarchy, priors: dict[str, str]) -> tuple[_Graphs, Floats]:
-    with pm.Model(model=None) as model:
-        variables = group_variables(hierarchy, priors)
-    free = [model.rvs_to_values[each] for each in variables]
-    constrained = model.replace_rvs_by_values(variables)
-    *group, prior = rewrite_graph([*constrained, pt.add(*model.logp(sum=False))], clone=True)
-    u, by_natural = ([pt.dscalar() for _ in hierarchy.names] for _ in range(2))
-    stand_in = [pt.dscalar() for _ in range(stand_in_size(len(u)))]
-    mu, sigma = hierarchy.split(group)
-    z, log_jacobian = transport(u, mu, sigma, stand_in)
-    natural = hierarchy.natural(hierarchy.locate(mu, sigma, z))
-    u_prior = log_jacobian - 0.5 * sum(each * each + math.log(2 * math.pi) for each in z)
-    linearised = u_prior + sum(each * slope for each, slope in zip(natural, by_natural, strict=True))
-    graphs = _Graphs(
-        inputs=free + u + by_natural + stand_in,
-        expanded=group + z,
-        group_prior=[prior, *pt.grad(prior, free, disconnected_inputs="ignore")],
-        natural=natural,
-        pulled_back=[u_prior, *pt.grad(linearised, free + u)],
+@summing
+def _likelihood(table: Integers, values: Floats, offsets: Floats, by_values: Floats, by_offsets: Floats) -> float:
+    """Adds its gradient to the last two."""
+    common, loadings = _doubles(table, Slot.VALUES.value), _doubles(table, Slot.LOADINGS.value)
+    own, own_loadings = _doubles(table, Slot.OWN_VALUES.value), _doubles(table, Slot.OWN_LOADINGS.value)
+    subject_of, included = _integers(table, Slot.SUBJECT_OF.value), _doubles(table, Slot.INCLUDED.value)[0]
+    n_parameters, length = loadings.shape[1], len(included)
+    links, totals, column = np.zeros((n_parameters, length)), np.empty((1 + n_parameters, length)), np.empty(length)
+    for place in range(len(common)):
+        for parameter in range(n_parameters):
+            add_times(links[parameter], loadings[place, parameter] * values[place], common[place])
+    for place in range(len(own)):
+        for condition in range(length):
+            column[condition] = own[place, condition] * offsets[place, np.uint64(subject_of[condition])]
+        for parameter in range(n_parameters):
+            add_times(links[parameter], own_loadings[place, parameter], column)
+    call(_integers(table, Slot.NUMBERS.value)[LIKELIHOOD], links, totals, _integers(table, Slot.PACKS.value))
+
+    for parameter in range(n_parameters):
+        slopes = totals[1 + parameter]
+        for condition in range(length):
+            slopes[condition] *= included[condition]
+        for place in range(len(common)):
+            if loadings[place, parameter]:
+                by_values[place] += loadings[place, parameter] * dot(common[place], slopes)
+    for place in range(len(own)):
+        column.fill(0.0)
+        for parameter in range(n_parameters):
+            add_times(column, own_loadings[place, parameter], totals[1 + parameter])
+        for condition in range(length):
+            by_offsets[place, np.uint64(subject_of[condition])] += own[place, condition] * column[condition]
+    return dot(included, totals[0])
+
+
+@summing
+def _through_basis(
+    table: Integers, position: Floats, group: Floats, precision: Floats, by: Floats, out: Floats
+) -> float:
+    """From `by`, the slope by each variable's value, to the gradient `out`. Returns the population's log-density."""
+    basis, shrinking = _doubles(table, Slot.BASIS.value), _doubles(table, Slot.SHRINKING.value)
+    group_of, values, n_coefficients = _integers(table, Slot.GROUP_OF.value), group[_VALUE], len(basis)
+    first_sigma, total = n_coefficients + table[Slot.OWN_VALUES.value, 1], _doubles(table, Slot.CONSTANT.value)[0, 0]
+    for level in range(len(group_of)):
+        place, sigma = n_coefficients - len(group_of) + level, first_sigma + group_of[level]
+        z = values[place] / values[sigma]
+        total -= z * z / 2 + math.log(values[sigma])
+        by[place] -= z / values[sigma]
+        by[sigma] += (z * z - 1) / values[sigma]
+    for place in range(n_coefficients):
+        by_w, root = 0.0, 1 / math.sqrt(precision[place])
+        for row in range(n_coefficients):
+            by_w += basis[row, place] * (by[row] * group[_SLOPE, row] + group[_DENSITY_SLOPE, row])
+        out[place] = by_w * root
+        total += math.log(root) + group[_DENSITY, place]
+        moves = _doubles(table, Slot.BASIS_PULL.value)[0, place] * root**2 + position[place] * root / 2
+        for column in range(len(shrinking)):
+            sigma = first_sigma + column
+            by[sigma] += (2 * by_w * moves + 1) * root**2 * shrinking[column, place] / values[sigma] ** 3
+    for place in range(n_coefficients, len(by)):
+        out[place] = by[place] * group[_SLOPE, place] + group[_DENSITY_SLOPE, place]
+        total += group[_DENSITY, place]
+    return total
+
+
+@summing
+def _log_density(n: int, at: Any, slopes: Any, value: Any, data: Any) -> int:
+    table, position, gradient = (
+        numba.carray(data, (_N_SLOTS, 3), np.int64),
+        numba.carray(at, n),
+        numba.carray(slopes, n),
     )
-    start = model.initial_point()
-    return graphs, np.array([start[each.name] for each in free])
+    group, precision, scale, inverse, rows, offsets = _locate(table, position)
+    numbers, coupling = _integers(table, Slot.NUMBERS.value), _doubles(table, Slot.COUPLING.value)
+    (size, length), n_subjects, by = offsets.shape, numbers[SUBJECTS], np.zeros(group.shape[1])
+    total = _likelihood(table, group[_VALUE], offsets, by, rows[len(rows) - size :])
 
-
-@intrinsic
-def _pointer(typing_context: Any, address: Any) -> Any:
-    def write(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return builder.inttoptr(arguments[0], context.get_value_type(numba.types.voidptr))
-
-    return numba.types.voidptr(address), write
-
-
-@lru_cache(maxsize=64)
-def compile_density(learner: Learner, n_options: int, priors: tuple[tuple[str, str], ...]) -> Density | None:
-    """None if a prior uses an operation that has no vector form."""
-    graphs, centre = _graphs(Hierarchy(learner), dict(priors))
-    outputs = [output for each in graphs[1:] for output in each]
-    if unsupported(outputs):
-        return None
-    step = step_of(learner)
-    key = cache_key(__name__, step.fingerprint, n_options, fingerprint_of(graphs.inputs, outputs))
-    kernel, n_flags = inner_kernel(step, n_options, "gradient"), option_flag(n_options, 0)
-    to_expanded, group_prior, to_natural, pull_back = (over_packs(graphs.inputs, each) for each in graphs[1:])
-    n_inputs, n_group, n_own = len(graphs.inputs), len(centre), len(graphs.natural)
-    n_stand_in = stand_in_size(n_own)
-
-    @inner_function
-    def inputs_at(position: Any, table: Integers) -> Floats:
-        n_subjects = table[8]
-        given = np.zeros(((n_subjects + WIDTH - 1) // WIDTH, n_inputs, WIDTH))
-        stand_ins = numba.carray(_pointer(table[5]), (len(given), n_stand_in, WIDTH), np.float64)
-        for pack in range(len(given)):
-            for row in range(n_group):
-                for lane in range(WIDTH):
-                    given[pack, row, lane] = position[row]
-            for row in range(n_stand_in):
-                for lane in range(WIDTH):
-                    given[pack, n_inputs - n_stand_in + row, lane] = stand_ins[pack, row, lane]
-        for row in range(n_own):
-            first = n_group + row * n_subjects
-            for subject in range(n_subjects):
-                given[subject // WIDTH, n_group + row, subject % WIDTH] = position[first + subject]
-        return given
-
-    @inner_function
-    def log_density(size: int, position: Any, gradient: Any, value: Any, data: Any) -> int:
-        table = numba.carray(data, 9, np.int64)
-        given, n_subjects = inputs_at(position, table), table[8]
-        n_packs = len(given)
-        natural, point = np.empty((n_packs, n_own, WIDTH)), np.empty((1, n_own, n_subjects))
-        for pack in range(n_packs):
-            to_natural((given, natural), (pack,))
-        for row in range(n_own):
-            for subject in range(n_subjects):
-                point[0, row, subject] = natural[subject // WIDTH, row, subject % WIDTH]
-        totals, _ = kernel(
-            point,
-            numba.carray(_pointer(table[0]), (table[6], 2 + WIDTH), np.int64),
-            numba.carray(_pointer(table[1]), (table[7], n_flags), np.uint8),
-            numba.carray(_pointer(table[2]), (table[7], n_options, WIDTH), np.float64),
-            numba.carray(_pointer(table[3]), (2, WIDTH), np.float64),
-        )
-        included = numba.carray(_pointer(table[4]), n_subjects, np.float64)
-        for row in range(n_own):
-            for subject in range(n_subjects):
-                slope = included[subject] * totals[0, 1 + row, subject]
-                given[subject // WIDTH, n_group + n_own + row, subject % WIDTH] = slope
-
-        prior, pulled = np.empty((1, 1 + n_group, WIDTH)), np.empty((n_packs, 1 + n_group + n_own, WIDTH))
-        group_prior((given, prior), (0,))
-        for pack in range(n_packs):
-            pull_back((given, pulled), (pack,))
+    pulled = np.empty((1 + 2 * size + size * (size + 1) // 2, length))
+    call(numbers[BACKWARD], rows, pulled, table[Slot.PRECISION.value, 2:])
+    for row in range(size):
         for subject in range(n_subjects):
-            pack, lane = subject // WIDTH, subject % WIDTH
-            prior[0, 0, 0] += included[subject] * totals[0, 0, subject]
-            for row in range(1 + n_group):
-                prior[0, row, 0] += pulled[pack, row, lane]
-            for row in range(n_own):
-                gradient[n_group + row * n_subjects + subject] = pulled[pack, 1 + n_group + row, lane]
-        value[0] = prior[0, 0, 0]
-        finite = math.isfinite(value[0])
-        for row in range(n_group):
-            gradient[row] = prior[0, 1 + row, 0]
-            finite &= math.isfinite(gradient[row])  # Every subject's gradient is a term of these.
-        return 0 if finite else _NOT_FINITE
+            gradient[len(by) + row * n_subjects + subject] = pulled[1 + row, subject]
+    for place in range(len(coupling)):
+        by[place] -= dot(coupling[place], pulled[1 + size :].reshape(-1))
+    sigmas = slice(len(coupling), len(coupling) + size)
+    partials = slice(len(coupling) + size + table[Slot.SHRINKING.value, 1], len(by))
+    total += spread.total(pulled[0], n_subjects) + spread.pull_back(
+        scale, inverse, group[_VALUE][sigmas], group[_VALUE][partials], pulled[1 + 2 * size :], n_subjects,
+        by[sigmas], by[partials],
+    )  # fmt: skip
+    value[0] = total + _through_basis(table, position, group, precision, by, gradient)
+    # Every subject's gradient is a term of the population's.
+    return 0 if math.isfinite(value[0] + spread.total(gradient, len(by))) else _NOT_FINITE
 
-    @inner_function
-    def expand(size: int, expanded_size: int, position: Any, expanded: Any, data: Any) -> int:
-        table = numba.carray(data, 9, np.int64)
-        given, n_subjects = inputs_at(position, table), table[8]
-        variables = np.empty((len(given), n_group + n_own, WIDTH))
-        for pack in range(len(given)):
-            to_expanded((given, variables), (pack,))
-        for row in range(n_group):
-            expanded[row] = variables[0, row, 0]
-        for row in range(n_own):
-            first = n_group + row * n_subjects
-            for subject in range(n_subjects):
-                expanded[first + subject] = variables[subject // WIDTH, n_group + row, subject % WIDTH]
-        return 0
 
-    return Density(
-        numba.cfunc(_DENSITY_SIGNATURE, cache=True)(cacheable(log_density, key)),
-        numba.cfunc(_EXPAND_SIGNATURE, cache=True)(cacheable(expand, key)),
-        centre,
+@summing
+def _expand(n: int, n_expanded: int, at: Any, results: Any, data: Any) -> int:
+    """The model's own variables: those of the population, and then `z`."""
+    table, expanded = numba.carray(data, (_N_SLOTS, 3), np.int64), numba.carray(results, n)
+    group, _, _, inverse, _, offsets = _locate(table, numba.carray(at, n))
+    numbers, group_of, values = (
+        _integers(table, Slot.NUMBERS.value),
+        _integers(table, Slot.GROUP_OF.value),
+        group[_VALUE],
+    )
+    expanded.fill(0.0)
+    add_times(expanded, 1.0, values)
+    for level in range(len(group_of)):
+        expanded[numbers[FIXED] + level] /= values[numbers[FIXED] + len(group_of) + len(offsets) + group_of[level]]
+    for row in range(len(offsets)):
+        for column in range(row + 1):
+            z = expanded[len(values) + row * numbers[SUBJECTS] :]
+            add_times(z, inverse[row, column], offsets[column, : numbers[SUBJECTS]])
+    return 0
+
+
+@cache
+def compile_density() -> tuple[Any, Any]:
+    """nutpie's two C functions. Their last argument is a `DensityData.table`."""
+    key = cache_key(__name__, *(cache_key(each.__name__) for each in (c_functions, density_data, spread)))
+    return (
+        numba.cfunc(_DENSITY_SIGNATURE, cache=True)(cacheable(_log_density, key)),
+        numba.cfunc(_EXPAND_SIGNATURE, cache=True)(cacheable(_expand, f"{key}e")),
     )

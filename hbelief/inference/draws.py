@@ -1,46 +1,90 @@
 """From draws of the free variables to everything that is reported of them."""
 
+from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 import xarray as xr
 
 from hbelief.arrays import Floats
-from hbelief.inference.hierarchy import Hierarchy
+from hbelief.design.design import Scenario
+from hbelief.design.margins import margins_of
+from hbelief.inference import population as reported
+from hbelief.inference.hierarchy import Hierarchy, Population
+
+INTERVAL = (0.025, 0.975)
+_MARGIN_DRAWS = 1000
+_CELLS_AT_ONCE = 100_000
 
 
 class Draws(NamedTuple):
-    """All chains end to end."""
+    """All chains end to end, with the draw as each array's first axis."""
 
-    mu: Floats  # (coordinate, draw)
-    sigma: Floats
-    z: Floats  # (coordinate, draw, subject)
+    population: Population
+    z: Floats  # (draw, offset, subject)
 
-    def coordinates(self, hierarchy: Hierarchy, subject: int | slice = slice(None)) -> Floats:
-        """(coordinate, draw) for one subject, or (coordinate, draw, subject) for a slice."""
-        group = (self.mu[..., None], self.sigma[..., None]) if isinstance(subject, slice) else self[:2]
-        return np.array(hierarchy.locate(*group, self.z[:, :, subject]))
+    def take(self, draws: slice) -> "Draws":
+        return Draws(Population(*(each[draws] for each in self.population)), self.z[draws])
 
     def thinned(self, most: int) -> "Draws":
-        stride = -(-self.mu.shape[1] // most)
-        return Draws(self.mu[:, ::stride], self.sigma[:, ::stride], self.z[:, ::stride])
+        return self.take(slice(None, None, -(-len(self.z) // most)))
+
+    def points(self, hierarchy: Hierarchy, subjects: slice = slice(None)) -> Floats:
+        """(draw, parameter, condition), on the scale that the learner sees."""
+        return hierarchy.natural(hierarchy.links(self.population, self.z, subjects))
 
 
 def draws_of(posterior: xr.Dataset, hierarchy: Hierarchy) -> Draws:
-    mu, sigma = hierarchy.split([posterior[name].to_numpy().ravel() for name in hierarchy.group_names])
-    z = posterior["z"].transpose("coordinate", "chain", "draw", "subject").to_numpy()
-    return Draws(np.array(mu), np.array(sigma), z.reshape(len(z), -1, z.shape[-1]))
+    n_draws = posterior.sizes["chain"] * posterior.sizes["draw"]
+    flat = [posterior[each.name].to_numpy().reshape(n_draws, -1) for each in hierarchy.variables]
+    z = posterior["z"].transpose("chain", "draw", "coordinate", "subject").to_numpy()
+    return Draws(hierarchy.population(np.hstack([np.empty((n_draws, 0)), *flat])), z.reshape(n_draws, *z.shape[2:]))
+
+
+def in_batches(hierarchy: Hierarchy, draws: Draws, work: Callable[[Draws], Mapping[str, Floats]]) -> dict[str, Floats]:
+    """Quantities of each draw, without holding draws times conditions times nodes at once."""
+    size = max(1, _CELLS_AT_ONCE // len(hierarchy.design.conditions.subject))
+    batches = [work(draws.take(slice(first, first + size))) for first in range(0, len(draws.z), size)]
+    return {name: np.concatenate([each[name] for each in batches]) for name in batches[0]}
 
 
 def with_quantities(posterior: xr.Dataset, hierarchy: Hierarchy, span: float) -> xr.Dataset:
-    """Add the model's deterministic variables: population means, and each subject's parameters."""
+    """Add the model's deterministic variables: population means, effects, and each subject's parameters."""
     draws, shape = draws_of(posterior, hierarchy), (posterior.sizes["chain"], posterior.sizes["draw"])
-    population = hierarchy.of_population(draws.mu, draws.sigma, span)
-    subjects = hierarchy.of_subjects(draws.coordinates(hierarchy), span)
-    return posterior.assign(
-        {name: (("chain", "draw"), values.reshape(shape)) for name, values in population.items()}
-        | {
-            f"{name}_subject": (("chain", "draw", "subject"), values.reshape(*shape, -1))
-            for name, values in subjects.items()
-        }
-    )
+    overall = in_batches(hierarchy, draws, lambda some: reported.overall(hierarchy, some.population, span))
+    subjects = in_batches(hierarchy, draws, lambda some: hierarchy.of_subjects(some.points(hierarchy), span))
+    added = {name: (("chain", "draw"), values.reshape(shape)) for name, values in overall.items()} | {
+        f"{name}_subject": (("chain", "draw", "subject"), values.reshape(*shape, -1))
+        for name, values in subjects.items()
+    }
+    # These names hold users' labels, which a NetCDF variable's name could not.
+    effects = in_batches(hierarchy, draws, lambda some: reported.effects(hierarchy, some.population, span))
+    if effects := effects | reported.correlations(hierarchy, draws.population):
+        stacked = np.stack(list(effects.values()), axis=-1).reshape(*shape, -1)
+        posterior = posterior.assign_coords(quantity=list(effects)).assign(
+            effect=(("chain", "draw", "quantity"), stacked)
+        )
+    return posterior.assign(added)
+
+
+def points_by_lane(hierarchy: Hierarchy, draws: Draws, most: int) -> Floats:
+    """(draw, parameter, lane), on the scale that the learner sees."""
+    return draws.thinned(most).points(hierarchy)[:, :, hierarchy.design.conditions.of_lane]
+
+
+def summarise_margins(hierarchy: Hierarchy, draws: Draws, span: float) -> xr.Dataset | None:
+    """A row for each quantity at each setting of a predictor."""
+    draws, learner = draws.thinned(_MARGIN_DRAWS), hierarchy.learner
+
+    def means_at(scenario: Scenario) -> dict[str, Floats]:
+        return in_batches(hierarchy, draws, lambda some: reported.means(hierarchy, some.population, span, scenario))
+
+    rows = []
+    for margin in margins_of(hierarchy.design):
+        place, means = margin._asdict(), means_at(margin.scenario)
+        del place["scenario"]
+        for name in (*learner.parameter_names, *(each.name for each in learner.contrasts)):
+            lower, upper = np.quantile(means[name], INTERVAL)
+            rows.append(place | {"quantity": name, "mean": means[name].mean(), "lower": lower, "upper": upper})
+    return pd.DataFrame(rows).astype({"value": object}).rename_axis("row").to_xarray() if rows else None

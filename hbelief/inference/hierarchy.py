@@ -1,120 +1,218 @@
-"""How subjects' parameters vary: independent normal coordinates, and a linear map to the link scale.
+"""The hierarchical model as arrays. On each parameter's link scale, a condition's value is
 
-The formulas here take NumPy arrays or PyTensor expressions. The PyMC model, its compiled density and the
-summaries of draws are all written in them.
+    coefficients @ their columns + the subject's offsets @ theirs,
+
+where a subject's offsets are `scale @ z` and `z` is standard normal. The formulas here take NumPy arrays or
+PyTensor expressions, with any leading axes. The PyMC model and the summaries of draws are written in them.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import groupby
+from typing import Any, NamedTuple
 
 import numpy as np
+import pytensor.tensor as pt
 
-from hbelief.arrays import Floats, Values
-from hbelief.errors import InputError, listing
+from hbelief.arrays import Floats, Integers, Values
+from hbelief.design.design import Design, Scenario
+from hbelief.design.formula import SUBJECT, Term
+from hbelief.inference.coordinates import Coordinate, coordinates_of, directions_of
 from hbelief.learners.contract import Learner
-from hbelief.learners.contrast import Contrast
 
-CONTRAST_MU_PRIOR = "Normal(0, 1.5)"
-CONTRAST_SIGMA_PRIOR = "HalfNormal(1.5)"
-
-# The trapezoid rule converges exponentially under a normal weight, and unlike Gauss-Hermite it copes with a
-# wide population, over which the logistic is nearly a step.
-_NODES = np.linspace(-6, 6, 49)
-_WEIGHTS = np.exp(-(_NODES**2) / 2) / np.exp(-(_NODES**2) / 2).sum()
+LKJ_ETA = 2.0
+STANDARD_NORMAL = "Normal(0, 1)"
+_INTERCEPT = Term(())
 
 
-@dataclass(frozen=True)
-class Coordinate:
+class Column(NamedTuple):
+    """One column of a term's matrix, moving the parameters in one direction."""
+
+    direction: Coordinate
+    term: Term
+    place: int
+    label: str
+
+
+class Variable(NamedTuple):
+    """One of the population's free variables."""
+
     name: str
-    mu_prior: str
-    sigma_prior: str
-    loadings: dict[str, float]
-    """How much it adds to each parameter's link."""
+    prior: str
+    """The name of a prior that users can replace, or else the text of a fixed one."""
+    labels: Sequence[str] | None = None
+
+    @property
+    def size(self) -> int:
+        return 1 if self.labels is None else len(self.labels)
 
 
-def _level_name(contrast: Contrast) -> str:
-    name = contrast.name
-    return name.replace("asymmetry", "level", 1) if name.startswith("asymmetry") else f"level_{name}"
+class Population(NamedTuple):
+    coefficients: Values  # (..., coefficient): intercepts, fixed effects, then the levels of grouping factors
+    scale: Values  # (..., offset, offset), lower triangular
+    group_sigma: Values  # (..., grouped column)
+
+
+def _library(values: Values) -> Any:
+    return np if isinstance(values, np.ndarray) else pt
 
 
 @dataclass(frozen=True, eq=False)
 class Hierarchy:
-    """A pair of rates is written as logit = level ± contrast / 2.
-
-    Near-greedy choices fix the ratio of two rates far better than their level. These coordinates follow that
-    ridge, and their priors favour neither sign of asymmetry. Arguments hold one entry for each coordinate.
-    """
-
     learner: Learner
+    design: Design
 
     @cached_property
-    def coordinates(self) -> list[Coordinate]:
-        starts_pair = {contrast.first: contrast for contrast in self.learner.contrasts}
-        ends_pair = {contrast.second for contrast in self.learner.contrasts}
-        coordinates = []
-        for parameter in self.learner.parameters:
-            _, mu, sigma, _ = parameter.priors
-            if pair := starts_pair.get(parameter.name):
-                halves = {pair.first: 0.5, pair.second: -0.5}
-                coordinates.append(Coordinate(_level_name(pair), mu, sigma, {pair.first: 1, pair.second: 1}))
-                coordinates.append(Coordinate(pair.name, CONTRAST_MU_PRIOR, CONTRAST_SIGMA_PRIOR, halves))
-            elif parameter.name not in ends_pair:
-                coordinates.append(Coordinate(parameter.name, mu, sigma, {parameter.name: 1}))
-        if len({each.name for each in coordinates}) < len(coordinates):
-            raise InputError(
-                f"Learner {self.learner.name!r} has a parameter with the name of a pair's level, "
-                f"among {listing(each.name for each in coordinates)}. Rename it."
-            )
-        return coordinates
+    def _intercepts(self) -> list[Column]:
+        return [Column(each, _INTERCEPT, 0, "") for each in coordinates_of(self.learner)]
+
+    def _columns(self, terms: Sequence[Term]) -> list[Column]:
+        columns = [
+            Column(direction, term, place, f"{label} | {':'.join(term.factor)}" if term.factor else label)
+            for term in terms
+            for direction in directions_of(term, self.learner, self.design)
+            for place, label in enumerate(self.design.labels(term))
+        ]
+        order = list(dict.fromkeys(each.direction.name for each in columns))
+        return sorted(columns, key=lambda each: order.index(each.direction.name))
+
+    @cached_property
+    def fixed(self) -> list[Column]:
+        return self._intercepts + self._columns(self.design.fixed_terms)
+
+    @cached_property
+    def offsets(self) -> list[Column]:
+        """What varies between subjects."""
+        return self._intercepts + self._columns([each for each in self.design.terms if each.factor == SUBJECT])
+
+    @cached_property
+    def grouped(self) -> list[Column]:
+        """What varies between the levels of other factors."""
+        return self._columns([each for each in self.design.terms if each.factor not in ((), SUBJECT)])
 
     @property
-    def names(self) -> list[str]:
-        return [each.name for each in self.coordinates]
+    def offset_names(self) -> list[str]:
+        return [":".join(filter(None, [e.direction.name, e.label.removesuffix(" | subject")])) for e in self.offsets]
 
-    @property
-    def group_names(self) -> list[str]:
-        """The population's own variables: every `mu`, then every `sigma`."""
-        return [f"{name}_{kind}" for kind in ("mu", "sigma") for name in self.names]
+    def _levels(self, column: Column) -> Any:
+        return self.design.factors[column.term.factor]
 
-    def split[T](self, group: Sequence[T]) -> tuple[Sequence[T], Sequence[T]]:
-        """Values in the order of `group_names`, as `mu` and `sigma`."""
-        return group[: len(self.names)], group[len(self.names) :]
+    @cached_property
+    def group_of(self) -> Integers:
+        """For each coefficient that is a factor's level, its place in `grouped`."""
+        return np.repeat(np.arange(len(self.grouped)), [len(self._levels(each).categories) for each in self.grouped])
 
-    def locate(self, mu: Values, sigma: Values, z: Values) -> list[Values]:
-        """Subjects' coordinates, from their standard normal offsets."""
-        return [mu[row] + sigma[row] * z[row] for row in range(len(self.names))]
+    @cached_property
+    def variables(self) -> list[Variable]:
+        """In the order in which `population` reads them. Subjects' `z` follows."""
+        n_own, size = len(self._intercepts), len(self.offsets)
 
-    def natural(self, coordinates: Values) -> list[Values]:
-        """Each parameter, on the scale that the learner sees."""
-        return [each.natural(sum(self._terms(each.name, coordinates))) for each in self.learner.parameters]
+        def vectors(columns: Sequence[Column], ending: str, prior: str = "") -> list[Variable]:
+            found = []
+            for name, same in groupby(columns, lambda each: each.direction.name):
+                own = list(same)
+                if prior:
+                    found.append(
+                        Variable(f"{name}_{ending}", f"{own[0].direction.priors_name}_{prior}", [e.label for e in own])
+                    )
+                else:
+                    labels = [f"{each.label}[{level}]" for each in own for level in self._levels(each).categories]
+                    found.append(Variable(f"{name}_{ending}", STANDARD_NORMAL, labels))
+            return found
 
-    def pull_back(self, coordinates: Floats, by_parameter: Floats) -> list[Values]:
-        """Turn a gradient by the parameters into one by the coordinates."""
-        by_link = {
-            each.name: slope * each.slope(sum(self._terms(each.name, coordinates), np.zeros(1)))
-            for each, slope in zip(self.learner.parameters, by_parameter, strict=True)
-        }
-        return [sum(weight * by_link[name] for name, weight in each.loadings.items()) for each in self.coordinates]
+        def scalars(kind: str) -> list[Variable]:
+            return [Variable(*[f"{each.direction.name}_{kind}"] * 2) for each in self._intercepts]
 
-    def of_subjects(self, coordinates: Values, span: float) -> dict[str, Values]:
-        return self._reported(self.natural(coordinates), span)
+        # Independent betas on the partial correlations make an LKJ prior (Lewandowski et al. 2009).
+        shapes = [LKJ_ETA + (size - 2 - column) / 2 for column in range(size - 1)] if self.design.correlated else []
+        return [
+            *scalars("mu"),
+            *vectors(self.fixed[n_own:], "effect", "effect"),
+            *vectors(self.grouped, "group_z"),
+            *scalars("sigma"),
+            *vectors(self.offsets[n_own:], "slope_sigma", "sigma"),
+            *vectors(self.grouped, "group_sigma", "sigma"),
+            *(
+                Variable(f"partial_correlation_{column}", f"Beta({shape}, {shape})", self.offset_names[column + 1 :])
+                for column, shape in enumerate(shapes)
+            ),
+        ]
 
-    def of_population(self, mu: Values, sigma: Values, span: float) -> dict[str, Values]:
-        """Population means, which differ from the transformed `mu` because the links are not linear."""
-        means = []
-        for each in self.learner.parameters:
-            centre: Values = sum(self._terms(each.name, mu))
-            spread: Values = sum(term**2 for term in self._terms(each.name, sigma)) ** 0.5
-            means.append((each.natural(centre[..., None] + spread[..., None] * _NODES) * _WEIGHTS).sum(axis=-1))
-        logits = {f"{each.name}_logit": mu[self.names.index(each.name)].copy() for each in self.learner.contrasts}
-        return self._reported(means, span) | logits
+    def population(self, flat: Values) -> Population:
+        """From the values of `variables`, end to end along the last axis."""
+        xp, size = _library(flat), len(self.offsets)
+        ends = np.cumsum([0, len(self.fixed), len(self.group_of), size, len(self.grouped)]).tolist()
+        fixed, z, sigma, group_sigma = (flat[..., ends[n] : ends[n + 1]] for n in range(4))
+        coefficients = xp.concatenate([fixed, z * group_sigma[..., self.group_of]], axis=-1) if self.grouped else fixed
+        factor = np.eye(size)
+        if self.design.correlated and size > 1:
+            # Ones on the diagonal, and each partial correlation below it.
+            columns, rows = np.triu_indices(size, 1)
+            placed = np.zeros((size, size), dtype=np.int64)
+            placed[rows, columns] = np.arange(len(rows))
+            partial = (2 * flat[..., ends[-1] :] - 1)[..., placed] * np.tri(size, k=-1)
+            left = xp.exp(xp.log1p(-(partial**2)) @ np.tri(size, k=-1).T / 2)
+            factor = (partial + factor) * left
+        return Population(coefficients, sigma[..., :, None] * factor, group_sigma)
 
-    def _terms(self, parameter: str, values: Values) -> list[Values]:
-        loadings = [each.loadings.get(parameter) for each in self.coordinates]
-        return [loading * values[row] for row, loading in enumerate(loadings) if loading]
+    def loadings(self, columns: Sequence[Column]) -> Floats:
+        """(column, parameter)."""
+        names = self.learner.parameter_names
+        found = [each.direction.loadings.get(name, 0) for each in columns for name in names]
+        return np.array(found, dtype=np.float64).reshape(len(columns), len(names))
 
-    def _reported(self, natural: Sequence[Values], span: float) -> dict[str, Values]:
+    def values(self, columns: Sequence[Column], scenario: Scenario | None = None) -> Floats:
+        """(column, condition)."""
+        matrices = {term: self.design.matrix(term, scenario) for term in {each.term for each in columns}}
+        found = [matrices[each.term][:, each.place] for each in columns]
+        return np.array(found).reshape(len(columns), len(self.design.conditions.subject))
+
+    @cached_property
+    def coefficient_arrays(self) -> tuple[Floats, Floats]:
+        """The `values` and `loadings` of every coefficient."""
+        of_levels = [
+            values * (self._levels(each).codes == np.arange(len(self._levels(each).categories))[:, None])
+            for each, values in zip(self.grouped, self.values(self.grouped), strict=True)
+        ]
+        loadings = np.vstack([self.loadings(self.fixed), self.loadings(self.grouped)[self.group_of]])
+        return np.vstack([self.values(self.fixed), *of_levels]), loadings
+
+    @cached_property
+    def offset_arrays(self) -> tuple[Floats, Floats]:
+        return self.values(self.offsets), self.loadings(self.offsets)
+
+    def links(self, population: Population, z: Values, subjects: slice = slice(None)) -> Values:
+        """(..., parameter, condition) for some subjects, from everyone's (..., offset, subject) `z`."""
+        of_subject = self.design.conditions.subject
+        first, last, _ = subjects.indices(of_subject[-1] + 1)
+        conditions = slice(*np.searchsorted(of_subject, [first, last]).tolist())
+        (values, loadings), (own_values, own_loadings) = self.coefficient_arrays, self.offset_arrays
+        offsets = (population.scale @ z[..., first:last])[..., of_subject[conditions] - first]
+        common = (loadings.T * population.coefficients[..., None, :]) @ values[:, conditions]
+        return common + own_loadings.T @ (offsets * own_values[:, conditions])
+
+    def natural(self, links: Values) -> Values:
+        """The parameters on the scale that the learner sees. Both have them on the last axis but one."""
+        each_one = [each.natural(links[..., place, :]) for place, each in enumerate(self.learner.parameters)]
+        return _library(links).stack(each_one, axis=-2) if each_one else links
+
+    def of_subjects(self, natural: Values, span: float) -> dict[str, Values]:
+        """Each subject's mean over their conditions."""
+        subject = self.design.conditions.subject
+        if len(subject) > subject[-1] + 1:
+            counts = np.bincount(subject)
+            running = _library(natural).cumsum(natural, axis=-1)
+            last, first = np.cumsum(counts) - 1, np.cumsum(counts) - counts
+            natural = (running[..., last] - running[..., first] + natural[..., first]) / counts
+        return self.reported([natural[..., place, :] for place in range(len(self.learner.parameters))], span)
+
+    def reported(self, natural: Sequence[Values], span: float) -> dict[str, Values]:
         pairs = zip(self.learner.parameters, natural, strict=True)
         values = {parameter.name: parameter.reported(value, span) for parameter, value in pairs}
         return values | {each.name: values[each.first] - values[each.second] for each in self.learner.contrasts}
+
+    def on_link_scale(self, links: Sequence[Values]) -> Mapping[str, Values]:
+        values = dict(zip(self.learner.parameter_names, links, strict=True))
+        logits = {f"{each.name}_logit": values[each.first] - values[each.second] for each in self.learner.contrasts}
+        return {f"{name}_link": each for name, each in values.items()} | logits

@@ -11,10 +11,10 @@ import numpy as np
 from scipy import special
 from scipy.stats import qmc
 
-from hbelief.arrays import Floats
+from hbelief.arrays import Floats, Integers
 
-type LogLikelihood = Callable[[Floats], Floats]
-"""(coordinate, point) -> (point,)."""
+type LogLikelihood = Callable[[Floats, Integers | None], Floats]
+"""(draw, point, offset) values -> (draw, point). It is told the draws, or None for points that serve all."""
 
 _SHARED_POINTS = 2048
 _OWN_POINTS = (64, 512)
@@ -22,6 +22,7 @@ _TOLERATED_ERROR = 0.15
 # Logistic tails are heavier than a normal's, which bounds the weights. This scale widens the spread by 18%.
 _LOGISTIC_SCALE = 0.65
 _DRAWS_AT_ONCE = 128
+_ROOT_TWO_PI = np.sqrt(2 * np.pi)
 
 
 class Integral(NamedTuple):
@@ -31,17 +32,23 @@ class Integral(NamedTuple):
 
 
 def integrate_out(
-    log_likelihood: LogLikelihood, posterior: Floats, mu: Floats, sigma: Floats, rng: np.random.Generator
-) -> Integral:
-    """`posterior` holds draws of the subject's coordinates. It, `mu` and `sigma` are (coordinate, draw)."""
-    centre, covariance = posterior.mean(axis=1), np.atleast_2d(np.cov(posterior))
+    log_likelihood: LogLikelihood, posterior: Floats, mean: Floats, scale: Floats, rng: np.random.Generator,
+    same_for_all_draws: bool = True,
+) -> Integral:  # fmt: skip
+    """Each draw's population is `mean + scale @ z`. `posterior` has draws of the subject's own values.
+
+    All three have the draw as their first axis. A likelihood that differs between draws can share no sample.
+    """
+    centre, covariance = posterior.mean(axis=0), np.atleast_2d(np.cov(posterior.T))
     covariance += 1e-10 * np.eye(len(centre))
-    value, error = _shared_sample(log_likelihood, centre, covariance, mu, sigma, rng)
-    precision, pull = _gaussian_likelihood(centre, covariance, mu, sigma)
+    value, error = np.zeros(len(mean)), np.full(len(mean), np.nan)
+    if same_for_all_draws:
+        value, error = _shared_sample(log_likelihood, centre, covariance, mean, scale, rng)
+    precision, pull = _gaussian_likelihood(centre, covariance, mean, scale)
     for n_points in _OWN_POINTS:
         poor = np.flatnonzero(~(error <= _TOLERATED_ERROR))
         for draws in np.split(poor, range(_DRAWS_AT_ONCE, len(poor), _DRAWS_AT_ONCE)) if len(poor) else ():
-            own = _own_samples(log_likelihood, precision, pull, mu[:, draws], sigma[:, draws], n_points, rng)
+            own = _own_samples(log_likelihood, precision, pull, mean, scale, draws, n_points, rng)
             better = ~(own.error >= error[draws])
             value[draws[better]], error[draws[better]] = own.log_likelihood[better], own.error[better]
     return Integral(value, error)
@@ -53,8 +60,8 @@ def _logistic_points(n_coordinates: int, n_points: int, rng: np.random.Generator
     return _LOGISTIC_SCALE * special.logit(uniform), np.log(uniform * (1 - uniform) / _LOGISTIC_SCALE).sum(axis=0)
 
 
-def _log_normaliser(sigma: Floats) -> Floats:
-    return np.log(sigma * np.sqrt(2 * np.pi)).sum(axis=0)
+def _log_volume(triangular: Floats) -> Floats:
+    return np.log(np.diagonal(triangular, axis1=-2, axis2=-1)).sum(axis=-1)
 
 
 def _mean_and_error(weights: Floats) -> Integral:
@@ -66,54 +73,54 @@ def _mean_and_error(weights: Floats) -> Integral:
 
 
 def _shared_sample(
-    log_likelihood: LogLikelihood, centre: Floats, covariance: Floats, mu: Floats, sigma: Floats,
+    log_likelihood: LogLikelihood, centre: Floats, covariance: Floats, mean: Floats, scale: Floats,
     rng: np.random.Generator,
 ) -> Integral:  # fmt: skip
-    unit, log_density = _logistic_points(len(centre), _SHARED_POINTS, rng)
+    size = len(centre)
+    unit, log_density = _logistic_points(size, _SHARED_POINTS * (1 if size <= 4 else 4), rng)
     factor = np.linalg.cholesky(covariance)
     offsets = factor @ unit
-    log_weight = log_likelihood(centre[:, None] + offsets) - log_density + np.log(np.diag(factor)).sum()
+    log_weight = log_likelihood((centre + offsets.T)[None], None)[0] - log_density + _log_volume(factor)
     log_weight = np.nan_to_num(log_weight, nan=-1e30, neginf=-1e30)
     top = log_weight.max()
 
     # The normal's exponent, expanded, is one matrix product for all draws and points.
-    shift, precision = mu - centre[:, None], sigma**-2.0
-    of_points = np.vstack([offsets**2, offsets, np.ones(_SHARED_POINTS), log_weight - top]).astype(np.float32)
-    constant = -(shift**2 * precision).sum(axis=0) / 2
-    of_draws = np.vstack([-precision / 2, shift * precision, constant, np.ones_like(constant)]).T.astype(np.float32)
-    parts = []
+    inverse = np.linalg.inv(scale)
+    shift, precision = mean - centre, inverse.mT @ inverse
+    rows, columns = np.nonzero(np.tril(precision.any(axis=0)))
+    of_points = np.vstack([offsets[rows] * offsets[columns], offsets, np.ones_like(log_weight), log_weight - top])
+    pulled, quadratic = np.matvec(precision, shift), precision[:, rows, columns] * np.where(rows == columns, -0.5, -1)
+    of_draws = np.column_stack([quadratic, pulled, -np.vecdot(shift, pulled) / 2, np.ones(len(mean))])
+    of_points, of_draws, parts = of_points.astype(np.float32), of_draws.astype(np.float32), []
     for first in range(0, len(of_draws), _DRAWS_AT_ONCE):
         exponent = of_draws[first : first + _DRAWS_AT_ONCE] @ of_points
         parts.append(_mean_and_error(np.exp(exponent.clip(-80, 0, out=exponent), out=exponent)))
     value, error = (np.concatenate(each) for each in zip(*parts, strict=True))
-    return Integral(value + top - _log_normaliser(sigma), error)
+    return Integral(value + top - _log_volume(scale * _ROOT_TWO_PI), error)
 
 
-def _gaussian_likelihood(centre: Floats, covariance: Floats, mu: Floats, sigma: Floats) -> tuple[Floats, Floats]:
+def _gaussian_likelihood(centre: Floats, covariance: Floats, mean: Floats, scale: Floats) -> tuple[Floats, Floats]:
     """The precision and pull of the Gaussian that would turn the average population into this posterior."""
-    population = np.linalg.inv(np.atleast_2d(np.cov(mu)) + np.diag((sigma**2).mean(axis=1)))
+    population = np.linalg.inv(np.atleast_2d(np.cov(mean.T)) + (scale @ scale.mT).mean(axis=0))
     strength, directions = np.linalg.eigh(np.linalg.inv(covariance) - population)
     precision = (directions * np.maximum(strength, 0)) @ directions.T
-    return precision, (precision + population) @ centre - population @ mu.mean(axis=1)
+    return precision, (precision + population) @ centre - population @ mean.mean(axis=0)
 
 
 def _own_samples(
-    log_likelihood: LogLikelihood, precision: Floats, pull: Floats, mu: Floats, sigma: Floats, n_points: int,
-    rng: np.random.Generator,
+    log_likelihood: LogLikelihood, precision: Floats, pull: Floats, mean: Floats, scale: Floats, draws: Integers,
+    n_points: int, rng: np.random.Generator,
 ) -> Integral:  # fmt: skip
-    """Sample near the product of the Gaussian likelihood and each draw's population, in units of `sigma`."""
-    n_coordinates, n_draws = mu.shape
-    scale = sigma.T[:, :, None]
-    covariance = np.linalg.inv(np.eye(n_coordinates) + scale * precision * scale.mT)
-    centre = covariance @ (scale * (pull[:, None] - precision @ mu).T[:, :, None])
+    """Sample z near the product of the Gaussian likelihood and each draw's population."""
+    mean, scale, size = mean[draws], scale[draws], len(pull)
+    covariance = np.linalg.inv(np.eye(size) + scale.mT @ precision @ scale)
+    centre = covariance @ scale.mT @ (pull - mean @ precision)[:, :, None]
     factor = np.linalg.cholesky((covariance + covariance.mT) / 2)
-    unit, log_density = _logistic_points(n_coordinates, n_points, rng)
+    unit, log_density = _logistic_points(size, n_points, rng)
     # Flipping signs at random keeps the draws' errors from all pointing one way.
-    z = centre + factor @ (unit * rng.choice([-1.0, 1.0], (n_draws, n_coordinates, 1)))
-    points = (mu.T[:, :, None] + scale * z).swapaxes(0, 1).reshape(n_coordinates, -1)
-    log_weight = log_likelihood(points).reshape(n_draws, n_points) - (z**2).sum(axis=1) / 2 - log_density
+    z = centre + (factor * rng.choice([-1.0, 1.0], (len(draws), 1, size))) @ unit
+    log_weight = log_likelihood((mean[:, :, None] + scale @ z).mT, draws) - (z**2).sum(axis=1) / 2 - log_density
     log_weight = np.nan_to_num(log_weight, nan=-1e30, neginf=-1e30)
     top = log_weight.max(axis=1)
     value, error = _mean_and_error(np.exp(log_weight - top[:, None]))
-    volume = np.log(np.diagonal(factor, axis1=1, axis2=2)).sum(axis=1) - _log_normaliser(np.ones_like(sigma))
-    return Integral(value + top + volume, error)
+    return Integral(value + top + _log_volume(factor / _ROOT_TWO_PI), error)

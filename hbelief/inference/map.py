@@ -1,21 +1,21 @@
 """Per-subject maximum a posteriori fits and BIC, after Schubert, Jagadish, Binz and Schulz (2024)."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
 
 import numpy as np
 import pandas as pd
-import pytensor
-import pytensor.tensor as pt
 from scipy.stats import qmc
 
 from hbelief.arrays import Floats
+from hbelief.design.design import Design
 from hbelief.engine.latents import latents
 from hbelief.engine.likelihood import Likelihood
 from hbelief.errors import InputError
+from hbelief.inference.hierarchy import Hierarchy
 from hbelief.inference.optimise import maximise
 from hbelief.inference.priors import Priors, parse_prior
+from hbelief.inference.two_stage import COLUMNS, two_stage
 from hbelief.learners.parameters import Support
 from hbelief.logs.log import ChoiceLog
 from hbelief.progress import SILENT, Progress
@@ -34,6 +34,8 @@ class MapFit:
     table: pd.DataFrame
     """One row per subject."""
     trials: pd.DataFrame
+    effects: pd.DataFrame
+    """The two-stage estimates of the formulas' effects."""
 
 
 def prior_follows_reward_units(span: float) -> bool:
@@ -42,20 +44,12 @@ def prior_follows_reward_units(span: float) -> bool:
 
 
 @cache
-def _compile_prior(text: str) -> Callable[[Floats], list[Floats]]:
-    values = pt.dmatrix()
-    density = parse_prior(text).log_density(values)
-    slope = pt.grad(density.sum(), values, disconnected_inputs="ignore")
-    return pytensor.function([values], [density, slope], mode="FAST_COMPILE")
-
-
-@cache
 def _searched(support: Support, prior: str) -> tuple[float, float]:
     """The links to screen. A real parameter has no natural range, so its prior gives one."""
     if support != "real":
         return _SEARCHED_LINKS[support]
     grid = np.linspace(*_SEARCHED_LINKS[support], 1001)
-    density = parse_prior(prior).at(list(grid))
+    density = parse_prior(prior).at(grid)
     likely = grid[density >= density.max() - 1]
     return likely[0] - 0.01, likely[-1] + 0.01
 
@@ -72,7 +66,7 @@ class MapObjective:
         unit = self.span if prior_follows_reward_units(self.span) else 1.0
         total, gradient = np.zeros(natural.shape[::2]), np.empty_like(natural)
         for place, parameter in enumerate(self.likelihood.learner.parameters):
-            density, slope = _compile_prior(self.priors[f"{parameter.name}_map"])(
+            density, slope = parse_prior(self.priors[f"{parameter.name}_map"]).density_and_slope(
                 parameter.reported(natural[:, place], unit)
             )
             total += density
@@ -115,14 +109,34 @@ class MapObjective:
         return self.natural(np.take_along_axis(links, values.argmax(axis=0)[None, None], axis=0))[0]
 
 
-def fit_map(log: ChoiceLog, likelihood: Likelihood, priors: Priors, progress: Progress = SILENT) -> MapFit:
-    learner, lanes = likelihood.learner, log.lanes
-    natural = np.empty((1, len(learner.parameters), lanes.n_subjects))
-    with progress.bar(f"{learner.name}: MAP", lanes.n_subjects) as done:
-        for first in range(0, lanes.n_subjects, _SUBJECTS_AT_ONCE):
-            subjects = np.arange(first, min(first + _SUBJECTS_AT_ONCE, lanes.n_subjects))
-            natural[0][:, subjects] = MapObjective(likelihood.take(subjects), priors, log.span).optimum()
+def bic_of(likelihood: Likelihood, log_likelihood: Floats) -> Floats:
+    return len(likelihood.learner.parameters) * np.log(likelihood.lanes.n_choices) - 2 * log_likelihood
+
+
+def optima(
+    likelihood: Likelihood, priors: Priors, span: float, progress: Progress = SILENT, what: str = "MAP"
+) -> Floats:
+    """(parameter, subject)."""
+    n_subjects, found = likelihood.lanes.n_subjects, []
+    with progress.bar(f"{likelihood.learner.name}: {what}", n_subjects) as done:
+        for first in range(0, n_subjects, _SUBJECTS_AT_ONCE):
+            subjects = np.arange(first, min(first + _SUBJECTS_AT_ONCE, n_subjects))
+            found.append(MapObjective(likelihood.take(subjects), priors, span).optimum())
             done(subjects[-1] + 1)
+    return np.hstack(found)
+
+
+def fit_map(
+    log: ChoiceLog, likelihood: Likelihood, priors: Priors, progress: Progress = SILENT, design: Design | None = None
+) -> MapFit:
+    learner, lanes = likelihood.learner, log.lanes
+    natural, effects = optima(likelihood, priors, log.span, progress)[None], pd.DataFrame(columns=COLUMNS)
+    if design and design.fixed_terms and learner.parameters:
+        split = likelihood.regrouped(design.conditions.of_lane)
+        of_conditions = (
+            natural[0] if split is likelihood else optima(split, priors, log.span, progress, "MAP by condition")
+        )
+        effects = two_stage(Hierarchy(learner, design), of_conditions, split.lanes.n_choices > 0, log.span)
     log_likelihood = likelihood.value(natural)[0]
     table = pd.DataFrame(
         {
@@ -131,8 +145,8 @@ def fit_map(log: ChoiceLog, likelihood: Likelihood, priors: Priors, progress: Pr
             "n_choices": lanes.n_choices,
             "log_likelihood": log_likelihood,
             "log_posterior": log_likelihood + MapObjective(likelihood, priors, log.span).log_prior(natural)[0][0],
-            "bic": len(learner.parameters) * np.log(lanes.n_choices) - 2 * log_likelihood,
+            "bic": bic_of(likelihood, log_likelihood),
         }
         | {each.name: each.reported(natural[0, place], log.span) for place, each in enumerate(learner.parameters)}
     )
-    return MapFit(table, latents(log, likelihood, natural))
+    return MapFit(table, latents(log, likelihood, natural), effects)

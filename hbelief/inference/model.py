@@ -1,12 +1,17 @@
 """The hierarchical PyMC model."""
 
+from collections.abc import Sequence
+
 import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
 
-from hbelief.arrays import Tensor
+from hbelief.design.design import design_of
 from hbelief.engine.likelihood import Engine, Likelihood, likelihood_of
-from hbelief.inference.hierarchy import Hierarchy
+from hbelief.errors import InputError
+from hbelief.inference import population as reported
+from hbelief.inference.coordinates import check_targets
+from hbelief.inference.hierarchy import Hierarchy, Variable
 from hbelief.inference.priors import Priors, parse_prior, resolve_priors
 from hbelief.learners.lookup import LearnerLike, get_learner
 from hbelief.logs.log import ChoiceLog
@@ -15,33 +20,63 @@ from hbelief.logs.sources import Source
 
 
 def build_model(
-    log: ChoiceLog | Source, learner: LearnerLike, *, priors: Priors | None = None, engine: Engine = "kernel"
+    log: ChoiceLog | Source,
+    learner: LearnerLike,
+    *,
+    formulas: str | Sequence[str] = (),
+    share_predictors: bool = True,
+    correlated: bool = False,
+    priors: Priors | None = None,
+    engine: Engine = "kernel",
 ) -> pm.Model:
     """The model that `fit` samples, to inspect, extend or sample as you like.
 
-    `NAME` is a parameter's or contrast's population mean, and `NAME_subject` each subject's value.
+    `NAME` is a parameter's or contrast's population mean, and `NAME_subject` each subject's value. `effect` holds
+    the formulas' effects and any correlations.
     """
     log, learner = as_log(log), get_learner(learner)
-    return hierarchical_model(log, likelihood_of(learner, log.lanes, engine), resolve_priors([learner], priors)[0])
+    design = design_of(log, formulas, share_predictors, correlated)
+    check_targets(design, [learner])
+    if not learner.parameters:
+        raise InputError(f"Learner {learner.name!r} has no parameters, so there is no model to sample.")
+    likelihood = likelihood_of(learner, log.lanes.regrouped(design.conditions.of_lane), engine)
+    return hierarchical_model(log, Hierarchy(learner, design), likelihood, resolve_priors([learner], priors)[0])
 
 
-def group_variables(hierarchy: Hierarchy, priors: Priors) -> list[Tensor]:
-    """Add the population's variables to the model in context."""
-    return [parse_prior(priors[name]).variable(name) for name in hierarchy.group_names]
+def prior_text(variable: Variable, priors: Priors) -> str:
+    return priors.get(variable.prior, variable.prior)
 
 
-def hierarchical_model(log: ChoiceLog, likelihood: Likelihood, priors: Priors) -> pm.Model:
-    hierarchy, n_subjects = Hierarchy(likelihood.learner), len(log.subjects)
-    with pm.Model(coords={"subject": log.subjects, "coordinate": hierarchy.names}) as model:
-        mu, sigma = hierarchy.split(group_variables(hierarchy, priors))
-        z = pm.Normal("z", shape=(len(mu), n_subjects), dims=("coordinate", "subject"))
-        coordinates = hierarchy.locate(mu, sigma, z)
-        for name, mean in hierarchy.of_population(mu, sigma, log.span).items():
+def dims_and_coords(hierarchy: Hierarchy, log: ChoiceLog) -> tuple[dict[str, tuple[str, ...]], dict[str, list[str]]]:
+    """Of the free variables."""
+    vectors = {each.name: list(each.labels) for each in hierarchy.variables if each.labels is not None}
+    dims: dict[str, tuple[str, ...]] = {name: (f"{name}_dim",) for name in vectors}
+    dims["z"] = ("coordinate", "subject")
+    coords = {f"{name}_dim": labels for name, labels in vectors.items()}
+    return dims, coords | {"coordinate": hierarchy.offset_names, "subject": log.subjects}
+
+
+def hierarchical_model(log: ChoiceLog, hierarchy: Hierarchy, by_condition: Likelihood, priors: Priors) -> pm.Model:
+    (dims, coords), n_subjects = dims_and_coords(hierarchy, log), len(log.subjects)
+    with pm.Model(coords=coords) as model:
+        free = [
+            parse_prior(prior_text(each, priors)).variable(
+                each.name, **({"dims": dims[each.name], "shape": each.size} if each.name in dims else {})
+            )
+            for each in hierarchy.variables
+        ]
+        population = hierarchy.population(pt.concatenate([pt.atleast_1d(each) for each in free]))
+        z = pm.Normal("z", shape=(len(hierarchy.offsets), n_subjects), dims=dims["z"])
+        natural = hierarchy.natural(hierarchy.links(population, z))
+        for name, mean in reported.overall(hierarchy, population, log.span).items():
             pm.Deterministic(name, mean)
-        for name, values in hierarchy.of_subjects(coordinates, log.span).items():
+        if effects := reported.effects(hierarchy, population, log.span) | reported.correlations(hierarchy, population):
+            model.add_coord("quantity", list(effects))
+            pm.Deterministic("effect", pt.stack(list(effects.values())), dims="quantity")
+        for name, values in hierarchy.of_subjects(natural, log.span).items():
             pm.Deterministic(f"{name}_subject", values, dims="subject")
         # A weight of 0 leaves a subject out, with no need to compile again.
         included = pm.Data("included", np.ones(n_subjects), shape=(n_subjects,), dims="subject")
-        log_likelihood = likelihood.tensor(pt.stack(hierarchy.natural(coordinates)))
-        pm.Potential("choices", included * log_likelihood, dims="subject")
+        by_subject = pt.zeros(n_subjects)[hierarchy.design.conditions.subject].inc(by_condition.tensor(natural))
+        pm.Potential("choices", included * by_subject, dims="subject")
     return model

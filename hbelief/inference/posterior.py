@@ -3,6 +3,7 @@
 import json
 from dataclasses import asdict, dataclass
 from functools import cached_property
+from typing import Any
 from zlib import crc32
 
 import numpy as np
@@ -10,20 +11,23 @@ import pandas as pd
 import xarray as xr
 from arviz_stats.base import array_stats
 
+from hbelief.design.design import Design
 from hbelief.engine.latents import latents
 from hbelief.engine.likelihood import Likelihood
 from hbelief.errors import InputError
 from hbelief.inference.convergence import Convergence, check_convergence
-from hbelief.inference.draws import draws_of, with_quantities
+from hbelief.inference.draws import INTERVAL, draws_of, points_by_lane, summarise_margins, with_quantities
 from hbelief.inference.priors import Priors
 from hbelief.inference.sampler import Run, Sampler
+from hbelief.inference.sensitivity import log_prior, sensitivity
 from hbelief.inference.subject_loo import MAX_INTEGRATION_ERROR, MAX_PARETO_K, subject_loo
 from hbelief.inference.trial_loo import trial_loo
 from hbelief.logs.log import ChoiceLog
 from hbelief.progress import SILENT, Progress
 
-INTERVAL = (0.025, 0.975)
 LATENT_DRAWS = 200
+# Times the tuning, times the draws, and the least target acceptance before and after any divergence.
+_ATTEMPTS = ((1, 1, 0.0, 0.0), (1, 3, 0.8, 0.95), (4, 8, 0.9, 0.99))
 
 
 @dataclass(frozen=True)
@@ -31,7 +35,7 @@ class Sampling:
     """The first attempt's settings. Up to two more follow, each longer and more careful, until one converges."""
 
     chains: int = 4
-    tune: int = 1000
+    tune: int = 500
     draws: int = 1000
     target_accept: float = 0.8
 
@@ -44,16 +48,21 @@ class Sampling:
 
     @property
     def attempts(self) -> list[Run]:
-        return [
-            Run(self.chains, self.tune * longer, self.draws, max(self.target_accept, accept), thin)
-            for longer, accept, thin in ((1, 0.0, 1), (1, 0.95, 3), (2, 0.99, 8))
-        ]
+        """For a model that is cheap enough to take the smaller steps at once."""
+        return [self.run(attempt, diverged=True) for attempt in range(len(_ATTEMPTS))]
+
+    def run(self, attempt: int, diverged: bool = False) -> Run:
+        """Smaller steps cost twice the time, so only divergences call for much smaller ones."""
+        longer, thin, accept, careful = _ATTEMPTS[attempt]
+        return Run(
+            self.chains, self.tune * longer, self.draws, max(self.target_accept, careful if diverged else accept), thin
+        )
 
 
 @dataclass(frozen=True, eq=False)
 class PosteriorFit:
     tree: xr.DataTree
-    """Groups `posterior`, `sample_stats`, `log_likelihood` and `loo`."""
+    """Groups `posterior`, `sample_stats`, `log_likelihood`, `loo`, `log_prior`, `sensitivity` and `margins`."""
     trials: pd.DataFrame
 
     @property
@@ -86,8 +95,22 @@ class PosteriorFit:
         failing = {"pareto_k": self.unsettled_subjects, "integration_error": self.imprecise_subjects}
         return self.convergence.failures + [name for name, subjects in failing.items() if len(subjects)]
 
+    @property
+    def effects(self) -> list[str]:
+        """The names of the formulas' effects, and of any correlations."""
+        posterior = self.tree["posterior"]
+        return posterior["quantity"].to_numpy().tolist() if "effect" in posterior else []
+
+    @property
+    def margins(self) -> pd.DataFrame:
+        """Population means at each level of each predictor, and along each slope."""
+        return self.tree["margins"].to_dataset().to_dataframe() if "margins" in self.tree else pd.DataFrame()
+
     def summarise(self, quantity: str) -> dict[str, float]:
-        draws = self.tree.posterior[quantity].to_numpy()
+        posterior = self.tree["posterior"].to_dataset()
+        draws = np.array(
+            posterior["effect"].sel(quantity=quantity) if quantity in self.effects else posterior[quantity]
+        )
         lower, upper = np.quantile(draws, INTERVAL)
         return {
             "mean": draws.mean(),
@@ -106,37 +129,68 @@ def fit_posterior(
     sampling: Sampling,
     seed: int,
     progress: Progress = SILENT,
+    design: Design | None = None,
 ) -> PosteriorFit:
     name = likelihood.learner.name
-    # Each learner has a stream of its own, so that adding one leaves the others' results as they were.
-    seed = int(np.random.SeedSequence([seed, crc32(name.encode())]).generate_state(1)[0])
+    if not likelihood.learner.parameters:
+        return _with_nothing_to_sample(log, likelihood, sampling)
+    seed = seed_for(name, seed)
     with progress.bar(f"{name}: compiling"):
-        sampler = Sampler(log, likelihood, priors)
+        sampler = Sampler(log, likelihood, priors, design)
     tree, run, convergence = _sample_until_converged(sampler, sampling, seed, progress)
     tree.sample_stats.attrs.update(run=json.dumps(asdict(run)), convergence=json.dumps(asdict(convergence)))
-    posterior = tree.posterior.to_dataset()
-    draws = draws_of(posterior, sampler.hierarchy)
+    hierarchy, posterior = sampler.hierarchy, tree.posterior.to_dataset()
+    draws = draws_of(posterior, hierarchy)
     # Refits would be slow and no more trustworthy than a fit that did not converge.
     refits = None if convergence.failures else run
-    tree["log_likelihood"], by_subject = subject_loo(sampler, posterior, refits, seed, progress)
-    tree["loo"] = by_subject.merge(trial_loo(likelihood, draws, progress))
-    points = sampler.hierarchy.natural(draws.thinned(LATENT_DRAWS).coordinates(sampler.hierarchy))
-    return PosteriorFit(tree, latents(log, likelihood, np.stack(points, axis=1)))
+    tree["log_likelihood"], by_subject = subject_loo(sampler, posterior, draws, refits, seed, progress)
+    tree["loo"] = by_subject.merge(trial_loo(hierarchy, sampler.likelihood, draws, progress))
+    tree["log_prior"] = log_prior(hierarchy, posterior, priors)
+    tree["sensitivity"] = sensitivity(tree)
+    if margins := summarise_margins(hierarchy, draws, log.span):
+        tree["margins"] = margins
+    by_lane = likelihood.regrouped(np.arange(len(log.lanes.length)))
+    return PosteriorFit(tree, latents(log, by_lane, points_by_lane(hierarchy, draws, LATENT_DRAWS)))
+
+
+def seed_for(learner: str, seed: int) -> int:
+    """Each learner has a stream of its own, so that adding one leaves the others' results as they were."""
+    return int(np.random.SeedSequence([seed, crc32(learner.encode())]).generate_state(1)[0])
 
 
 def sample_posterior(
-    log: ChoiceLog, likelihood: Likelihood, priors: Priors, sampling: Sampling, seed: int
+    log: ChoiceLog, likelihood: Likelihood, priors: Priors, sampling: Sampling, seed: int, design: Design | None = None
 ) -> tuple[xr.DataTree, Convergence]:
     """The draws alone, with no cross-validation: for studies that fit hundreds of simulated logs."""
-    tree, _, convergence = _sample_until_converged(Sampler(log, likelihood, priors), sampling, seed, SILENT)
+    tree, _, convergence = _sample_until_converged(Sampler(log, likelihood, priors, design), sampling, seed, SILENT)
     return tree, convergence
+
+
+def _with_nothing_to_sample(log: ChoiceLog, likelihood: Likelihood, sampling: Sampling) -> PosteriorFit:
+    """With no parameters, the likelihood is itself the prediction for a new subject."""
+    points = np.empty((1, 0, len(log.subjects)))
+    exact, zeros = likelihood.value(points)[0], np.zeros(len(log.subjects))
+    loo = dict.fromkeys(("elpd", "trial_elpd"), exact) | dict.fromkeys(
+        ("pareto_k", "shift", "integration_error"), zeros
+    )
+    loo |= {"refitted": zeros.astype(bool), "trial_high_k": zeros.astype(np.int64)}
+    checks: dict[str, Any] = {"run": sampling.run(0), "convergence": Convergence(np.nan, np.nan, np.nan, 0, 0)}
+    coords = {"subject": log.subjects}
+    groups = {
+        "posterior": xr.Dataset(coords=coords),
+        "sample_stats": xr.Dataset(attrs={name: json.dumps(asdict(each)) for name, each in checks.items()}),
+        "log_likelihood": xr.Dataset({"choices": (("chain", "draw", "subject"), exact[None, None])}, coords),
+        "loo": xr.Dataset({name: ("subject", each) for name, each in loo.items()}, coords),
+    }
+    return PosteriorFit(xr.DataTree.from_dict(groups), latents(log, likelihood, points))
 
 
 def _sample_until_converged(
     sampler: Sampler, sampling: Sampling, seed: int, progress: Progress
 ) -> tuple[xr.DataTree, Run, Convergence]:
-    guide = None
-    for attempt, run in enumerate(sampling.attempts):
+    guide, diverged = None, False
+    for attempt in range(len(_ATTEMPTS)):
+        run = sampling.run(attempt, diverged)
         description = f"{sampler.likelihood.learner.name}: sampling{' again, with more care' if attempt else ''}"
         with progress.bar(description, run.iterations) as done:
             tree = sampler.sample(run, seed + attempt, guide, done=done)
@@ -146,5 +200,5 @@ def _sample_until_converged(
         convergence = check_convergence(tree)
         if not convergence.failures:
             break
-        guide = draws_of(posterior, sampler.hierarchy)
+        guide, diverged = draws_of(posterior, sampler.hierarchy), diverged or convergence.divergences > 0
     return tree, run, convergence

@@ -1,18 +1,19 @@
 """Priors as text, such as "Normal(0, 1.5)": the same on the command line, in Python, in files and in reports."""
 
 import ast
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, cached_property
 from typing import Any
 
 import numpy as np
 import pymc as pm
+import pytensor
 import pytensor.tensor as pt
 
-from hbelief.arrays import Tensor
+from hbelief.arrays import Floats, Tensor
 from hbelief.errors import InputError, listing
-from hbelief.inference.hierarchy import Hierarchy
+from hbelief.inference.coordinates import coordinates_of
 from hbelief.learners.contract import Learner
 from hbelief.learners.parameters import Support
 
@@ -31,16 +32,21 @@ class Prior:
     arguments: tuple[float, ...]
     keywords: Mapping[str, float]
 
-    def variable(self, name: str) -> Tensor:
+    def variable(self, name: str, **options: Any) -> Tensor:
         """Add it to the PyMC model in context."""
-        return self.family(name, *self.arguments, **self.keywords)
+        return self.family(name, *self.arguments, **self.keywords, **options)
 
-    def log_density(self, values: Tensor) -> Tensor:
-        return pm.logp(self.family.dist(*self.arguments, **self.keywords), values)
+    @cached_property
+    def density_and_slope(self) -> Callable[[Floats], list[Floats]]:
+        """The log-density at a matrix of values, and its derivative."""
+        values = pt.dmatrix()
+        density = pm.logp(self.family.dist(*self.arguments, **self.keywords), values)
+        slope = pt.grad(density.sum(), values, disconnected_inputs="ignore")
+        return pytensor.function([values], [density, slope], mode="FAST_COMPILE")
 
-    def at(self, values: Sequence[float]) -> np.ndarray:
+    def at(self, values: Sequence[float] | Floats) -> Floats:
         with np.errstate(all="ignore"):
-            return np.asarray(self.log_density(pt.as_tensor(np.array(values, float))).eval(mode="FAST_COMPILE"))
+            return self.density_and_slope(np.array(values, np.float64).reshape(1, -1))[0].reshape(np.shape(values))
 
     def allows(self, values: Sequence[float]) -> np.ndarray:
         return np.isfinite(self.at(values))
@@ -68,8 +74,8 @@ def parse_prior(text: str) -> Prior:
 
 def default_priors(learner: Learner) -> dict[str, str]:
     priors = {f"{each.name}_map": each.priors.map for each in learner.parameters}
-    for each in Hierarchy(learner).coordinates:
-        priors |= {f"{each.name}_mu": each.mu_prior, f"{each.name}_sigma": each.sigma_prior}
+    for each in coordinates_of(learner):
+        priors |= {f"{each.name}_{kind}": getattr(each.priors, kind) for kind in ("mu", "sigma", "effect")}
     return priors
 
 

@@ -7,6 +7,7 @@ from typing import Literal, Self
 
 from hbelief.engine.likelihood import Engine, Likelihood
 from hbelief.errors import InputError
+from hbelief.inference.coordinates import level_name
 from hbelief.inference.posterior import Sampling
 from hbelief.inference.priors import Priors
 from hbelief.learners.add_ons import parameters_added_by
@@ -22,6 +23,11 @@ class Settings:
     seed: int = 0
     engine: Engine = "kernel"
     sampling: Sampling = field(default_factory=Sampling)
+    formulas: Sequence[str] = ()
+    share_predictors: bool = True
+    correlated: bool = False
+    task: str | None = None
+    """The name of the task on which predictions were checked."""
 
     def __post_init__(self) -> None:
         if self.method not in ("map", "posterior", "both"):
@@ -77,6 +83,12 @@ class LearnerRecord:
             *self.parameters,
             *(name for each in self.contrasts for name in (each.name, f"{each.name}_logit")),
         ]
+
+    def named_by(self, target: str) -> list[str]:
+        """The quantities that a formula's left side stands for."""
+        if target in self.quantities:
+            return [target]
+        return [rate for each in self.contrasts if level_name(each) == target for rate in (each.first, each.second)]
 
     def priors_for(self, method: str) -> dict[str, str]:
         return {name: text for name, text in self.priors.items() if name.endswith("_map") == (method == "map")}

@@ -12,14 +12,17 @@ from joblib import cpu_count
 from nutpie.compile_pymc import CompiledPyMCModel
 
 from hbelief.arrays import Floats
+from hbelief.design.design import Design, design_of
 from hbelief.engine.likelihood import KernelLikelihood, Likelihood
 from hbelief.errors import InputError
-from hbelief.inference.density import Density, DensityData, compile_density
+from hbelief.inference.c_functions import CompiledPrior, compile_prior
+from hbelief.inference.density import compile_density
+from hbelief.inference.density_data import DensityData
 from hbelief.inference.draws import Draws, draws_of
 from hbelief.inference.hierarchy import Hierarchy
-from hbelief.inference.model import hierarchical_model
+from hbelief.inference.model import dims_and_coords, hierarchical_model, prior_text
 from hbelief.inference.priors import Priors
-from hbelief.inference.transport import fit_stand_ins, stand_in_size
+from hbelief.inference.stand_ins import blank_stand_ins, fit_stand_ins
 from hbelief.logs.log import ChoiceLog
 
 _STATISTICS = ["diverging", "energy", "depth", "n_steps", "step_size", "mean_tree_accept", "logp"]
@@ -43,16 +46,20 @@ class Run:
 class Sampler:
     """Compiled once; then samples all subjects, or all but one."""
 
-    def __init__(self, log: ChoiceLog, likelihood: Likelihood, priors: Priors) -> None:
-        self.log, self.likelihood, self.hierarchy = log, likelihood, Hierarchy(likelihood.learner)
-        self._density: Density | None = None
-        if isinstance(likelihood, KernelLikelihood):
-            self._density = compile_density(likelihood.learner, log.lanes.n_options, tuple(priors.items()))
-        if not self._density:
+    def __init__(self, log: ChoiceLog, likelihood: Likelihood, priors: Priors, design: Design | None = None) -> None:
+        self.log, self.hierarchy = log, Hierarchy(likelihood.learner, design or design_of(log))
+        self.likelihood = likelihood.regrouped(self.hierarchy.design.conditions.of_lane)
+        """Of each condition."""
+        variables = self.hierarchy.variables
+        self._priors: list[CompiledPrior] = []
+        if likelihood.engine == "kernel":
+            compiled = [compile_prior(prior_text(each, priors)) for each in variables for _ in range(each.size)]
+            self._priors = [each for each in compiled if each and all(compiled)]
+        if not self._priors:
             # With fast math, fresh and cached code round differently, and one seed would give two results.
             with pytensor.config.change_flags(numba__fastmath=False):
-                model = hierarchical_model(log, likelihood, priors)
-                self._by_pytensor = nutpie.compile_pymc_model(model, var_names=self.hierarchy.group_names)
+                model = hierarchical_model(log, self.hierarchy, self.likelihood, priors)
+                self._by_pytensor = nutpie.compile_pymc_model(model, var_names=[each.name for each in variables])
 
     def sample(
         self,
@@ -64,44 +71,50 @@ class Sampler:
     ) -> xr.DataTree:
         """Draws of the model's free variables.
 
-        `guide` holds earlier draws that shape the change of variables. Failing those, the first fifth of tuning
+        `guide` holds earlier draws that shape the change of variables. Failing those, the first third of tuning
         is a pilot run that makes some. `done` hears how many of the run's iterations are over.
         """
         included = np.where(np.arange(len(self.log.subjects)) == without, 0.0, 1.0)
         spent = 0
-        if self._density and guide is None:
-            pilot = replace(run, tune=run.tune // 10, draws=run.tune // 10, thin=1)
+        if self._priors and guide is None:
+            pilot = replace(run, tune=run.tune // 6, draws=run.tune // 6, thin=1)
             tree = self._sample(self.for_nutpie(included), pilot, seed + 2**40, done)
             guide, spent = draws_of(tree.posterior.to_dataset(), self.hierarchy), pilot.iterations
             run = replace(run, tune=run.tune - pilot.tune - pilot.draws)
         return self._sample(self.for_nutpie(included, guide), run, seed, lambda count: done(spent + count))
 
     def for_nutpie(self, included: Floats, guide: Draws | None = None) -> Any:
-        if not (self._density and isinstance(self.likelihood, KernelLikelihood)):
+        if not (self._priors and isinstance(self.likelihood, KernelLikelihood)):
             return self._by_pytensor.with_data(included=included)
-        names, subjects = self.hierarchy.names, self.log.subjects
-        stand_ins = np.zeros((len(subjects), stand_in_size(len(names))))
+        hierarchy, shape = self.hierarchy, (len(self.hierarchy.offsets), len(included))
+        stand_ins = blank_stand_ins(hierarchy, len(included))
+        centre = np.concatenate([[each.centre for each in self._priors], np.zeros(np.prod(shape))])
+        reach = np.ones_like(centre)
         if guide:
-            stand_ins = fit_stand_ins(self.likelihood, guide) * included[:, None]
-        data = DensityData(self.likelihood.packs, included, stand_ins)
-        shapes: dict[str, tuple[int, ...]] = dict.fromkeys(self.hierarchy.group_names, ())
-        shapes["z"] = (len(names), len(subjects))
-        centre = np.concatenate([self._density.centre, np.zeros(len(names) * len(subjects))])
+            # Chains must start further apart than the posterior is wide, or R-hat could not tell.
+            stand_ins, n_coefficients = (
+                fit_stand_ins(hierarchy, self.likelihood, guide, included),
+                len(stand_ins[1].pull),
+            )
+            centre[:n_coefficients], reach[:n_coefficients] = 0, 3
+        data = DensityData(hierarchy, self.likelihood, self._priors, included, stand_ins)
+        shapes = {each.name: () if each.labels is None else (each.size,) for each in hierarchy.variables} | {"z": shape}
+        (dims, coords), (log_density, expand) = dims_and_coords(hierarchy, self.log), compile_density()
         return CompiledPyMCModel(
-            compiled_logp_func=self._density.log_density,
-            compiled_expand_func=self._density.expand,
-            initial_point_func=lambda seed: centre + np.random.default_rng(seed).uniform(-1, 1, len(centre)),
+            compiled_logp_func=log_density,
+            compiled_expand_func=expand,
+            initial_point_func=lambda seed: centre + np.random.default_rng(seed).uniform(-reach, reach),
             user_data=data.table,
             shared_data=data.arrays,
             shared_var_keys={},
             n_expanded=len(centre),
             shape_info=(list(shapes), None, list(shapes.values())),
-            dims={"z": ("coordinate", "subject")},
+            dims=dims,
             logp_func=None,
             expand_func=None,
             _n_dim=len(centre),
             _shapes=shapes,
-            _coords={"coordinate": names, "subject": subjects},
+            _coords=coords,
         )
 
     def _sample(self, compiled: Any, run: Run, seed: int, done: Callable[[int], None]) -> xr.DataTree:
@@ -131,7 +144,9 @@ class Sampler:
         # Thinning must not hide a divergence.
         diverging = statistics["diverging"].to_numpy().reshape(run.chains, run.draws, run.thin).any(axis=2)
         groups = {
-            "posterior": trace.posterior.to_dataset()[[*self.hierarchy.group_names, "z"]].isel(kept),
+            "posterior": trace.posterior.to_dataset()[[*(each.name for each in self.hierarchy.variables), "z"]].isel(
+                kept
+            ),
             "sample_stats": statistics.isel(kept).assign(diverging=(("chain", "draw"), diverging)),
         }
         numbered = {"draw": np.arange(run.draws)}

@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 
 import numpy as np
 import xarray as xr
@@ -11,6 +12,7 @@ from joblib import cpu_count
 from scipy.special import logsumexp
 from threadpoolctl import threadpool_limits
 
+from hbelief.arrays import Floats, Integers
 from hbelief.engine.one_subject import OneSubject
 from hbelief.inference.convergence import check_convergence
 from hbelief.inference.draws import Draws, draws_of, with_quantities
@@ -22,22 +24,40 @@ MAX_PARETO_K = 0.7
 MAX_INTEGRATION_ERROR = 0.3
 MAX_REFITS = 10
 _REFIT_R_HAT = 1.05
+_REFIT_TUNE = 300
 
 
 def integrated(sampler: Sampler, subject: int, fitted: Draws, population: Draws, seed: int) -> Integral:
     """A subject's likelihood under each draw of `population`. `fitted` saw the subject, and guides the search."""
-    hierarchy, one = sampler.hierarchy, OneSubject(sampler.likelihood, subject)
+    hierarchy = sampler.hierarchy
+    conditions = np.flatnonzero(hierarchy.design.conditions.subject == subject)
+    one, shape = OneSubject(sampler.likelihood, conditions), (len(hierarchy.learner.parameters), len(conditions))
+    common, own = (
+        (loadings[:, :, None] * values[:, None, conditions]).reshape(len(values), -1)
+        for values, loadings in (hierarchy.coefficient_arrays, hierarchy.offset_arrays)
+    )
+    # Whatever the coefficients do that the subject's offsets could also do is the mean of those offsets.
+    to_mean = common @ np.linalg.pinv(own)
+    rest = population.population.coefficients @ (common - to_mean @ own)
+
+    def log_likelihood(values: Floats, draws: Integers | None) -> Floats:
+        links = values @ own + (0 if draws is None else rest[draws, None])
+        return one.log_likelihood(hierarchy.natural(links.reshape(-1, *shape))).reshape(values.shape[:2])
+
     return integrate_out(
-        lambda coordinates: one.log_likelihood(np.stack(hierarchy.natural(coordinates), axis=1)),
-        fitted.coordinates(hierarchy, subject),
-        population.mu,
-        population.sigma,
+        log_likelihood,
+        fitted.population.coefficients @ to_mean + np.matvec(fitted.population.scale, fitted.z[:, :, subject]),
+        population.population.coefficients @ to_mean,
+        population.population.scale,
         np.random.default_rng([seed, subject]),
+        same_for_all_draws=np.abs(rest).max() < 1e-9,
     )
 
 
 def exact_elpd(sampler: Sampler, subject: int, fitted: Draws, run: Run, seed: int) -> tuple[float, bool]:
     """The subject's log predictive density from a fit to everyone else, and whether that fit's chains agreed."""
+    # The whole fit guides the refit, which therefore needs less tuning, and only a mean is wanted of it.
+    run = replace(run, tune=min(run.tune, _REFIT_TUNE), thin=min(run.thin, 2))
     tree = sampler.sample(run, seed + 1 + subject, guide=fitted, without=subject)
     posterior = tree.posterior.to_dataset()
     tree["posterior"] = with_quantities(posterior, sampler.hierarchy, sampler.log.span)
@@ -55,14 +75,13 @@ def for_each_subject[T](work: Callable[[int], T], n_subjects: int, done: Callabl
 
 
 def subject_loo(
-    sampler: Sampler, posterior: xr.Dataset, run: Run | None, seed: int, progress: Progress
+    sampler: Sampler, posterior: xr.Dataset, draws: Draws, run: Run | None, seed: int, progress: Progress
 ) -> tuple[xr.Dataset, xr.Dataset]:
     """The `log_likelihood` group, and a table by subject of the elpd and its diagnostics.
 
     Exact refits use `run`. Without one there are none.
     """
     name, n_subjects = sampler.likelihood.learner.name, len(sampler.log.subjects)
-    draws = draws_of(posterior, sampler.hierarchy)
     with progress.bar(f"{name}: new-subject LOO", n_subjects) as done:
         integrals = for_each_subject(lambda each: integrated(sampler, each, draws, draws, seed), n_subjects, done)
     coords = {dim: posterior[dim] for dim in ("chain", "draw", "subject")}

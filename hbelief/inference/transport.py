@@ -1,69 +1,82 @@
-"""A change of variables that makes the hierarchy easy to sample, without changing the posterior.
+"""One subject's offsets from the sampler's `u`, and the gradient back, in arithmetic that serves arrays or vectors.
 
-Non-centred offsets suit subjects whose choices say little, centred ones those whose choices say much, and
-real logs have both. Given a Gaussian stand-in for each subject's likelihood, the sampler instead moves
-`u`: the subject's offsets standardised by their conditional posterior under that stand-in. A poor stand-in
-costs efficiency only, and one of all zeros gives plain non-centred offsets.
+With the population's precision Λ and a stand-in's precision P and force f, let L Lᵀ = Λ + P. Then
+offsets = L⁻ᵀ (L⁻¹ f + u). Symmetric matrices are lists of their lower triangle, row by row.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
 
-import numpy as np
-import pytensor.tensor as pt
+from hbelief.arrays import Values
 
-from hbelief.arrays import Floats, Tensor
-from hbelief.engine.likelihood import Likelihood
-from hbelief.inference.draws import Draws
-from hbelief.inference.hierarchy import Hierarchy
-
-_DRAWS_TO_FIT = 400
+type Entries = Sequence[Values]
 
 
-def stand_in_size(n_coordinates: int) -> int:
-    """A stand-in is exp(pull . x - x . precision . x / 2), kept as the precision's lower triangle and the pull."""
-    return n_coordinates * (n_coordinates + 3) // 2
+class Slopes(NamedTuple):
+    """Of the offsets' log-density and the log-Jacobian, without log|Λ| / 2 and constants, plus the likelihood."""
+
+    value: Values
+    """Without the likelihood."""
+    u: Entries
+    force: Entries
+    population_precision: Entries
+    """By each entry of the full matrix, made symmetric."""
 
 
-def fit_stand_ins(likelihood: Likelihood, draws: Draws) -> Floats:
-    """(subject, entry). A Gaussian's gradient is linear, so regress the true gradient on the coordinates."""
-    hierarchy = Hierarchy(likelihood.learner)
-    coordinates = draws.thinned(_DRAWS_TO_FIT).coordinates(hierarchy)
-    by_parameter = likelihood.value_and_gradient(np.stack(hierarchy.natural(coordinates), axis=1))[1]
-    gradient = np.array(hierarchy.pull_back(coordinates, by_parameter.swapaxes(0, 1))).T
-    points = coordinates.T
-    slope = np.linalg.pinv(points - points.mean(axis=1, keepdims=True)) @ gradient
-    strength, directions = np.linalg.eigh(-(slope + slope.mT) / 2)
-    precision = (directions * np.maximum(strength, 0)[:, None]) @ directions.mT
-    pull = (gradient + points @ precision).mean(axis=1)
-    return np.hstack([precision[:, *np.tril_indices(len(coordinates))], pull])
+def triangle(size: int) -> list[tuple[int, int]]:
+    return [(row, column) for row in range(size) for column in range(row + 1)]
 
 
-def transport(
-    u: Sequence[Tensor], mu: Sequence[Tensor], sigma: Sequence[Tensor], stand_in: Sequence[Tensor]
-) -> tuple[list[Tensor], Tensor]:
-    """One subject's offsets `z`, and the log-Jacobian, as scalar expressions that the engine can lower.
+def _dot(left: Entries, right: Entries) -> Values:
+    return sum(a * b for a, b in zip(left, right, strict=True))
 
-    With L Lᵀ = I + σ precision σ, z = L⁻ᵀ (L⁻¹ σ (pull - precision μ) + u).
-    """
-    size = len(u)
-    lower = dict(zip(((row, column) for row in range(size) for column in range(row + 1)), stand_in, strict=False))
-    pull = stand_in[len(lower) :]
-    factor: dict[tuple[int, int], Tensor] = {}
-    inverse_diagonal: list[Tensor] = []
-    solved: list[Tensor] = []
-    for row in range(size):
-        for column in range(row + 1):
-            rest = sigma[row] * lower[row, column] * sigma[column]
-            rest -= sum(factor[row, each] * factor[column, each] for each in range(column))
+
+class Transport:
+    def __init__(
+        self, population: Entries, precision: Entries, force: Entries, u: Entries, sqrt: Callable[[Values], Values]
+    ) -> None:
+        self._size = size = len(u)
+        self._population, self._u = dict(zip(triangle(size), population, strict=True)), u
+        factor: list[list[Values]] = [[] for _ in u]
+        self._inverse: dict[tuple[int, int], Values] = {}
+        for (row, column), own in zip(triangle(size), precision, strict=True):
+            rest = self._population[row, column] + own - _dot(factor[row][:column], factor[column][:column])
             if column < row:
-                factor[row, column] = rest * inverse_diagonal[column]
-            else:
-                inverse_diagonal.append(1 / pt.sqrt(1 + rest))
-        force = pull[row] - sum(lower[max(row, each), min(row, each)] * mu[each] for each in range(size))
-        known = sum(factor[row, each] * solved[each] for each in range(row))
-        solved.append((sigma[row] * force - known) * inverse_diagonal[row])
-    z: dict[int, Tensor] = {}
-    for row in reversed(range(size)):
-        known = sum(factor[each, row] * z[each] for each in z)
-        z[row] = (solved[row] + u[row] - known) * inverse_diagonal[row]
-    return [z[row] for row in range(size)], pt.log(pt.mul(*inverse_diagonal))
+                factor[row].append(rest * self._inverse[column, column])
+                continue
+            self._inverse[row, row] = 1.0 / sqrt(rest)
+            for each in range(row):
+                above = [self._inverse[between, each] for between in range(each, row)]
+                self._inverse[row, each] = -_dot(factor[row][each:], above) * self._inverse[row, row]
+        self._whitened = self._forward(force)
+        self.offsets = self._backward([mean + each for mean, each in zip(self._whitened, u, strict=True)])
+
+    def _forward(self, vector: Entries) -> list[Values]:
+        """L⁻¹ vector."""
+        return [sum(self._inverse[row, n] * vector[n] for n in range(row + 1)) for row in range(self._size)]
+
+    def _backward(self, vector: Entries) -> list[Values]:
+        """L⁻ᵀ vector."""
+        return [sum(self._inverse[n, row] * vector[n] for n in range(row, self._size)) for row in range(self._size)]
+
+    def slopes(self, by_offsets: Entries, log: Callable[[Values], Values]) -> Slopes:
+        """`by_offsets` is the likelihood's gradient."""
+        rows, offsets, u = range(self._size), self.offsets, self._u
+        restoring = [sum(self._population[max(i, j), min(i, j)] * offsets[j] for j in rows) for i in rows]
+        by_u = self._forward([own - back for own, back in zip(by_offsets, restoring, strict=True)])
+        # Through the Cholesky factor, its log-determinant and the mean, the slope by Λ + P is -L⁻ᵀ inner L⁻¹.
+        inner = {
+            (i, j): 0.5 * (u[i] * by_u[j] + by_u[i] * self._whitened[j] + by_u[j] * self._whitened[i] + float(i == j))
+            for i, j in triangle(self._size)
+        }
+        half = [self._backward([inner[max(i, j), min(i, j)] for i in rows]) for j in rows]
+        whole = [self._backward([half[j][i] for j in rows]) for i in rows]
+        determinant = self._inverse[0, 0]
+        for row in rows[1:]:
+            determinant = determinant * self._inverse[row, row]
+        return Slopes(
+            log(determinant) - 0.5 * _dot(offsets, restoring),
+            by_u,
+            self._backward(by_u),
+            [-whole[i][j] - 0.5 * offsets[i] * offsets[j] for i, j in triangle(self._size)],
+        )

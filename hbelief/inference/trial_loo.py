@@ -13,22 +13,18 @@ from hbelief.inference.subject_loo import MAX_PARETO_K
 from hbelief.progress import Progress
 
 N_DRAWS = 1000
-# Where no weight is more than e**0.1 times the median there is no tail to smooth, and ArviZ cannot fit one.
-_FLAT = 0.1
+# Where no weight is more than e times the median, smoothing changes nothing and would take most of the time.
+_FLAT = 1.0
 
 
-def trial_loo(likelihood: Likelihood, draws: Draws, progress: Progress) -> xr.Dataset:
+def trial_loo(hierarchy: Hierarchy, by_condition: Likelihood, draws: Draws, progress: Progress) -> xr.Dataset:
     """Each subject's summed elpd, and their number of choices with a high Pareto k. One subject at a time."""
-    hierarchy, draws, n_subjects = (
-        Hierarchy(likelihood.learner),
-        draws.thinned(N_DRAWS),
-        likelihood.lanes.n_subjects,
-    )
+    draws, n_subjects = draws.thinned(N_DRAWS), draws.z.shape[2]
     elpd, high_k = np.zeros(n_subjects), np.zeros(n_subjects, dtype=np.int64)
-    with progress.bar(f"{likelihood.learner.name}: trial-level LOO", n_subjects) as done:
+    with progress.bar(f"{hierarchy.learner.name}: trial-level LOO", n_subjects) as done:
         for subject in range(n_subjects):
-            points = np.stack(hierarchy.natural(draws.coordinates(hierarchy, subject)), axis=1)
-            for choice in OneSubject(likelihood, subject).log_probabilities(points).T:
+            one = OneSubject(by_condition, np.flatnonzero(hierarchy.design.conditions.subject == subject))
+            for choice in one.log_probabilities(draws.points(hierarchy, slice(subject, subject + 1))).T:
                 value, pareto_k = _one_choice(choice)
                 elpd[subject] += value
                 high_k[subject] += pareto_k > MAX_PARETO_K

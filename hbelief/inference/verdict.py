@@ -1,56 +1,27 @@
 """What may be concluded from an analysis, by fixed rules, and the conclusion in words."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import NamedTuple
 
-import numpy as np
-import pandas as pd
-
-from hbelief.errors import counted
-from hbelief.inference.analysis import Analysis, standard_error_of_sum
-from hbelief.inference.posterior import INTERVAL
+from hbelief.errors import counted, in_prose
+from hbelief.inference.analysis import Analysis
+from hbelief.inference.claims import Claim, carrier_among, claim_of
+from hbelief.inference.controls import EXPLANATIONS, SYMMETRIC, controlled_by
+from hbelief.inference.findings import Estimate, Finding, finding_of  # noqa: F401
+from hbelief.inference.ranking import (  # noqa: F401
+    MIN_LEAD_IN_DSE,
+    MIN_PXP,
+    MIN_SUBJECTS,
+    Ranking,
+    close_or_above,
+    rank_by_bic,
+    rank_by_loo,
+)
 from hbelief.inference.records import LearnerRecord
 from hbelief.learners.contrast import Contrast
 from hbelief.learners.table import CHOSEN_ASYMMETRY
 
-MIN_LEAD_IN_DSE = 2
-MIN_PXP = 0.95
-MIN_SUBJECTS = 5
-"""With fewer, the spread between subjects is too uncertain to rank learners or speak of a population."""
-
 _ABOUT_UNCHOSEN = ("asymmetric", "confirmatory")
-
-
-class Ranking(NamedTuple):
-    leader: str
-    decisive: bool
-    evidence: str
-    reason: str
-    """A sentence with the evidence, or with why it is not decisive and what would help."""
-
-
-class Estimate(NamedTuple):
-    mean: float
-    lower: float
-    upper: float
-    trusted: bool
-
-    @property
-    def sign(self) -> int:
-        """0 unless the interval can be trusted and excludes 0."""
-        return int(self.lower > 0) - int(self.upper < 0) if self.trusted else 0
-
-
-class ContrastFinding(NamedTuple):
-    learner: str
-    contrast: Contrast
-    map: Estimate | None
-    posterior: Estimate | None
-
-    @property
-    def estimate(self) -> Estimate:
-        """The one that carries the verdict."""
-        return next(each for each in (self.posterior, self.map) if each)
 
 
 @dataclass(frozen=True)
@@ -62,8 +33,15 @@ class Verdict:
     """The sign of the contrast that the headline claims, or 0 if it claims none."""
     map_ranking: Ranking | None
     posterior_ranking: Ranking | None
-    contrasts: list[ContrastFinding]
-    """The best-ranked learner's first."""
+    contrasts: list[Finding]
+    """Those of the learner that carries the verdict first, and then by rank."""
+    claims: Mapping[str, Claim]
+    """By quantity: that learner's contrasts, and the effects on whatever the formulas name."""
+
+    @property
+    def effects(self) -> dict[str, int]:
+        """The sign that is claimed for each effect, or 0."""
+        return {quantity: claim.sign for quantity, claim in self.claims.items() if ":" in quantity}
 
     def __str__(self) -> str:
         return " ".join([self.headline, *self.sentences])
@@ -71,159 +49,114 @@ class Verdict:
 
 def verdict_on(analysis: Analysis) -> Verdict:
     ranked = analysis.ranked_learners
-    by_bic = _rank_by_bic(analysis) if analysis.map_fits and len(ranked) > 1 else None
-    by_loo = _rank_by_loo(analysis) if analysis.posterior_fits and len(ranked) > 1 else None
+    by_bic = rank_by_bic(analysis) if analysis.map_fits and len(ranked) > 1 else None
+    by_loo = rank_by_loo(analysis) if analysis.posterior_fits and len(ranked) > 1 else None
     ranking = by_loo or by_bic
     winner = ranking.leader if ranking and ranking.decisive else None
-    contrasts = [_finding(analysis, learner, each) for learner in ranked for each in learner.contrasts]
-
-    if contrasts:
-        sign, headline, sentences = _on_asymmetry(analysis, contrasts, winner)
+    carrier = carrier_among([each for each in ranked if each.contrasts] or ranked)
+    claims = {each.name: claim_of(analysis, carrier, each.name, winner) for each in carrier.contrasts}
+    if claims:
+        sign, headline, sentences = _on_asymmetry(analysis, carrier, claims, winner)
     else:
         best = f"{winner} accounts best for the choices." if winner else "Cannot tell which learner is best."
         sign, headline = 0, best if ranking else f"Only {ranked[0].name} was fitted."
         sentences = ["No learner that was fitted has a pair of rates to contrast, so asymmetry was not tested."]
+    for learner, quantity in _effects_asked_about(analysis, carrier):
+        claims[quantity] = claim_of(analysis, learner, quantity, winner)
+        sentences.append(_on_effect(analysis, claims[quantity], named=learner is not carrier))
+    if any(each.sign for each in claims.values()) and carrier.contrasts:
+        sentences += _caveats(analysis, carrier)
     if ranking:
         sentences.append(ranking.reason)
-    if sign:
-        only_built_in = all(each.built_in for each in ranked)
-        sentences.append(
-            "Repeating one's choices, or starting from other values than assumed, can also produce a fitted "
-            "asymmetry. "
-            + ("This analysis does not rule those out." if only_built_in else "No built-in learner has either.")
-        )
-    return Verdict(headline, sentences, winner, sign, by_bic, by_loo, contrasts)
-
-
-def _too_few(analysis: Analysis) -> str | None:
-    if (n_subjects := len(analysis.log.subjects)) < MIN_SUBJECTS:
-        return f"ranking learners takes at least {MIN_SUBJECTS} subjects, and the log has {n_subjects}"
-    return None
-
-
-def _rank_by_bic(analysis: Analysis) -> Ranking:
-    comparison = analysis.comparison
-    best = comparison.loc[comparison["pxp" if comparison["pxp"].max() >= MIN_PXP else "mean_pp"].idxmax()]
-    evidence = f"mean posterior probability {best['mean_pp']:.2f}, protected exceedance probability {best['pxp']:.2f}"
-    doubt = _too_few(analysis) or (None if best["pxp"] >= MIN_PXP else f"a winner needs {MIN_PXP}")
-    if doubt:
-        return Ranking(
-            best["learner"],
-            False,
-            evidence,
-            f"BIC names no winner: {best['learner']} leads ({evidence}), but {doubt}.",
-        )
-    return Ranking(
-        best["learner"],
-        True,
-        evidence,
-        f"By BIC, {best['learner']} is the most frequent learner ({evidence}).",
-    )
-
-
-def _close_to_best(comparison: pd.DataFrame) -> pd.DataFrame:
-    others = comparison.iloc[1:]
-    return others[~(-others["elpd_diff"] > MIN_LEAD_IN_DSE * others["dse"])]
-
-
-def _rank_by_loo(analysis: Analysis) -> Ranking:
-    comparison = analysis.comparison
-    close = _close_to_best(comparison)
-    leader, rival = comparison["learner"].iloc[0], close.iloc[0] if len(close) else comparison.iloc[1]
-    lead = f"ahead of {rival['learner']} by {abs(rival['elpd_diff']):.1f} elpd"
-    if len(analysis.log.subjects) > 1:
-        lead += f" (standard error {rival['dse']:.1f})"
-    if failed := [name for name, fit in analysis.posterior_fits.items() if fit.failures]:
-        doubt = f"the diagnostics of {', '.join(failed)} failed. The report says what to do about each"
-    elif too_few := _too_few(analysis):
-        doubt = f"{leader} is {lead}, but {too_few}"
-    elif len(close):
-        doubt = f"{leader} is {lead}, within {MIN_LEAD_IN_DSE} standard errors. More subjects would help"
-    else:
-        return Ranking(leader, True, lead, f"The {leader} learner predicts new subjects best, {lead}.")
-    return Ranking(leader, False, lead, f"Cross-validation names no winner: {doubt}.")
-
-
-def _finding(analysis: Analysis, learner: LearnerRecord, contrast: Contrast) -> ContrastFinding:
-    """Of the population or, in a log of one subject, of that subject."""
-
-    def estimate(summary: pd.DataFrame, trusted: bool) -> Estimate:
-        row = summary.set_index(["learner", "quantity"]).loc[learner.name, contrast.name]
-        return Estimate(row["mean"], row["lower"], row["upper"], trusted and bool(np.isfinite(row["lower"])))
-
-    by_map, by_posterior = estimate(analysis.map_summary, True) if analysis.map_fits else None, None
-    if fit := analysis.posterior_fits.get(learner.name):
-        by_posterior = estimate(analysis.summary, not fit.convergence.failures)
-        if len(analysis.log.subjects) == 1:
-            own = fit.tree.posterior[f"{contrast.name}_subject"].to_numpy()
-            lower, upper = np.quantile(own, INTERVAL)
-            by_posterior = Estimate(own.mean(), lower, upper, by_posterior.trusted)
-    return ContrastFinding(learner.name, contrast, by_map, by_posterior)
-
-
-def _described(finding: ContrastFinding, verb: str) -> str:
-    estimate, contrast = finding.estimate, finding.contrast
-    interval = f" (95% interval {estimate.lower:.3f} to {estimate.upper:.3f})" if np.isfinite(estimate.lower) else ""
-    return f"{contrast.first} minus {contrast.second} {verb} {estimate.mean:.3f}{interval}"
+    in_order = [carrier, *(each for each in ranked if each is not carrier)]
+    contrasts = [finding_of(analysis, learner.name, each.name) for learner in in_order for each in learner.contrasts]
+    return Verdict(headline, sentences, winner, sign, by_bic, by_loo, contrasts, claims)
 
 
 def _on_asymmetry(
-    analysis: Analysis, findings: list[ContrastFinding], winner: str | None
+    analysis: Analysis, carrier: LearnerRecord, claims: Mapping[str, Claim], winner: str | None
 ) -> tuple[int, str, list[str]]:
-    own = [each for each in findings if each.learner == findings[0].learner]
-    main, n_subjects = next((each for each in own if each.estimate.sign), own[0]), len(analysis.log.subjects)
-    figures = ", and ".join(_described(each, "averages" if n_subjects > 1 else "is") for each in own)
+    contrast = max(
+        carrier.contrasts, key=lambda e: (abs(claims[e.name].sign), abs(claims[e.name].finding.estimate.sign))
+    )
+    claim, n_subjects, controls = claims[contrast.name], len(analysis.log.subjects), controlled_by(carrier.add_ons)
+    verb, main = "averages" if n_subjects > 1 else "is", claim.finding
+    figures = ", and ".join(
+        f"{e.first} minus {e.second} {verb} {claims[e.name].finding.estimate}" for e in carrier.contrasts
+    )
     if n_subjects == 1:
         caveat = " The chains did not converge." if main.posterior and not main.posterior.trusted else ""
         found = f"For this subject, under the {main.learner} learner, {figures}.{caveat}"
         return 0, "One subject cannot speak for a population.", [found]
-    source = "in a hierarchical fit of" if main.posterior else "over MAP fits of"
-    found = f"Under the {main.learner} learner, {figures}, {source} {counted(n_subjects, 'subject')}."
-    rivals = _rivals_of(main.learner, analysis, winner)
-    if doubt := _doubt(analysis, main, rivals, findings, winner):
-        return 0, "Cannot tell whether learning is asymmetric.", [found, doubt]
-
-    # Some learners' wording speaks of unchosen options too, which needs evidence about those.
-    if (analysis.log.lanes.shown & ~analysis.log.lanes.chosen).any():
-        unsettled = main.learner in _ABOUT_UNCHOSEN and not rivals.isdisjoint({*_ABOUT_UNCHOSEN, "factual"})
-    else:
-        unsettled = main.learner == "confirmatory"
-    wording, sign = CHOSEN_ASYMMETRY if unsettled else main.contrast, main.estimate.sign
-    return sign, f"On average, subjects learn more from {wording.positive if sign > 0 else wording.negative}.", [found]
-
-
-def _rivals_of(learner: str, analysis: Analysis, winner: str | None) -> set[str]:
-    """The learners that rank above this one, or not clearly below it."""
-    ranked = list(analysis.comparison["learner"])
-    above, below = ranked[: ranked.index(learner)], ranked[ranked.index(learner) + 1 :]
-    if fits := analysis.posterior_fits:
-        leads = {name: fits[learner].loo["elpd"] - fits[name].loo["elpd"] for name in below}
-        close = [name for name, lead in leads.items() if lead.sum() <= MIN_LEAD_IN_DSE * standard_error_of_sum(lead)]
-    else:
-        shares = analysis.comparison.set_index("learner")["mean_pp"]
-        close = [name for name in below if winner != learner and shares[name] > shares[learner] / 2]
-    # Against rw, which is the same learner with no asymmetry, the interval is itself the test.
-    return {*above, *(name for name in close if name != "rw")}
+    source = f"{'in a hierarchical fit of' if main.posterior else 'over MAP fits of'} {counted(n_subjects, 'subject')}"
+    allowing = f", which allows for {in_prose(controls)}" if controls else ""
+    sentences = [f"Under the {main.learner} learner{allowing}, {figures}, {source}."]
+    if claim.doubt:
+        sentences.append(claim.doubt)
+        rival_names = set(analysis.comparison["learner"])
+        if (
+            main.estimate.trusted
+            and not main.estimate.sign
+            and winner == main.learner
+            and SYMMETRIC in rival_names
+            and not controls
+        ):
+            sentences.append("That this learner still does best may mean that subjects differ in both directions.")
+    if (plain := claim.family[0]) is not main and plain.learner == carrier.base != carrier.name:
+        sentences.append(f"Without the controls it is {plain.estimate}.")
+    if claim.doubt:
+        vanished = ": what looks like an asymmetry does not survive the controls" if controls and claim.vanished else ""
+        return 0, f"Cannot tell whether learning is asymmetric{vanished}.", sentences
+    wording = _wording(analysis, carrier, contrast, winner)
+    survives = ", and this survives the controls" if len(controls) == len(EXPLANATIONS) else ""
+    news = wording.positive if claim.sign > 0 else wording.negative
+    return claim.sign, f"On average, subjects learn more from {news}{survives}.", sentences
 
 
-def _doubt(
-    analysis: Analysis, main: ContrastFinding, rivals: set[str], findings: list[ContrastFinding], winner: str | None
-) -> str | None:
-    """Why the main finding may not be claimed."""
-    if not main.estimate.trusted:
-        why = "The chains did not converge" if main.posterior else "Every subject has the same estimate"
-        return f"{why}, so this cannot be relied on."
-    if not main.estimate.sign:
-        why = "That is compatible with 0. More subjects, or more trials for each, would narrow it."
-        if winner == main.learner and "rw" in set(analysis.comparison["learner"]):
-            why += " That this learner still does best may mean that subjects differ in both directions."
-        return why
-    if len(analysis.log.subjects) < MIN_SUBJECTS:
-        return f"But a claim about a population takes at least {MIN_SUBJECTS} subjects."
-    if symmetric := sorted(rivals - {each.learner for each in findings}):
-        return f"But {symmetric[0]}, which has no asymmetry, accounts for the choices about as well or better."
-    for other in findings:
-        same_question = other.learner in rivals and other.contrast.name == main.contrast.name
-        if same_question and other.estimate.sign != main.estimate.sign:
-            return f"But {other.learner} accounts for the choices about as well, and does not show this."
-    return None
+def _wording(analysis: Analysis, carrier: LearnerRecord, contrast: Contrast, winner: str | None) -> Contrast:
+    """Some learners' wording speaks of unchosen options too, which needs evidence about those."""
+    if not (analysis.log.lanes.shown & ~analysis.log.lanes.chosen).any():
+        return CHOSEN_ASYMMETRY if carrier.base == "confirmatory" else contrast
+    best = next(each for each in analysis.ranked_learners if each.base == carrier.base)
+    close, above = close_or_above(best.name, analysis, winner)
+    rivals = {each.base for each in analysis.learners if each.name in close + above} - {carrier.base}
+    return CHOSEN_ASYMMETRY if carrier.base in _ABOUT_UNCHOSEN and rivals & {*_ABOUT_UNCHOSEN, "factual"} else contrast
+
+
+def _effects_asked_about(analysis: Analysis, carrier: LearnerRecord) -> list[tuple[LearnerRecord, str]]:
+    """Each formula's effects on what it names, under the carrier or else the best learner that has that."""
+    fitted = set(zip(analysis.effects["learner"], analysis.effects["quantity"], strict=True))
+    found: dict[str, LearnerRecord] = {}
+    for formula in analysis.design.formulas:
+        labels = [name for name, (term, _) in analysis.design.effects.items() if any(map(term.same_as, formula.terms))]
+        having = [each for each in (carrier, *analysis.ranked_learners) if each.named_by(formula.target)]
+        learner = carrier_among(having) if having else carrier
+        for target in learner.named_by(formula.target) or learner.parameters:
+            found |= {f"{target}:{each}": learner for each in labels if (learner.name, f"{target}:{each}") in fitted}
+    return [(learner, quantity) for quantity, learner in found.items()]
+
+
+def _on_effect(analysis: Analysis, claim: Claim, named: bool) -> str:
+    target, _, label = claim.finding.quantity.partition(":")
+    under = f" under {claim.finding.learner}" if named else ""
+    found = f"The effect of {analysis.design.in_words(label)} on {target}{under} is {claim.finding.estimate}"
+    if claim.vanished:
+        plain = claim.family[0]
+        return f"{found}. Under {plain.learner} it is {plain.estimate}, which does not survive the controls."
+    if claim.doubt:
+        return f"{found}. {claim.doubt.partition(' More subjects')[0]}"
+    return f"{found}, which excludes 0{' under every control' if len(claim.family) > 1 else ''}."
+
+
+def _caveats(analysis: Analysis, carrier: LearnerRecord) -> list[str]:
+    controls = controlled_by(carrier.add_ons)
+    caveats = []
+    if left := [each for each in EXPLANATIONS if each not in controls]:
+        unless = "" if carrier.built_in else ", unless the learner itself has them"
+        caveats.append(
+            f"Not ruled out{unless}: {in_prose(left)}. Such things can pass for an asymmetry, and a fit without "
+            "--learners controls for them."
+        )
+    if controls and not analysis.posterior_fits:
+        caveats.append("MAP estimates keep part of those artefacts: check with the posterior, or `hbelief bootstrap`.")
+    return caveats

@@ -83,7 +83,8 @@ def _habit_rate(trial: Trial, parameters: Named) -> Tensor:
 
 
 _TRACE = [
-    Parameter("trace_rate", "unit"),
+    # A trace that hardly moves would leave its weight free, in a funnel that chains cross slowly.
+    Parameter("trace_rate", "unit", mu_prior="Normal(-0.5, 1)", sigma_prior="HalfNormal(0.75)"),
     # Under a narrow prior the trace cannot grow as strong as real ones are, and the false asymmetry returns.
     Parameter("trace_weight", "real", mu_prior="Normal(0, 5)", sigma_prior="HalfNormal(2)"),
 ]
@@ -95,11 +96,12 @@ _V0 = Parameter(
     sigma_prior="HalfNormal(0.3)",
     effect_prior="Normal(0, 0.5)",
 )
+_DECAY = Parameter("decay", "unit", mu_prior="Normal(-3, 2)", sigma_prior="HalfNormal(1)")
 
 # They are applied in this order, whatever the name says, so that forgetting returns to the fitted start.
 ADD_ONS = {
     "v0": AddOn("a fitted starting value", [_V0], _fitted_start),
-    "decay": AddOn("a falling learning rate", [Parameter("decay", "unit", mu_prior="Normal(-2, 2)")], _falling_rate),
+    "decay": AddOn("a falling learning rate", [_DECAY], _falling_rate),
     "forget": AddOn("forgetting", [Parameter("forget", "unit", mu_prior="Normal(-2, 2)")], _forgetting),
     "trace": AddOn(
         "gradual perseveration",
@@ -108,7 +110,7 @@ ADD_ONS = {
     ),
     "habit": AddOn(
         "gradual perseveration, to which forced trials add a fitted share",
-        [*_TRACE, Parameter("trace_forced", "unit")],
+        [*_TRACE, Parameter("trace_forced", "unit", sigma_prior="HalfNormal(0.75)")],
         partial(_repeating, "trace", "trace_weight", _habit_rate),
     ),
     "sticky": AddOn(

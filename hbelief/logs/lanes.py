@@ -69,12 +69,22 @@ class Lanes:
         first_lane = np.searchsorted(self.subject, subjects)
         n_lanes = np.searchsorted(self.subject, subjects, side="right") - first_lane
         lanes = np.repeat(first_lane, n_lanes) + count_within(n_lanes)
+        return self._rearranged(lanes, np.repeat(np.arange(len(subjects)), n_lanes))
+
+    def regrouped(self, unit_of_lane: Integers) -> Self:
+        """With other units, such as conditions, in the place of subjects. Lanes keep their order within a unit."""
+        if (np.diff(unit_of_lane) >= 0).all():
+            return replace(self, subject=unit_of_lane)
+        order = np.argsort(unit_of_lane, kind="stable")
+        return self._rearranged(order, unit_of_lane[order])
+
+    def _rearranged(self, lanes: Integers, subject: Integers) -> Self:
         length = self.length[lanes]
         trials = np.repeat(np.cumsum(self.length)[lanes] - length, length) + count_within(length)
         return replace(
             self,
             length=length,
-            subject=np.repeat(np.arange(len(subjects)), n_lanes),
+            subject=subject,
             chosen=self.chosen[trials],
             offered=self.offered[trials],
             shown=self.shown[trials],

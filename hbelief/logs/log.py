@@ -31,6 +31,7 @@ class Reading:
     score_where: str | None = None
     options: int | None = None
     initial_value: float | None = None
+    covariates: str | None = None
     skipped: Mapping[str, int] = field(default_factory=dict)
     notes: Sequence[str] = ()
 

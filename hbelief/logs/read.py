@@ -4,6 +4,7 @@ import math
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from numbers import Integral
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -12,6 +13,7 @@ from hbelief.arrays import Flags
 from hbelief.errors import InputError, counted
 from hbelief.logs import ambiguity, rows, sequence
 from hbelief.logs.columns import ColumnMap
+from hbelief.logs.covariates import CovariateSource, read_covariates
 from hbelief.logs.filters import rows_where
 from hbelief.logs.limits import MAX_OPTIONS
 from hbelief.logs.log import ChoiceLog, Reading, assemble
@@ -31,6 +33,7 @@ def read_log(
     score_where: str | None = None,
     options: int | None = None,
     initial_value: float | None = None,
+    covariates: CovariateSource | None = None,
 ) -> ChoiceLog:
     """Read and check a choice log: a DataFrame, or files, folders and patterns.
 
@@ -41,6 +44,7 @@ def read_log(
         score_where: Score only the choices for which this holds; the others are still learned from.
         options: The number of options in each context, where the log has no `offered` column.
         initial_value: Where values start. The default is the midpoint of the outcomes' range.
+        covariates: A file or DataFrame with a row for each subject. Its columns join the log's.
 
     Raises:
         InputError: if the log is faulty or could be read in two ways. The message names the fix.
@@ -60,9 +64,13 @@ def read_log(
     sheet = rows.only_trials(mapping.apply(sheet), skipped)
     if not len(sheet):
         raise InputError(f"{sheet.name} has no trials: no row holds a choice.")
+    of_subjects = None if covariates is None else read_covariates(covariates, mapping)
+    sheet = of_subjects.join(sheet) if of_subjects else sheet
     if where:
         sheet = _keep_where(sheet, where, skipped, notes)
     sheet = sequence.in_time_order(rows.with_labels(sheet), mapping)
+    if of_subjects:
+        of_subjects.require_subjects_of(sheet)
     scored = rows_where(sheet, score_where, "--score-where", notes) if score_where else np.ones(len(sheet), bool)
     table = rows.standard_table(sheet, scored)
 
@@ -85,6 +93,7 @@ def read_log(
         score_where=score_where,
         options=None if options is None else int(options),
         initial_value=None if initial_value is None else float(initial_value),
+        covariates=Path(of_subjects.name).name if of_subjects else None,
         skipped={why: count for why, count in skipped.items() if count},
     )
     log = assemble(table, reading, sheet.refuse)

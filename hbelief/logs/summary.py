@@ -40,6 +40,7 @@ def summarise(log: ChoiceLog) -> dict[str, str]:
         lines["Options"] += f" ({_between(on_offer)} on offer at a time)"
     optional = {
         "Columns": "; ".join(f"{name}={rule}" for name, rule in reading.columns.items()),
+        "Covariates": reading.covariates,
         "Read as missed": ", ".join(reading.missed),
         "Kept where": reading.where,
         "Scored where": reading.score_where,

@@ -12,6 +12,8 @@ from matplotlib.figure import Figure
 
 # Okabe and Ito's colours, which stay apart under colour blindness.
 COLOURS = ["#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#333333", "#999999"]
+# A default fit can have more learners than that. These are from Paul Tol's muted scheme.
+COLOURS += ["#332288", "#882255", "#999933", "#44aa99", "#aa4499", "#ddcc77"]
 POSTERIOR, MAP = COLOURS[:2]
 INK, FAINT = "#222222", "#b5b5b5"
 WIDTH = 9.0

@@ -4,6 +4,7 @@ import numpy as np
 
 from hbelief.errors import counted, in_prose
 from hbelief.inference.analysis import Analysis
+from hbelief.inference.hierarchy import LKJ_ETA
 from hbelief.inference.map import N_SCREENED, N_STARTS, prior_follows_reward_units
 from hbelief.inference.subject_loo import MAX_PARETO_K
 from hbelief.learners.parameters import SOFTPLUS_SCALE
@@ -15,6 +16,8 @@ def methods_of(analysis: Analysis) -> list[str]:
         paragraphs.append(_map(analysis))
     if analysis.posterior_fits:
         paragraphs += [_posterior(analysis), _loo(analysis)]
+    if analysis.design.terms:
+        paragraphs.append(_formulas(analysis))
     return paragraphs
 
 
@@ -38,7 +41,7 @@ def _data(analysis: Analysis) -> str:
     unscored = int((log.lanes.chosen.any(axis=1) & ~log.lanes.forced & ~log.lanes.scored).sum())
     start = (
         "Values started"
-        if all(each.built_in for each in analysis.learners)
+        if all(each.built_in and "v0" not in each.add_ons for each in analysis.learners)
         else "Unless a learner set its own, values started"
     )
     sentences = [
@@ -53,6 +56,9 @@ def _data(analysis: Analysis) -> str:
         f"We fitted {counted(len(learners), 'learner')}: {in_prose(learners)}.",
         f"Outcomes ranged from {log.lowest:g} to {log.highest:g}. {start} at {log.initial_value:g} in each "
         "block and context, and choices followed a softmax over the options on offer.",
+        "We claimed an asymmetry or an effect only where its 95% interval excluded 0 with every set of add-ons."
+        if any(each.add_ons and each.contrasts for each in analysis.learners)
+        else "",
     ]
     return " ".join(filter(None, sentences))
 
@@ -80,7 +86,14 @@ def _map(analysis: Analysis) -> str:
 
 
 def _posterior(analysis: Analysis) -> str:
-    fits = analysis.posterior_fits
+    fits = {name: fit for name, fit in analysis.posterior_fits.items() if fit.convergence.draws}
+    if not fits:
+        return "No learner had parameters to sample."
+    joint = (
+        f"jointly normal, with an LKJ({LKJ_ETA:g}) prior on their correlations,"
+        if analysis.settings.correlated
+        else "independent and normal"
+    )
     by_run: dict[str, list[str]] = {}
     for name, fit in fits.items():
         run = fit.run
@@ -94,7 +107,8 @@ def _posterior(analysis: Analysis) -> str:
     r_hat = np.ceil(1000 * max(each.r_hat for each in checks)) / 1000
     ess = np.floor(min(each.ess_bulk for each in checks))
     return (
-        "In the hierarchical models, subjects' parameters were independent and normal on a link scale: the logit for "
+        "In the hierarchical models, subjects' parameters were "
+        f"{joint} on a link scale: the logit for "
         f"rates, with each pair of rates written as a level plus or minus half an asymmetry, and the inverse softplus "
         f"for positive parameters, with beta = {SOFTPLUS_SCALE:g} softplus(x) / {analysis.log.span:g}. On that scale, "
         f"the priors on the population's means were {_priors(analysis, '_mu')}, and on its standard deviations "
@@ -103,7 +117,34 @@ def _posterior(analysis: Analysis) -> str:
         f"R-hat was at most {r_hat:.3f} and the bulk effective sample size at least "
         f"{ess:,.0f} (Vehtari et al., 2021), with "
         f"{counted(sum(each.divergences for each in checks), 'divergent draw')}. We report population means on the "
-        "natural scale, with 95% equal-tailed intervals."
+        "natural scale, with 95% equal-tailed intervals, and checked their sensitivity to the priors by "
+        "power-scaling (Kallioinen et al., 2024)."
+    )
+
+
+def _formulas(analysis: Analysis) -> str:
+    settings, conditions = analysis.settings, analysis.design.conditions
+    entered = (
+        "Each term also entered every parameter that no formula exempted."
+        if settings.share_predictors
+        else "Terms entered only the parameters named and those of add-ons, or all those of a learner without them."
+    )
+    two_stage = (
+        " In the two-stage analysis, we fitted each subject's conditions apart by MAP and regressed the estimates on "
+        "the fixed terms by least squares, with standard errors clustered by subject."
+        if len(conditions.subject) > len(analysis.log.subjects)
+        else " In the two-stage analysis, we regressed subjects' MAP estimates on the fixed terms by least squares."
+    )
+    joint = (
+        " In the hierarchical models the terms were linear on the link scale, with predictors centred and numeric ones "
+        "divided by two standard deviations, or by their range if they took two values. The priors on these "
+        f"coefficients were {_priors(analysis, '_effect')}; terms that varied between subjects or groups had the "
+        "same priors on their standard deviations as subjects' parameters. Effects on the natural scale are "
+        "differences between population means, averaged over the other predictors and computed for each draw."
+    )
+    return (
+        f"We specified {in_prose(settings.formulas)}. {entered}"
+        f"{two_stage if analysis.map_fits else ''}{joint if analysis.posterior_fits else ''}"
     )
 
 

@@ -3,30 +3,21 @@
 from pathlib import Path
 from typing import Any
 
-from jinja2 import Environment, PackageLoader, StrictUndefined
-
-from hbelief.files import atomically
-from hbelief.inference import convergence, subject_loo, verdict
+from hbelief.behaviour.checks import regressions_of
+from hbelief.inference import convergence, ranking, sensitivity, subject_loo, verdict
 from hbelief.inference.analysis import Analysis
 from hbelief.inference.records import LearnerRecord
 from hbelief.logs.summary import summarise
 from hbelief.report import arviz_figures, behaviour_figures, estimate_figures, wording
 from hbelief.report.advice import advice_on
+from hbelief.report.behaviour_sections import predictions_section, regressions_section
 from hbelief.report.drawing import embed, house_style
+from hbelief.report.group_questions import controls_section, effects_section
 from hbelief.report.methods import methods_of
+from hbelief.report.rendering import write_page
 
 
 def write_report(analysis: Analysis, conclusion: verdict.Verdict, path: Path) -> None:
-    templates = Environment(
-        loader=PackageLoader("hbelief.report"), autoescape=True, undefined=StrictUndefined, trim_blocks=True,
-        lstrip_blocks=True,
-    )  # fmt: skip
-    templates.filters.update(
-        number=wording.number,
-        estimate=wording.estimate,
-        p_value=wording.p_value,
-        probability=wording.probability,
-    )
     ranked = analysis.ranked_learners
     with house_style():
         figures = {"curves": embed(behaviour_figures.learning_curves(analysis))}
@@ -34,8 +25,22 @@ def write_report(analysis: Analysis, conclusion: verdict.Verdict, path: Path) ->
             figures["pp"] = embed(estimate_figures.posterior_probabilities(analysis))
         if len(ranked) > 1 and analysis.posterior_fits:
             figures["comparison"] = embed(arviz_figures.comparison(analysis.comparison))
-        learners = [_about(analysis, learner) for learner in ranked]
-    page = templates.get_template("report.html").render(
+        # Figures for every control would bury those of the learners that matter.
+        leading = [*(each.finding.learner for each in conclusion.claims.values()), ranked[0].name]
+        learners = [_about(analysis, each, each.name in leading or not each.add_ons) for each in ranked]
+        learners.sort(key=lambda each: (each["record"].name != leading[0], not each["in_full"]))
+        sections = {"controls": controls_section(conclusion), "effects": effects_section(analysis, conclusion)}
+    regressions, checks = regressions_of(analysis), analysis.behaviour.get("predictions")
+    of_behaviour = {
+        "regressions": regressions and regressions_section(regressions),
+        "predictions": None
+        if checks is None
+        else predictions_section([checks[checks["learner"] == each.name] for each in ranked]),
+    }
+    write_page(
+        "report.html",
+        path,
+        **of_behaviour,
         analysis=analysis,
         has_map=bool(analysis.map_fits),
         has_posterior=bool(analysis.posterior_fits),
@@ -44,37 +49,42 @@ def write_report(analysis: Analysis, conclusion: verdict.Verdict, path: Path) ->
         side_by_side=wording.side_by_side(conclusion),
         read=summarise(analysis.log),
         figures=figures,
+        **sections,
         learners=learners,
-        methods=methods_of(analysis),
-        interval=wording.interval,
-        limits=vars(convergence) | vars(subject_loo) | vars(verdict),
+        methods=[
+            *methods_of(analysis),
+            *(each["methods"] for each in of_behaviour.values() if each and each["methods"]),
+        ],
+        limits=vars(convergence) | vars(subject_loo) | vars(ranking) | vars(sensitivity),
     )
-    with atomically(path) as temporary:
-        temporary.write_text(page, encoding="utf-8")
 
 
-def _about(analysis: Analysis, learner: LearnerRecord) -> dict[str, Any]:
+def _about(analysis: Analysis, learner: LearnerRecord, in_full: bool) -> dict[str, Any]:
     fit = analysis.posterior_fits.get(learner.name)
-    figures = {}
-    if learner.rates:
+    figures, drawn = {}, in_full and learner.parameters
+    if drawn and learner.rates:
         figures["rates"] = estimate_figures.rates(analysis, learner)
-    if fit and analysis.map_fits:
+    if drawn and fit and analysis.map_fits:
         figures["shrinkage"] = estimate_figures.shrinkage(analysis, learner)
-    if fit:
+    if drawn and fit:
         figures["forest"] = arviz_figures.forest(fit, learner)
+    if fit and (drawn or fit.failures):
         figures["ranks"] = arviz_figures.ranks(fit, learner)
         figures["pareto_k"] = arviz_figures.pareto_k(fit)
 
     def by_quantity(summary: Any) -> dict[str, Any]:
         return summary[summary["learner"] == learner.name].set_index("quantity").to_dict("index")
 
+    posterior = by_quantity(analysis.summary.merge(analysis.sensitivity, on=["learner", "quantity"]))
     return {
         "record": learner,
+        "in_full": in_full,
+        "correlations": {name: row for name, row in posterior.items() if name.startswith("correlation[")},
         "fit": fit,
         "advice": advice_on(fit) if fit else [],
         "figures": {name: embed(figure) for name, figure in figures.items()},
         "map": by_quantity(analysis.map_summary),
-        "posterior": by_quantity(analysis.summary),
+        "posterior": posterior,
         "subjects_by_map": analysis.map_estimates(learner) if analysis.map_fits else None,
         "subjects_by_posterior": analysis.posterior_estimates(learner) if fit else None,
     }

@@ -3,7 +3,9 @@
 import math
 from typing import NamedTuple
 
-from hbelief.inference.verdict import Estimate, Ranking, Verdict
+from hbelief.inference.findings import Estimate, Finding
+from hbelief.inference.ranking import Ranking
+from hbelief.inference.verdict import Verdict
 
 ABSENT = "–"
 
@@ -52,9 +54,14 @@ def side_by_side(verdict: Verdict) -> list[Row]:
     by_bic, by_loo = verdict.map_ranking, verdict.posterior_ranking
     if by_bic or by_loo:
         rows.append(Row(Answer("Best learner"), _ranked(by_bic), _ranked(by_loo), _rankings_agree(by_bic, by_loo)))
-    for learner, contrast, by_map, by_posterior in verdict.contrasts:
-        question = Answer(f"{learner}: {contrast.name}", f"{contrast.first} − {contrast.second}")
-        rows.append(Row(question, _estimated(by_map), _estimated(by_posterior), _signs_agree(by_map, by_posterior)))
+    # Under single controls and lesser learners, the estimates are in their own sections.
+    shown: dict[tuple[str, str], Finding] = {}
+    for claim in verdict.claims.values():
+        shown |= {each[:2]: each for each in (claim.finding, claim.family[0])}
+    others = [each for each in verdict.contrasts if "+" not in each.learner and each[:2] not in shown]
+    for learner, quantity, by_map, by_posterior in (*shown.values(), *others):
+        answers = _estimated(by_map), _estimated(by_posterior)
+        rows.append(Row(Answer(quantity, f"under {learner}"), *answers, _signs_agree(by_map, by_posterior)))
     return rows
 
 

@@ -22,7 +22,15 @@ _TABLES = {
     "map.csv": "map",
     "comparison.csv": "comparison",
     "posterior.csv": "summary",
+    "effects.csv": "effects",
+    "sensitivity.csv": "sensitivity",
     "trials.csv": "trials",
+}
+_BEHAVIOUR = {
+    "predictions": "predictions.csv",
+    "regression_effects": "regressions.csv",
+    "regression_cells": None,
+    "regression_fits": None,
 }
 
 
@@ -46,29 +54,48 @@ class Layout:
 
     @property
     def exports(self) -> list[Path]:
-        return [self.report, *(self.root / name for name in _TABLES)]
+        """What is made anew from the fits."""
+        return [
+            self.report,
+            *(self.root / name for name in (*_TABLES, *filter(None, _BEHAVIOUR.values()))),
+            *map(self._behaviour, _BEHAVIOUR),
+        ]
 
-    def files_of(self, learner: str, method: str) -> tuple[Path, Path]:
-        """Where a fit's estimates and its trials are."""
+    def _behaviour(self, name: str) -> Path:
+        if name not in _BEHAVIOUR:
+            raise InputError(f"{self.manifest} is damaged: it lists a table {name!r}.")
+        return self.root / "parts" / f"{name}.parquet"
+
+    def write_behaviour(self, name: str, table: pd.DataFrame) -> None:
+        _write_parquet(table, self._behaviour(name))
+        if export := _BEHAVIOUR[name]:
+            write_csv(table, self.root / export)
+
+    def read_behaviour(self, name: str) -> pd.DataFrame:
+        return _read_parquet(self._behaviour(name))
+
+    def files_of(self, learner: str, method: str) -> tuple[Path, ...]:
+        """Where a fit's estimates, its trials and any two-stage effects are."""
         if not LEARNER_NAME.fullmatch(learner) or method not in ("map", "posterior"):
             raise InputError(f"{self.manifest} is damaged: it lists a fit {learner!r}, {method!r}.")
         parts = self.root / "parts"
         estimates = parts / f"{learner}.map.parquet" if method == "map" else self.root / f"{learner}.nc"
-        return estimates, parts / f"{learner}.{method}-trials.parquet"
+        return estimates, *(parts / f"{learner}.{method}-{each}.parquet" for each in ("trials", "effects"))
 
     def write_fit(self, learner: str, method: str, fit: Fit) -> None:
-        estimates, trials = self.files_of(learner, method)
+        estimates, trials, effects = self.files_of(learner, method)
         _write_parquet(fit.trials, trials)
         if isinstance(fit, MapFit):
             _write_parquet(fit.table, estimates)
+            _write_parquet(fit.effects, effects)
         else:
             with atomically(estimates) as temporary:
                 fit.tree.to_netcdf(temporary, engine="h5netcdf")
 
     def read_fit(self, learner: str, method: str) -> Fit:
-        estimates, trials = self.files_of(learner, method)
+        estimates, trials, effects = self.files_of(learner, method)
         if method == "map":
-            return MapFit(_read_parquet(estimates), _read_parquet(trials))
+            return MapFit(_read_parquet(estimates), _read_parquet(trials), _read_parquet(effects))
         with _reading(estimates):
             return PosteriorFit(xr.load_datatree(estimates, engine="h5netcdf"), _read_parquet(trials))
 

@@ -36,4 +36,5 @@ def read_folder[T: Analysis](root: Path, kind: type[T]) -> T:
         fit_notes=[*manifest.notes, *([cut_short] if unfinished else [])],
         created=manifest.created,
         packages=manifest.packages,
+        behaviour={name: layout.read_behaviour(name) for name in manifest.behaviour},
     )

@@ -24,18 +24,21 @@ class Manifest:
     packages: Mapping[str, str]
     settings: Settings
     log_hash: str
+    design_hash: str
     reading: Reading
     learners: Sequence[LearnerRecord]
     notes: Sequence[str]
     finished: Sequence[tuple[str, str]] = ()
     """The (learner, method) fits that are wholly on disk."""
+    behaviour: Sequence[str] = ()
+    """The tables about behaviour that are on disk for these fits."""
 
     @classmethod
     def of(cls, analysis: Analysis) -> Self:
         log = analysis.log
         return cls(
-            analysis.created, analysis.packages, analysis.settings, log.fingerprint, log.reading,
-            analysis.learners, analysis.fit_notes,
+            analysis.created, analysis.packages, analysis.settings, log.fingerprint, analysis.design.fingerprint,
+            log.reading, analysis.learners, analysis.fit_notes,
         )  # fmt: skip
 
     @property
@@ -49,6 +52,7 @@ class Manifest:
         inputs: dict[str, object] = {
             "log": self.log_hash,
             f"definition of {name}": sha256(repr((learner.fingerprint, learner.parameters, pairs)).encode()).digest(),
+            "formula or predictor": self.design_hash,
             "set of priors": learner.priors_for(method),
             "engine": learner.engine,
             **{f"version of {package}": version for package, version in self.packages.items() if package != "python"},

@@ -46,6 +46,14 @@ class Folder:
         self.layout.write_fit(learner, method, fit)
         self._record([*dict.fromkeys([*self._manifest.finished, (learner, method)])])
 
+    def finish(self, analysis: Analysis) -> None:
+        """Add the tables that follow from all the fits."""
+        for name, table in analysis.behaviour.items():
+            self.layout.write_behaviour(name, table)
+        self._manifest = replace(self._manifest, behaviour=list(analysis.behaviour))
+        self._manifest.write(self.layout.manifest)
+        self.layout.write_tables(analysis)
+
     def _record(self, finished: list[tuple[str, str]]) -> None:
         self._manifest = replace(self._manifest, finished=finished)
         self._manifest.write(self.layout.manifest)

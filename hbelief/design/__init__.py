@@ -1,0 +1,1 @@
+"""Formulas: from their text and a log to design matrices. Knows no learner, and compiles nothing."""

@@ -1,0 +1,65 @@
+"""One formula's text, parsed by Bambi's `formulae` library and held to what a hierarchy can estimate."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import combinations
+from typing import Any, NamedTuple
+
+from formulae import model_description
+
+from hbelief.errors import InputError
+
+SUBJECT = ("subject",)
+
+
+class Term(NamedTuple):
+    """The product of some predictors. With `factor`, its coefficient varies between that factor's levels."""
+
+    predictors: tuple[str, ...]
+    factor: tuple[str, ...] = ()
+
+    def __str__(self) -> str:
+        product = ":".join(self.predictors) or "1"
+        return f"({product} | {':'.join(self.factor)})" if self.factor else product
+
+    def same_as(self, other: "Term") -> bool:
+        return set(self.predictors) == set(other.predictors) and set(self.factor) == set(other.factor)
+
+
+@dataclass(frozen=True, eq=False)
+class Formula:
+    text: str
+    target: str
+    terms: Sequence[Term]
+    """Without the intercept and `(1 | subject)`, which every parameter has."""
+    parsed: dict[str, Any]
+    """Each predictor and factor as `formulae` holds it, by name."""
+
+
+def parse_formula(text: str) -> Formula:
+    example = 'Write one like "asymmetry ~ group + scale(age)".'
+    # Word processors and chat windows swap these for the plain ones.
+    plain = re.sub(r"\s+", " ", str(text).translate(str.maketrans("“”‘’∼", "\"\"''~"))).strip()  # noqa: RUF001
+    try:
+        model = model_description(plain)
+        target, common = model.response.term.name if model.response else None, model.common_terms
+    except Exception as error:
+        raise InputError(f"Cannot read the formula {text!r}: {str(error).rstrip('.')}. {example}") from error
+    if not target:
+        raise InputError(f"The formula {text!r} names no parameter before a '~'. {example}")
+    if all(_parts(each) for each in common):
+        raise InputError(f"The formula {text!r} drops the intercept, which is the population's mean. Keep it.")
+    parts = [(_parts(each), []) for each in common] + [(_parts(t.expr), _parts(t.factor)) for t in model.group_terms]
+    terms = [Term(*(tuple(each.name for each in side) for side in both)) for both in parts]
+    terms = [each for each in terms if each not in (Term(()), Term((), SUBJECT))]
+    for term in terms:
+        for size in range(1, len(term.predictors) + bool(term.factor)):
+            for needed in map(Term, combinations(term.predictors, size)):
+                if not any(map(needed.same_as, terms)):
+                    raise InputError(f"The formula {text!r} has {term} without {needed}. Add '+ {needed}'.")
+    return Formula(plain, target, terms, {each.name: each for both in parts for side in both for each in side})
+
+
+def _parts(term: Any) -> list[Any]:
+    return list(getattr(term, "components", []))

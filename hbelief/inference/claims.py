@@ -1,0 +1,90 @@
+"""Whether an asymmetry or an effect may be claimed: its interval must exclude 0 under every control fitted."""
+
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+from hbelief.errors import in_prose
+from hbelief.inference.analysis import Analysis
+from hbelief.inference.controls import SYMMETRIC, controlled_by
+from hbelief.inference.findings import Estimate, Finding, finding_of
+from hbelief.inference.ranking import MIN_SUBJECTS, close_or_above
+from hbelief.inference.records import LearnerRecord
+
+
+class Claim(NamedTuple):
+    finding: Finding
+    """Under the learner that carries the verdict."""
+    family: Sequence[Finding]
+    """Under the same learner with each set of add-ons that was fitted, the plainest first."""
+    doubt: str | None
+    """Why it may not be claimed."""
+
+    @property
+    def sign(self) -> int:
+        return 0 if self.doubt else self.finding.estimate.sign
+
+    @property
+    def vanished(self) -> bool:
+        """Whether it shows without the controls, but not under all of them."""
+        plain, *controlled = (each.estimate for each in self.family)
+        return bool(plain.sign) and any(each.trusted and each.sign != plain.sign for each in controlled)
+
+
+def agreed_sign(estimates: Iterable[Estimate]) -> int:
+    """The sign that all have, or 0. This reads no further than the first that has none."""
+    signs = set()
+    for each in estimates:
+        signs.add(each.sign)
+        if 0 in signs or len(signs) > 1:
+            return 0
+    return signs.pop()
+
+
+def carrier_among(learners: Sequence[LearnerRecord]) -> LearnerRecord:
+    """The first of those that control for the most rival explanations."""
+    return max(learners, key=lambda each: len(controlled_by(each.add_ons)))
+
+
+def _has(analysis: Analysis, learner: str, quantity: str) -> bool:
+    table = analysis.summary if analysis.posterior_fits else analysis.map_summary
+    return bool(((table["learner"] == learner) & (table["quantity"] == quantity)).any())
+
+
+def claim_of(analysis: Analysis, carrier: LearnerRecord, quantity: str, winner: str | None) -> Claim:
+    related = sorted((each for each in analysis.learners if each.base == carrier.base), key=lambda e: len(e.add_ons))
+    family = [finding_of(analysis, each.name, quantity) for each in related if _has(analysis, each.name, quantity)]
+    main = finding_of(analysis, carrier.name, quantity)
+    return Claim(main, family, _own_doubt(analysis, main, family) or _rivals_doubt(analysis, carrier, main, winner))
+
+
+def _own_doubt(analysis: Analysis, main: Finding, family: Sequence[Finding]) -> str | None:
+    if not main.estimate.trusted:
+        why = "The chains did not converge" if main.posterior else "The estimates do not vary"
+        return f"{why}, so this cannot be relied on."
+    if not main.estimate.sign:
+        return "That is compatible with 0. More subjects, or more trials for each, would narrow it."
+    if len(analysis.log.subjects) < MIN_SUBJECTS:
+        return f"But a claim about a population takes at least {MIN_SUBJECTS} subjects."
+    if agreed_sign(each.estimate for each in family):
+        return None
+    if failed := [each.learner for each in family if not each.estimate.trusted]:
+        return f"But the estimate under {in_prose(failed)} cannot be relied on."
+    dissenting = [each.learner for each in family if each.estimate.sign != main.estimate.sign]
+    return f"But it does not show under {in_prose(dissenting, 'or')}, so it depends on the controls chosen."
+
+
+def _rivals_doubt(analysis: Analysis, carrier: LearnerRecord, main: Finding, winner: str | None) -> str | None:
+    close, above = close_or_above(carrier.name, analysis, winner)
+    controls = set(controlled_by(carrier.add_ons))
+    for rival in (each for each in analysis.ranked_learners if each.name in close + above):
+        if _has(analysis, rival.name, main.quantity):
+            # A learner that controls for less has no say against one that controls for more.
+            equal = len(controlled_by(rival.add_ons)) == len(controls)
+            if equal and finding_of(analysis, rival.name, main.quantity).estimate.sign != main.estimate.sign:
+                return f"But {rival.name} accounts for the choices about as well, and does not show this."
+        elif not rival.contrasts and main.quantity in carrier.quantities:
+            # Against the same learner with equal rates, the interval is itself the test.
+            nested = rival.base == SYMMETRIC and set(rival.add_ons) <= set(carrier.add_ons)
+            if not nested or (rival.name in above and not controls):
+                return f"But {rival.name}, which has no asymmetry, accounts for the choices about as well or better."
+    return None

@@ -1,0 +1,50 @@
+"""Rival explanations of an asymmetry, and the learners that control for them."""
+
+from collections.abc import Sequence
+
+from hbelief.engine.likelihood import Likelihood
+from hbelief.inference.map import bic_of, optima
+from hbelief.inference.priors import Priors, default_priors, resolve_priors
+from hbelief.learners.add_ons import with_add_ons
+from hbelief.learners.builtin import BUILT_IN
+from hbelief.learners.contract import Learner
+from hbelief.logs.log import ChoiceLog
+
+SYMMETRIC = "rw"
+EXPLANATIONS = {
+    "perseveration": {"trace", "habit"},
+    "another starting value": {"v0"},
+    "a falling learning rate": {"decay"},
+}
+
+
+def controlled_by(add_ons: Sequence[str]) -> list[str]:
+    return [name for name, controls in EXPLANATIONS.items() if controls.intersection(add_ons)]
+
+
+def add_ons_for(log: ChoiceLog) -> tuple[str, ...]:
+    """A trace that treats forced trials wrongly leaves part of the artefact, so there their share is fitted."""
+    return "habit" if log.lanes.forced.any() else "trace", "v0", "decay"
+
+
+def controls_of(learner: Learner, log: ChoiceLog) -> list[Learner]:
+    """The learner under each control, then under all of them, and last their symmetric counterpart."""
+    every = add_ons_for(log)
+    return [
+        *(with_add_ons(learner, each) for each in every),
+        *(with_add_ons(each, *every) for each in (learner, BUILT_IN[SYMMETRIC])),
+    ]
+
+
+def leading_learner(log: ChoiceLog, likelihoods: Sequence[Likelihood], priors: Priors) -> Learner | None:
+    """Of those with an asymmetry, the one with the lowest BIC over all subjects."""
+    candidates = [each for each in likelihoods if each.learner.contrasts]
+    if len(candidates) < 2:
+        return candidates[0].learner if candidates else None
+
+    def total_bic(likelihood: Likelihood) -> float:
+        own = {name: text for name, text in priors.items() if name in default_priors(likelihood.learner)}
+        best = optima(likelihood, resolve_priors([likelihood.learner], own)[0], log.span)
+        return float(bic_of(likelihood, likelihood.value(best[None])[0]).sum())
+
+    return min(candidates, key=total_bic).learner

@@ -1,0 +1,90 @@
+"""The directions in which a learner's parameters vary, and which formula terms each one takes."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+
+from hbelief.design.design import Design
+from hbelief.design.formula import Term
+from hbelief.errors import InputError, column_hint, listing
+from hbelief.learners.add_ons import parameters_added_by
+from hbelief.learners.contract import Learner
+from hbelief.learners.contrast import Contrast
+from hbelief.learners.parameters import ParameterPriors
+
+CONTRAST_PRIORS = ParameterPriors("", "Normal(0, 1.5)", "HalfNormal(1.5)", "Normal(0, 1.5)")
+
+
+@dataclass(frozen=True, eq=False)
+class Coordinate:
+    name: str
+    loadings: Mapping[str, float]
+    """How much it adds to each parameter's link."""
+    priors: ParameterPriors
+    priors_name: str
+    """The coordinate under whose name those priors are replaced."""
+
+
+def level_name(contrast: Contrast) -> str:
+    name = contrast.name
+    return name.replace("asymmetry", "level", 1) if name.startswith("asymmetry") else f"level_{name}"
+
+
+def coordinates_of(learner: Learner) -> list[Coordinate]:
+    """A pair of rates is written as logit = level ± contrast / 2.
+
+    Near-greedy choices fix the ratio of two rates far better than their level. These coordinates follow that
+    ridge, and their priors favour neither sign of asymmetry.
+    """
+    starts_pair = {contrast.first: contrast for contrast in learner.contrasts}
+    ends_pair = {contrast.second for contrast in learner.contrasts}
+    coordinates = []
+    for parameter in learner.parameters:
+        if pair := starts_pair.get(parameter.name):
+            level = level_name(pair)
+            coordinates.append(Coordinate(level, {pair.first: 1, pair.second: 1}, parameter.priors, level))
+            coordinates.append(Coordinate(pair.name, {pair.first: 0.5, pair.second: -0.5}, CONTRAST_PRIORS, pair.name))
+        elif parameter.name not in ends_pair:
+            coordinates.append(Coordinate(parameter.name, {parameter.name: 1}, parameter.priors, parameter.name))
+    if len({each.name for each in coordinates}) < len(coordinates):
+        raise InputError(
+            f"Learner {learner.name!r} has a parameter with the name of a pair's level, "
+            f"among {listing(each.name for each in coordinates)}. Rename it."
+        )
+    return coordinates
+
+
+def targets_of(learner: Learner) -> list[str]:
+    """What a formula may have before its '~'."""
+    return list(dict.fromkeys([*learner.parameter_names, *(each.name for each in coordinates_of(learner))]))
+
+
+def check_targets(design: Design, learners: Sequence[Learner]) -> None:
+    known = list(dict.fromkeys(name for each in learners for name in targets_of(each)))
+    for formula in design.formulas:
+        # An asymmetry is what `rw` lacks, and the same study file should serve it.
+        if formula.target not in [*known, "asymmetry"]:
+            raise InputError(
+                f"The formula {formula.text!r} is about {formula.target!r}, which no learner of this fit has. "
+                + column_hint(formula.target, known).replace("It has", "They have")
+            )
+
+
+def directions_of(term: Term, learner: Learner, design: Design) -> list[Coordinate]:
+    """Where a term enters. Sharing keeps a group that differs in one parameter from seeming to differ in another."""
+    targets, coordinates = set(targets_of(learner)), coordinates_of(learner)
+    named = {each.target for each in design.formulas if any(map(term.same_as, each.terms))} & targets
+    exempt = {each.target for each in design.formulas} - {each.target for each in design.formulas if each.terms}
+    everywhere = design.shared or not named
+    taking = (targets if everywhere else named | set(parameters_added_by(learner.add_ons))) - exempt
+    directions = [each for each in coordinates if len(each.loadings) == 1 and each.name in taking]
+    for pair in learner.contrasts:
+        level, contrast = (each for each in coordinates if pair.first in each.loadings)
+        first, second = (replace(level, name=name, loadings={name: 1}) for name in (pair.first, pair.second))
+        # Holding one of the four fixed leaves only its counterpart free.
+        counterparts = [(level, contrast), (contrast, level), (first, second), (second, first)]
+        if held := [other for each, other in counterparts if each.name in exempt]:
+            directions += held if len(held) == 1 and (everywhere or held[0].name in taking) else []
+        else:
+            free = [each for each, _ in counterparts if each.name in taking]
+            directions += free if len(free) < 2 else [level, contrast]
+    return sorted(directions, key=lambda each: learner.parameter_names.index(next(iter(each.loadings))))

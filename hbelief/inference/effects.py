@@ -1,0 +1,61 @@
+"""Each effect by both methods: two-stage (MAP, then least squares) and joint (inside the hierarchy)."""
+
+from collections.abc import Mapping
+
+import numpy as np
+import pandas as pd
+
+from hbelief.design.design import Design
+from hbelief.design.formula import SUBJECT
+from hbelief.inference.map import MapFit
+from hbelief.inference.posterior import PosteriorFit
+
+COLUMNS = [
+    "learner", "quantity", "map_mean", "map_lower", "map_upper", "map_p", "mean", "lower", "upper", "p_positive",
+    "agree", "reason",
+]  # fmt: skip
+REASONS = {
+    "grouping": "the two-stage test treats subjects as independent, while the hierarchy knows that they come in groups",
+    "bound": "many MAP estimates lie at a bound, where they say little and weigh on the test all the same",
+    "weak identification": "one subject's choices fix this so loosely that the priors steer the MAP estimates",
+    "shrinkage": "the hierarchy weighs each subject by how much their choices reveal, and least squares does not",
+}
+_MANY_AT_BOUND = 0.2
+_LOW_RELIABILITY = 0.5
+
+
+def subject_quantity(effect: str) -> str:
+    """`asymmetry_logit:group[b]` is an effect on `asymmetry`."""
+    return effect.partition(":")[0].removesuffix("_link").removesuffix("_logit")
+
+
+def effects_table(
+    design: Design, by_map: Mapping[str, MapFit], by_posterior: Mapping[str, PosteriorFit]
+) -> pd.DataFrame:
+    rows = []
+    for learner in by_map or by_posterior:
+        tests = by_map[learner].effects.set_index("quantity").to_dict("index") if by_map else {}
+        fit = by_posterior.get(learner)
+        for quantity in [each for each in fit.effects if not each.startswith("correlation[")] if fit else tests:
+            test, joint = tests.get(quantity, {}), fit.summarise(quantity) if fit else {}
+            row = {"learner": learner, "quantity": quantity, **joint, **{f"map_{n}": each for n, each in test.items()}}
+            if fit and not fit.convergence.failures and np.isfinite(test.get("lower", np.nan)):
+                row["agree"] = _sign(test) == _sign(joint)
+                row["reason"] = None if row["agree"] else _reason(design, fit, quantity, test["at_bound"])
+            rows.append(row)
+    return pd.DataFrame(rows).reindex(columns=COLUMNS).astype({"agree": "boolean", "reason": "str"})
+
+
+def _sign(interval: Mapping[str, float]) -> int:
+    return int(interval["lower"] > 0) - int(interval["upper"] < 0)
+
+
+def _reason(design: Design, fit: PosteriorFit, quantity: str, at_bound: float) -> str:
+    """The likeliest one, by rules of thumb."""
+    if any(each.factor not in ((), SUBJECT) for each in design.terms):
+        return "grouping"
+    if at_bound >= _MANY_AT_BOUND:
+        return "bound"
+    draws = fit.tree.posterior[f"{subject_quantity(quantity)}_subject"].to_numpy()
+    between, within = draws.mean(axis=(0, 1)).var(), draws.var(axis=(0, 1)).mean()
+    return "weak identification" if between < _LOW_RELIABILITY * (between + within) else "shrinkage"

@@ -1,0 +1,91 @@
+"""What is reported of the population: means, effects and correlations, for arrays or PyTensor expressions."""
+
+import numpy as np
+
+from hbelief.arrays import Floats, Values
+from hbelief.design.design import Scenario
+from hbelief.inference.hierarchy import Hierarchy, Population
+
+_FEW_CONDITIONS = 4
+_GOLDEN_RATIO = (5**0.5 - 1) / 2
+
+
+def _nodes(n_conditions: int) -> tuple[Floats, Floats]:
+    """(condition, node) standard normal points and their weights.
+
+    The trapezoid rule converges exponentially under a normal weight, and unlike Gauss-Hermite it copes with a wide
+    population, over which the logistic is nearly a step. Many conditions share the work: each gets a coarser grid,
+    shifted so that their errors cancel.
+    """
+    n_nodes = max(13, 48 * _FEW_CONDITIONS // max(n_conditions, _FEW_CONDITIONS))
+    shifts = (0.5 + _GOLDEN_RATIO * np.arange(n_conditions)) % 1
+    nodes = 12 * (np.arange(n_nodes) + shifts[:, None]) / n_nodes - 6
+    weights = np.exp(-(nodes**2) / 2)
+    return nodes, weights / weights.sum(axis=1, keepdims=True)
+
+
+def _distinct(hierarchy: Hierarchy, scenario: Scenario) -> tuple[list[Floats], Floats]:
+    """The fixed, offset and grouped columns on the conditions that differ, and those conditions' weights."""
+    parts = [hierarchy.values(each, scenario) for each in (hierarchy.fixed, hierarchy.offsets, hierarchy.grouped)]
+    _, first, which = np.unique(np.vstack(parts).round(12), axis=1, return_index=True, return_inverse=True)
+    return [each[:, first] for each in parts], np.bincount(which, hierarchy.design.weights)
+
+
+def means(hierarchy: Hierarchy, population: Population, span: float, scenario: Scenario) -> dict[str, Values]:
+    """Over new subjects, in new levels of any grouping factor, whose other predictors are like those observed.
+
+    They differ from the transformed intercepts because the links are not linear.
+    """
+    (fixed, offsets, grouped), shares = _distinct(hierarchy, scenario)
+    nodes, weights = _nodes(len(shares))
+    by_fixed, by_offset, by_group = map(hierarchy.loadings, (hierarchy.fixed, hierarchy.offsets, hierarchy.grouped))
+    natural, links = [], []
+    for place, parameter in enumerate(hierarchy.learner.parameters):
+        centre = population.coefficients[..., : len(fixed)] @ (fixed * by_fixed[:, [place]])
+        variance = ((population.scale.mT @ (offsets * by_offset[:, [place]])) ** 2).sum(axis=-2)
+        if hierarchy.grouped:
+            variance = variance + population.group_sigma**2 @ (grouped * by_group[:, [place]]) ** 2
+        values = parameter.natural(centre[..., None] + variance[..., None] ** 0.5 * nodes)
+        natural.append((values * (weights * shares[:, None])).sum(axis=(-2, -1)))
+        links.append(centre @ shares)
+    return {**hierarchy.reported(natural, span), **hierarchy.on_link_scale(links)}
+
+
+def overall(hierarchy: Hierarchy, population: Population, span: float) -> dict[str, Values]:
+    return {name: each for name, each in means(hierarchy, population, span, {}).items() if not name.endswith("_link")}
+
+
+def effect_names(hierarchy: Hierarchy) -> dict[str, list[str]]:
+    """For each effect, the quantities that its term can move."""
+    learner, names = hierarchy.learner, {}
+    for label, (term, _) in hierarchy.design.effects.items():
+        loadings = hierarchy.loadings([each for each in hierarchy.fixed if each.term == term]).T
+        on_links = hierarchy.on_link_scale(list(loadings))
+        moved = [name for name in learner.parameter_names if on_links[f"{name}_link"].any()]
+        contrasts = [each.name for each in learner.contrasts if each.first in moved or each.second in moved]
+        names[label] = [*moved, *contrasts, *(name for name, each in on_links.items() if each.any())]
+    return names
+
+
+def effects(hierarchy: Hierarchy, population: Population, span: float) -> dict[str, Values]:
+    """Differences between population means, named like `asymmetry:group[patient]`."""
+    found: dict[str, Values] = {}
+    for label, quantities in effect_names(hierarchy).items():
+        scenarios = hierarchy.design.effects[label][1] if quantities else []
+        weighted = [(weight, means(hierarchy, population, span, scenario)) for weight, scenario in scenarios]
+        found |= {f"{name}:{label}": sum(weight * each[name] for weight, each in weighted) for name in quantities}
+    return found
+
+
+def correlation_names(hierarchy: Hierarchy) -> dict[str, tuple[int, int]]:
+    names = hierarchy.offset_names if hierarchy.design.correlated else []
+    return {f"correlation[{names[j]}, {names[i]}]": (i, j) for i in range(len(names)) for j in range(i)}
+
+
+def correlations(hierarchy: Hierarchy, population: Population) -> dict[str, Values]:
+    """Between subjects' coordinates, on the link scale."""
+    covariance = population.scale @ population.scale.mT
+    return {
+        name: covariance[..., i, j] / (covariance[..., i, i] * covariance[..., j, j]) ** 0.5
+        for name, (i, j) in correlation_names(hierarchy).items()
+    }

@@ -1,0 +1,82 @@
+"""Which learner is best, and whether that may be said."""
+
+from typing import NamedTuple
+
+import pandas as pd
+
+from hbelief.inference.analysis import Analysis, standard_error_of_sum
+
+MIN_LEAD_IN_DSE = 2
+MIN_PXP = 0.95
+MIN_SUBJECTS = 5
+"""With fewer, the spread between subjects is too uncertain to rank learners or speak of a population."""
+
+
+class Ranking(NamedTuple):
+    leader: str
+    decisive: bool
+    evidence: str
+    reason: str
+    """A sentence with the evidence, or with why it is not decisive and what would help."""
+
+
+def _too_few(analysis: Analysis) -> str | None:
+    if (n_subjects := len(analysis.log.subjects)) < MIN_SUBJECTS:
+        return f"ranking learners takes at least {MIN_SUBJECTS} subjects, and the log has {n_subjects}"
+    return None
+
+
+def rank_by_bic(analysis: Analysis) -> Ranking:
+    comparison = analysis.comparison
+    best = comparison.loc[comparison["pxp" if comparison["pxp"].max() >= MIN_PXP else "mean_pp"].idxmax()]
+    evidence = f"mean posterior probability {best['mean_pp']:.2f}, protected exceedance probability {best['pxp']:.2f}"
+    doubt = _too_few(analysis) or (None if best["pxp"] >= MIN_PXP else f"a winner needs {MIN_PXP}")
+    if doubt:
+        return Ranking(
+            best["learner"],
+            False,
+            evidence,
+            f"BIC names no winner: {best['learner']} leads ({evidence}), but {doubt}.",
+        )
+    return Ranking(
+        best["learner"],
+        True,
+        evidence,
+        f"By BIC, {best['learner']} is the most frequent learner ({evidence}).",
+    )
+
+
+def _close_to_best(comparison: pd.DataFrame) -> pd.DataFrame:
+    others = comparison.iloc[1:]
+    return others[~(-others["elpd_diff"] > MIN_LEAD_IN_DSE * others["dse"])]
+
+
+def rank_by_loo(analysis: Analysis) -> Ranking:
+    comparison = analysis.comparison
+    close = _close_to_best(comparison)
+    leader, rival = comparison["learner"].iloc[0], close.iloc[0] if len(close) else comparison.iloc[1]
+    lead = f"ahead of {rival['learner']} by {abs(rival['elpd_diff']):.1f} elpd"
+    if len(analysis.log.subjects) > 1:
+        lead += f" (standard error {rival['dse']:.1f})"
+    if failed := [name for name, fit in analysis.posterior_fits.items() if fit.failures]:
+        doubt = f"the diagnostics of {', '.join(failed)} failed. The report says what to do about each"
+    elif too_few := _too_few(analysis):
+        doubt = f"{leader} is {lead}, but {too_few}"
+    elif len(close):
+        doubt = f"{leader} is {lead}, within {MIN_LEAD_IN_DSE} standard errors. More subjects would help"
+    else:
+        return Ranking(leader, True, lead, f"The {leader} learner predicts new subjects best, {lead}.")
+    return Ranking(leader, False, lead, f"Cross-validation names no winner: {doubt}.")
+
+
+def close_or_above(learner: str, analysis: Analysis, winner: str | None) -> tuple[list[str], list[str]]:
+    """The learners that rank below this one but not clearly, and those that rank above it."""
+    ranked = list(analysis.comparison["learner"])
+    above, below = ranked[: ranked.index(learner)], ranked[ranked.index(learner) + 1 :]
+    if fits := analysis.posterior_fits:
+        leads = {name: fits[learner].loo["elpd"] - fits[name].loo["elpd"] for name in below}
+        close = [name for name, lead in leads.items() if lead.sum() <= MIN_LEAD_IN_DSE * standard_error_of_sum(lead)]
+    else:
+        shares = analysis.comparison.set_index("learner")["mean_pp"]
+        close = [name for name in below if winner != learner and shares[name] > shares[learner] / 2]
+    return close, above

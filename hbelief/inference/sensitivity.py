@@ -1,0 +1,46 @@
+"""How much each reported quantity depends on the priors, by ArviZ's power-scaling (Kallioinen et al. 2024)."""
+
+import warnings
+
+import numpy as np
+import xarray as xr
+from arviz_stats import psense
+
+from hbelief.inference.hierarchy import STANDARD_NORMAL, Hierarchy
+from hbelief.inference.model import prior_text
+from hbelief.inference.priors import Priors, parse_prior
+
+MAX_SENSITIVITY = 0.05
+
+
+def log_prior(hierarchy: Hierarchy, posterior: xr.Dataset, priors: Priors) -> xr.Dataset:
+    """Of the population's own priors. How subjects and levels vary within it is the model, and is not scaled."""
+    return xr.Dataset(
+        {
+            each.name: posterior[each.name].copy(
+                data=parse_prior(prior_text(each, priors)).at(posterior[each.name].values)
+            )
+            for each in hierarchy.variables
+            if each.prior != STANDARD_NORMAL
+        }
+    )
+
+
+def sensitivity(tree: xr.DataTree) -> xr.Dataset:
+    """`prior` and `likelihood`, by quantity. The likelihood has subjects' parameters integrated out."""
+    posterior = tree["posterior"].to_dataset()
+    means = [str(name) for name, each in posterior.items() if each.ndim == 2 and name not in tree["log_prior"]]
+    effects = posterior["quantity"].to_numpy().tolist() if "effect" in posterior else []
+    names, found = [*means, *(["effect"] if effects else [])], {}
+    for group in ("prior", "likelihood"):
+        with warnings.catch_warnings(action="ignore"):  # Of tails too short to smooth, which need none.
+            values = psense(tree, var_names=names, group=group)
+        found[group] = ("quantity", np.concatenate([np.atleast_1d(values[name]) for name in names]))
+    return xr.Dataset(found, {"quantity": means + effects})
+
+
+def diagnosis(prior: float, likelihood: float) -> str:
+    """By ArviZ's rule; empty where the priors hardly matter."""
+    if prior < MAX_SENSITIVITY:
+        return ""
+    return "prior and data both matter" if likelihood >= MAX_SENSITIVITY else "mostly prior"

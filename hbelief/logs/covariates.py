@@ -1,0 +1,94 @@
+"""Joining a table with one row for each subject to a log's rows."""
+
+import os
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from hbelief.errors import InputError, counted, listing
+from hbelief.logs import cells
+from hbelief.logs.columns import STANDARD, ColumnMap
+from hbelief.logs.formats import Table, from_frame, read_tables
+from hbelief.logs.limits import MAX_BYTES
+from hbelief.logs.sheet import Sheet
+
+type CovariateSource = str | os.PathLike[str] | pd.DataFrame
+
+
+class Covariates(NamedTuple):
+    name: str
+    table: pd.DataFrame
+    """Text, indexed by subject."""
+
+    def join(self, sheet: Sheet) -> Sheet:
+        """Rows of subjects that the table lacks get blanks, since `--where` may yet remove them."""
+        of_subjects = self.table.reindex(sheet["subject"].categories, fill_value="")
+        joined = {name: cells.text(of_subjects[name])[sheet["subject"].codes] for name in of_subjects}
+        for name in list(joined):
+            if name in STANDARD:
+                raise InputError(f"{self.name} has a column {name!r}, a name that logs use for trials. Rename it.")
+            if name in sheet.measured or (name in sheet and name not in sheet.from_path):
+                theirs, ours = (
+                    np.asarray(cells.recode(each, cells.label_keys)) for each in (joined.pop(name), sheet.text(name))
+                )
+                if (differs := (theirs != ours) & (ours != "") & self._has(sheet)).any():
+                    row = int(differs.argmax())
+                    raise InputError(
+                        f"The column {name!r} is {ours[row]!r} in {sheet.place(row)}, but {theirs[row]!r} for that "
+                        f"subject in {self.name}. Correct or rename one of them."
+                    )
+        return sheet.with_columns(joined)
+
+    def require_subjects_of(self, sheet: Sheet) -> None:
+        if missing := list(dict.fromkeys(np.asarray(sheet["subject"])[~self._has(sheet)])):
+            spelled = dict(zip(cells.label_keys(self.table.index.to_series()), self.table.index, strict=True))
+            alike = spelled.get(cells.label_key(missing[0]))
+            fix = (
+                f"It has {alike!r}, but names must match exactly; a spreadsheet may have dropped leading zeros."
+                if alike
+                else "Add them, or leave them out of the log with --where."
+            )
+            raise InputError(
+                f"{self.name} lacks {counted(len(missing), 'subject')} of the log: {listing(missing)}. {fix}"
+            )
+
+    def _has(self, sheet: Sheet) -> np.ndarray:
+        return cells.rows_with(sheet["subject"], cells.distinct(sheet["subject"]).isin(self.table.index))
+
+
+def read_covariates(source: CovariateSource, mapping: ColumnMap) -> Covariates:
+    """The subjects' column is called `subject`, or what it is called in the log."""
+    name = "The table of covariates" if isinstance(source, pd.DataFrame) else str(source)
+    found = from_frame(source, name) if isinstance(source, pd.DataFrame) else _only_table(Path(source), mapping)
+    rule = mapping.rules.get("subject")
+    aliases = [alias for alias, meaning in ColumnMap({}).aliases_in(list(found.cells)).items() if meaning == "subject"]
+    key = next((each for each in ["subject", *(rule.sources if rule else ()), *aliases] if each in found.cells), None)
+    if key is None:
+        raise InputError(f"{name} has no column 'subject'. It has {listing(found.cells, 30)}: rename the right one.")
+    columns = {column: cells.text(found.cells[column]) for column in found.cells}
+    rows = found.cells.index.to_numpy(np.int64)
+    sheet = Sheet(columns, pd.Categorical([name] * len(rows)), rows, semicolons=found.semicolons)
+    for column in columns.keys() - {key}:
+        if isinstance(cells.typed(sheet[column]), np.ndarray):
+            sheet.numbers(column)  # Refuses 1,250 where the mark is ambiguous.
+    table = pd.DataFrame(columns, index=rows).astype("str").drop_duplicates()
+    table = table[table[key] != ""]
+    if (twice := table[key].duplicated()).any():
+        raise InputError(
+            f"{name}, row {twice.idxmax()}: subject {table[key][twice].iloc[0]!r} has a second row, with other values. "
+            "Give each subject one row. What changes between blocks belongs in the log."
+        )
+    return Covariates(name, table.set_index(key))
+
+
+def _only_table(path: Path, mapping: ColumnMap) -> Table:
+    path = path.expanduser()
+    if path.is_file() and path.stat().st_size > MAX_BYTES:
+        raise InputError(f"{path} is larger than {MAX_BYTES / 1e6:,.0f} MB. It should have one row for each subject.")
+    first, *others = read_tables(path, mapping)
+    if others:
+        sheets = listing(each.sheet for each in (first, *others))
+        raise InputError(f"{path} has several sheets of subjects: {sheets}. Save the covariates as one.")
+    return first

@@ -1,0 +1,89 @@
+"""Groups and slopes, and each estimate under every control."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
+
+from hbelief.inference.analysis import Analysis
+from hbelief.inference.claims import Claim
+from hbelief.inference.records import LearnerRecord
+from hbelief.report.drawing import COLOURS, FAINT, INK, MAP, POSTERIOR, WIDTH, dot_style, panels
+
+_LONGEST_LABEL = 24
+
+
+def _short(label: object) -> str:
+    text = str(label)
+    return text if len(text) <= _LONGEST_LABEL else f"{text[: _LONGEST_LABEL - 1]}…"
+
+
+def under_controls(claims: Mapping[str, Claim]) -> Figure:
+    """A panel for each quantity, and a row for each learner of the family."""
+    learners = list(dict.fromkeys(each.learner for claim in claims.values() for each in claim.family))
+    columns = min(3, len(claims))
+    rows = -(-len(claims) // columns)
+    figure = Figure(figsize=(WIDTH, 0.3 + rows * (0.7 + 0.36 * len(learners))))
+    axes = list(figure.subplots(rows, columns, squeeze=False, sharey=True).flat)
+    for ax, (quantity, claim) in zip(axes, claims.items(), strict=False):
+        for finding in claim.family:
+            methods = [("Hierarchical posterior", finding.posterior, POSTERIOR), ("Per-subject MAP", finding.map, MAP)]
+            given = [(label, found, colour) for label, found, colour in methods if found]
+            for place, (label, found, colour) in enumerate(given):
+                height = learners.index(finding.learner) + 0.3 * (place - (len(given) - 1) / 2)
+                ax.hlines(height, found.lower, found.upper, color=colour, linestyle="-" if found.trusted else ":")
+                ax.plot(found.mean, height, "o", color=colour, markersize=5, label=label)
+        ax.axvline(0, color=INK, linewidth=0.8, zorder=0)
+        ax.set(title=quantity, yticks=range(len(learners)), yticklabels=learners, ylim=(len(learners) - 0.5, -0.5))
+        ax.xaxis.set_major_locator(MaxNLocator(8 // columns + 2))
+    for spare in axes[len(claims) :]:
+        spare.remove()
+    handles = dict(zip(*axes[0].get_legend_handles_labels()[::-1], strict=True))
+    figure.legend(handles.values(), handles, loc="outside lower center", ncols=2, fontsize=9)
+    return figure
+
+
+def groups_and_slopes(analysis: Analysis, learner: LearnerRecord, margins: pd.DataFrame) -> Figure:
+    """`margins` are those of one column. Subjects are drawn where it does not vary within them."""
+    column, by = margins["column"].iloc[0], margins["by"].iloc[0]
+    names = [*(each.name for each in learner.contrasts), *learner.parameters]
+    conditions = analysis.design.conditions
+    of_subjects = conditions.table[column].groupby(conditions.subject)
+    between = bool((of_subjects.nunique() == 1).all())
+    estimates = analysis.posterior_estimates(learner)
+    levels, numeric = list(dict.fromkeys(margins["value"])), bool(margins["position"].notna().all())
+    figure, axes = panels(len(names), height=2.5)
+    for ax, name in zip(axes, names, strict=True):
+        if between:
+            own = of_subjects.first()
+            jitter = np.random.default_rng(0).uniform(-0.15, 0.15, len(own))
+            places = own if numeric else own.astype("str").map(levels.index) + jitter
+            ax.scatter(places, estimates[name], color=FAINT, **dot_style(len(own)) | {"alpha": 0.7})
+        lines = margins[margins["quantity"] == name].groupby("by_value", sort=False)
+        for number, (label, line) in enumerate(lines):
+            shift = 0.12 * (number - (len(lines) - 1) / 2)
+            _line(ax, line, numeric, shift, COLOURS[number], f"{_short(by)} = {_short(label)}")
+        if not numeric:
+            slant = {"rotation": 30, "ha": "right"} if sum(len(_short(each)) + 2 for each in levels) > 32 else {}
+            ax.set_xticks(range(len(levels)), map(_short, levels), **slant)
+            ax.set_xlim(-0.5, len(levels) - 0.5)
+        if name not in learner.parameters:
+            ax.axhline(0, color=INK, linewidth=0.7, zorder=0)
+        ax.set_title(name)
+    figure.supxlabel(column, fontsize=10)
+    if by:
+        figure.legend(*axes[0].get_legend_handles_labels(), loc="outside upper center", ncols=4, fontsize=9)
+    return figure
+
+
+def _line(ax: Any, line: pd.DataFrame, numeric: bool, shift: float, colour: str, label: str) -> None:
+    if numeric:
+        ax.plot(line["position"], line["mean"], color=colour, label=label)
+        ax.fill_between(line["position"], line["lower"], line["upper"], color=colour, alpha=0.16, linewidth=0)
+    else:
+        places = np.arange(len(line)) + shift
+        ax.vlines(places, line["lower"], line["upper"], color=colour, linewidth=2)
+        ax.plot(places, line["mean"], "D", color=colour, markersize=5, label=label)
