@@ -49,16 +49,16 @@ def test_the_compiled_density_is_that_of_bambis_model(interpreted, n_contrasts):
     model = binomial.cell_model(counts, coding)
     design = design_of(model)
     assert np.array_equal(design.cell, counts["cell"]) and np.array_equal(design.contrasts, coding[counts["cell"]])
-    given = tuple(design), tuple(guess_at(design, rng.normal(size=(5, len(counts)))))
+    given = tuple(design), tuple(guess_at(design, rng.normal(size=(5, len(counts))), np.ones(n_contrasts)))
     model.build()
     logp, start, gaps = model.backend.model.compile_logp(), model.backend.model.initial_point(), []
 
     def variables(position):
-        deviations = log_density(position, *given)[2] / np.exp(position[n_cells : n_cells + n_contrasts])
-        return np.append(position[: n_cells + n_contrasts], deviations)
+        (_, _, cells, deviations), log_spreads = log_density(position, *given), position[n_cells:][:n_contrasts]
+        return np.concatenate([cells, log_spreads, (deviations / np.exp(log_spreads)).ravel()])
 
     for position in rng.normal(0, 0.7, (3, n_cells + n_contrasts * (1 + n_subjects))):
-        value, gradient, _ = log_density(position, *given)
+        value, gradient, *_ = log_density(position, *given)
         parts = np.split(variables(position), [n_cells, n_cells + n_contrasts])
         point = {name: part.reshape(start[name].shape) for name, part in zip(start, parts, strict=True)}
         gaps.append(value - logp(point) - np.linalg.slogdet(approx_fprime(position, variables))[1])

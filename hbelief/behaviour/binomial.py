@@ -19,7 +19,7 @@ from hbelief.inference.sampler import Run
 FORMULA = "p(hits, n) ~ 0 + cell + (0 + contrasts(cell) | subject)"
 CELL_SCALE, SPREAD_SCALE = 2.5, 1.0
 
-_PILOT, _SAMPLING = Run(chains=1, tune=100, draws=50, target_accept=0.8), Sampling(tune=250, draws=750)
+_PILOT, _SAMPLING = Run(chains=1, tune=100, draws=50, target_accept=0.8), Sampling(tune=200, draws=800)
 _NODES, _WEIGHTS = np.polynomial.hermite_e.hermegauss(41)
 
 
@@ -52,12 +52,13 @@ def cell_model(counts: pd.DataFrame, coding: Floats) -> Any:
 def fit_cells(model: Any, effects: Floats, seed: int) -> CellFit:
     """Sample with more and more care, until the cells, their (cell, effect) weighted sums and the spreads converge."""
     design = design_of(model)
-    coding = design.contrasts[np.unique(design.cell, return_index=True)[1]]
     raw = logit((design.hits + 0.5) / (design.n + 1))
-    draws = _sample(design, guess_at(design, raw[None]), _PILOT, seed + 2**40)
+    draws = _sample(design, guess_at(design, raw[None], np.ones(design.contrasts.shape[1])), _PILOT, seed + 2**40)
     for attempt, run in enumerate(_SAMPLING.attempts):
-        draws = _sample(design, guess_at(design, draws.of_counts(design)), run, seed + attempt)
-        probability = _population_mean(draws.cell, np.sqrt(draws.spread**2 @ coding.T**2))
+        draws = _sample(
+            design, guess_at(design, draws.of_counts(design), draws.spread.mean(axis=(0, 1))), run, seed + attempt
+        )
+        probability = _population_mean(draws.cell, np.sqrt(draws.spread**2 @ design.coding.T**2))
         watched = np.concatenate([probability, probability @ effects, draws.spread], axis=2)
         convergence = Convergence(
             r_hat=float(array_stats.rhat(watched, 0, 1).max()),
@@ -93,7 +94,8 @@ def _sample(design: Design, guess: Guess, run: Run, seed: int) -> _Draws:
     given = tuple(design), tuple(guess)
 
     def expand(position: Floats) -> dict[str, Floats]:
-        return {"values": np.append(position[:n_group], log_density(position, *given)[2])}
+        _, _, cell, deviation = log_density(position, *given)
+        return {"values": np.concatenate([cell, position[n_cells:n_group], deviation.ravel()])}
 
     compiled = from_pyfunc(
         size,

@@ -14,7 +14,7 @@ from hbelief.arrays import Floats, Integers
 
 
 class Design(NamedTuple):
-    """The arrays have one row for each count."""
+    """The arrays have one row for each count, and a subject has at most one count in a cell."""
 
     cell: Integers
     subject: Integers
@@ -24,6 +24,11 @@ class Design(NamedTuple):
     cell_scale: float
     spread_scale: float
 
+    @property
+    def coding(self) -> Floats:
+        """(cell, contrast)"""
+        return self.contrasts[np.unique(self.cell, return_index=True)[1]]
+
 
 class Guess(NamedTuple):
     """A normal stand-in for each count's likelihood. It shapes the sampler's variables, and never the posterior."""
@@ -31,6 +36,9 @@ class Guess(NamedTuple):
     log_odds: Floats
     weight: Floats
     precision: Floats  # (subject, contrast, contrast)
+    cell_centre: Floats
+    cell_root: Floats
+    """Times its transpose, this is the covariance of the cells' log-odds."""
 
 
 def design_of(model: Any) -> Design:
@@ -44,14 +52,22 @@ def design_of(model: Any) -> Design:
     return Design(common.data.argmax(axis=1), subject, contrasts, hits, n, *scales)
 
 
-def guess_at(design: Design, log_odds: Floats) -> Guess:
-    """The likelihood's mean slope and curvature over some (draw, count) log-odds."""
+def guess_at(design: Design, log_odds: Floats, spread: Floats) -> Guess:
+    """From the likelihood's mean slope and curvature over some (draw, count) log-odds, and typical spreads."""
     share = expit(log_odds)
     weight = design.n * (share * (1 - share)).mean(axis=0) + 1e-9
-    outer = np.einsum("c,ci,cj->cij", weight, design.contrasts, design.contrasts)
-    precision = np.zeros((design.subject.max() + 1, *outer.shape[1:]))
-    np.add.at(precision, design.subject, outer)
-    return Guess(log_odds.mean(axis=0) + (design.hits - design.n * share.mean(axis=0)) / weight, weight, precision)
+    guess = log_odds.mean(axis=0) + (design.hits - design.n * share.mean(axis=0)) / weight
+    coding, place = design.coding, (design.subject, design.cell)
+    weights, pulls = np.zeros((2, design.subject.max() + 1, len(coding)))
+    weights[place], pulls[place] = weight, weight * guess
+    coupling = weights[:, :, None] * coding
+    precision = coding.T @ coupling
+    # With the subjects' deviations integrated out, the cells' posterior under the stand-in is normal.
+    absorbed = coupling @ np.linalg.inv(precision + np.diag(spread**-2.0))
+    of_cells = np.diag(weights.sum(axis=0) + design.cell_scale**-2) - np.einsum("scj,sdj->cd", absorbed, coupling)
+    covariance = np.linalg.inv(of_cells)
+    centre = covariance @ (pulls.sum(axis=0) - np.einsum("scj,sj->c", absorbed, pulls @ coding))
+    return Guess(guess, weight, precision, centre, np.linalg.cholesky(covariance))
 
 
 _compiled = numba.njit(cache=True, nogil=True, error_model="numpy")
@@ -91,24 +107,24 @@ def _times(lower: Floats, vectors: Floats, transposed: bool) -> Floats:
 
 
 @_compiled
-def log_density(position: Floats, design: Design, stand_in: Guess) -> tuple[float, Floats, Floats]:
-    """Up to a constant; then its gradient, and the (subject, contrast) deviations.
+def log_density(position: Floats, design: Design, stand_in: Guess) -> tuple[float, Floats, Floats, Floats]:
+    """Up to a constant; then its gradient, the cells' log-odds, and the (subject, contrast) deviations.
 
-    A position holds the cells' log-odds, the logarithms of the spreads, and standard scores for each subject. These
-    are taken against a normal guess at the posterior of the subject's deviations, given the rest. So the sampler meets
-    no funnel, whether subjects have many trials or few.
+    A position holds standard scores for the cells, the logarithms of the spreads, and standard scores for each subject.
+    The last are taken against a normal guess at the posterior of the subject's deviations, given the rest. So the
+    sampler meets no funnel, whether subjects have many trials or few.
     """
     cell, subject, contrasts, hits, n, cell_scale, spread_scale = design
-    guess, weight, precision = stand_in
+    guess, weight, precision, cell_centre, cell_root = stand_in
     n_subjects, size, _ = precision.shape
-    first_score = len(position) - n_subjects * size
-    n_cells = first_score - size
+    n_cells, first_score = len(cell_centre), len(cell_centre) + size
+    of_cell = cell_centre + (cell_root * position[:n_cells]).sum(axis=1)
     score = position[first_score:].copy().reshape(n_subjects, size)
     tightness = np.exp(-2 * position[n_cells:first_score])
     total, gradient = 0.0, np.zeros(len(position))
     for c in range(n_cells):
-        total -= 0.5 * (position[c] / cell_scale) ** 2
-        gradient[c] -= position[c] / cell_scale**2
+        total -= 0.5 * (of_cell[c] / cell_scale) ** 2
+        gradient[c] -= of_cell[c] / cell_scale**2
     for j in range(size):
         total += (1 - n_subjects) * position[n_cells + j] - 0.5 / (tightness[j] * spread_scale**2)
         gradient[n_cells + j] += 1 - n_subjects - 1 / (tightness[j] * spread_scale**2)
@@ -116,13 +132,13 @@ def log_density(position: Floats, design: Design, stand_in: Guess) -> tuple[floa
     pull, inverse = np.zeros(score.shape), _inverse_roots(precision, tightness)
     for row in range(len(n)):
         for j in range(size):
-            pull[subject[row], j] += weight[row] * contrasts[row, j] * (guess[row] - position[cell[row]])
+            pull[subject[row], j] += weight[row] * contrasts[row, j] * (guess[row] - of_cell[cell[row]])
     centre = _times(inverse, _times(inverse, pull, False), True)
     deviation = centre + _times(inverse, score, True)
 
     slope = -deviation * tightness
     for row in range(len(n)):
-        log_odds = position[cell[row]]
+        log_odds = of_cell[cell[row]]
         for j in range(size):
             log_odds += contrasts[row, j] * deviation[subject[row], j]
         small = math.exp(-abs(log_odds))
@@ -148,4 +164,5 @@ def log_density(position: Floats, design: Design, stand_in: Guess) -> tuple[floa
                 through += entry * (0.5 * entry + score[s, i] * (above + 0.5 * entry * by_score[s, i]))
                 above += entry * by_score[s, i]
             gradient[n_cells + j] += 2 * tightness[j] * through
-    return total, gradient, deviation
+    gradient[:n_cells] = (cell_root.T * gradient[:n_cells]).sum(axis=1)
+    return total, gradient, of_cell, deviation
