@@ -66,13 +66,13 @@ def _from_task(log: ChoiceLog, task: Task, known: Floats | None) -> Outcomes:
         "The learner plays freely, with outcomes drawn afresh at the task's chances. The log does not say which "
         "option had which chance, so each was matched to the one that best explains what the log shows."
     )
+    if drifts := any(block.drift for block in task.blocks):
+        description += " The chances drift along new paths, which are not those that the subjects met."
     if (usual := np.median(np.bincount(log.lanes.trial_subject))) < 0.9 * task.n_trials:
         description += (
             f" Most subjects have only {usual:,.0f} of the task's {task.n_trials:,} trials: is it the right one?"
         )
-    return Outcomes(
-        "task", description, partial(_wins, chances), None if any(b.drift for b in task.blocks) else chances
-    )
+    return Outcomes("task", description, partial(_wins, chances), None if drifts else chances)
 
 
 def _wins(chances: Floats, rng: np.random.Generator) -> Floats:

@@ -8,13 +8,13 @@ from pathlib import Path
 from typing import Any, ClassVar
 
 import pandas as pd
-from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
 
-from hbelief.files import atomically, write_csv
+from hbelief.files import write_csv
 from hbelief.logs.summary import summarise
 from hbelief.replay.design import Design
 from hbelief.report import wording
 from hbelief.report.drawing import embed, house_style
+from hbelief.report.rendering import write_page
 from hbelief.validation.replicates import versions
 
 REPORT = "report.html"
@@ -64,19 +64,12 @@ class Findings(ABC):
 
     def report(self, path: str | os.PathLike[str] = REPORT) -> Path:
         """Write the report, as one HTML file that needs no other."""
-        loader = ChoiceLoader([PackageLoader("hbelief.validation"), PackageLoader("hbelief.report")])
-        templates = Environment(loader=loader, autoescape=True, undefined=StrictUndefined, trim_blocks=True)
-        templates.filters.update(
-            number=wording.number, estimate=wording.estimate, p_value=wording.p_value, percent=percent
-        )
         with house_style():
             needed = self._page()
             needed["figures"] = {name: embed(figure) for name, figure in needed["figures"].items()}
-        page = templates.get_template(self.TEMPLATE).render(
-            found=self, read=summarise(self.design.log), interval=wording.interval, versions=versions(), **needed
-        )
-        with atomically(Path(path)) as temporary:
-            temporary.write_text(page, encoding="utf-8")
+        used = versions()
+        needed |= {"read": summarise(self.design.log), "percent": percent, "versions": used, "version": used["hbelief"]}
+        write_page(self.TEMPLATE, Path(path), found=self, **needed)
         return Path(path)
 
     def __repr__(self) -> str:

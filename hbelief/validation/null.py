@@ -89,6 +89,12 @@ class Bootstrap(Findings):
             f"{wording.interval(row.null_lower, row.null_upper)}; {wording.p_value(row.p)})."
             for row in self._leading.itertuples()
         ]
+        others = self.summary.iloc[len(self.rivals) :].groupby(["learner", "quantity"], sort=False)
+        sentences += [
+            f"The {quantity} of {name} is {wording.estimate(rows['observed'].iloc[0])} "
+            f"({wording.p_value(rows['p'].max())} against the closest rival)."
+            for (name, quantity), rows in others
+        ]
         tried = {name for rival in self.rivals for name in rival.learner.add_ons}
         if self.survives and (untried := [name for name, forms in _MIMICS.items() if not forms & tried]):
             sentences.append(
@@ -100,7 +106,7 @@ class Bootstrap(Findings):
         lacking = [
             name for name in (explaining[0].learner.add_ons if explaining else ()) if name not in learner.add_ons
         ]
-        if lacking:
+        if lacking and not any(set(lacking) <= set(each.learner.add_ons) for each in self.tested):
             sentences.append(
                 "That does not show the asymmetry to be false, since add-ons that are fitted to truly asymmetric "
                 "subjects imitate them. For a sharper and slower test, give the learner the same add-ons: "
