@@ -119,6 +119,8 @@ def _on_cluster(address: str, packed: bytes, jobs: Sequence[Any], progress: Prog
     except ImportError as error:
         raise InputError("--scheduler needs Dask. Install it with: pip install 'hbelief[cluster]'") from error
     try:
+        # A client that is given a malformed address hangs when it is collected.
+        distributed.comm.get_address_host_port(address)
         client = distributed.Client(address, timeout=_SECONDS_TO_CONNECT, set_as_default=False)
     except (OSError, ValueError) as error:
         raise InputError(
@@ -139,4 +141,6 @@ def _on_cluster(address: str, packed: bytes, jobs: Sequence[Any], progress: Prog
                 yield future.result()
                 future.release()
         except (distributed.KilledWorker, distributed.CancelledError) as error:
-            raise ServiceError(f"The cluster gave up on a job: {str(error).partition('. ')[0]}.") from error
+            raise ServiceError(f"The cluster gave up on a job: {' '.join(str(error).split())}") from error
+        except ImportError as error:
+            raise ServiceError(f"A worker lacks a package: {error}. Give every node the same environment.") from error

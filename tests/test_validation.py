@@ -60,7 +60,7 @@ def test_what_the_bootstrap_concludes(by_map):
 
     for sign in (1, -1):
         beyond = with_nulls(0.3 * sign, [0, 0.1 * sign])
-        assert beyond.survives and "a fitted starting value or a falling learning rate" in beyond.sentences[-1]
+        assert beyond.survives and "another starting value or a falling learning rate" in beyond.sentences[-1]
         for centre in (0.25, 0.6):
             explained = with_nulls(0.3 * sign, [0, centre * sign])
             assert not explained.survives and explained.headline.endswith(": rw+trace.")
@@ -105,6 +105,14 @@ def test_a_rerun_resumes_and_other_results_are_kept(by_map, tmp_path, monkeypatc
     assert before == {path: path.read_bytes() for path in before}
     bootstrap(by_map, replicates=1, seed=1, out=tmp_path, overwrite=True, **HERE)
     assert len(list(tmp_path.glob("replicates/*"))) == len(pd.read_csv(tmp_path / "null.csv")) == 1
+
+
+def test_the_fit_s_task_serves_unless_it_was_a_file():
+    played = hb.run("partial", "rw:alpha=0.3,beta=5", subjects=3, progress=False).table
+    result = hb.fit(played, "asymmetric", method="map", task="partial", progress=False)
+    assert models.design_of_fit(result, None)[0].source == "task"
+    design, notes = models.design_of_fit(replace(result, settings=replace(result.settings, task="mine.toml")), None)
+    assert design.source == "payoffs" and "Pass it again" in notes[0]
 
 
 def test_a_learner_of_one_s_own_is_named_again(optimists, tmp_path):

@@ -99,7 +99,9 @@ def bootstrap(
         str | None, _text("NAMES", "Who plays, such as rw,rw+trace. Default: the fit's symmetric learners.")
     ] = None,
     replicates: Annotated[int, Option(metavar="N", help="Simulated logs for each rival.")] = 1000,
-    task: Annotated[str | None, _text("NAME|FILE", "Where outcomes come from. Default: the log.")] = None,
+    task: Annotated[
+        str | None, _text("NAME|FILE", "Where outcomes come from. Default: the fit's task, or the log.")
+    ] = None,
     estimates: Annotated[
         Literal["map", "posterior"] | None,
         Option(help="The rivals' parameters. Default: draws from the posterior where it converged."),

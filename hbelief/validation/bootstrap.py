@@ -13,7 +13,7 @@ from hbelief.errors import InputError, listing
 from hbelief.inference.records import Settings
 from hbelief.learners.lookup import get_learners
 from hbelief.progress import Progress
-from hbelief.replay.design import Design, design_of
+from hbelief.replay.design import Design
 from hbelief.result import Result
 from hbelief.tasks.task import TaskLike
 from hbelief.validation import models
@@ -49,7 +49,7 @@ def bootstrap(
         learners: Those whose asymmetry is tested. The default is the best-ranked one without add-ons.
         rivals: Those that play. The default is every symmetric learner of the fit. Others are first fitted by MAP.
         replicates: The number of simulated logs for each rival.
-        task: Where outcomes come from. Without it, they come from the log.
+        task: Where outcomes come from. The default is the fit's task, if it is built in, or else the log.
         estimates: Whether rivals play with "map" estimates or "posterior" draws. The default is a converged posterior.
         out: A folder for the results. Finished replicates are kept there, and a rerun reuses them.
         scheduler: A Dask scheduler's address. Without one, jobs run on `workers` local cores, by default all.
@@ -60,7 +60,7 @@ def bootstrap(
         raise InputError(f"There are no estimates {estimates!r}. Use 'map' or 'posterior'.")
     pool, shown, result = Workers(scheduler, workers), Progress(progress), models.as_result(fitted)
     learners, rivals, notes = _named(result, learners, rivals)
-    design = design_of(result.log, task)
+    design, on_task = models.design_of_fit(result, task)
     with shown.bar("Fitting the observed log"):
         tested, on_tested = models.models_for(learners, design, result)
         playing, on_playing = models.models_for(rivals, design, result)
@@ -91,7 +91,7 @@ def bootstrap(
             rivals={each: values[each.name].description for each in playing},
             design=design,
             seed=seed,
-            notes=[*notes, *on_tested, *on_playing],
+            notes=[*notes, *on_task, *on_tested, *on_playing],
         )
         if folder:
             found.export(folder)

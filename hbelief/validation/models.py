@@ -3,7 +3,6 @@
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import batched
 from typing import Literal, NamedTuple
 from zlib import crc32
 
@@ -13,14 +12,15 @@ from hbelief.arrays import Floats
 from hbelief.engine.identify import prepare
 from hbelief.engine.likelihood import Engine
 from hbelief.errors import InputError
-from hbelief.inference.map import MapObjective
+from hbelief.inference.map import optima
 from hbelief.inference.priors import Priors, resolve_priors
 from hbelief.inference.records import LearnerRecord
 from hbelief.learners.contract import Learner
 from hbelief.learners.lookup import LearnerLike, get_learners
 from hbelief.learners.step import step_of
-from hbelief.replay.design import Design
+from hbelief.replay.design import Design, design_of
 from hbelief.result import Result, load
+from hbelief.tasks.task import TaskLike, built_in_tasks
 from hbelief.validation.simulated import Simulated
 
 type ResultLike = Result | str | os.PathLike[str]
@@ -28,7 +28,6 @@ type Learners = LearnerLike | Sequence[LearnerLike]
 type Estimator = Literal["map", "posterior"]
 
 _MOST_DRAWS = 1000
-_SUBJECTS_AT_ONCE = 128
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,17 +66,21 @@ class Model:
         return {each.name: named[each.first] - named[each.second] for each in self.learner.contrasts} | named
 
     def by_map(self, simulated: Simulated) -> Floats:
-        """(parameter, subject) estimates in the log's units: those of `fit_map`, without its trial-wise table."""
+        """(parameter, subject) estimates in the log's units."""
         likelihood, span = simulated.likelihood(self.learner, self.engine), simulated.log.span
-        parts = [
-            MapObjective(likelihood.take(np.array(some)), self.priors_for("map"), span).optimum()
-            for some in batched(range(likelihood.lanes.n_subjects), _SUBJECTS_AT_ONCE)
-        ]
-        return self.rescaled(np.concatenate(parts, axis=1), span)
+        return self.rescaled(optima(likelihood, self.priors_for("map"), span), span)
 
 
 def as_result(given: ResultLike) -> Result:
     return given if isinstance(given, Result) else load(given)
+
+
+def design_of_fit(result: Result, task: TaskLike | None) -> tuple[Design, list[str]]:
+    """The fit's own task serves by default. A result holds only its name, so a file has to be named again."""
+    named = result.settings.task
+    if task is None and named and named not in built_in_tasks():
+        return design_of(result.log), [f"The fit's task ({named}) was not used. Pass it again with --task."]
+    return design_of(result.log, named if task is None else task), []
 
 
 def plain_asymmetric(result: Result) -> LearnerRecord | None:
@@ -139,7 +142,7 @@ def estimates_of(model: Model, result: Result, wanted: Estimator | None = None) 
     widely than the truth."""
     fit, names, span = result.posterior_fits.get(model.name), model.learner.parameter_names, result.log.span
     usable = bool(names and fit and not fit.convergence.failures)
-    if wanted == "posterior" and not usable:
+    if wanted == "posterior" and names and not usable:
         raise InputError(f"The fit has no converged posterior of {model.name}. Fit it, or pass --estimates map.")
     if fit and usable and wanted != "map":
         draws = np.stack([fit.tree.posterior[f"{name}_subject"].to_numpy() for name in names], axis=2)

@@ -10,8 +10,8 @@ import pandas as pd
 from scipy import stats
 
 from hbelief.errors import in_prose
-from hbelief.inference.posterior import INTERVAL
-from hbelief.learners.add_ons import ADD_ONS
+from hbelief.inference.controls import EXPLANATIONS, SYMMETRIC, add_ons_for, controlled_by
+from hbelief.inference.draws import INTERVAL
 from hbelief.report import wording
 from hbelief.validation import figures
 from hbelief.validation.findings import Findings
@@ -20,7 +20,6 @@ from hbelief.validation.models import Model
 LEVEL = 0.05
 FEWEST_REPLICATES = 100
 """With fewer, a null distribution's tails are too uncertain for a claim."""
-_MIMICS = {"trace": {"trace", "habit"}, "v0": {"v0"}, "decay": {"decay"}}
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -95,11 +94,11 @@ class Bootstrap(Findings):
             f"({wording.p_value(rows['p'].max())} against the closest rival)."
             for (name, quantity), rows in others
         ]
-        tried = {name for rival in self.rivals for name in rival.learner.add_ons}
-        if self.survives and (untried := [name for name, forms in _MIMICS.items() if not forms & tried]):
+        tried = controlled_by([name for rival in self.rivals for name in rival.learner.add_ons])
+        if self.survives and (untried := [name for name in EXPLANATIONS if name not in tried]):
             sentences.append(
-                f"No rival had the add-on for {in_prose((ADD_ONS[name].description for name in untried), 'or')}, "
-                f"which can pass for an asymmetry. Try --rivals rw+{'+'.join(_MIMICS)}."
+                f"No rival had {in_prose(untried, 'or')}, which can pass for an asymmetry. "
+                f"Try --rivals {'+'.join([SYMMETRIC, *add_ons_for(self.design.log)])}."
             )
         learner = self.tested[0].learner
         explaining = [rival for rival, p in zip(self.rivals, self._leading["p"], strict=True) if p >= LEVEL]

@@ -40,8 +40,11 @@ def population_of(model: Model, span: float, fitted: Estimates | None, given: Mo
     """Parameters that are not `given` follow the fit's subjects, or else a typical study."""
     parameters, rng = model.learner.parameters, np.random.default_rng(0)
     members = np.concatenate(list(fitted.values), axis=1) if fitted else np.empty((len(parameters), 1))
+    if not parameters:
+        return Population(members, "no parameters")
     if fitted and not given.keys() & set(model.learner.parameter_names):
-        return Population(members, fitted.description)
+        caveat = ", which scatter more widely than the truth and so flatter the correlations" * (fitted.method == "map")
+        return Population(members, fitted.description + caveat)
     members, stated = members[:, rng.integers(members.shape[1], size=_MEMBERS)], []
     for place, each in enumerate(parameters):
         if each.name in given or not fitted:
@@ -50,7 +53,7 @@ def population_of(model: Model, span: float, fitted: Estimates | None, given: Mo
             members[place] = each.reported(draw_value(each, (mean, spread), rng, _MEMBERS), 1 / span)
             stated.append(f"{each.name} {mean:.3g} ± {spread:.3g}")
     rest = [f"otherwise {fitted.description}"] if fitted and len(stated) < len(parameters) else []
-    return Population(members, in_prose([*stated, *rest] or ["no parameters"]))
+    return Population(members, in_prose([*stated, *rest]))
 
 
 def _typical(parameter: Parameter, learner: Learner) -> tuple[float, float]:

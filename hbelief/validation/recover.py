@@ -86,10 +86,10 @@ def recover(
     if not any(each.parameters for each in wanted):
         raise InputError("These learners have no parameter to recover. Name others with --learners.")
     check_names(given, wanted)
-    design = design_of(log, task)
+    design, notes = models.design_of_fit(result, task) if result else (design_of(log, task), [])
 
     with shown.bar("Compiling the learners"):
-        chosen, notes = models.models_for(wanted, design, result)
+        chosen, on_learners = models.models_for(wanted, design, result)
         populations = {
             each: population_of(each, log.span, models.estimates_of(each, result) if result else None, given)
             for each in chosen
@@ -113,7 +113,7 @@ def recover(
             replicates=run_series(series, replicates, store, pool, shown),
             design=design,
             seed=seed,
-            notes=notes,
+            notes=[*notes, *on_learners],
             populations={model: each.description for model, each in populations.items()},
             size=sizes[0],
             source=None if result else "a task" if not isinstance(task, str | os.PathLike) else f"the task {task}",

@@ -12,8 +12,8 @@ from scipy import special, stats
 from hbelief.errors import counted, in_prose
 from hbelief.inference.analysis import standard_error_of_sum
 from hbelief.inference.posterior import Sampling
+from hbelief.inference.ranking import MIN_LEAD_IN_DSE, MIN_PXP, MIN_SUBJECTS
 from hbelief.inference.selection import protected_exceedance
-from hbelief.inference.verdict import MIN_LEAD_IN_DSE, MIN_PXP
 from hbelief.report import wording
 from hbelief.validation import figures
 from hbelief.validation.findings import Findings, percent
@@ -74,6 +74,7 @@ class Recovery(Findings):
         for (method, simulated), studies in scores.groupby(["method", "simulated"], sort=False):
             ranked = [(_by_bic if method == "map" else _by_loo)(each) for _, each in studies.groupby("replicate")]
             leaders, decisive = np.array([each[0] for each in ranked]), np.array([each[1] for each in ranked])
+            decisive &= self.size[0] >= MIN_SUBJECTS
             rows += [
                 (
                     "BIC" if method == "map" else "LOO",

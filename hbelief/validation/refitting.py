@@ -8,8 +8,9 @@ import pandas as pd
 from scipy import stats
 
 from hbelief.arrays import Floats, Values
+from hbelief.inference.draws import INTERVAL
 from hbelief.inference.map import fit_map
-from hbelief.inference.posterior import INTERVAL, Sampling, fit_posterior, sample_posterior
+from hbelief.inference.posterior import Sampling, fit_posterior, sample_posterior
 from hbelief.replay.design import Design
 from hbelief.validation.models import Model
 from hbelief.validation.simulated import Simulated, resized
