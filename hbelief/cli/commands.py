@@ -47,8 +47,10 @@ def _print_wrapped(text: str) -> None:
 
 def _print_result(result: "Result", report: Path) -> None:
     print(f"\n{result!r}\n")
-    _print_wrapped(" ".join(result.verdict.sentences))
-    print(f"\nReport: {report}")
+    for paragraph in result.verdict.paragraphs:
+        _print_wrapped(paragraph)
+        print()
+    print(f"Report: {report}")
 
 
 @app.command()

@@ -63,7 +63,7 @@ def effect_names(hierarchy: Hierarchy) -> dict[str, list[str]]:
         on_links = hierarchy.on_link_scale(list(loadings))
         moved = [name for name in learner.parameter_names if on_links[f"{name}_link"].any()]
         contrasts = [each.name for each in learner.contrasts if each.first in moved or each.second in moved]
-        names[label] = [*moved, *contrasts, *(name for name, each in on_links.items() if each.any())]
+        names[label] = [*contrasts, *moved, *(name for name, each in on_links.items() if each.any())]
     return names
 
 

@@ -191,7 +191,7 @@ def _sample_until_converged(
     guide, diverged = None, False
     for attempt in range(len(_ATTEMPTS)):
         run = sampling.run(attempt, diverged)
-        description = f"{sampler.likelihood.learner.name}: sampling{' again, with more care' if attempt else ''}"
+        description = f"{sampler.likelihood.learner.name}: sampling{' again' if attempt else ''}"
         with progress.bar(description, run.iterations) as done:
             tree = sampler.sample(run, seed + attempt, guide, done=done)
         tree["posterior"] = posterior = with_quantities(

@@ -27,7 +27,7 @@ _ABOUT_UNCHOSEN = ("asymmetric", "confirmatory")
 @dataclass(frozen=True)
 class Verdict:
     headline: str
-    sentences: list[str]
+    paragraphs: list[str]
     winner: str | None
     asymmetry: int
     """The sign of the contrast that the headline claims, or 0 if it claims none."""
@@ -44,7 +44,7 @@ class Verdict:
         return {quantity: claim.sign for quantity, claim in self.claims.items() if ":" in quantity}
 
     def __str__(self) -> str:
-        return " ".join([self.headline, *self.sentences])
+        return " ".join([self.headline, *self.paragraphs])
 
 
 def verdict_on(analysis: Analysis) -> Verdict:
@@ -61,16 +61,17 @@ def verdict_on(analysis: Analysis) -> Verdict:
         best = f"{winner} accounts best for the choices." if winner else "Cannot tell which learner is best."
         sign, headline = 0, best if ranking else f"Only {ranked[0].name} was fitted."
         sentences = ["No learner that was fitted has a pair of rates to contrast, so asymmetry was not tested."]
+    paragraphs, closing = [" ".join(sentences)], []
     for learner, quantity in _effects_asked_about(analysis, carrier):
         claims[quantity] = claim_of(analysis, learner, quantity, winner)
-        sentences.append(_on_effect(analysis, claims[quantity], named=learner is not carrier))
+        paragraphs.append(_on_effect(analysis, claims[quantity], named=learner is not carrier))
     if any(each.sign for each in claims.values()) and carrier.contrasts:
-        sentences += _caveats(analysis, carrier)
-    if ranking:
-        sentences.append(ranking.reason)
+        closing += _caveats(analysis, carrier)
+    if closing := [*closing, *([ranking.reason] if ranking else [])]:
+        paragraphs.append(" ".join(closing))
     in_order = [carrier, *(each for each in ranked if each is not carrier)]
     contrasts = [finding_of(analysis, learner.name, each.name) for learner in in_order for each in learner.contrasts]
-    return Verdict(headline, sentences, winner, sign, by_bic, by_loo, contrasts, claims)
+    return Verdict(headline, paragraphs, winner, sign, by_bic, by_loo, contrasts, claims)
 
 
 def _on_asymmetry(
@@ -144,7 +145,8 @@ def _on_effect(analysis: Analysis, claim: Claim, named: bool) -> str:
         plain = claim.family[0]
         return f"{found}. Under {plain.learner} it is {plain.estimate}, which does not survive the controls."
     if claim.doubt:
-        return f"{found}. {claim.doubt.partition(' More subjects')[0]}"
+        null = claim.finding.estimate.trusted and not claim.finding.estimate.sign
+        return f"{found}, which is compatible with 0." if null else f"{found}. {claim.doubt}"
     return f"{found}, which excludes 0{' under every control' if len(claim.family) > 1 else ''}."
 
 

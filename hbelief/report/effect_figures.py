@@ -1,6 +1,7 @@
 """Groups and slopes, and each estimate under every control."""
 
 from collections.abc import Mapping
+from textwrap import fill
 from typing import Any
 
 import numpy as np
@@ -24,7 +25,7 @@ def _short(label: object) -> str:
 def under_controls(claims: Mapping[str, Claim]) -> Figure:
     """A panel for each quantity, and a row for each learner of the family."""
     learners = list(dict.fromkeys(each.learner for claim in claims.values() for each in claim.family))
-    columns = min(3, len(claims))
+    columns = min(2, len(claims))
     rows = -(-len(claims) // columns)
     figure = Figure(figsize=(WIDTH, 0.3 + rows * (0.7 + 0.36 * len(learners))))
     axes = list(figure.subplots(rows, columns, squeeze=False, sharey=True).flat)
@@ -37,7 +38,7 @@ def under_controls(claims: Mapping[str, Claim]) -> Figure:
                 ax.hlines(height, found.lower, found.upper, color=colour, linestyle="-" if found.trusted else ":")
                 ax.plot(found.mean, height, "o", color=colour, markersize=5, label=label)
         ax.axvline(0, color=INK, linewidth=0.8, zorder=0)
-        ax.set(title=quantity, yticks=range(len(learners)), yticklabels=learners, ylim=(len(learners) - 0.5, -0.5))
+        ax.set(title=fill(quantity.replace(":", ": ", 1), 44), yticks=range(len(learners)), yticklabels=learners, ylim=(len(learners) - 0.5, -0.5))
         ax.xaxis.set_major_locator(MaxNLocator(8 // columns + 2))
     for spare in axes[len(claims) :]:
         spare.remove()

@@ -20,7 +20,9 @@ def effects_section(analysis: Analysis, verdict: Verdict) -> dict[str, Any] | No
     carrying = {claim.finding.learner for quantity, claim in verdict.claims.items() if quantity in verdict.effects}
     table = analysis.effects.merge(analysis.sensitivity, on=["learner", "quantity"], how="left")
     table["agreement"] = table["agree"].map({True: "Yes", False: "No"}).fillna("")
-    table["on_link"] = table["quantity"].str.match(r"\w+_(link|logit):")
+    table[["target", "label"]] = table["quantity"].str.split(":", n=1, expand=True)
+    table["meaning"] = table["label"].map(analysis.design.in_words)
+    table["on_link"] = table["target"].str.endswith(("_link", "_logit"))
     learners = []
     for record in sorted(analysis.ranked_learners, key=lambda each: each.name not in carrying):
         fit, own = analysis.posterior_fits.get(record.name), table[table["learner"] == record.name]
@@ -43,7 +45,6 @@ def effects_section(analysis: Analysis, verdict: Verdict) -> dict[str, Any] | No
     design = analysis.design
     return {
         "learners": learners,
-        "meanings": [design.in_words(each) for each in design.effects],
         "reasons": {name: why for name, why in REASONS.items() if (table["reason"] == name).any()},
         "levels": {
             ":".join(name): len(each.categories) for name, each in design.factors.items() if name != ("subject",)

@@ -57,11 +57,12 @@ def side_by_side(verdict: Verdict) -> list[Row]:
     # Under single controls and lesser learners, the estimates are in their own sections.
     shown: dict[tuple[str, str], Finding] = {}
     for claim in verdict.claims.values():
-        shown |= {each[:2]: each for each in (claim.finding, claim.family[0])}
+        plain = [] if claim.finding.quantity in verdict.effects and not claim.vanished else claim.family[:1]
+        shown |= {each[:2]: each for each in (claim.finding, *plain)}
     others = [each for each in verdict.contrasts if "+" not in each.learner and each[:2] not in shown]
     for learner, quantity, by_map, by_posterior in (*shown.values(), *others):
         answers = _estimated(by_map), _estimated(by_posterior)
-        rows.append(Row(Answer(quantity, f"under {learner}"), *answers, _signs_agree(by_map, by_posterior)))
+        rows.append(Row(Answer(quantity.replace(":", ": ", 1), f"under {learner}"), *answers, _signs_agree(by_map, by_posterior)))
     return rows
 
 
