@@ -38,7 +38,12 @@ def under_controls(claims: Mapping[str, Claim]) -> Figure:
                 ax.hlines(height, found.lower, found.upper, color=colour, linestyle="-" if found.trusted else ":")
                 ax.plot(found.mean, height, "o", color=colour, markersize=5, label=label)
         ax.axvline(0, color=INK, linewidth=0.8, zorder=0)
-        ax.set(title=fill(quantity.replace(":", ": ", 1), 44), yticks=range(len(learners)), yticklabels=learners, ylim=(len(learners) - 0.5, -0.5))
+        ax.set(
+            title=fill(quantity.replace(":", ": ", 1), 44),
+            yticks=range(len(learners)),
+            yticklabels=learners,
+            ylim=(len(learners) - 0.5, -0.5),
+        )
         ax.xaxis.set_major_locator(MaxNLocator(8 // columns + 2))
     for spare in axes[len(claims) :]:
         spare.remove()

@@ -62,7 +62,11 @@ def side_by_side(verdict: Verdict) -> list[Row]:
     others = [each for each in verdict.contrasts if "+" not in each.learner and each[:2] not in shown]
     for learner, quantity, by_map, by_posterior in (*shown.values(), *others):
         answers = _estimated(by_map), _estimated(by_posterior)
-        rows.append(Row(Answer(quantity.replace(":", ": ", 1), f"under {learner}"), *answers, _signs_agree(by_map, by_posterior)))
+        rows.append(
+            Row(
+                Answer(quantity.replace(":", ": ", 1), f"under {learner}"), *answers, _signs_agree(by_map, by_posterior)
+            )
+        )
     return rows
 
 
