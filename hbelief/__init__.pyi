@@ -1,3 +1,4 @@
+from . import normative as normative
 from .agents.contract import Agent as Agent
 from .agents.contract import Answer as Answer
 from .agents.contract import Situation as Situation
@@ -22,3 +23,5 @@ from .running.run import dry_run as dry_run
 from .running.run import run as run
 from .study import read_study as read_study
 from .tasks.task import get_task as get_task
+from .validation.bootstrap import bootstrap as bootstrap
+from .validation.recover import recover as recover
