@@ -107,6 +107,10 @@ def test_probabilities_are_means_over_subjects_and_come_back_from_a_seed_or_a_fi
     for pair in zip(found, again, strict=True):
         pd.testing.assert_frame_equal(*pair, check_exact=True)
     assert f"shift after a bad one with {1 - staying['mean'].iloc[1]:.3f}" in page_of(again)
+    flipped = found._replace(effects=found.effects.assign(log_odds_lower=-2.0, log_odds_upper=-1.0))
+    assert [regressions_section(each)["effects"][0]["reading"] for each in (found, flipped)] == [
+        "above 0", "depends on the scale"
+    ]  # fmt: skip
 
 
 def test_groups_of_subjects_are_compared_with_the_first_and_their_names_stay_text():

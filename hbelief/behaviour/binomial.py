@@ -18,8 +18,9 @@ from hbelief.inference.sampler import Run
 
 FORMULA = "p(hits, n) ~ 0 + cell + (0 + contrasts(cell) | subject)"
 CELL_SCALE, SPREAD_SCALE = 2.5, 1.0
+SAMPLING = Sampling(tune=200, draws=800)
 
-_PILOT, _SAMPLING = Run(chains=1, tune=100, draws=50, target_accept=0.8), Sampling(tune=200, draws=800)
+_PILOT = Run(chains=1, tune=100, draws=50, target_accept=0.8)
 _NODES, _WEIGHTS = np.polynomial.hermite_e.hermegauss(41)
 
 
@@ -54,7 +55,7 @@ def fit_cells(model: Any, effects: Floats, seed: int) -> CellFit:
     design = design_of(model)
     raw = logit((design.hits + 0.5) / (design.n + 1))
     draws = _sample(design, guess_at(design, raw[None], np.ones(design.contrasts.shape[1])), _PILOT, seed + 2**40)
-    for attempt, run in enumerate(_SAMPLING.attempts):
+    for attempt, run in enumerate(SAMPLING.attempts):
         draws = _sample(
             design, guess_at(design, draws.of_counts(design), draws.spread.mean(axis=(0, 1))), run, seed + attempt
         )

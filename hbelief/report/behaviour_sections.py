@@ -32,12 +32,11 @@ def regressions_section(regressions: Regressions) -> dict[str, Any]:
     groups = list(cells["group"].unique())
     rows = []
     for row in effects.itertuples():
-        found = Estimate(row.mean, row.lower, row.upper, converged[row.measure])
         rows.append(
             {
                 "question": words.EFFECTS[row.measure if row.effect == "level" else row.effect],
                 "group": f"{row.group} − {row.versus}" if row.versus else row.group,
-                "reading": ["below 0", "includes 0", "above 0"][found.sign + 1] if found.trusted else "not reliable",
+                "reading": _reading(row) if converged[row.measure] else "not reliable",
                 "row": row,
             }
         )
@@ -52,6 +51,14 @@ def regressions_section(regressions: Regressions) -> dict[str, Any]:
         "best_known": best_known or not fitted["measure"].eq("learning").any(),
         "methods": _regression_methods(cells, fits["predictor"].iloc[0], best_known),
     }
+
+
+def _reading(row: Any) -> str:
+    """Near a ceiling, a difference of differences can have one sign in probability and the other in log-odds."""
+    sign = Estimate(row.mean, row.lower, row.upper, True).sign
+    if sign != Estimate(row.log_odds_mean, row.log_odds_lower, row.log_odds_upper, True).sign:
+        return "depends on the scale"
+    return ["below 0", "includes 0", "above 0"][sign + 1]
 
 
 def _win_stay(cells: pd.DataFrame) -> str:

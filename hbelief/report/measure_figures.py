@@ -29,8 +29,9 @@ def regressions(cells: pd.DataFrame, best_known: bool) -> Figure:
         for place, group in enumerate(groups)
     }
     measures = dict(list(cells.groupby("measure", sort=False)))
-    n_rows = len(measures["staying"]) if "staying" in measures else 0
-    figure = Figure(figsize=(WIDTH if len(measures) > 1 else WIDTH * 0.6, max(3.0, 1.5 + 0.13 * n_rows)))
+    sizes = cells[cells["measure"] == "staying"].groupby(["agency", "forgone", "outcome"]).size()
+    height = max(3.0, 1.2 + len(sizes) * 0.11 + sizes.sum() * 0.11)
+    figure = Figure(figsize=(WIDTH if len(measures) > 1 else WIDTH * 0.6, height))
     for ax, (name, own) in zip(figure.subplots(1, len(measures), squeeze=False)[0], measures.items(), strict=True):
         (_estimated_staying if name == "staying" else _estimated_learning)(ax, own, styles)
         ax.set_title(f"Choosing {words.share_of(name, best_known)}")

@@ -1,0 +1,34 @@
+"""How often the predictive checks report a miss, for the learner that made the choices and for a symmetric one."""
+
+import argparse
+
+import numpy as np
+
+import hbelief as hb
+from hbelief.behaviour.predictive import check_predictions
+from hbelief.demo import simulate_study
+from hbelief.engine.likelihood import likelihood_of
+from hbelief.inference.map import fit_map
+from hbelief.inference.priors import default_priors
+
+
+def misses(log: hb.ChoiceLog, name: str, seed: int) -> bool:
+    learner = hb.get_learner(name)
+    likelihood = likelihood_of(learner, log.lanes)
+    table = fit_map(log, likelihood, default_priors(learner)).table
+    values = np.array([table[each.name] / each.reported(1.0, log.span) for each in learner.parameters])
+    return bool(check_predictions(log, likelihood, values[None, :, log.lanes.subject], seed=seed)["missed"].any())
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--studies", type=int, default=40)
+    logs = [hb.read_log(simulate_study(30, seed)) for seed in range(parser.parse_args().studies)]
+    for name in ("asymmetric", "rw"):
+        print(
+            f"{name}: a miss in {sum(misses(log, name, seed) for seed, log in enumerate(logs))} of {len(logs)} studies"
+        )
+
+
+if __name__ == "__main__":
+    main()
