@@ -16,27 +16,33 @@ _MOST_POINTS = 40
 _VALUES_PER_POINT = 40
 
 
+def regret_in(log: ChoiceLog) -> Floats | None:
+    """In the order of the lanes' trials."""
+    usable = "regret" in log.table and log.table["regret"].dtype == float and log.table["regret"].notna().any()
+    return log.table["regret"].to_numpy()[log.rows] if usable else None
+
+
 def learning_curves(analysis: Analysis) -> Figure:
     log = analysis.log
-    observed = {"Outcome": log.table["reward"]}
-    if "regret" in log.table and log.table["regret"].dtype == float and log.table["regret"].notna().any():
-        observed["Regret"] = log.table["regret"]
+    observed = {"Outcome": log.table["reward"].to_numpy()[log.rows]}
+    if (regret := regret_in(log)) is not None:
+        observed["Regret"] = regret
     figure, axes = panels(len(observed) + 1, height=3.0, sharex=True)
-    for ax, (title, column) in zip(axes, observed.items(), strict=False):
-        _curve(ax, log, column.to_numpy()[log.rows], INK, band=True)
+    for ax, (title, values) in zip(axes, observed.items(), strict=False):
+        curve(ax, log, values, INK, band=True)
         ax.set_title(title)
 
     in_lane_order = np.searchsorted(np.sort(log.rows), log.rows)
     for place, name in enumerate(each.name for each in analysis.learners):
         fit = analysis.posterior_fits.get(name) or analysis.map_fits[name]
-        _curve(
+        curve(
             axes[-1],
             log,
             fit.trials["p_choice"].to_numpy()[in_lane_order],
             COLOURS[place % len(COLOURS)],
             name,
         )
-    _curve(axes[-1], log, 1 / log.lanes.offered.sum(axis=1).clip(1), FAINT, "chance")
+    curve(axes[-1], log, 1 / log.lanes.offered.sum(axis=1).clip(1), FAINT, "chance")
     axes[-1].lines[-1].set_linestyle(":")
     axes[-1].set_title("Probability given to the choice")
     axes[-1].legend(fontsize=8.5, loc="upper left", bbox_to_anchor=(1, 1), handlelength=1.2)
@@ -46,22 +52,22 @@ def learning_curves(analysis: Analysis) -> Figure:
     return figure
 
 
-def _curve(ax: Any, log: ChoiceLog, values: Floats, colour: str, label: str = "", band: bool = False) -> None:
+def curve(ax: Any, log: ChoiceLog, values: Floats, colour: str, label: str = "", band: bool = False) -> None:
     """The mean over subjects of their scored trials, in bins wide enough to show a trend."""
     lanes = log.lanes
     n_points = np.clip(lanes.scored.sum() // _VALUES_PER_POINT, 6, _MOST_POINTS)
     width = -(-lanes.length.max() // n_points)
     trial = lanes.trial_step // width * width + (width + 1) / 2
     trials = pd.DataFrame({"subject": lanes.trial_subject, "trial": trial, "value": values})[lanes.scored]
-    curve = trials.groupby(["trial", "subject"])["value"].mean().groupby("trial").agg(["mean", "sem"])
+    means = trials.groupby(["trial", "subject"])["value"].mean().groupby("trial").agg(["mean", "sem"])
     ax.plot(
-        curve.index,
-        curve["mean"],
+        means.index,
+        means["mean"],
         color=colour,
         label=label,
         linewidth=1.6,
-        marker="." if len(curve) < 13 else "",
+        marker="." if len(means) < 13 else "",
     )
     if band:
-        spread = 1.96 * curve["sem"].fillna(0)
-        ax.fill_between(curve.index, curve["mean"] - spread, curve["mean"] + spread, color=colour, alpha=0.13, lw=0)
+        spread = 1.96 * means["sem"].fillna(0)
+        ax.fill_between(means.index, means["mean"] - spread, means["mean"] + spread, color=colour, alpha=0.13, lw=0)
