@@ -4,6 +4,7 @@ from .agents.contract import Answer as Answer
 from .agents.contract import Situation as Situation
 from .agents.lookup import get_agent as get_agent
 from .agents.simulated import LearnerAgent as LearnerAgent
+from .comparing.comparison import compare as compare
 from .errors import InputError as InputError
 from .errors import ServiceError as ServiceError
 from .fitting import fit as fit

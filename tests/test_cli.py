@@ -49,6 +49,9 @@ def test_fit_passes_its_options_on_and_report_rebuilds(run, tmp_path):
     report.unlink()
     assert run("report", "out")[0] == 0
     assert report.read_bytes() == first
+    hb.load("out").save("copy")
+    assert run("report", "out", "copy")[0] == 0 and "copy" in (tmp_path / "comparison.html").read_text(encoding="utf-8")
+    assert "already exists" in run("report", "out", "copy")[2]
 
 
 def test_check_says_what_it_understood_and_writes_the_standard_format(run, optimists):

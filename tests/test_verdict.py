@@ -85,6 +85,13 @@ def test_a_close_rival_whose_interval_includes_zero_overrules_the_claim(result):
     assert verdict.asymmetry == 0 and "controlled accounts for the choices about as well" in str(verdict)
 
 
+def test_needless_controls_do_not_let_a_poor_rival_overrule_the_claim():
+    result = hb.fit(study(n_trials=400), "asymmetric,asymmetric+v0,wsls", method="map", progress=False)
+    result.map_fits["asymmetric+v0"].table["bic"] += 1000
+    assert list(result.comparison["learner"]) == ["asymmetric", "wsls", "asymmetric+v0"]
+    assert result.verdict.asymmetry == 1
+
+
 def map_verdict(frame, learners):
     return hb.fit(frame, learners, method="map", progress=False).verdict
 

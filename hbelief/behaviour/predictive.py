@@ -9,7 +9,7 @@ from hbelief.arrays import Floats
 from hbelief.behaviour.measures import Measure, Yardstick, at_random
 from hbelief.behaviour.tables import CELL, table_of
 from hbelief.engine.likelihood import Likelihood
-from hbelief.inference.posterior import INTERVAL
+from hbelief.inference.draws import INTERVAL
 from hbelief.logs.log import ChoiceLog
 from hbelief.replay.design import design_of
 from hbelief.tasks.task import TaskLike

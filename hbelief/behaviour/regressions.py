@@ -13,8 +13,8 @@ from hbelief.behaviour.effects import effects_on, ways_to_differ
 from hbelief.behaviour.measures import Measure, Yardstick, at_random
 from hbelief.behaviour.tables import CELL, table_of
 from hbelief.errors import InputError, counted
-from hbelief.inference.posterior import INTERVAL
-from hbelief.inference.verdict import MIN_SUBJECTS
+from hbelief.inference.draws import INTERVAL
+from hbelief.inference.ranking import MIN_SUBJECTS
 from hbelief.logs.lanes import Lanes
 from hbelief.logs.log import ChoiceLog
 from hbelief.progress import SILENT, Progress

@@ -1,7 +1,5 @@
 """The commands: thin wrappers round the Python API."""
 
-import shutil
-import textwrap
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
@@ -41,14 +39,10 @@ def _hbelief(
     """Measure how humans, LLMs and meta-RL agents learn from good and bad news."""
 
 
-def _print_wrapped(text: str) -> None:
-    print(textwrap.fill(text, min(100, shutil.get_terminal_size().columns), break_on_hyphens=False))
-
-
 def _print_result(result: "Result", report: Path) -> None:
     print(f"\n{result!r}\n")
     for paragraph in result.verdict.paragraphs:
-        _print_wrapped(paragraph)
+        shared.print_wrapped(paragraph)
         print()
     print(f"Report: {report}")
 
@@ -115,7 +109,7 @@ def check(
         print(f"{name:<25}{line}")
     for note in log.reading.notes:
         print()
-        _print_wrapped(f"Note: {note}")
+        shared.print_wrapped(f"Note: {note}")
     if out:
         lasting = {"--options": log.reading.options, "--initial-value": log.reading.initial_value}
         needed = " ".join(f"{name} {value:g}" for name, value in lasting.items() if value is not None)
@@ -182,8 +176,18 @@ def fit(
 @app.command()
 def report(
     folders: Annotated[list[Path], Argument(metavar="DIR", help="Folders that `hbelief fit` wrote.")],
+    out: Annotated[
+        Path | None, Option(metavar="FILE", help="Default: report.html in the folder, or comparison.html for several.")
+    ] = None,
+    overwrite: shared.Overwrite = False,
 ) -> None:
-    """Write each folder's report again, without refitting."""
-    for folder in folders:
-        result = hb.load(folder)
-        _print_result(result, result.report(folder / "report.html"))
+    """Write a folder's report again, or set several side by side. Nothing is refitted."""
+    path = out or (folders[0] / "report.html" if len(folders) == 1 else Path("comparison.html"))
+    if (out or len(folders) > 1) and path.exists() and not overwrite:
+        raise InputError(f"{path} already exists. Choose another file with --out, or pass --overwrite to replace it.")
+    if len(folders) == 1:
+        result = hb.load(folders[0])
+        _print_result(result, result.report(path))
+    else:
+        compared = hb.compare(folders)
+        print(f"\n{compared!r}\n\nReport: {compared.report(path)}")

@@ -1,5 +1,7 @@
-"""Arguments that several commands share."""
+"""What several commands share."""
 
+import shutil
+import textwrap
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -51,3 +53,7 @@ def pairs(written: list[str] | None, option: str, example: str) -> dict[str, str
         if found.setdefault(name, value) != value:
             raise InputError(f"{option} gives {name} twice, as {found[name]!r} and {value!r}.")
     return found
+
+
+def print_wrapped(text: str) -> None:
+    print(textwrap.fill(text, min(100, shutil.get_terminal_size().columns), break_on_hyphens=False))

@@ -30,14 +30,13 @@ def _numbers(written: str | None, option: str) -> list[int] | None:
 
 
 def _print(found: "Findings", out: Path) -> None:
-    from hbelief.cli.commands import _print_wrapped
     from hbelief.validation.findings import REPORT
 
     print(f"\n{found!r}\n")
-    _print_wrapped(" ".join(found.sentences))
+    shared.print_wrapped(" ".join(found.sentences))
     for note in [found.design.description, *found.notes]:
         print()
-        _print_wrapped(note)
+        shared.print_wrapped(note)
     print(f"\nReport: {out / REPORT}")
 
 

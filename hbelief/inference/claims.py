@@ -45,6 +45,10 @@ def carrier_among(learners: Sequence[LearnerRecord]) -> LearnerRecord:
     return max(learners, key=lambda each: len(controlled_by(each.add_ons)))
 
 
+def best_of_family(analysis: Analysis, learner: LearnerRecord) -> LearnerRecord:
+    return next(each for each in analysis.ranked_learners if each.base == learner.base)
+
+
 def _has(analysis: Analysis, learner: str, quantity: str) -> bool:
     table = analysis.summary if analysis.posterior_fits else analysis.map_summary
     return bool(((table["learner"] == learner) & (table["quantity"] == quantity)).any())
@@ -74,17 +78,20 @@ def _own_doubt(analysis: Analysis, main: Finding, family: Sequence[Finding]) -> 
 
 
 def _rivals_doubt(analysis: Analysis, carrier: LearnerRecord, main: Finding, winner: str | None) -> str | None:
+    ranked, controls = analysis.ranked_learners, len(controlled_by(carrier.add_ons))
     close, above = close_or_above(carrier.name, analysis, winner)
-    controls = set(controlled_by(carrier.add_ons))
-    for rival in (each for each in analysis.ranked_learners if each.name in close + above):
-        if _has(analysis, rival.name, main.quantity):
-            # A learner that controls for less has no say against one that controls for more.
-            equal = len(controlled_by(rival.add_ons)) == len(controls)
-            if equal and finding_of(analysis, rival.name, main.quantity).estimate.sign != main.estimate.sign:
-                return f"But {rival.name} accounts for the choices about as well, and does not show this."
-        elif not rival.contrasts and main.quantity in carrier.quantities:
-            # Against the same learner with equal rates, the interval is itself the test.
-            nested = rival.base == SYMMETRIC and set(rival.add_ons) <= set(carrier.add_ons)
-            if not nested or (rival.name in above and not controls):
-                return f"But {rival.name}, which has no asymmetry, accounts for the choices about as well or better."
+    for rival in (each for each in ranked if each.name in close + above and _has(analysis, each.name, main.quantity)):
+        # A learner that controls for less has no say against one that controls for more.
+        equal = len(controlled_by(rival.add_ons)) == controls
+        if equal and finding_of(analysis, rival.name, main.quantity).estimate.sign != main.estimate.sign:
+            return f"But {rival.name} accounts for the choices about as well, and does not show this."
+    if main.quantity not in carrier.quantities:
+        return None
+    # Controls that were not needed cost the carrier its rank, so the best of its family stands for it.
+    close, above = close_or_above(best_of_family(analysis, carrier).name, analysis, winner)
+    for rival in (each for each in ranked if each.name in close + above and not each.contrasts):
+        # Against the same learner with equal rates, the interval is itself the test.
+        nested = rival.base == SYMMETRIC and set(rival.add_ons) <= set(carrier.add_ons)
+        if not nested or (rival.name in above and not controls):
+            return f"But {rival.name}, which has no asymmetry, accounts for the choices about as well or better."
     return None

@@ -5,13 +5,10 @@ from dataclasses import dataclass
 
 from hbelief.errors import counted, in_prose
 from hbelief.inference.analysis import Analysis
-from hbelief.inference.claims import Claim, carrier_among, claim_of
+from hbelief.inference.claims import Claim, best_of_family, carrier_among, claim_of
 from hbelief.inference.controls import EXPLANATIONS, SYMMETRIC, controlled_by
-from hbelief.inference.findings import Estimate, Finding, finding_of  # noqa: F401
-from hbelief.inference.ranking import (  # noqa: F401
-    MIN_LEAD_IN_DSE,
-    MIN_PXP,
-    MIN_SUBJECTS,
+from hbelief.inference.findings import Finding, finding_of
+from hbelief.inference.ranking import (
     Ranking,
     close_or_above,
     rank_by_bic,
@@ -118,8 +115,7 @@ def _wording(analysis: Analysis, carrier: LearnerRecord, contrast: Contrast, win
     """Some learners' wording speaks of unchosen options too, which needs evidence about those."""
     if not (analysis.log.lanes.shown & ~analysis.log.lanes.chosen).any():
         return CHOSEN_ASYMMETRY if carrier.base == "confirmatory" else contrast
-    best = next(each for each in analysis.ranked_learners if each.base == carrier.base)
-    close, above = close_or_above(best.name, analysis, winner)
+    close, above = close_or_above(best_of_family(analysis, carrier).name, analysis, winner)
     rivals = {each.base for each in analysis.learners if each.name in close + above} - {carrier.base}
     return CHOSEN_ASYMMETRY if carrier.base in _ABOUT_UNCHOSEN and rivals & {*_ABOUT_UNCHOSEN, "factual"} else contrast
 

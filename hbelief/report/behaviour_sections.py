@@ -8,7 +8,7 @@ import pandas as pd
 from hbelief.behaviour import binomial, predictive
 from hbelief.behaviour.regressions import Regressions
 from hbelief.errors import counted, in_prose
-from hbelief.inference.verdict import Estimate
+from hbelief.inference.findings import Estimate
 from hbelief.report import behaviour_wording as words
 from hbelief.report import measure_figures
 from hbelief.report.drawing import embed, house_style
