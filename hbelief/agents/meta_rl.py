@@ -65,8 +65,10 @@ class MetaRLAgent(BlockwiseAgent):
                 f"{'; or '.join(map(str, structures_of(weights.task)))}. This task has one with "
                 f"{weights.untrained_for(task)[0]}."
             )
-        else:
+        elif self._weights:
             problem = f"The shipped weights fit only tasks built like {listing(path.stem for path in self._weights)}."
+        else:
+            problem = "This copy of hbelief holds no trained weights."
         raise InputError(f"{problem} Make weights with `hbelief train`, and use --agent meta-rl:FILE.")
 
     def play_blocks(self, task: Task, structure: Structure, episodes: Episodes) -> Integers:

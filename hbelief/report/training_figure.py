@@ -8,7 +8,7 @@ from hbelief.files import atomically
 from hbelief.report.drawing import COLOURS, FAINT, house_style, panels
 
 _TITLES = {
-    "regret": "Regret on a free trial, in blocks with uniform probabilities",
+    "regret": "Regret on a free trial of a training block",
     "entropy": "Entropy of the policy (nats)",
 }
 
@@ -21,6 +21,7 @@ def write_learning_curve(curve: pd.DataFrame, path: Path) -> None:
         for axis, (column, title) in zip(axes, _TITLES.items(), strict=True):
             axis.plot(curve[column], color=FAINT, linewidth=0.5, label="each episode")
             axis.plot(smooth[column], color=COLOURS[0], label=f"running mean of {window:,}")
+            axis.update_datalim([(1, 0)])
             axis.set(title=title, xlabel="Episode", ylim=(0, None))
         axes[0].legend()
         with atomically(path) as temporary:
