@@ -106,7 +106,7 @@ def _on_asymmetry(
         vanished = ": what looks like an asymmetry does not survive the controls" if controls and claim.vanished else ""
         return 0, f"Cannot tell whether learning is asymmetric{vanished}.", sentences
     wording = _wording(analysis, carrier, contrast, winner)
-    survives = ", and this survives the controls" if len(controls) == len(EXPLANATIONS) else ""
+    survives = ", and this survives the controls" if len(controls) == len(EXPLANATIONS) and main.posterior else ""
     news = wording.positive if claim.sign > 0 else wording.negative
     return claim.sign, f"On average, subjects learn more from {news}{survives}.", sentences
 
