@@ -12,7 +12,7 @@ from numbers import Integral
 from threading import Lock
 from typing import Any, TypeAliasType
 
-import cloudpickle  # type: ignore[import-untyped]
+import cloudpickle
 import joblib
 from threadpoolctl import threadpool_limits
 

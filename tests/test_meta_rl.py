@@ -148,3 +148,10 @@ def test_kinds_of_block_come_as_often_as_in_the_task():
     blocks = [{"contexts": [[0, 1]], "trials": 2, "repeat": 3}, {"contexts": [[0, 1]], "trials": 5}]
     lengths = draw_episodes(Task.model_validate({"blocks": blocks}), 2000, np.random.default_rng(0)).free.sum(axis=1)
     assert set(lengths) == {2, 5} and (lengths == 2).mean() == pytest.approx(0.75, abs=0.03)
+
+
+def test_training_blocks_reverse_as_the_task_does():
+    block = {"contexts": [[0.1, 0.9]] * 2, "trials": 4, "reversals": [2], "reversal": "complement", "reversing": [2]}
+    drawn = draw_episodes(Task.model_validate({"blocks": [block]}), 5, np.random.default_rng(0))
+    steady, reversing = (drawn.chances[drawn.context == each].reshape(5, 4, 2) for each in (0, 1))
+    np.testing.assert_allclose([steady[:, 3], reversing[:, 3]], [steady[:, 0], 1 - reversing[:, 0]])

@@ -19,9 +19,6 @@ from hbelief.tasks.task import Task
 class BlockwiseAgent(Simulation):
     trials_at_once = 1_000_000
 
-    def check(self, task: Task) -> None:
-        """Refuse a task that this agent cannot play."""
-
     @abstractmethod
     def play_blocks(self, task: Task, structure: Structure, episodes: Episodes) -> Integers:
         """The option taken, by block and trial."""

@@ -92,6 +92,9 @@ class Simulation(ABC):
     @abstractmethod
     def settings(self) -> dict[str, Any]: ...
 
+    def check(self, task: Task) -> None:  # noqa: B027
+        """Refuse a task that this agent cannot play."""
+
     @abstractmethod
     def play(
         self, task: Task, schedules: Schedules, rngs: Sequence[np.random.Generator]

@@ -74,7 +74,7 @@ class BayesOptimalAgent(CountingAgent):
 
     def check(self, task: Task) -> None:
         for each in structures_of(task):
-            if each.chances_change:
+            if each.changes:
                 reason = "needs probabilities that never change"
             elif not (each.shows_forgone or Problem(max(each.options), each.trials, each.n_forced).tractable):
                 reason = "would have too many states"

@@ -10,7 +10,10 @@ from hbelief.cli import options as shared
 from hbelief.errors import InputError
 
 TaskName = Annotated[
-    str, Option(metavar="NAME|FILE", help="partial, partial-3arm, partial-4arm, full, agency, or a TOML file.")
+    str,
+    Option(
+        metavar="NAME|FILE", help="partial, partial-3arm, partial-4arm, full, agency, palminteri2017, or a TOML file."
+    ),
 ]
 
 
@@ -63,8 +66,6 @@ def run(
     timeout: Annotated[float | None, _for_models("SECONDS", "For one request. Default: 120.")] = None,
 ) -> None:
     """Let an agent play a bandit task, and log every choice."""
-    from hbelief.agents.blockwise import BlockwiseAgent
-
     given = {
         "prompt": prompt, "temperature": temperature, "base_url": base_url, "key_variable": key_variable,
         "attempts": attempts, "max_tokens": max_tokens, "timeout": timeout,
@@ -73,8 +74,6 @@ def run(
         raise InputError("Say where the log goes, as in --out choices.csv.")
     described = hb.get_task(task, _win_and_loss(outcomes))
     player = hb.get_agent(agent, **{name: value for name, value in given.items() if value is not None})
-    if isinstance(player, BlockwiseAgent):
-        player.check(described)
     if dry_run:
         print(hb.dry_run(described, player, subjects=subjects, seed=seed))
         return

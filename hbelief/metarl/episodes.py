@@ -8,6 +8,7 @@ import numpy as np
 from hbelief.arrays import Floats, Values
 from hbelief.logs.lanes import NO_OPTION
 from hbelief.metarl.structure import Structure, longest_block, structures_of
+from hbelief.tasks.chances import chances_over_time
 from hbelief.tasks.schedule import BlockSchedule
 from hbelief.tasks.task import Task
 
@@ -69,7 +70,8 @@ def _draw(structure: Structure, n_options: int, count: int, rng: np.random.Gener
     chances = np.zeros((count, n_contexts, trials, n_options))
     forced_choice = np.full(chances.shape[:3], NO_OPTION)
     for number, size in enumerate(structure.options):
-        chances[:, number, :, :size] = _over_time(rng.random((count, size)), structure, rng)
+        over_time = chances_over_time(structure.blank, number, rng.random((count, size)).T, rng)
+        chances[:, number, :, :size] = np.moveaxis(over_time, 2, 0)
         in_turn = _shuffled(np.arange(size), count, rng)[:, np.arange(structure.n_forced) % size]
         forced_choice[:, number, : structure.n_forced] = in_turn
 
@@ -92,13 +94,3 @@ def _draw(structure: Structure, n_options: int, count: int, rng: np.random.Gener
 
 def _shuffled(row: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:
     return rng.permuted(np.tile(row, (count, 1)), axis=1)
-
-
-def _over_time(first: Floats, structure: Structure, rng: np.random.Generator) -> Floats:
-    chances = np.repeat(first[:, None], structure.trials, axis=1)
-    for trial in range(1, structure.trials) if structure.chances_change else ():
-        now = np.clip(chances[:, trial - 1] + rng.normal(0, structure.drift, first.shape), 0, 1)
-        if trial in structure.reversals:
-            np.put_along_axis(now, now.argsort(axis=1), np.sort(now, axis=1)[:, ::-1], axis=1)
-        chances[:, trial] = now
-    return chances

@@ -1,6 +1,6 @@
 """What an agent can know of a task before playing it: everything but the probabilities."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Self
 
 from hbelief.errors import counted
@@ -9,36 +9,41 @@ from hbelief.tasks.task import Block, Task
 
 @dataclass(frozen=True)
 class Structure:
-    """Of one kind of block. `trials`, `n_forced` and `reversals` count within each context."""
+    """Of one kind of block. `trials` and `n_forced` count within each context."""
 
     options: tuple[int, ...]
     """How many each context has."""
     trials: int
     n_forced: int
     shows_forgone: bool
-    reversals: tuple[int, ...]
-    drift: float
+    changes: str
+    """How the probabilities change within the block, in words; empty if they do not."""
+    blank: Block = field(compare=False, repr=False)
+    """The block with every probability 0."""
 
     @classmethod
     def of(cls, block: Block) -> Self:
-        options, reversals = tuple(map(len, block.contexts)), tuple(sorted(block.reversals))
-        return cls(options, block.trials, block.n_forced, block.feedback == "full", reversals, block.drift)
+        options = tuple(map(len, block.contexts))
+        reversing = f" in contexts {sorted(block.reversing)}" if block.reversing else ""
+        changes = [
+            f"reversals at {sorted(block.reversals)} by {block.reversal}{reversing}" if block.reversals else "",
+            f"drift {block.drift:g}" if block.drift else "",
+            f"pull {block.pull:g}" if block.pull else "",
+        ]
+        blank = block.model_copy(update={"contexts": [[0.0] * size for size in options]})
+        shows_forgone = block.feedback == "full"
+        return cls(options, block.trials, block.n_forced, shows_forgone, ", ".join(filter(None, changes)), blank)
 
     @property
     def length(self) -> int:
         return self.trials * len(self.options)
-
-    @property
-    def chances_change(self) -> bool:
-        return bool(self.reversals or self.drift)
 
     def __str__(self) -> str:
         parts = [
             f"{counted(len(self.options), 'context')} of {'/'.join(map(str, dict.fromkeys(self.options)))} options",
             counted(self.trials, "trial") + (f" ({self.n_forced} forced)" if self.n_forced else ""),
             "full feedback" if self.shows_forgone else "partial feedback",
-            f"reversals at {list(self.reversals)}" if self.reversals else "",
-            f"drift {self.drift:g}" if self.drift else "",
+            self.changes,
         ]
         return ", ".join(filter(None, parts))
 

@@ -52,7 +52,7 @@ def run(
         overwrite: Start afresh, unless the transcript holds a language model's answers.
     """
     task, agent = get_task(task), get_agent(agent)
-    _check(task, subjects, seed)
+    _check(task, agent, subjects, seed)
     if (concurrency is not None and concurrency < 1) or (max_calls is not None and max_calls < 0):
         raise InputError("--concurrency must be at least 1, and --max-calls at least 0.")
     if batch and not isinstance(agent, AnthropicAgent):
@@ -87,7 +87,7 @@ def run(
 def dry_run(task: TaskLike, agent: AgentLike, *, subjects: int = 50, seed: int = 0) -> str:
     """A prompt, and the calls and tokens that a run would take. Needs no key, and calls and writes nothing."""
     task, agent = get_task(task), get_agent(agent)
-    _check(task, subjects, seed)
+    _check(task, agent, subjects, seed)
     if not isinstance(agent, LanguageAgent):
         return f"{subjects * task.n_trials:,} trials. This agent is no language model, so there is no prompt."
     blocks = schedule_for(task, seed, 0)
@@ -95,7 +95,9 @@ def dry_run(task: TaskLike, agent: AgentLike, *, subjects: int = 50, seed: int =
     return rehearse(agent, Player(task, blocks, seed, 0, agent.attempts), subjects)
 
 
-def _check(task: Task, subjects: int, seed: int) -> None:
+def _check(task: Task, agent: Agent | Simulation, subjects: int, seed: int) -> None:
+    if isinstance(agent, Simulation):
+        agent.check(task)
     if not (isinstance(subjects, Integral) and isinstance(seed, Integral) and subjects > 0 and seed >= 0):
         raise InputError("--subjects must be a whole number above 0, and --seed one of 0 or more.")
     if subjects * task.n_trials > MAX_ROWS:

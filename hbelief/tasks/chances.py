@@ -21,7 +21,7 @@ def chances_over_time(block: Block, context: int, first: Floats, rng: np.random.
             chances[begin] = _reversed(chances[begin], block)
         # Each stretch also steps into the trial that the next one reverses.
         if block.drift:
-            _walk(chances[begin : end + 1].reshape(-1, first.size), block.pull)
+            _walk(chances[begin : end + 1].reshape(len(chances[begin : end + 1]), first.size), block.pull)
         else:
             chances[begin + 1 : end + 1] = chances[begin]
     return chances
