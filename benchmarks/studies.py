@@ -9,7 +9,7 @@ from typing import Any
 import pandas as pd
 
 import hbelief as hb
-from hbelief.design.design import design_of
+from hbelief.design.building import design_of
 from hbelief.engine.likelihood import likelihood_of
 from hbelief.inference.convergence import Convergence
 from hbelief.inference.posterior import PosteriorFit, sample_posterior, seed_for

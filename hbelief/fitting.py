@@ -10,16 +10,19 @@ from platform import python_version
 from typing import Any
 
 from hbelief.behaviour.checks import behaviour_tables
-from hbelief.design.design import design_of
+from hbelief.design.building import design_of
+from hbelief.design.design import Design
 from hbelief.engine.identify import prepare
 from hbelief.engine.likelihood import Engine, Likelihood
-from hbelief.inference.controls import controls_of, leading_learner
-from hbelief.inference.coordinates import check_targets
+from hbelief.errors import listing
+from hbelief.inference.controls import controls_of, default_controls
+from hbelief.inference.coordinates import check_targets, notes_on_unused
 from hbelief.inference.map import fit_map
 from hbelief.inference.posterior import Sampling, fit_posterior
 from hbelief.inference.priors import Priors, resolve_priors
 from hbelief.inference.records import LearnerRecord, Method, Settings
-from hbelief.learners.lookup import LearnerLike, get_learner, get_learners
+from hbelief.learners.contract import Learner
+from hbelief.learners.lookup import LearnerLike, get_learners
 from hbelief.learners.table import distinguishable
 from hbelief.logs.log import ChoiceLog
 from hbelief.logs.read import as_log
@@ -30,12 +33,14 @@ from hbelief.result import Result
 from hbelief.store.saving import Folder, open_folder
 from hbelief.tasks.task import Task, TaskLike, get_task
 
+type Learners = LearnerLike | Sequence[LearnerLike] | None
+
 _PACKAGES = ("hbelief", "pymc", "pytensor", "nutpie", "numba", "arviz", "bambi", "numpy", "scipy", "pandas")
 
 
 def fit(
     log: ChoiceLog | Source,
-    learners: LearnerLike | Sequence[LearnerLike] | None = None,
+    learners: Learners = None,
     *,
     formulas: str | Sequence[str] = (),
     share_predictors: bool = True,
@@ -70,7 +75,15 @@ def fit(
     formulas = [formulas] if isinstance(formulas, str) else list(formulas)
     task_name = None if task is None else "given in Python" if isinstance(task, Task) else Path(task).name
     settings = Settings(
-        method, seed, engine, sampling or Sampling(), formulas, bool(share_predictors), bool(correlated), task_name
+        method,
+        seed,
+        engine,
+        sampling or Sampling(),
+        formulas,
+        bool(share_predictors),
+        bool(correlated),
+        learners is None,
+        task_name,
     )
     log, shown = as_log(log), Progress(progress)
     if played := None if task is None else get_task(task):
@@ -93,6 +106,8 @@ def fit(
     if out is None:
         return _carry_out(plan, likelihoods, played, None, shown)
     with open_folder(Path(out), plan, overwrite) as folder:
+        if stale := folder.left_behind:
+            shown.say(f"Note: {listing(stale)} in {out} came from the fits that are being replaced. Make them again.")
         result = _carry_out(plan, likelihoods, played, folder, shown)
         with shown.bar("Writing the tables and the report"):
             folder.finish(result)
@@ -100,17 +115,27 @@ def fit(
     return result
 
 
+def _named_or_default(log: ChoiceLog, learners: Learners) -> list[Learner]:
+    return get_learners((distinguishable(log.lanes) or "rw") if learners is None else learners)
+
+
+def checked_design(log: ChoiceLog, learners: Learners, formulas: Sequence[str], shared: bool = True) -> Design:
+    """The formulas, held against the log and every learner that might be fitted. This compiles nothing."""
+    design, wanted = design_of(log, formulas, shared), _named_or_default(log, learners)
+    check_targets(design, [*wanted, *(each for one in wanted if learners is None for each in controls_of(one, log))])
+    return design
+
+
 def _likelihoods(
-    log: ChoiceLog, learners: LearnerLike | Sequence[LearnerLike] | None, settings: Settings, priors: Priors
+    log: ChoiceLog, learners: Learners, settings: Settings, priors: Priors
 ) -> tuple[list[Likelihood], list[str]]:
     """What there is to fit, and notes on any learner that was changed or left out."""
-    wanted = get_learners((distinguishable(log.lanes) or "rw") if learners is None else learners)
-    possible = [control for each in wanted if learners is None and each.contrasts for control in controls_of(each, log)]
-    check_targets(design_of(log, settings.formulas), [*wanted, *possible])
-    likelihoods, notes = prepare(wanted, log.lanes, settings.engine)
-    if possible and (leader := leading_learner(log, likelihoods, priors)):
-        return prepare([*wanted, *controls_of(get_learner(leader.name), log)], log.lanes, settings.engine)
-    return likelihoods, notes
+    design = checked_design(log, learners, settings.formulas, settings.share_predictors)
+    likelihoods, notes = prepare(wanted := _named_or_default(log, learners), log.lanes, settings.engine)
+    if learners is None:
+        controls = default_controls(log, likelihoods, [each.target for each in design.formulas], priors)
+        likelihoods, notes = prepare([*wanted, *controls], log.lanes, settings.engine)
+    return likelihoods, notes + [note for each in likelihoods for note in notes_on_unused(each.learner, design)]
 
 
 def _carry_out(

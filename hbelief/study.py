@@ -58,10 +58,22 @@ class Study(Strict):
         reading = {"columns", "missed", "where", "score_where", "options", "initial_value", "covariates"}
         log = read_log(self.logs, **self.model_dump(include=reading))
         if self.formulas:
-            from hbelief.design.design import design_of
+            from hbelief.design.building import design_of
 
             design_of(log, self.formulas)
         return log
+
+    def describe_formulas(self, log: ChoiceLog) -> dict[str, str]:
+        """What was understood of them, once their left sides are known to be parameters."""
+        if not self.formulas:
+            return {}
+        from hbelief.fitting import checked_design
+
+        design = checked_design(log, self.learners, self.formulas)
+        return {
+            "Formulas": "; ".join(each.text for each in design.formulas),
+            "Effects": "; ".join(map(design.in_words, design.effects)) or "none",
+        }
 
     def fit(
         self, out: str | os.PathLike[str] | None = None, *, overwrite: bool = False, progress: bool = True

@@ -64,6 +64,11 @@ def test_check_says_what_it_understood_and_writes_the_standard_format(run, optim
     assert hb.read_log("clean.csv").fingerprint == hb.read_log(optimists).fingerprint
 
 
+def test_check_says_what_it_understood_of_a_formula(run):
+    assert "group[patient] against control" in run("check", "--study", str(ROOT / "models" / "groups.toml"))[1]
+    assert "Did you mean 'asymmetry'" in run("check", "log.csv", "--formula", "asymetry ~ context")[2]
+
+
 def test_a_study_file_holds_the_options_and_the_command_line_overrides_it(run, tmp_path):
     study = str(ROOT / "models" / "study.toml")
     assert run("fit", "--study", study, "--out", "out", "--seed", "7", "--prior", "alpha_map=Beta(2, 2)")[0] == 0

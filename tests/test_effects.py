@@ -15,7 +15,7 @@ from tests.studies import PAIR, study, with_predictors
 from tests.test_posterior import density_at, expanded_at, sampler_for
 
 MODELS = [
-    (["asymmetry ~ group * scale(age) + context + (1 | site)"], False),
+    (["asymmetry ~ group * scale(age) + context + (1 | subject) + (1 | site)"], False),
     (["beta ~ context + (context | subject)"], True),
 ]
 

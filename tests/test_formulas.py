@@ -8,10 +8,11 @@ from hypothesis import strategies as st
 from scipy import stats
 
 import hbelief as hb
-from hbelief.design.design import design_of
+from hbelief.design.building import design_of
 from hbelief.inference.hierarchy import Hierarchy
 from hbelief.inference.population import effects, overall
-from tests.studies import with_predictors
+from hbelief.inference.two_stage import _least_squares
+from tests.studies import study, with_predictors
 
 
 @pytest.fixture(scope="module")
@@ -65,6 +66,14 @@ def test_where_a_predictor_enters(frame, learner, formulas, shared, entered):
         ("asymmetry ~ open(age)", "Cannot evaluate"),
         ("asymmetry ~ 0 + group", "drops the intercept"),
         ("asymmetry ~ group +", "Cannot read the formula"),
+        ("asymmetry ~ group, age", "cannot go on with ','"),
+        ("asymmetry ~ age group", "cannot go on with 'group'"),
+        ("asymmetry ~ group) + age", "cannot go on"),
+        ("asymmetry ~ group + 1 | site", "needs parentheses"),
+        ("asymmetry ~ age**2", "not powers"),
+        ("asymmetry ~ age + I(age**2)", "both come from 'age'"),
+        ("asymmetry ~ log(age)", "np.log"),
+        ("asymmetry ~ dose", "is empty for 12 subjects"),
         ("group", "names no parameter"),
     ],
 )
@@ -73,6 +82,7 @@ def test_a_faulty_formula_is_explained_before_anything_compiles(frame, formula, 
     third = frame["subject"] == "s3"
     odd = frame.assign(
         constant=3,
+        dose=frame["age"].where(frame["context"] == "x"),
         months=frame["age"] * 12,
         coded=frame["group"] == "a",
         gappy=frame["age"].mask(third),
@@ -83,13 +93,63 @@ def test_a_faulty_formula_is_explained_before_anything_compiles(frame, formula, 
 
 
 def test_spelling_and_blank_cells_do_not_matter(frame):
-    only_first = frame.assign(age=frame["age"].where(frame["trial"] == 1))
+    only_first = frame.assign(age=frame["age"].where(frame.groupby(["subject", "context"]).cumcount() == 0))
     plain, other = design_of(hb.read_log(frame), "beta ~ age"), design_of(hb.read_log(only_first), "beta  ~\xa0Age")
     np.testing.assert_array_equal(plain.matrix(plain.terms[0]), other.matrix(other.terms[0]))
 
 
 def test_the_reference_level_can_be_chosen(frame):
     assert list(design_of(hb.read_log(frame), "beta ~ T(group, “b”)").effects) == ['T(group, "b")[a]']
+
+
+def test_the_reference_is_first_in_the_alphabet_whatever_its_case(frame):
+    log = hb.read_log(frame.replace({"group": {"a": "control", "b": "Patient"}}))
+    assert list(design_of(log, "beta ~ group").effects) == ["group[Patient]"]
+
+
+@pytest.mark.parametrize(
+    ("written", "terms"),
+    [
+        ("group * context", "group, context, group:context, (context | subject)"),
+        ("context + (1 | Subject)", "context"),
+        ("group + (1 | site/subject)", "group, (1 | site)"),
+    ],
+)
+def test_an_effect_within_subjects_varies_between_them_unless_the_formula_says_not(frame, written, terms):
+    assert ", ".join(map(str, design_of(hb.read_log(frame), f"beta ~ {written}").terms)) == terms
+
+
+def test_a_rate_that_one_condition_never_uses_gets_no_effect():
+    table = hb.run("agency", "agency-3:alpha_pos_free=0.4,alpha_neg_free=0.1,alpha_forced=0.2,beta=3", subjects=5).table
+    result = hb.fit(table, "agency-3", formulas="alpha_forced ~ agency", method="map", progress=False)
+    assert not result.effects["quantity"].str.startswith("alpha_forced").any() and len(result.effects)
+    assert "agency has no effect on alpha_forced" in result.notes[-1]
+
+
+def test_a_formula_about_another_learners_rate_gets_controls_too():
+    frame = with_predictors(
+        study("confirmatory", {"alpha_conf": 0.5, "alpha_disconf": 0.1, "beta": 6}, 6, forgone=True)
+    )
+    verdict = hb.fit(frame, formulas="alpha_neg_unchosen ~ group", method="map", progress=False).verdict
+    assert verdict.claims["alpha_neg_unchosen:group[b]"].finding.learner == "four-rate+trace+v0+decay"
+
+
+def test_map_alone_claims_nothing_of_subjects_who_come_in_groups(frame):
+    plain, grouped = (
+        hb.fit(frame, "asymmetric", formulas=each, method="map", progress=False) for each in ((), "beta ~ (1 | site)")
+    )
+    assert (plain.verdict.asymmetry, grouped.verdict.asymmetry) == (1, 0)
+
+
+@pytest.mark.parametrize(("n_patients", "least"), [(2, 0), (15, 0.02)])
+def test_clustered_errors_are_not_too_small_for_a_small_group(n_patients, least):
+    rng, subject = np.random.default_rng(0), np.repeat(np.arange(30), 2)
+    columns = np.column_stack([np.ones(60), subject < n_patients, np.tile([0, 1], 30)])
+    tests = [
+        _least_squares(columns, rng.normal(size=30)[subject] + rng.normal(size=60), np.array([0, 1, 0]), subject)
+        for _ in range(400)
+    ]
+    assert least <= np.mean([each["p"] < 0.05 for each in tests]) < 0.09
 
 
 def drawn(hierarchy, seed=0):
@@ -165,6 +225,12 @@ def test_covariates_join_by_subject(optimists, tmp_path, saved):
     (tmp_path / "people.csv").write_bytes(saved.encode())
     log = hb.read_log(optimists, covariates=tmp_path / "people.csv", where="age < 35")
     assert log.table.groupby("subject")[["group", "age"]].first().to_numpy().tolist() == [["a", 20.5], ["b", 31]]
+
+
+def test_covariates_fill_a_column_that_the_log_has_only_in_part(frame):
+    people = frame.groupby("subject", as_index=False)["age"].first()
+    log = hb.read_log(frame.assign(age=frame["age"].where(frame["trial"] == 1)), covariates=people)
+    assert log.table["age"].tolist() == frame["age"].tolist()
 
 
 @pytest.mark.parametrize(

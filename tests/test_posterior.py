@@ -5,7 +5,7 @@ import pytest
 from scipy.special import expit
 
 import hbelief as hb
-from hbelief.design.design import design_of
+from hbelief.design.building import design_of
 from hbelief.engine.likelihood import likelihood_of
 from hbelief.inference.convergence import check_convergence
 from hbelief.inference.priors import resolve_priors

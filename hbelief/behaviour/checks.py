@@ -53,9 +53,11 @@ def _points(analysis: Analysis, learner: Learner) -> Floats:
 
 
 def _groups(design: Design) -> pd.Series | None:
-    """Each lane's level of the first predictor that forms groups."""
-    for predictor in design.predictors.values():
+    """Each lane's level of the first predictor that forms groups. The regressions know of no other grouping."""
+    for predictor in () if design.has_groupings else design.predictors.values():
         column = design.conditions.table[predictor.columns[0]]
         if len(predictor.columns) == 1 and (predictor.baseline or column.nunique() <= MAX_GROUPS_OF_ONE_SUBJECT):
-            return column.take(design.conditions.of_lane).reset_index(drop=True)
+            levels = sorted(map(str, column.sort_values().unique()), key=lambda each: each != predictor.baseline)
+            by_lane = column.astype("str").take(design.conditions.of_lane).reset_index(drop=True)
+            return by_lane.astype(pd.CategoricalDtype(levels))
     return None

@@ -98,13 +98,15 @@ def check(
 
     if out and out.is_file() and not overwrite:
         raise InputError(f"{out} already exists. Choose another file, or pass --overwrite to replace it.")
-    log = _study(
+    wanted = _study(
         study, logs, columns=column, missed=missed, where=where, score_where=score_where, options=options,
         initial_value=initial_value, covariates=covariates, formulas=formula,
-    ).read_log()  # fmt: skip
+    )  # fmt: skip
+    log = wanted.read_log()
+    of_formulas = wanted.describe_formulas(log)
     if out:
         log.write(out)
-    lines = summarise(log) | {"Learners it tells apart": ", ".join(distinguishable(log.lanes)) or "none"}
+    lines = summarise(log) | {"Learners it tells apart": ", ".join(distinguishable(log.lanes)) or "none"} | of_formulas
     for name, line in lines.items():
         print(f"{name:<25}{line}")
     for note in log.reading.notes:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from hbelief.arrays import Integers
+from hbelief.arrays import Floats, Integers
 from hbelief.errors import InputError, column_hint, counted, listing
 from hbelief.logs import cells
 from hbelief.logs.log import ChoiceLog
@@ -18,6 +18,12 @@ class Conditions(NamedTuple):
     subject: Integers  # (condition,)
     of_lane: Integers  # (lane,)
 
+    @property
+    def weights(self) -> Floats:
+        """Subjects count equally, and so do each one's conditions."""
+        counts = np.bincount(self.subject)
+        return 1 / (counts[self.subject] * len(counts))
+
 
 def conditions_of(log: ChoiceLog, columns: Sequence[str]) -> Conditions:
     by_lane = pd.DataFrame({name: _by_lane(log, name) for name in columns}, index=range(len(log.lanes.length)))
@@ -27,7 +33,7 @@ def conditions_of(log: ChoiceLog, columns: Sequence[str]) -> Conditions:
 
 
 def _by_lane(log: ChoiceLog, name: str) -> pd.Series:
-    """Blank cells, as on missed trials, take the value of their lane, or else the one value of their subject."""
+    """Blank cells, as on missed trials, take the value of their lane. A whole lane may be blank because it differs."""
     key = name if name in log.table else cells.header_key(name)
     if key not in log.table:
         raise InputError(
@@ -48,14 +54,13 @@ def _by_lane(log: ChoiceLog, name: str) -> pd.Series:
             "blocks and contexts. If values do start afresh there, say so with --column block=..."
         )
     by_lane = of_lanes.first()
-    of_subjects = by_lane.groupby(lanes.subject)
-    if (of_subjects.nunique() <= 1).all():
-        by_lane = of_subjects.transform("first")
     if lacking := list(dict.fromkeys(subjects[lanes.subject[by_lane.isna().to_numpy()]])):
         raise InputError(
             f"The predictor {name!r} is empty for {counted(len(lacking), 'subject')}, or for some of their blocks: "
-            f"{listing(lacking)}. Fill it in, or leave those trials out with --where."
+            f"{listing(lacking)}. Fill it in, or leave those trials out with --where. Among numbers, a word such as "
+            "'none' counts as empty."
         )
     if isinstance(by_lane.dtype, pd.CategoricalDtype):
-        return pd.Series(cells.naturally_sorted(by_lane.array).as_ordered())
+        levels = sorted(by_lane.unique(), key=lambda each: cells.natural_key(each.casefold()))
+        return by_lane.cat.set_categories(levels, ordered=True)
     return by_lane.astype(np.int64) if (by_lane == by_lane.round()).all() and by_lane.abs().max() < 1e15 else by_lane

@@ -3,10 +3,12 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import combinations
+from itertools import combinations, pairwise
 from typing import Any, NamedTuple
 
 from formulae import model_description
+from formulae.parser import Parser
+from formulae.scanner import Scanner
 
 from hbelief.errors import InputError
 
@@ -35,6 +37,8 @@ class Formula:
     """Without the intercept and `(1 | subject)`, which every parameter has."""
     parsed: dict[str, Any]
     """Each predictor and factor as `formulae` holds it, by name."""
+    names_subject: bool
+    """Whether it says itself what varies by subject."""
 
 
 def parse_formula(text: str) -> Formula:
@@ -42,6 +46,7 @@ def parse_formula(text: str) -> Formula:
     # Word processors and chat windows swap these for the plain ones.
     plain = re.sub(r"\s+", " ", str(text).translate(str.maketrans("“”‘’∼", "\"\"''~"))).strip()  # noqa: RUF001
     try:
+        _check_tokens(plain)
         model = model_description(plain)
         target, common = model.response.term.name if model.response else None, model.common_terms
     except Exception as error:
@@ -52,13 +57,36 @@ def parse_formula(text: str) -> Formula:
         raise InputError(f"The formula {text!r} drops the intercept, which is the population's mean. Keep it.")
     parts = [(_parts(each), []) for each in common] + [(_parts(t.expr), _parts(t.factor)) for t in model.group_terms]
     terms = [Term(*(tuple(each.name for each in side) for side in both)) for both in parts]
+    terms = [
+        each._replace(factor=SUBJECT) if [n.lower() for n in each.factor] == [*SUBJECT] else each for each in terms
+    ]
+    names_subject = any(each.factor == SUBJECT for each in terms)
     terms = [each for each in terms if each not in (Term(()), Term((), SUBJECT))]
     for term in terms:
         for size in range(1, len(term.predictors) + bool(term.factor)):
             for needed in map(Term, combinations(term.predictors, size)):
                 if not any(map(needed.same_as, terms)):
                     raise InputError(f"The formula {text!r} has {term} without {needed}. Add '+ {needed}'.")
-    return Formula(plain, target, terms, {each.name: each for both in parts for side in both for each in side})
+    parsed = {each.name: each for both in parts for side in both for each in side}
+    subject = model_description(SUBJECT[0]).common_terms[-1].components[0]
+    return Formula(plain, target, terms, parsed | {subject.name: subject}, names_subject)
+
+
+def _check_tokens(text: str) -> None:
+    """formulae stops at the first thing that it cannot use, and drops the rest without a word."""
+    parser = Parser(tokens := Scanner(text).scan())
+    depth = 0
+    for before, token in pairwise(tokens):
+        depth += token.kind.startswith("LEFT_") - token.kind.startswith("RIGHT_")
+        if not depth and token.kind == "PIPE":
+            raise ValueError("a term with | needs parentheses, as in (1 | site)")
+        if not depth and token.kind == "STAR_STAR" and before.kind != "RIGHT_PAREN":
+            raise ValueError(f"** makes interactions, not powers. For a curve, write poly({before.lexeme}, 2)")
+    parser.parse()
+    if not parser.at_end():
+        raise ValueError(
+            f"it cannot go on with {parser.peek().lexeme!r}. Join terms with +, and write a gap in a name as _"
+        )
 
 
 def _parts(term: Any) -> list[Any]:

@@ -25,9 +25,7 @@ class Margin(NamedTuple):
 
 def margins_of(design: Design) -> list[Margin]:
     read = [each.columns for each in design.predictors.values()]
-    columns = [
-        name for name in design.conditions.table if [name] in read and all(e == [name] for e in read if name in e)
-    ]
+    columns = [name for name in design.conditions.table if [name] in read]
     margins = []
     for column in columns:
         partners = [

@@ -107,5 +107,7 @@ def _evaluated(parsed: Any, table: pd.DataFrame) -> Any:
     except Exception as error:
         labels = [name for name in table if isinstance(table[name].dtype, pd.CategoricalDtype)]
         hint = f" {labels[0]!r} holds the labels {listing(table[labels[0]].cat.categories)}." if labels else ""
+        if isinstance(error, KeyError):
+            hint = " There is no such function. NumPy's are written like np.log(dose)."
         raise InputError(f"Cannot evaluate the predictor {parsed.name!r}: {str(error).rstrip('.')}.{hint}") from error
     return found

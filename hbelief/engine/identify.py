@@ -6,7 +6,7 @@ from itertools import islice, permutations
 
 import numpy as np
 
-from hbelief.arrays import Floats
+from hbelief.arrays import Flags, Floats
 from hbelief.engine.kernel import obstacles
 from hbelief.engine.likelihood import Engine, Likelihood, likelihood_of
 from hbelief.errors import InputError, listing
@@ -43,6 +43,11 @@ def prepare(learners: Sequence[Learner], lanes: Lanes, engine: Engine) -> tuple[
                 f"{listing(obstacles(likelihood.step))}."
             )
     return [kept[each.name] for each in learners if each.name in kept], notes
+
+
+def parameters_in_use(likelihood: Likelihood) -> Flags:
+    """(parameter, subject): whether it changes the probability of any of their choices."""
+    return (np.abs(likelihood.value_and_gradient(_probes(likelihood))[1]) > 1e-11).any(axis=0)
 
 
 def _are_one_model(first: Likelihood, second: Likelihood) -> bool:

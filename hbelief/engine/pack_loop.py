@@ -39,7 +39,7 @@ def trace_width(step: Step, n_options: int) -> int:
     return 1 + n_options * (1 + len(step.state))
 
 
-class _Register:
+class Register:
     """A vector that changes between iterations."""
 
     def __init__(self, first: Vector) -> None:
@@ -102,10 +102,10 @@ class PackLoop:
         self._fixed[step.initial_value] = simd.load(builder, at.scale, 0)
         self._fixed[step.trial.zero] = simd.load(builder, at.scale, 1)
         start = lower(builder, self.carried.start, self._fixed)
-        self._options = [[_Register(each) for each in start] for _ in range(self.n_options)]
+        self._options = [[Register(each) for each in start] for _ in range(self.n_options)]
         zero, one = simd.constant(builder, 0), simd.constant(builder, 1)
-        self._log_likelihood, self._product = _Register(zero), _Register(one)
-        self._gradient = [_Register(zero) for _ in self.carried.logit_tangents]
+        self._log_likelihood, self._product = Register(zero), Register(one)
+        self._gradient = [Register(zero) for _ in self.carried.logit_tangents]
 
         end, stride = builder.add(first_row, n_rows), n_rows.type(_TRIALS_PER_LOG)
         with cgutils.for_range_slice(builder, first_row, end, stride) as (begin, _):

@@ -10,7 +10,8 @@ import xarray as xr
 from scipy import special, stats
 
 from hbelief.arrays import Floats
-from hbelief.design.design import Design, design_of
+from hbelief.design.building import design_of
+from hbelief.design.design import Design
 from hbelief.inference.effects import effects_table
 from hbelief.inference.map import MapFit
 from hbelief.inference.posterior import PosteriorFit

@@ -63,12 +63,18 @@ def claim_of(analysis: Analysis, carrier: LearnerRecord, quantity: str, winner: 
 
 def _own_doubt(analysis: Analysis, main: Finding, family: Sequence[Finding]) -> str | None:
     if not main.estimate.trusted:
-        why = "The chains did not converge" if main.posterior else "The estimates do not vary"
+        why = (
+            "The chains did not converge"
+            if main.posterior
+            else "The estimates are too few or too alike for an interval"
+        )
         return f"{why}, so this cannot be relied on."
     if not main.estimate.sign:
         return "That is compatible with 0. More subjects, or more trials for each, would narrow it."
     if len(analysis.log.subjects) < MIN_SUBJECTS:
         return f"But a claim about a population takes at least {MIN_SUBJECTS} subjects."
+    if analysis.design.has_groupings and not main.posterior:
+        return "But MAP tests take subjects to be independent, and these come in groups. Fit the posterior too."
     if agreed_sign(each.estimate for each in family):
         return None
     if failed := [each.learner for each in family if not each.estimate.trusted]:

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from hbelief.engine.likelihood import Likelihood
+from hbelief.inference.coordinates import targets_of
 from hbelief.inference.map import bic_of, optima
 from hbelief.inference.priors import Priors, default_priors, resolve_priors
 from hbelief.learners.add_ons import with_add_ons
@@ -34,6 +35,19 @@ def controls_of(learner: Learner, log: ChoiceLog) -> list[Learner]:
         *(with_add_ons(learner, each) for each in every),
         *(with_add_ons(each, *every) for each in (learner, BUILT_IN[SYMMETRIC])),
     ]
+
+
+def default_controls(
+    log: ChoiceLog, likelihoods: Sequence[Likelihood], targets: Sequence[str], priors: Priors
+) -> list[Learner]:
+    """Those of the leading learner and, for a formula about a parameter that it lacks, of the best that has it."""
+    controls: list[Learner] = []
+    for target in (None, *targets):
+        if not any(target in targets_of(each) for each in controls):
+            having = [each for each in likelihoods if target in (None, *targets_of(each.learner))]
+            if leader := leading_learner(log, having, priors):
+                controls += controls_of(BUILT_IN[leader.name], log)
+    return list(dict.fromkeys(controls))
 
 
 def leading_learner(log: ChoiceLog, likelihoods: Sequence[Likelihood], priors: Priors) -> Learner | None:

@@ -2,10 +2,16 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import lru_cache
 
+import numpy as np
+
+from hbelief.arrays import Flags
 from hbelief.design.design import Design
 from hbelief.design.formula import Term
-from hbelief.errors import InputError, column_hint, listing
+from hbelief.engine.identify import parameters_in_use
+from hbelief.engine.likelihood import likelihood_of
+from hbelief.errors import InputError, column_hint, in_prose, listing
 from hbelief.learners.add_ons import parameters_added_by
 from hbelief.learners.contract import Learner
 from hbelief.learners.contrast import Contrast
@@ -70,7 +76,40 @@ def check_targets(design: Design, learners: Sequence[Learner]) -> None:
 
 
 def directions_of(term: Term, learner: Learner, design: Design) -> list[Coordinate]:
-    """Where a term enters. Sharing keeps a group that differs in one parameter from seeming to differ in another."""
+    """Where a term enters."""
+    return [each for each in _wanted_directions(term, learner, design) if _is_estimable(term, each, learner, design)]
+
+
+def notes_on_unused(learner: Learner, design: Design) -> list[str]:
+    return [
+        f"{term} has no effect on {in_prose(left)} of {learner.name}: the log never uses "
+        f"{'it' if len(left) == 1 else 'them'} at some level of that predictor."
+        for term in design.fixed_terms
+        if (
+            left := [
+                e.name for e in _wanted_directions(term, learner, design) if not _is_estimable(term, e, learner, design)
+            ]
+        )
+    ]
+
+
+@lru_cache(maxsize=32)
+def _in_use(learner: Learner, design: Design) -> dict[str, Flags]:
+    used = parameters_in_use(likelihood_of(learner, design.lanes.regrouped(design.conditions.of_lane)))
+    return dict(zip(learner.parameter_names, used, strict=True))
+
+
+def _is_estimable(term: Term, direction: Coordinate, learner: Learner, design: Design) -> bool:
+    """A rate for forced trials cannot differ between blocks with and without them: its prior would seem to."""
+    used = np.all([_in_use(learner, design)[name] for name in direction.loadings], axis=0)
+    if used.all() or not term.predictors:
+        return True
+    columns = np.column_stack([np.ones(used.sum()), design.matrix(term)[used]])
+    return bool(used.any() and np.linalg.matrix_rank(columns) == columns.shape[1])
+
+
+def _wanted_directions(term: Term, learner: Learner, design: Design) -> list[Coordinate]:
+    """Sharing keeps a group that differs in one parameter from seeming to differ in another."""
     targets, coordinates = set(targets_of(learner)), coordinates_of(learner)
     named = {each.target for each in design.formulas if any(map(term.same_as, each.terms))} & targets
     exempt = {each.target for each in design.formulas} - {each.target for each in design.formulas if each.terms}

@@ -6,7 +6,6 @@ import numpy as np
 import pandas as pd
 
 from hbelief.design.design import Design
-from hbelief.design.formula import SUBJECT
 from hbelief.inference.map import MapFit
 from hbelief.inference.posterior import PosteriorFit
 
@@ -52,7 +51,7 @@ def _sign(interval: Mapping[str, float]) -> int:
 
 def _reason(design: Design, fit: PosteriorFit, quantity: str, at_bound: float) -> str:
     """The likeliest one, by rules of thumb."""
-    if any(each.factor not in ((), SUBJECT) for each in design.terms):
+    if design.has_groupings:
         return "grouping"
     if at_bound >= _MANY_AT_BOUND:
         return "bound"

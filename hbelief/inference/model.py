@@ -6,7 +6,7 @@ import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
 
-from hbelief.design.design import design_of
+from hbelief.design.building import design_of
 from hbelief.engine.likelihood import Engine, Likelihood, likelihood_of
 from hbelief.errors import InputError
 from hbelief.inference import population as reported

@@ -26,6 +26,7 @@ class Settings:
     formulas: Sequence[str] = ()
     share_predictors: bool = True
     correlated: bool = False
+    default_learners: bool = False
     task: str | None = None
     """The name of the task on which predictions were checked."""
 

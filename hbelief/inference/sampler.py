@@ -12,7 +12,8 @@ from joblib import cpu_count
 from nutpie.compile_pymc import CompiledPyMCModel
 
 from hbelief.arrays import Floats
-from hbelief.design.design import Design, design_of
+from hbelief.design.building import design_of
+from hbelief.design.design import Design
 from hbelief.engine.likelihood import KernelLikelihood, Likelihood
 from hbelief.errors import InputError
 from hbelief.inference.c_functions import CompiledPrior, compile_prior

@@ -46,16 +46,15 @@ def _least_squares(columns: Floats, values: Floats, contrast: Floats, subject: I
         return {}
     solver = np.linalg.pinv(columns)
     influence, residuals = contrast @ solver, values - columns @ (solver @ values)
-    between = np.linalg.matrix_rank(pd.DataFrame(columns).groupby(subject).mean().to_numpy(), tol=1e-9)
-    n_subjects, mean = len(set(subject)), float(influence @ values)
-    df = n_subjects - between
+    mean, df = float(influence @ values), float(len(values) - columns.shape[1])
     if df < 1 or np.abs(residuals).max() < 1e-6:
         return {"mean": mean}
-    if n_subjects == len(values):
-        variance = (influence @ influence) * (residuals @ residuals) / df
+    if len(set(subject)) == len(values):
+        variance = float((influence @ influence) * (residuals @ residuals) / df)
+    elif clustered := _clustered(columns, residuals, influence, subject):
+        variance, df = clustered
     else:
-        # For two conditions of every subject, this correction gives exactly the paired t-test.
-        variance = (np.bincount(subject, influence * residuals) ** 2).sum() * n_subjects / df
+        return {"mean": mean}
     t, half_width = mean / np.sqrt(variance), stats.t.ppf(0.975, df) * np.sqrt(variance)
     return {
         "mean": mean,
@@ -65,3 +64,22 @@ def _least_squares(columns: Floats, values: Floats, contrast: Floats, subject: I
         "df": df,
         "p": 2 * stats.t.sf(abs(t), df),
     }
+
+
+def _clustered(columns: Floats, residuals: Floats, influence: Floats, subject: Integers) -> tuple[float, float] | None:
+    """The CR2 variance and its degrees of freedom (Bell and McCaffrey 2002), which allow for small groups.
+
+    For two conditions of every subject they give the paired t-test. None if one subject alone decides the effect.
+    """
+    basis, adjusted = np.linalg.qr(columns)[0], np.empty_like(influence)
+    for own in np.split(np.arange(len(subject)), np.flatnonzero(np.diff(subject)) + 1):
+        left, directions = np.linalg.eigh(np.eye(len(own)) - basis[own] @ basis[own].T)
+        along, free = influence[own] @ directions, left > 1e-9
+        if np.abs(along[~free]).sum() > 1e-9 * np.abs(influence).max():
+            return None
+        adjusted[own] = directions[:, free] @ (along[free] / np.sqrt(left[free]))
+    starts = np.flatnonzero(np.diff(subject, prepend=-1))
+    squares, explained = np.add.reduceat(adjusted**2, starts), np.add.reduceat(adjusted[:, None] * basis, starts)
+    shared = (explained**2).sum(axis=1)
+    spread = squares @ squares - 2 * squares @ shared + ((explained.T @ explained) ** 2).sum()
+    return (np.add.reduceat(adjusted * residuals, starts) ** 2).sum(), (squares - shared).sum() ** 2 / spread

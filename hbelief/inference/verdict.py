@@ -62,8 +62,11 @@ def verdict_on(analysis: Analysis) -> Verdict:
     for learner, quantity in _effects_asked_about(analysis, carrier):
         claims[quantity] = claim_of(analysis, learner, quantity, winner)
         paragraphs.append(_on_effect(analysis, claims[quantity], named=learner is not carrier))
-    if any(each.sign for each in claims.values()) and carrier.contrasts:
-        closing += _caveats(analysis, carrier)
+    claiming = {each.finding.learner for each in claims.values() if each.sign}
+    if claiming:
+        closing += _caveats(
+            analysis, min((e for e in ranked if e.name in claiming), key=lambda e: len(controlled_by(e.add_ons)))
+        )
     if closing := [*closing, *([ranking.reason] if ranking else [])]:
         paragraphs.append(" ".join(closing))
     in_order = [carrier, *(each for each in ranked if each is not carrier)]
@@ -108,7 +111,8 @@ def _on_asymmetry(
     wording = _wording(analysis, carrier, contrast, winner)
     survives = ", and this survives the controls" if len(controls) == len(EXPLANATIONS) and main.posterior else ""
     news = wording.positive if claim.sign > 0 else wording.negative
-    return claim.sign, f"On average, subjects learn more from {news}{survives}.", sentences
+    opening = "On average" if main.posterior else "By their MAP estimates"
+    return claim.sign, f"{opening}, subjects learn more from {news}{survives}.", sentences
 
 
 def _wording(analysis: Analysis, carrier: LearnerRecord, contrast: Contrast, winner: str | None) -> Contrast:
@@ -143,7 +147,7 @@ def _on_effect(analysis: Analysis, claim: Claim, named: bool) -> str:
     if claim.doubt:
         null = claim.finding.estimate.trusted and not claim.finding.estimate.sign
         return f"{found}, which is compatible with 0." if null else f"{found}. {claim.doubt}"
-    return f"{found}, which excludes 0{' under every control' if len(claim.family) > 1 else ''}."
+    return f"{found}, which excludes 0{' with every set of add-ons' if len(claim.family) > 1 else ''}."
 
 
 def _caveats(analysis: Analysis, carrier: LearnerRecord) -> list[str]:
@@ -152,8 +156,8 @@ def _caveats(analysis: Analysis, carrier: LearnerRecord) -> list[str]:
     if left := [each for each in EXPLANATIONS if each not in controls]:
         unless = "" if carrier.built_in else ", unless the learner itself has them"
         caveats.append(
-            f"Not ruled out{unless}: {in_prose(left)}. Such things can pass for an asymmetry, and a fit without "
-            "--learners controls for them."
+            f"Not ruled out{unless}: {in_prose(left)}. Such things can pass for an asymmetry or a difference in "
+            "rates, and a fit without --learners controls for them."
         )
     if controls and not analysis.posterior_fits:
         caveats.append("MAP estimates keep part of those artefacts: check with the posterior, or `hbelief bootstrap`.")

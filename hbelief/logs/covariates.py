@@ -1,6 +1,7 @@
 """Joining a table with one row for each subject to a log's rows."""
 
 import os
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -30,23 +31,24 @@ class Covariates(NamedTuple):
             if name in STANDARD:
                 raise InputError(f"{self.name} has a column {name!r}, a name that logs use for trials. Rename it.")
             if name in sheet.measured or (name in sheet and name not in sheet.from_path):
-                theirs, ours = (
-                    np.asarray(cells.recode(each, cells.label_keys)) for each in (joined.pop(name), sheet.text(name))
-                )
-                if (differs := (theirs != ours) & (ours != "") & self._has(sheet)).any():
+                theirs, ours = (np.asarray(cells.recode(e, cells.label_keys)) for e in (joined[name], sheet.text(name)))
+                if (differs := (theirs != ours) & (ours != "") & (theirs != "")).any():
                     row = int(differs.argmax())
                     raise InputError(
                         f"The column {name!r} is {ours[row]!r} in {sheet.place(row)}, but {theirs[row]!r} for that "
                         f"subject in {self.name}. Correct or rename one of them."
                     )
-        return sheet.with_columns(joined)
+                filled = np.where(ours == "", np.asarray(joined[name]), np.asarray(sheet.text(name)))
+                joined[name] = cells.text(pd.Series(filled))
+        measured = {name: each for name, each in sheet.measured.items() if name not in joined}
+        return replace(sheet, measured=measured).with_columns(joined)
 
     def require_subjects_of(self, sheet: Sheet) -> None:
         if missing := list(dict.fromkeys(np.asarray(sheet["subject"])[~self._has(sheet)])):
             spelled = dict(zip(cells.label_keys(self.table.index.to_series()), self.table.index, strict=True))
             alike = spelled.get(cells.label_key(missing[0]))
             fix = (
-                f"It has {alike!r}, but names must match exactly; a spreadsheet may have dropped leading zeros."
+                f"It has {alike!r}, but names must match exactly; a spreadsheet may have made numbers of them."
                 if alike
                 else "Add them, or leave them out of the log with --where."
             )

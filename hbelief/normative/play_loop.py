@@ -14,7 +14,7 @@ from numba.core import cgutils
 from hbelief.engine import simd
 from hbelief.engine.compiling import cache_key, cacheable, inner_function, over_arrays
 from hbelief.engine.lowering import lower
-from hbelief.engine.pack_loop import _Register as Register
+from hbelief.engine.pack_loop import Register
 from hbelief.engine.simd import WIDTH, Vector
 from hbelief.learners.step import Step
 

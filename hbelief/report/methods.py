@@ -16,7 +16,7 @@ def methods_of(analysis: Analysis) -> list[str]:
         paragraphs.append(_map(analysis))
     if analysis.posterior_fits:
         paragraphs += [_posterior(analysis), _loo(analysis)]
-    if analysis.design.terms:
+    if analysis.design.terms and not analysis.effects.empty:
         paragraphs.append(_formulas(analysis))
     return paragraphs
 
@@ -44,6 +44,7 @@ def _data(analysis: Analysis) -> str:
         if all(each.built_in and "v0" not in each.add_ons for each in analysis.learners)
         else "Unless a learner set its own, values started"
     )
+    lapses = ", but for any lapses" if any("lapse" in each.add_ons for each in analysis.learners) else ""
     sentences = [
         f"We analysed {counted(int(log.lanes.scored.sum()), 'choice')} from {counted(len(log.subjects), 'subject')} "
         f"with hbelief {analysis.packages['hbelief']}.",
@@ -55,7 +56,10 @@ def _data(analysis: Analysis) -> str:
         "Forced trials were learned from but not scored." if log.lanes.forced.any() else "",
         f"We fitted {counted(len(learners), 'learner')}: {in_prose(learners)}.",
         f"Outcomes ranged from {log.lowest:g} to {log.highest:g}. {start} at {log.initial_value:g} in each "
-        "block and context, and choices followed a softmax over the options on offer.",
+        f"block and context, and choices followed a softmax over the options on offer{lapses}.",
+        "The default controls were added to the learner with an asymmetry that had the lowest summed BIC."
+        if analysis.settings.default_learners and any(each.add_ons for each in analysis.learners)
+        else "",
         "We claimed an asymmetry or an effect only where its 95% interval excluded 0 with every set of add-ons."
         if any(each.add_ons and each.contrasts for each in analysis.learners)
         else "",
@@ -79,7 +83,8 @@ def _map(analysis: Analysis) -> str:
     return (
         "Following Schubert et al. (2024), we found each subject's maximum a posteriori (MAP) parameters on the "
         f"natural scale, as the best of {N_STARTS} quasi-Newton searches started from a screen of {N_SCREENED} points. "
-        f"The priors, in PyMC's notation, were {_priors(analysis, '_map')}. The prior on beta applied to {units}. BIC "
+        f"The priors, in PyMC's notation, were {_priors(analysis, '_map') or 'not needed'}. "
+        f"The prior on beta applied to {units}. BIC "
         "was computed from the log-likelihood at the MAP and the number of scored choices, and gave each learner's "
         f"posterior probability for each subject.{tests if tested else ''}{selection if several else ''}"
     )
@@ -131,7 +136,8 @@ def _formulas(analysis: Analysis) -> str:
     )
     two_stage = (
         " In the two-stage analysis, we fitted each subject's conditions apart by MAP and regressed the estimates on "
-        "the fixed terms by least squares, with standard errors clustered by subject."
+        "the fixed terms by least squares, with standard errors clustered by subject (CR2, with the degrees of "
+        "freedom of Bell and McCaffrey)."
         if len(conditions.subject) > len(analysis.log.subjects)
         else " In the two-stage analysis, we regressed subjects' MAP estimates on the fixed terms by least squares."
     )
@@ -143,7 +149,7 @@ def _formulas(analysis: Analysis) -> str:
         "differences between population means, averaged over the other predictors and computed for each draw."
     )
     return (
-        f"We specified {in_prose(settings.formulas)}. {entered}"
+        f"We specified {in_prose(each.text for each in analysis.design.formulas)}. {entered}"
         f"{two_stage if analysis.map_fits else ''}{joint if analysis.posterior_fits else ''}"
     )
 

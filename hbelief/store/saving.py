@@ -30,6 +30,8 @@ class Folder:
             raise InputError(f"{layout.root} already has {listing(path.name for path in foreign)}. {_FIX}")
 
         self._record([fit for fit, change in changes.items() if not change])
+        made_from_fits = ("bootstrap", "recover", "adaptive.html")
+        self.left_behind = [name for name in made_from_fits if outdated and (layout.root / name).exists()]
         if outdated:
             for path in [*layout.exports, *(path for fit in outdated for path in layout.files_of(*fit))]:
                 path.unlink(missing_ok=True)

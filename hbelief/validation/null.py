@@ -63,9 +63,15 @@ class Bootstrap(Findings):
         return self.summary.iloc[: len(self.rivals)]
 
     @property
+    def _ruled_out(self) -> pd.Series:
+        """For each rival. A slight asymmetry on the far side of 0 from a rival's large one is no case against it."""
+        rows = self._leading
+        return (rows["p"] < LEVEL) & (rows["observed"].abs() > rows["null_mean"].abs())
+
+    @property
     def survives(self) -> bool:
         """Whether that asymmetry is beyond what every rival gives."""
-        return self.n_replicates >= FEWEST_REPLICATES and bool((self._leading["p"] < LEVEL).all())
+        return self.n_replicates >= FEWEST_REPLICATES and bool(self._ruled_out.all())
 
     @property
     def headline(self) -> str:
@@ -73,8 +79,8 @@ class Bootstrap(Findings):
             return f"Cannot tell: a bootstrap takes at least {FEWEST_REPLICATES} replicates."
         if self.survives:
             return f"The asymmetry is larger than {in_prose(self._leading['rival'], 'or')} would give."
-        enough = self._leading.loc[self._leading["p"] >= LEVEL, "rival"]
-        return f"A learner with no asymmetry could have given this one: {in_prose(enough, 'or')}."
+        enough = self._leading.loc[~self._ruled_out, "rival"]
+        return f"A learner with no asymmetry could have given one as large: {in_prose(enough, 'or')}."
 
     @property
     def sentences(self) -> list[str]:
@@ -101,7 +107,7 @@ class Bootstrap(Findings):
                 f"Try --rivals {'+'.join([SYMMETRIC, *add_ons_for(self.design.log)])}."
             )
         learner = self.tested[0].learner
-        explaining = [rival for rival, p in zip(self.rivals, self._leading["p"], strict=True) if p >= LEVEL]
+        explaining = [rival for rival, out in zip(self.rivals, self._ruled_out, strict=True) if not out]
         lacking = [
             name for name in (explaining[0].learner.add_ons if explaining else ()) if name not in learner.add_ons
         ]

@@ -1,0 +1,64 @@
+"""From formulas as the user wrote them, and a log, to a checked design."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from functools import reduce
+from typing import Any
+
+import pandas as pd
+
+from hbelief.design.checks import are_subjects, check_design, varies_within
+from hbelief.design.conditions import Conditions, conditions_of
+from hbelief.design.design import Design
+from hbelief.design.formula import SUBJECT, Formula, Term, parse_formula
+from hbelief.design.predictor import columns_read_by, evaluate
+from hbelief.errors import InputError
+from hbelief.logs.log import ChoiceLog
+
+
+def design_of(
+    log: ChoiceLog, formulas: str | Sequence[str] = (), shared: bool = True, correlated: bool = False
+) -> Design:
+    parsed = [parse_formula(each) for each in ([formulas] if isinstance(formulas, str) else formulas)]
+    parts = {name: part for each in parsed for name, part in each.parsed.items()}
+    used = dict.fromkeys(name for term in _each_once(parsed) for name in (*term.predictors, *term.factor))
+    columns = [*(column for name in used for column in columns_read_by(parts[name])), *(SUBJECT if used else ())]
+    conditions = conditions_of(log, list(dict.fromkeys(columns)))
+    names = dict.fromkeys(name for term in _each_once(parsed) for name in term.predictors)
+    predictors = {name: evaluate(parts[name], conditions.table, conditions.weights) for name in names}
+    within = {name for name, each in predictors.items() if varies_within(each.values, conditions.subject)}
+    factors = {t.factor: _factor(t.factor, parts, conditions) for t in _each_once(parsed) if t.factor}
+    # As in (1 | site/subject): subjects vary already.
+    own = [name for name, levels in factors.items() if len(name) > 1 and are_subjects(levels, conditions)]
+    parsed = [_with_slopes(each, within, own) for each in parsed]
+    terms = _each_once(parsed)
+    factors = {t.factor: _factor(t.factor, parts, conditions) for t in terms if t.factor}
+    design = Design(parsed, conditions, log.lanes, predictors, factors, terms, bool(shared), bool(correlated))
+    check_design(design)
+    return design
+
+
+def _each_once(formulas: Sequence[Formula]) -> list[Term]:
+    terms: list[Term] = []
+    for term in (term for each in formulas for term in each.terms):
+        terms += [] if any(map(term.same_as, terms)) else [term]
+    return terms
+
+
+def _with_slopes(formula: Formula, within: set[str], subject_factors: Sequence[tuple[str, ...]]) -> Formula:
+    """Unless it says otherwise, an effect within subjects varies between them. Else its interval is too narrow."""
+    terms = [each._replace(factor=SUBJECT) if each.factor in subject_factors else each for each in formula.terms]
+    slopes = [
+        Term(each.predictors, SUBJECT) for each in terms if not each.factor and within.issuperset(each.predictors)
+    ]
+    if formula.names_subject or terms != formula.terms:
+        slopes = []
+    text = " + ".join([formula.text, *map(str, slopes)])
+    return replace(formula, text=text, terms=[each for each in (*terms, *slopes) if each != Term((), SUBJECT)])
+
+
+def _factor(factor: tuple[str, ...], parts: Mapping[str, Any], conditions: Conditions) -> pd.Categorical:
+    if calls := [name for name in factor if columns_read_by(parts[name]) != [name]]:
+        raise InputError(f"After a |, group by a column itself, not by {calls[0]}.")
+    texts = [conditions.table[name].astype("str") for name in factor]
+    return pd.Categorical(reduce(lambda left, right: left + ":" + right, texts))
