@@ -9,10 +9,10 @@ from pathlib import Path
 import cmdstanpy
 import numpy as np
 from arviz_stats.base import array_stats
+from joblib import cpu_count
 
 import hbelief as hb
 from benchmarks.common import Rectangle, log_from_arguments, sampler_for, timed
-from hbelief.inference.sampler import n_cores
 
 # A one-second run is at the mercy of any slow spell, so hbelief gets more, spread between Stan's.
 N_SEEDS = {"Stan": 3, "hbelief": 30}
@@ -29,7 +29,7 @@ def main() -> None:
 
     def in_stan(seed: int) -> np.ndarray:
         fit = model.sample(
-            data, chains=run.chains, parallel_chains=n_cores(), seed=seed, iter_warmup=run.tune,
+            data, chains=run.chains, parallel_chains=cpu_count(), seed=seed, iter_warmup=run.tune,
             iter_sampling=run.draws, adapt_delta=run.target_accept, show_progress=False,
         )  # fmt: skip
         first = fit.column_names.index("mu[1]")

@@ -154,6 +154,15 @@ def test_no_unbiased_rate_beats_the_one_found(confirmers):
     np.testing.assert_allclose(found.rewards["best_subject"].isel(draw=0), dense.reward.max("alpha"), atol=0.02)
 
 
+def test_the_best_unbiased_learner_need_not_perseverate_and_another_task_is_noted():
+    agent = hb.LearnerAgent("confirmatory+sticky", alpha_conf=0.3, alpha_disconf=0.3, beta=5, stickiness=3)
+    result = hb.fit(hb.run(STABLE, agent, subjects=5).table, "confirmatory+sticky", method="map", progress=False)
+    found = adaptiveness(result, STABLE, runs=400)
+    plain = normative.sweep("rw", {"beta": found.fitted.subjects["beta"].isel(draw=0)}, task=STABLE, progress=False)
+    assert found.summary.loc["best", "baseline_reward"] > float(plain.reward.max("alpha").mean()) - 0.01
+    assert "not the task that the subjects played" in adaptiveness(result, "palminteri2017", runs=40).notes[0]
+
+
 def test_disconfirmers_lose_and_the_command_reads_a_saved_fit(command, tmp_path):
     fit_of(0.1, 0.45, "rw,confirmatory+sticky", out=tmp_path / "fit")
     (tmp_path / "task.toml").write_text('[[blocks]]\ncontexts = [[0.7, 0.3]]\ntrials = 60\nfeedback = "full"')

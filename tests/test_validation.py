@@ -146,7 +146,7 @@ def test_hierarchical_recovery_on_the_design_of_a_fit(by_map, run, tmp_path):
     code, out, _ = run(
         "recover fit --subjects 8 --replicates 1 --draws 300 --workers 1 --population alpha_pos=0.7+-0.1,alpha_neg=0.1"
     )
-    assert code == 0 and "asymmetry of 0.60 is found in 1 of 1" in out
+    assert code == 0 and "finds an asymmetry of 0.60 in 1 of 1" in out
     folder = tmp_path / "fit" / "recover"
     rows = pd.read_csv(folder / "parameters.csv").set_index(["learner", "method", "quantity"])
     assert rows.loc[("asymmetric", "posterior", "asymmetry"), "coverage"] > 0.7

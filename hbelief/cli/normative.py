@@ -105,8 +105,10 @@ def sweep(
 @commands.command()
 def adaptive(
     fit: Annotated[Path, Argument(metavar="DIR", help="A folder that `hbelief fit` wrote.")],
-    task: Annotated[str, Option(metavar="NAME|FILE", help="The task that the subjects played.")],
     out: shared.Out,
+    task: Annotated[
+        str | None, Option(metavar="NAME|FILE", help="The task that the subjects played. Default: the fit's.")
+    ] = None,
     learner: Annotated[
         str | None, Option(metavar="NAME", help="Default: the fit's best learner with a pair of rates.")
     ] = None,

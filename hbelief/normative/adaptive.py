@@ -1,5 +1,6 @@
 """`adaptiveness`: what fitted subjects earn on their task, against unbiased learners who are as noisy as they are."""
 
+import math
 import os
 from collections.abc import Callable
 from functools import partial
@@ -10,7 +11,9 @@ import xarray as xr
 from scipy.special import expit
 
 from hbelief.errors import InputError
-from hbelief.learners.lookup import LearnerLike
+from hbelief.inference.controls import SYMMETRIC
+from hbelief.learners.contract import Learner
+from hbelief.learners.lookup import LearnerLike, get_learner
 from hbelief.normative.adaptive_result import Adaptiveness
 from hbelief.normative.fitted import Fitted
 from hbelief.normative.grid import GridLike
@@ -22,13 +25,14 @@ from hbelief.tasks.task import TaskLike
 _LOGITS, _SPACING = np.linspace(-6, 6, 17, retstep=True)
 _LANDSCAPE_RATES = np.linspace(0.02, 0.98, 25)
 _SUBJECT_DRAWS_AT_ONCE = 2500
+_MOST_TRIALS = 1e13
 
 type Sweep = Callable[..., xr.Dataset]
 
 
 def adaptiveness(
     fit: Result | str | os.PathLike[str],
-    task: TaskLike,
+    task: TaskLike | None = None,
     learner: LearnerLike | None = None,
     *,
     draws: int = 200,
@@ -40,11 +44,12 @@ def adaptiveness(
 ) -> Adaptiveness:
     """Simulate each subject on the task, under each posterior draw, beside two unbiased counterparts.
 
-    One has the rate that earns most, and one the mean of the subject's rates. Both keep all the other parameters.
+    One has the mean of the subject's rates, and keeps all the other parameters. The other has the rate that earns most,
+    and drops any add-ons where that earns more.
 
     Args:
         fit: A result of `fit`, or its folder.
-        task: The task that the subjects played.
+        task: The task that the subjects played. The default is the fit's, if it is built in.
         learner: The default is the best of the fit's learners that have a pair of rates.
         draws: How many posterior draws to simulate.
         runs: Of each subject under each draw.
@@ -55,10 +60,12 @@ def adaptiveness(
     result = fit if isinstance(fit, Result) else load(fit)
     fitted = Fitted.of(result, task, learner, draws)
     play = partial(
-        sweep, fitted.learner, task=fitted.task, initial_value=result.log.initial_value, runs=runs, workers=workers,
-        scheduler=scheduler, progress=False,
+        sweep, task=fitted.task, initial_value=result.log.initial_value, runs=runs, workers=workers,
+        scheduler=scheduler, max_hours=math.inf, progress=False,
     )  # fmt: skip
     n_draws, n_subjects = fitted.subjects.sizes["draw"], fitted.subjects.sizes["subject"]
+    if (trials := n_draws * n_subjects * runs * fitted.task.n_trials * len(_LOGITS)) > _MOST_TRIALS and not scheduler:
+        raise InputError(f"That would simulate {trials:.1g} trials, which takes hours. Use fewer --draws or --runs.")
     at_once, parts = max(1, _SUBJECT_DRAWS_AT_ONCE // n_subjects), []
     with Progress(progress).bar(f"Simulating {n_subjects:,} subjects", n_draws) as advance:
         for first in range(0, n_draws, at_once):
@@ -66,7 +73,9 @@ def adaptiveness(
             advance(first + at_once)
         pair = fitted.learner.contrasts[0]
         typical = {str(name): float(each.mean()) for name, each in fitted.population.items()}
-        landscape = play(typical | dict.fromkeys([pair.first, pair.second], _LANDSCAPE_RATES), seed=seed)
+        landscape = play(
+            fitted.learner, typical | dict.fromkeys([pair.first, pair.second], _LANDSCAPE_RATES), seed=seed
+        )
     return Adaptiveness(fitted, xr.concat(parts, "draw"), landscape, result.verdict.headline, result.log.fingerprint)
 
 
@@ -74,21 +83,38 @@ def _compare(fitted: Fitted, subjects: xr.Dataset, play: Sweep, seed: int) -> xr
     own = {str(name): each for name, each in subjects.items()}
     pairs = [(each.first, each.second) for each in fitted.learner.contrasts]
     rates = [name for pair in pairs for name in pair]
-    # The best rate is found on other draws than those that score it, so that it gains nothing by luck.
-    searched = play(own | dict.fromkeys(rates, xr.DataArray(expit(_LOGITS), dims="candidate")), seed=seed ^ 1)
-    best_rate = _top_rate(searched["reward"].reset_coords(drop=True)).broadcast_like(own[rates[0]])
-    grids: dict[str, GridLike] = {
-        "fitted": own,
-        "best": own | dict.fromkeys(rates, best_rate),
-        "matched": own | {name: (own[pair[0]] + own[pair[1]]) / 2 for pair in pairs for name in pair},
+    matched = own | {name: (own[pair[0]] + own[pair[1]]) / 2 for pair in pairs for name in pair}
+    rewards = {
+        name: _by_batch(play, fitted.learner, grid, seed) for name, grid in {"fitted": own, "matched": matched}.items()
     }
-    rewards = {name: play(grid, seed=seed)["reward_by_batch"].reset_coords(drop=True) for name, grid in grids.items()}
+    best_rate, rewards["best"], searched = _at_best_rate(play, fitted.learner, own, rates, seed)
+    if fitted.learner.add_ons and "beta" in own:
+        # Perseveration, say, may itself cost reward, and the best unbiased learner need not have it.
+        rate, reward, of_plain = _at_best_rate(play, get_learner(SYMMETRIC), {"beta": own["beta"]}, ["alpha"], seed)
+        best_rate, rewards["best"] = (
+            a.where(searched >= of_plain, b) for a, b in ((best_rate, rate), (rewards["best"], reward))
+        )
     # Only the mean over subjects needs its batches.
     return xr.Dataset(
         {f"{name}_subject": each.mean("batch") for name, each in rewards.items()}
         | {name: each.mean("subject") for name, each in rewards.items()}
         | {"best_rate": best_rate}
     )
+
+
+def _by_batch(play: Sweep, learner: Learner, grid: GridLike, seed: int) -> xr.DataArray:
+    return play(learner, grid, seed=seed)["reward_by_batch"].reset_coords(drop=True)
+
+
+def _at_best_rate(
+    play: Sweep, learner: Learner, own: dict[str, xr.DataArray], rates: list[str], seed: int
+) -> tuple[xr.DataArray, xr.DataArray, xr.DataArray]:
+    """The one value of all `rates` that earns most, its reward by batch, and the best reward in the search."""
+    # The rate is found on other draws than those that score it, so that it gains nothing by luck.
+    candidates = dict.fromkeys(rates, xr.DataArray(expit(_LOGITS), dims="candidate"))
+    searched = _by_batch(play, learner, own | candidates, seed ^ 1).mean("batch")
+    rate = _top_rate(searched).broadcast_like(next(iter(own.values())))
+    return rate, _by_batch(play, learner, own | dict.fromkeys(rates, rate), seed), searched.max("candidate")
 
 
 def _top_rate(reward: xr.DataArray) -> xr.DataArray:

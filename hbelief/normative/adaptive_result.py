@@ -90,6 +90,13 @@ class Adaptiveness:
             sentences.append("So the bias helps at their speed of learning, but another speed would help more.")
         elif self.sign("best") < 0 == self.sign("matched"):
             sentences.append("So another speed of learning would help, while the bias itself has no clear effect.")
+        elif self.sign("matched"):
+            sentences.append(f"So the bias itself {'earns' if self.sign('matched') > 0 else 'costs'} reward.")
+        if (learner := self.fitted.learner).base:
+            sentences.append(
+                "The second baseline keeps their add-ons, so that only the bias differs; the first may drop them. "
+                f"Their rates under plain {learner.base.name} are other ones, and can give another answer."
+            )
         return sentences
 
     @property
@@ -105,7 +112,9 @@ class Adaptiveness:
         pair, subjects = self.fitted.learner.contrasts[0], self.subjects
         figure = Figure(figsize=(WIDTH, 4.5))
         left, right = figure.subplots(1, 2, width_ratios=[3, 2])
-        heat_map(left, self.landscape["reward_by_batch"], pair.first, pair.second)
+        heat_map(
+            left, self.landscape["reward_by_batch"], pair.first, pair.second, len(self.fitted.learner.contrasts) == 1
+        )
         style, population = dot_style(len(subjects)) | {"color": INK}, self.fitted.population
         if self.fitted.by_posterior:
             cloud = {"s": 3, "alpha": 0.15, "linewidths": 0, "color": COLOURS[2]}

@@ -12,8 +12,9 @@ from hbelief.learners.contract import Learner
 from hbelief.learners.lookup import LearnerLike, get_learner
 from hbelief.learners.step import step_of
 from hbelief.logs.log import ChoiceLog
+from hbelief.replay.outcomes import outcomes_for
 from hbelief.result import Result
-from hbelief.tasks.task import Task, TaskLike, get_task
+from hbelief.tasks.task import Task, TaskLike, built_in_tasks, get_task
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,9 +30,11 @@ class Fitted:
     notes: list[str]
 
     @classmethod
-    def of(cls, result: Result, task: TaskLike, wanted: LearnerLike | None, draws: int) -> Self:
+    def of(cls, result: Result, task: TaskLike | None, wanted: LearnerLike | None, draws: int) -> Self:
         record, learner = _learner_of(result, wanted)
-        described, log = get_task(task), result.log
+        if task is None and (task := result.settings.task) not in built_in_tasks():
+            raise InputError("Say which task the subjects played, as in --task partial or --task FILE.toml.")
+        described, log = get_task(task or ""), result.log
         notes = _differences(described, log)
         # The fit holds a parameter that its log never uses. On the same task, any value does.
         unused = {
@@ -50,6 +53,12 @@ class Fitted:
                 f"{log.highest:g} and {log.lowest:g}, were used in their place."
             )
         described = get_task(described, (log.highest, log.lowest))
+        try:
+            outcomes_for(log, described)
+        except InputError as error:
+            notes.insert(0, f"This is not the task that the subjects played, and the answer is about it alone. {error}")
+        if result.settings.formulas:
+            notes.append("The fit has formulas, but the gain is over all its subjects. The table has each one's own.")
 
         names = list(record.parameters)
         if record.name not in result.posterior:

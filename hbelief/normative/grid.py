@@ -36,7 +36,7 @@ class Grid:
     """The settings that stand in for beta."""
 
     @classmethod
-    def of(cls, learner: Learner, given: GridLike | None) -> Self:
+    def of(cls, learner: Learner, given: GridLike | None, span: float = 1.0) -> Self:
         """A number is held, a list is a dimension, and DataArrays that share a dimension vary together."""
         given, own = dict(given or {}), learner.parameter_names
         rules = [rule for rule in _RULES if "beta" in own and (rule == ("beta",) or not set(rule) & set(own))]
@@ -48,7 +48,7 @@ class Grid:
             named = (name for rule in chosen for name in rule if name in given)
             raise InputError(f"{listing(named)} are different ways to set the decision noise. Give one.")
         if not chosen and ("temperature",) in rules:
-            given["temperature"], chosen = DEFAULT_TEMPERATURE, [("temperature",)]
+            given["temperature"], chosen = DEFAULT_TEMPERATURE * span, [("temperature",)]
         rule = chosen[0] if chosen and chosen[0] != ("beta",) else ()
         given = dict.fromkeys(_default_rates(learner), RATES) | given
         needed = [*(name for name in own if not (rule and name == "beta")), *rule]

@@ -88,7 +88,13 @@ class SweepView:
     def caption(self) -> str:
         what = "Reward per unit of time" if self.measure == "reward_rate" else "Mean reward per free choice"
         averaged = f", averaged over {in_prose(self.averaged)}" if self.averaged else ""
-        return what + (" in the best cell" if self.axes else "") + averaged + "."
+        held = [_named(str(name), each.item()) for name, each in self.sweep.coords.items() if each.size == 1]
+        return (
+            what
+            + (" in the best cell" if self.axes else "")
+            + averaged
+            + (f". Held: {', '.join(held)}." if held else ".")
+        )
 
     def figure(self) -> Figure | None:
         if len(self.axes) == 2:

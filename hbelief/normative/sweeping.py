@@ -51,8 +51,8 @@ def sweep(
     Args:
         learner: Any learner, or "1/t" for the mean of the outcomes so far.
         grid: Values of its parameters. Its pair of rates runs from 0.05 to 0.95 unless given. In place of `beta`, give
-            `temperature` (0 is hardmax; the default is 0.1), `epsilon`, or for drift diffusion `bound`, `drift_scale`
-            and `delay`. DataArrays that share a dimension vary together.
+            `temperature` (0 is hardmax; the default is a tenth of the outcomes' span), `epsilon`, or for drift
+            diffusion `bound`, `drift_scale` and `delay`. DataArrays that share a dimension vary together.
         environment: "stable" (the default), "1-reversal", "3-reversals" or "random-walk".
         feedback: "full" (the default) or "partial".
         trials: The default is 128.
@@ -75,15 +75,17 @@ def sweep(
     if task is not None and given:
         raise InputError(f"A task has its own {listing(given)}. Give either --task or those.")
     worlds = Worlds.of(**given) if task is None else Worlds({}, [get_task(task)])  # type: ignore[arg-type]
-    settings = Grid.of(learner_to_sweep(learner), grid)
+    loss, span = worlds.tasks[0].loss, worlds.tasks[0].win - worlds.tasks[0].loss
+    settings = Grid.of(learner_to_sweep(learner), grid, span)
     sizes = dimensions_of(settings, worlds)
     if (count := math.prod(sizes.values())) > MAX_CELLS:
         shape = " × ".join(f"{size:,} {name}" for name, size in sizes.items())
         raise InputError(f"The grid has {count:,} cells ({shape}), and may have {MAX_CELLS:,}. Thin or split it.")
     lanes = [lanes_of(each) for each in worlds.tasks]
     settings.check_options([lane.n_options for each in lanes for lane in each])
-    loss, span = worlds.tasks[0].loss, worlds.tasks[0].win - worlds.tasks[0].loss
     start = 0.5 if initial_value is None else (initial_value - loss) / span
+    if initial_value is not None and "v0" in settings.learner.add_ons:
+        raise InputError(f"{settings.learner.name} starts at its own v0. Give that in --grid, not --initial-value.")
     if not math.isfinite(start):
         raise InputError(f"--initial-value is {initial_value}, but must be a finite number.")
     player = Player(settings.learner, seed, start, -loss / span, settings.greedy, settings.timed)
@@ -108,7 +110,8 @@ def sweep(
         seed=int(seed),
         initial_value=loss + start * span,
     )
-    for contrast in settings.learner.contrasts[:1]:
+    # With a second pair of rates, equal ones in the first do not make a learner unbiased.
+    for contrast in settings.learner.contrasts if len(settings.learner.contrasts) == 1 else ():
         result.attrs.update(first_rate=contrast.first, second_rate=contrast.second)
     return result if task is None else result.assign_attrs(task=worlds.tasks[0].model_dump_json(exclude_defaults=True))
 

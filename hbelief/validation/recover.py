@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from hbelief.errors import InputError, counted
+from hbelief.inference.claims import carrier_among
 from hbelief.inference.posterior import Sampling
 from hbelief.inference.records import Method, Settings
 from hbelief.learners.lookup import get_learners
@@ -61,7 +62,8 @@ def recover(
     Args:
         fitted: What `fit` returned, or the folder that it wrote. Its log is the design, and its subjects the
             population. Without one, give a task.
-        learners: Each plays, and each is fitted to all. The default is one with an asymmetry and one without.
+        learners: Each plays, and each is fitted to all. The default is one with an asymmetry and one without: of a
+            fit's, those with the most controls.
         task: The design, or beside a fit, where its outcomes come from.
         population: Values, or (mean, standard deviation), for parameters by name, in the rewards' units.
         subjects: The numbers of subjects for power. Recovery is measured at the first. The default is the design's.
@@ -87,6 +89,8 @@ def recover(
         raise InputError("These learners have no parameter to recover. Name others with --learners.")
     check_names(given, wanted)
     design, notes = models.design_of_fit(result, task) if result else (design_of(log, task), [])
+    if result and result.settings.formulas:
+        notes.append("The fit's formulas were not refitted, so this says nothing of the power for their effects.")
 
     with shown.bar("Compiling the learners"):
         chosen, on_learners = models.models_for(wanted, design, result)
@@ -168,7 +172,9 @@ def _default_learners(log: ChoiceLog, result: Result | None) -> list[str]:
     usual = ["rw", "confirmatory" if "confirmatory" in told_apart else "asymmetric"]
     if not result:
         return usual
-    fitted = [next(iter(models.symmetric(result)), None), models.plain_asymmetric(result)]
+    # Power is of use for the learner that carries the verdict, controls and all.
+    with_pair = [each for each in result.ranked_learners if each.contrasts]
+    fitted = [carrier_among(each) if each else None for each in (models.symmetric(result), with_pair)]
     return [
         models.name_of_built_in(each, "--learners") if each else name for each, name in zip(fitted, usual, strict=True)
     ]

@@ -129,8 +129,8 @@ class Recovery(Findings):
         size = f"{counted(self.size[0], 'subject')} and {counted(self.size[1], 'trial')}"
         if not len(powered := self._at_size(self.power.dropna(subset="power"))):
             return f"Recovery with {size}."
-        truth, power = powered[["truth", "power"]].iloc[0]
-        return f"With {size}, an asymmetry of {wording.number(truth)} is found in {self._count(power)} studies."
+        learner, truth, power = powered[["learner", "truth", "power"]].iloc[0]
+        return f"With {size}, {learner} finds an asymmetry of {wording.number(truth)} in {self._count(power)} studies."
 
     @property
     def sentences(self) -> list[str]:
@@ -157,7 +157,8 @@ class Recovery(Findings):
         if failed := int((~fits["converged"]).sum()):
             total = (fits["method"] == "posterior").sum()
             sentences.append(
-                f"{failed:,} of {total:,} hierarchical fits did not converge, and count as claiming nothing."
+                f"{failed:,} of {total:,} hierarchical fits did not converge. They claim no asymmetry and name no "
+                "winner, but count in the other figures."
             )
         return sentences
 

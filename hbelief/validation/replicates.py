@@ -52,7 +52,7 @@ class Store:
     """`replicates.json` says what each series depends on, and `replicates/` holds a whole file for each job."""
 
     def __init__(self, root: Path, series: Sequence[Series], exports: Sequence[str], overwrite: bool) -> None:
-        self._root, self._manifest = root, root / "replicates.json"
+        self._root, self._manifest, self._overwrite = root, root / "replicates.json", overwrite
         ours = {f"version of {name}": number for name, number in versions().items()}
         self._inputs = {each.name: {k: _digest(v) for k, v in {**each.inputs, **ours}.items()} for each in series}
         earlier, exported = self._earlier(overwrite)
@@ -68,7 +68,7 @@ class Store:
         with atomically(self._manifest) as temporary:
             temporary.write_text(json.dumps(content, indent=2) + "\n", encoding="utf-8")
 
-    def finished(self, name: str) -> list[pd.DataFrame]:
+    def finished(self, name: str, count: int) -> list[pd.DataFrame]:
         """What earlier runs saved. A damaged file is dropped, and its replicates are run again."""
         tables = []
         for path in self._parts(name, self._inputs[name]):
@@ -76,6 +76,11 @@ class Store:
                 tables.append(pd.read_parquet(path))
             except (OSError, pyarrow.ArrowException):
                 path.unlink(missing_ok=True)
+        if (held := len({n for each in tables for n in each["replicate"]})) > count and not self._overwrite:
+            raise InputError(
+                f"{self._root} holds {held:,} replicates, and its report would shrink to {count:,}. "
+                f"Pass --replicates {held}, or --overwrite."
+            )
         return tables
 
     def add(self, name: str, first: int, table: pd.DataFrame) -> None:
@@ -129,7 +134,7 @@ def run_series(
     series: Sequence[Series], count: int, store: Store | None, workers: Workers, progress: Progress
 ) -> pd.DataFrame:
     """The rows of each series' first `count` replicates, in an order that owes nothing to the workers."""
-    tables = {each.name: store.finished(each.name) if store else [] for each in series}
+    tables = {each.name: store.finished(each.name, count) if store else [] for each in series}
     jobs = []
     for each in series:
         missing = sorted(set(range(count)).difference(*(table["replicate"] for table in tables[each.name])))

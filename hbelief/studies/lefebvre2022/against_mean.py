@@ -29,7 +29,8 @@ def running_mean(simulations: Simulations, reward: xr.DataArray) -> Section:
         biased = best(landscape, 1)
         lead = (biased.by_batch - rival) / rival.mean()
         gain, error = map(float, mean_and_error(lead))
-        ours = f"The gain is {percent(gain, 2)} (standard error {number(100 * error, 3)}), at rates {rates_of(biased)}."
+        spread = f"standard error {number(100 * error, 3)}%"
+        ours = f"The gain is {percent(gain, 2)} ({spread}), at rates {rates_of(biased)}."
         if temperature:
             paper = _PAPERS_GAINS[temperature]
             claim = (

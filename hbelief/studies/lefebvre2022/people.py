@@ -51,7 +51,8 @@ def people(simulations: Simulations, log: ChoiceLog) -> Section:
         Claim(
             "People learn more from news that confirms their choice.",
             f"Their mean rates are {float(confirming.mean()):.2f}/{float(disconfirming.mean()):.2f}, and the first is "
-            f"the larger in {int((confirming > disconfirming).sum())} of {confirming.size}.",
+            f"the larger in {int((confirming > disconfirming).sum())} of {confirming.size}. These estimates have no "
+            "control for perseveration, which can pass for such a bias.",
             [Above(confirming - disconfirming)],
         ),
         Claim(
