@@ -25,7 +25,7 @@ def main() -> None:
     n_subjects, n_trials = trials.choice.shape
     data = {"N": n_subjects, "T": n_trials, "C": trials.context.max() + 1, "reward": trials.reward}
     data |= {"context": trials.context + 1, "choice": trials.choice + 1, "played": trials.played.astype(int)}
-    names = sampler.hierarchy.group_names
+    names = [each.name for each in sampler.hierarchy.variables]
 
     def in_stan(seed: int) -> np.ndarray:
         fit = model.sample(
