@@ -20,7 +20,7 @@ from scipy import stats
 import hbelief as hb
 from hbelief.inference.posterior import sample_posterior
 from hbelief.progress import Progress
-from hbelief.replay.design import Design, design_of
+from hbelief.replay.replay import Replay, replay_of
 from hbelief.validation.models import Model, models_for
 from hbelief.validation.replicates import Series, open_store, run_series
 from hbelief.validation.simulated import as_played
@@ -42,7 +42,7 @@ def from_the_prior(log: hb.ChoiceLog, model: Model, count: int) -> dict[str, np.
     return {variable.name: values for variable, values in zip(variables, drawn, strict=True)}
 
 
-def ranks(design: Design, model: Model, truths: dict[str, np.ndarray], numbers: Sequence[int]) -> pd.DataFrame:
+def ranks(design: Replay, model: Model, truths: dict[str, np.ndarray], numbers: Sequence[int]) -> pd.DataFrame:
     (number,), log = numbers, design.log
     truth = {name: values[number] for name, values in truths.items()}
     values = model.rescaled(
@@ -76,7 +76,7 @@ def main() -> None:
     given = parser.parse_args()
 
     log = hb.read_log(hb.run("partial", "random", subjects=SUBJECTS, progress=False).table)
-    design = design_of(log, "partial")
+    design = replay_of(log, "partial")
     (model,), _ = models_for("asymmetric", design, None)
     truths = from_the_prior(log, model, given.replicates)
     folders = [Path(str(files(f"hbelief.{name}"))) for name in ("engine", "inference", "replay")]

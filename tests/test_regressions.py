@@ -8,7 +8,7 @@ from scipy.special import expit
 
 import hbelief as hb
 from hbelief.behaviour import binomial, regressions
-from hbelief.behaviour.density import design_of, guess_at, log_density
+from hbelief.behaviour.density import counts_in, guess_at, log_density
 from hbelief.behaviour.effects import effects_on
 from hbelief.behaviour.regressions import Regressions, regress
 from hbelief.inference.posterior import Sampling
@@ -47,7 +47,7 @@ def test_the_compiled_density_is_that_of_bambis_model(interpreted, n_contrasts):
     counts = counts.assign(n=9, hits=rng.integers(10, size=len(counts)))
     coding = rng.normal(size=(n_cells, n_contrasts))
     model = binomial.cell_model(counts, coding)
-    design = design_of(model)
+    design = counts_in(model)
     assert np.array_equal(design.cell, counts["cell"]) and np.array_equal(design.contrasts, coding[counts["cell"]])
     given = tuple(design), tuple(guess_at(design, rng.normal(size=(5, len(counts))), np.ones(n_contrasts)))
     model.build()

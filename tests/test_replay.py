@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 import hbelief as hb
 from hbelief.engine.likelihood import likelihood_of
-from hbelief.replay.design import design_of
+from hbelief.replay.replay import replay_of
 from hbelief.validation.simulated import as_played, resized
 from tests.conftest import ROOT
 from tests.studies import awkward, study
@@ -37,7 +37,7 @@ def awkward_design(seed, n_options=2, lengths=(40, 3, 150)):
         table[f"payoff_{each}"] = table["reward"].where(table["choice"] == each).fillna(pd.Series(payoff))
         other = table["offered"].str.contains(each) & (table["choice"] != each)
         table[f"forgone_{each}"] = table[f"payoff_{each}"].where(other & shows)
-    return design_of(hb.read_log(table))
+    return replay_of(hb.read_log(table))
 
 
 @settings(max_examples=10)
@@ -61,7 +61,7 @@ def test_the_likelihood_agrees_with_every_choice_of_a_greedy_replay():
 
 
 def test_a_replicate_depends_only_on_its_number_and_the_seed():
-    design = design_of(hb.read_log(study()))
+    design = replay_of(hb.read_log(study()))
     values = everywhere(design, [0.3, 3], 3)
     together = [each.outcome for each in design.play(RW, values, 5)]
     assert (next(design.play(RW, values[:1], 5, [2])).outcome == together[2]).all()
@@ -69,7 +69,7 @@ def test_a_replicate_depends_only_on_its_number_and_the_seed():
 
 
 def test_each_lane_plays_with_its_own_parameters():
-    design = design_of(hb.read_log(played("agency", 2)), "agency")
+    design = replay_of(hb.read_log(played("agency", 2)), "agency")
     lanes, values = design.log.lanes, everywhere(design, [0.2, 0], 4)
     values[:, 1, ::2] = 20
     right = np.mean([(each.chosen & design.best).any(axis=1) for each in design.play(RW, values, 0)], axis=0)
@@ -80,33 +80,33 @@ def test_each_lane_plays_with_its_own_parameters():
 @pytest.mark.parametrize(("task", "least"), [("partial", 0.85), ("full", 0.97), (REVERSAL, 0.95)])
 def test_a_task_is_matched_to_a_log_that_names_no_chances(task, least):
     table = played(task, 8, "random")
-    known, matched = design_of(hb.read_log(table)), design_of(without(table), task)
+    known, matched = replay_of(hb.read_log(table)), replay_of(without(table), task)
     assert (known.source, matched.source) == ("payoffs", "task")
     assert (known.best == matched.best).mean() > least
-    assert (design_of(without(table, "payoff|chance"), task).best == known.best).all()
+    assert (replay_of(without(table, "payoff|chance"), task).best == known.best).all()
 
 
 def test_a_task_that_the_log_cannot_have_come_from_is_refused():
     log = without(played("partial", 30))
     task = hb.get_task("partial")
     rich = task.model_copy(update={"blocks": [task.blocks[0].model_copy(update={"contexts": [[0.9, 0.8]] * 4})]})
-    assert "only 96 of the task's 640 trials" in design_of(log, "full").description
+    assert "only 96 of the task's 640 trials" in replay_of(log, "full").description
     for task, message in [(rich, "does not look like this task"), ("partial-3arm", "but the task has 3")]:
         with pytest.raises(hb.InputError, match=message):
-            design_of(log, task)
+            replay_of(log, task)
     with pytest.raises(hb.InputError, match="different outcomes"):
-        design_of(hb.read_log(study().assign(reward=np.arange(720) % 7)), "partial")
+        replay_of(hb.read_log(study().assign(reward=np.arange(720) % 7)), "partial")
 
 
 def test_observed_outcomes_are_pooled_only_where_subjects_share_them():
-    shared = design_of(hb.read_log(study(n_subjects=30)))
+    shared = replay_of(hb.read_log(study(n_subjects=30)))
     assert shared.source == "observed" and "pooled" in shared.description
     lanes, paid = shared.log.lanes, np.mean([shared.outcomes.draw(np.random.default_rng(n)) for n in range(20)], axis=0)
     context = shared.log.table["context"].to_numpy()[shared.log.rows] == "x"
     by_label = [paid[context[:, None] & (shared.log.option_labels == each)[lanes.trial_lane]].mean() for each in "AB"]
     assert by_label == pytest.approx([0.3, 0.7], abs=0.07)
 
-    counterbalanced = design_of(without(played("full", 4)))
+    counterbalanced = replay_of(without(played("full", 4)))
     assert counterbalanced.source == "observed" and "by the same subject" in counterbalanced.description
 
 
@@ -122,27 +122,27 @@ def test_unsound_outcomes_fall_back_to_one_step_ahead(tmp_path):
         (hb.read_log(wrong), "differ from the outcomes"),
         (hb.read_log(awkward(np.random.default_rng(0), 4, [60])[0]), "only some forgone"),
     ]:
-        design = design_of(log)
+        design = replay_of(log)
         assert not design.plays_freely and reason in design.description
 
 
 def test_full_feedback_is_its_own_payoff_even_under_reversals():
     task = hb.get_task(REVERSAL)
     shown = task.model_copy(update={"blocks": [each.model_copy(update={"feedback": "full"}) for each in task.blocks]})
-    design = design_of(without(played(shown, 2)))
+    design = replay_of(without(played(shown, 2)))
     (replay,) = design.play(RW, everywhere(design, [0.3, 3]), 0)
     assert design.source == "payoffs" and (replay.outcome == design.log.lanes.outcome).all()
 
 
 def test_regret_tells_equal_lanes_unless_an_untried_option_leaves_it_open():
     table = played("partial", agent="random")
-    by_regret, by_chances = design_of(without(table, "chance")), design_of(hb.read_log(table))
+    by_regret, by_chances = replay_of(without(table, "chance")), replay_of(hb.read_log(table))
     assert (by_regret.best == by_chances.best).all() and by_regret.equal_lanes.mean() == 0.5
-    assert design_of(without(played("partial", agent="rw:alpha=0.3,beta=50"), "chance")).equal_lanes is None
+    assert replay_of(without(played("partial", agent="rw:alpha=0.3,beta=50"), "chance")).equal_lanes is None
 
 
 def test_one_step_ahead_draws_from_the_real_history_and_is_refitted_on_it():
-    design = design_of(without(played(REVERSAL, 4)))
+    design = replay_of(without(played(REVERSAL, 4)))
     lanes, values = design.log.lanes, [0.3, 4, 0.4, 1]
     point = np.tile(np.array(values)[:, None], (1, 1, 4))
     real = likelihood_of(TRACE, lanes)
@@ -155,7 +155,7 @@ def test_one_step_ahead_draws_from_the_real_history_and_is_refitted_on_it():
 
 @pytest.mark.parametrize(("n_subjects", "n_trials"), [(3, None), (30, 25), (14, 150)])
 def test_a_design_is_resized(n_subjects, n_trials):
-    design = design_of(hb.read_log(study(forced=0.3)))
+    design = replay_of(hb.read_log(study(forced=0.3)))
     values = np.array([np.full(n_subjects, 0.3), np.arange(n_subjects) % 2 * 1e4])
     lanes = resized(design, RW, values, n_trials, [0]).log.lanes
     assert (np.bincount(lanes.trial_subject) == (n_trials or 60)).all() and lanes.n_subjects == n_subjects
@@ -167,7 +167,7 @@ def test_a_design_is_resized(n_subjects, n_trials):
 
 def test_public_logs(public):
     human = hb.read_log(public / "data" / "logs" / "partial-human.csv")
-    assert (design_of(human).source, design_of(human).equal_lanes.mean()) == ("observed", 0.5)
-    assert (design_of(without(human.table), "partial").best == design_of(human).best).all()
+    assert (replay_of(human).source, replay_of(human).equal_lanes.mean()) == ("observed", 0.5)
+    assert (replay_of(without(human.table), "partial").best == replay_of(human).best).all()
     reversals = hb.read_log(public / "data" / "lab" / "prl_multipleB_exampleData.txt")
-    assert "change over time" in design_of(reversals).description
+    assert "change over time" in replay_of(reversals).description

@@ -11,7 +11,7 @@ from nutpie.compiled_pyfunc import from_pyfunc
 from scipy.special import expit, logit
 
 from hbelief.arrays import Flags, Floats
-from hbelief.behaviour.density import Design, Guess, design_of, guess_at, log_density
+from hbelief.behaviour.density import Counts, Guess, counts_in, guess_at, log_density
 from hbelief.inference.convergence import Convergence
 from hbelief.inference.posterior import Sampling
 from hbelief.inference.sampler import Run
@@ -52,14 +52,14 @@ def cell_model(counts: pd.DataFrame, coding: Floats) -> Any:
 
 def fit_cells(model: Any, effects: Floats, seed: int) -> CellFit:
     """Sample with more and more care, until the cells, their (cell, effect) weighted sums and the spreads converge."""
-    design = design_of(model)
-    raw = logit((design.hits + 0.5) / (design.n + 1))
-    draws = _sample(design, guess_at(design, raw[None], np.ones(design.contrasts.shape[1])), _PILOT, seed + 2**40)
+    counts = counts_in(model)
+    raw = logit((counts.hits + 0.5) / (counts.n + 1))
+    draws = _sample(counts, guess_at(counts, raw[None], np.ones(counts.contrasts.shape[1])), _PILOT, seed + 2**40)
     for attempt, run in enumerate(SAMPLING.attempts):
         draws = _sample(
-            design, guess_at(design, draws.of_counts(design), draws.spread.mean(axis=(0, 1))), run, seed + attempt
+            counts, guess_at(counts, draws.of_counts(counts), draws.spread.mean(axis=(0, 1))), run, seed + attempt
         )
-        probability = _population_mean(draws.cell, np.sqrt(draws.spread**2 @ design.coding.T**2))
+        probability = _population_mean(draws.cell, np.sqrt(draws.spread**2 @ counts.coding.T**2))
         watched = np.concatenate([probability, probability @ effects, draws.spread], axis=2)
         convergence = Convergence(
             r_hat=float(array_stats.rhat(watched, 0, 1).max()),
@@ -81,18 +81,18 @@ class _Draws(NamedTuple):
     deviation: Floats  # (..., subject, contrast)
     diverging: Flags
 
-    def of_counts(self, design: Design) -> Floats:
+    def of_counts(self, counts: Counts) -> Floats:
         """A few (draw, count) log-odds."""
         cell, deviation = (np.concatenate(each[:, -50:]) for each in (self.cell, self.deviation))
-        return cell[:, design.cell] + np.einsum("dcj,cj->dc", deviation[:, design.subject], design.contrasts)
+        return cell[:, counts.cell] + np.einsum("dcj,cj->dc", deviation[:, counts.subject], counts.contrasts)
 
 
-def _sample(design: Design, guess: Guess, run: Run, seed: int) -> _Draws:
-    n_cells = design.cell.max() + 1
-    n_group = n_cells + design.contrasts.shape[1]
+def _sample(counts: Counts, guess: Guess, run: Run, seed: int) -> _Draws:
+    n_cells = counts.cell.max() + 1
+    n_group = n_cells + counts.contrasts.shape[1]
     size = int(n_group + guess.precision[:, 0].size)
     # Numba takes plain tuples several times faster than named ones.
-    given = tuple(design), tuple(guess)
+    given = tuple(counts), tuple(guess)
 
     def expand(position: Floats) -> dict[str, Floats]:
         _, _, cell, deviation = log_density(position, *given)

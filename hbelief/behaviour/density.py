@@ -13,7 +13,7 @@ from scipy.special import expit
 from hbelief.arrays import Floats, Integers
 
 
-class Design(NamedTuple):
+class Counts(NamedTuple):
     """The arrays have one row for each count, and a subject has at most one count in a cell."""
 
     cell: Integers
@@ -41,7 +41,7 @@ class Guess(NamedTuple):
     """Times its transpose, this is the covariance of the cells' log-odds."""
 
 
-def design_of(model: Any) -> Design:
+def counts_in(model: Any) -> Counts:
     """Read the data, the design matrices and the priors from Bambi's model."""
     predictor = model.parameters["p"]
     (common,), (specific,) = predictor.common_terms.values(), predictor.group_specific_terms.values()
@@ -49,22 +49,22 @@ def design_of(model: Any) -> Design:
     subject = np.array(specific.group_index, dtype=np.int64)
     contrasts = np.array(specific.predictor, dtype=float, order="C").reshape(len(n), -1)
     scales = float(common.prior.args["sigma"]), float(specific.prior.args["sigma"].args["sigma"])
-    return Design(common.data.argmax(axis=1), subject, contrasts, hits, n, *scales)
+    return Counts(common.data.argmax(axis=1), subject, contrasts, hits, n, *scales)
 
 
-def guess_at(design: Design, log_odds: Floats, spread: Floats) -> Guess:
+def guess_at(counts: Counts, log_odds: Floats, spread: Floats) -> Guess:
     """From the likelihood's mean slope and curvature over some (draw, count) log-odds, and typical spreads."""
     share = expit(log_odds)
-    weight = design.n * (share * (1 - share)).mean(axis=0) + 1e-9
-    guess = log_odds.mean(axis=0) + (design.hits - design.n * share.mean(axis=0)) / weight
-    coding, place = design.coding, (design.subject, design.cell)
-    weights, pulls = np.zeros((2, design.subject.max() + 1, len(coding)))
+    weight = counts.n * (share * (1 - share)).mean(axis=0) + 1e-9
+    guess = log_odds.mean(axis=0) + (counts.hits - counts.n * share.mean(axis=0)) / weight
+    coding, place = counts.coding, (counts.subject, counts.cell)
+    weights, pulls = np.zeros((2, counts.subject.max() + 1, len(coding)))
     weights[place], pulls[place] = weight, weight * guess
     coupling = weights[:, :, None] * coding
     precision = coding.T @ coupling
     # With the subjects' deviations integrated out, the cells' posterior under the stand-in is normal.
     absorbed = coupling @ np.linalg.inv(precision + np.diag(spread**-2.0))
-    of_cells = np.diag(weights.sum(axis=0) + design.cell_scale**-2) - np.einsum("scj,sdj->cd", absorbed, coupling)
+    of_cells = np.diag(weights.sum(axis=0) + counts.cell_scale**-2) - np.einsum("scj,sdj->cd", absorbed, coupling)
     covariance = np.linalg.inv(of_cells)
     centre = covariance @ (pulls.sum(axis=0) - np.einsum("scj,sj->c", absorbed, pulls @ coding))
     return Guess(guess, weight, precision, centre, np.linalg.cholesky(covariance))
@@ -107,14 +107,14 @@ def _times(lower: Floats, vectors: Floats, transposed: bool) -> Floats:
 
 
 @_compiled
-def log_density(position: Floats, design: Design, stand_in: Guess) -> tuple[float, Floats, Floats, Floats]:
+def log_density(position: Floats, counts: Counts, stand_in: Guess) -> tuple[float, Floats, Floats, Floats]:
     """Up to a constant; then its gradient, the cells' log-odds, and the (subject, contrast) deviations.
 
     A position holds standard scores for the cells, the logarithms of the spreads, and standard scores for each subject.
     The last are taken against a normal guess at the posterior of the subject's deviations, given the rest. So the
     sampler meets no funnel, whether subjects have many trials or few.
     """
-    cell, subject, contrasts, hits, n, cell_scale, spread_scale = design
+    cell, subject, contrasts, hits, n, cell_scale, spread_scale = counts
     guess, weight, precision, cell_centre, cell_root = stand_in
     n_subjects, size, _ = precision.shape
     n_cells, first_score = len(cell_centre), len(cell_centre) + size

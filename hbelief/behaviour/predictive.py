@@ -11,7 +11,7 @@ from hbelief.behaviour.tables import CELL, table_of
 from hbelief.engine.likelihood import Likelihood
 from hbelief.inference.draws import INTERVAL
 from hbelief.logs.log import ChoiceLog
-from hbelief.replay.design import design_of
+from hbelief.replay.replay import replay_of
 from hbelief.tasks.task import TaskLike
 
 MISS_IN_SD = 3
@@ -36,7 +36,7 @@ def check_predictions(
     `draws` is (draw, parameter, lane), on the scale that the learner sees; a MAP fit has one draw. `source` and
     `description` say how the learner got its outcomes. Under one seed, all learners meet the same luck.
     """
-    lanes, design = log.lanes, design_of(log, task)
+    lanes, design = log.lanes, replay_of(log, task)
     yardstick = Yardstick.of(lanes, design.best)
     observed = yardstick.measures(lanes)
     n_replays = int(np.clip(_TRIALS_REPLAYED // len(lanes.scored), FEWEST_REPLAYS, MOST_REPLAYS))

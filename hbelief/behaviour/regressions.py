@@ -18,7 +18,7 @@ from hbelief.inference.ranking import MIN_SUBJECTS
 from hbelief.logs.lanes import Lanes
 from hbelief.logs.log import ChoiceLog
 from hbelief.progress import SILENT, Progress
-from hbelief.replay.design import design_of
+from hbelief.replay.replay import replay_of
 from hbelief.tasks.task import TaskLike
 
 MIN_CHOICES = 10
@@ -73,7 +73,7 @@ def regress(
         drawn = np.random.default_rng(seed).choice(lanes.n_subjects, MAX_SUBJECTS, replace=False)
         levels[~np.isin(lanes.subject, drawn)] = np.nan
         notes.append(f"It uses {MAX_SUBJECTS} of the {lanes.n_subjects:,} subjects, drawn at random.")
-    yardstick = Yardstick.of(lanes, design_of(log, task).best)
+    yardstick = Yardstick.of(lanes, replay_of(log, task).best)
     measures = yardstick.measures(lanes)
     predictor = str(groups.name or "group") if groups is not None and list(levels.categories) != [""] else ""
     cells, effects, fits = [], [], []

@@ -13,7 +13,7 @@ from hbelief.errors import InputError, listing
 from hbelief.inference.records import Settings
 from hbelief.learners.lookup import get_learners
 from hbelief.progress import Progress
-from hbelief.replay.design import Design
+from hbelief.replay.replay import Replay
 from hbelief.result import Result
 from hbelief.tasks.task import TaskLike
 from hbelief.validation import models
@@ -115,7 +115,7 @@ def _named(result: Result, learners: Learners | None, rivals: Learners | None) -
 
 
 def _replicates(
-    design: Design, rival: Model, values: Floats, tested: Sequence[Model], seed: int, numbers: Sequence[int]
+    design: Replay, rival: Model, values: Floats, tested: Sequence[Model], seed: int, numbers: Sequence[int]
 ) -> pd.DataFrame:
     drawn = [np.random.default_rng([seed, rival.stream, 0, number]).integers(len(values)) for number in numbers]
     replays = design.play(rival.learner, values[drawn][..., design.log.lanes.subject], [seed, rival.stream, 1], numbers)

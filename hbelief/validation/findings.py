@@ -11,7 +11,7 @@ import pandas as pd
 
 from hbelief.files import write_csv
 from hbelief.logs.summary import summarise
-from hbelief.replay.design import Design
+from hbelief.replay.replay import Replay
 from hbelief.report import wording
 from hbelief.report.drawing import embed, house_style
 from hbelief.report.rendering import write_page
@@ -27,7 +27,7 @@ class Findings(ABC):
     """Each CSV file, and the attribute that it holds."""
 
     replicates: pd.DataFrame
-    design: Design
+    design: Replay
     seed: int
     notes: Sequence[str]
 

@@ -18,7 +18,7 @@ from hbelief.inference.records import LearnerRecord
 from hbelief.learners.contract import Learner
 from hbelief.learners.lookup import LearnerLike, get_learners
 from hbelief.learners.step import step_of
-from hbelief.replay.design import Design, design_of
+from hbelief.replay.replay import Replay, replay_of
 from hbelief.result import Result, load
 from hbelief.tasks.task import TaskLike, built_in_tasks
 from hbelief.validation.simulated import Simulated
@@ -75,12 +75,12 @@ def as_result(given: ResultLike) -> Result:
     return given if isinstance(given, Result) else load(given)
 
 
-def design_of_fit(result: Result, task: TaskLike | None) -> tuple[Design, list[str]]:
+def design_of_fit(result: Result, task: TaskLike | None) -> tuple[Replay, list[str]]:
     """The fit's own task serves by default. A result holds only its name, so a file has to be named again."""
     named = result.settings.task
     if task is None and named and named not in built_in_tasks():
-        return design_of(result.log), [f"The fit's task ({named}) was not used. Pass it again with --task."]
-    return design_of(result.log, named if task is None else task), []
+        return replay_of(result.log), [f"The fit's task ({named}) was not used. Pass it again with --task."]
+    return replay_of(result.log, named if task is None else task), []
 
 
 def plain_asymmetric(result: Result) -> LearnerRecord | None:
@@ -103,7 +103,7 @@ def name_of_built_in(record: LearnerRecord, option: str) -> str:
     return record.name
 
 
-def models_for(wanted: Learners, design: Design, result: Result | None) -> tuple[list[Model], list[str]]:
+def models_for(wanted: Learners, design: Replay, result: Result | None) -> tuple[list[Model], list[str]]:
     """The learners as `fit` would take them on this design, and its notes. Those in the result keep their priors."""
     likelihoods, notes = prepare(get_learners(wanted), design.log.lanes, "kernel")
     records = {each.name: each for each in result.learners} if result else {}

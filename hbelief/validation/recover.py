@@ -18,7 +18,7 @@ from hbelief.logs.limits import MAX_ROWS
 from hbelief.logs.log import ChoiceLog
 from hbelief.logs.read import read_log
 from hbelief.progress import Progress
-from hbelief.replay.design import design_of
+from hbelief.replay.replay import replay_of
 from hbelief.result import Result
 from hbelief.running.run import run
 from hbelief.tasks.task import TaskLike, get_task
@@ -88,7 +88,7 @@ def recover(
     if not any(each.parameters for each in wanted):
         raise InputError("These learners have no parameter to recover. Name others with --learners.")
     check_names(given, wanted)
-    design, notes = models.design_of_fit(result, task) if result else (design_of(log, task), [])
+    design, notes = models.design_of_fit(result, task) if result else (replay_of(log, task), [])
     if result and result.settings.formulas:
         notes.append("The fit's formulas were not refitted, so this says nothing of the power for their effects.")
 

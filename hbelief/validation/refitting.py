@@ -11,7 +11,7 @@ from hbelief.arrays import Floats, Values
 from hbelief.inference.draws import INTERVAL
 from hbelief.inference.map import fit_map
 from hbelief.inference.posterior import Sampling, fit_posterior, sample_posterior
-from hbelief.replay.design import Design
+from hbelief.replay.replay import Replay
 from hbelief.validation.models import Model
 from hbelief.validation.simulated import Simulated, resized
 
@@ -28,7 +28,7 @@ _COLUMNS = [
 class Cell:
     """Studies of one learner's population at one size. Only `in_full` are subjects' estimates and scores kept."""
 
-    design: Design
+    design: Replay
     simulated: Model
     members: Floats
     n_subjects: int

@@ -12,7 +12,7 @@ from hbelief.engine.packs import PLAYED
 from hbelief.learners.contract import Learner
 from hbelief.logs.lanes import UNSHOWN_OUTCOME, Lanes, count_within
 from hbelief.logs.log import ChoiceLog, Reading
-from hbelief.replay.design import Design
+from hbelief.replay.replay import Replay
 
 _OF_TRIALS = ("chosen", "offered", "shown", "outcome", "forced", "scored")
 
@@ -36,12 +36,12 @@ class Simulated:
         return likelihood_of(learner, lanes, engine) if self.plays_freely else OneStepLikelihood(learner, lanes)
 
 
-def as_played(design: Design, replay: Lanes) -> Simulated:
+def as_played(design: Replay, replay: Lanes) -> Simulated:
     """The design's own subjects and trials."""
     return _simulated(design, replay, design.log.lanes)
 
 
-def resized(design: Design, learner: Learner, values: Floats, n_trials: int | None, seed: Sequence[int]) -> Simulated:
+def resized(design: Replay, learner: Learner, values: Floats, n_trials: int | None, seed: Sequence[int]) -> Simulated:
     """A study of new subjects with the given (parameter, subject) values, each in the place of one of the design's.
 
     One with fewer trials than the design stops early. One with more plays it again, as further blocks.
@@ -77,7 +77,7 @@ def in_time_order(log: ChoiceLog) -> Integers:
     return np.argsort(log.rows)
 
 
-def _simulated(design: Design, played: Lanes, real: Lanes) -> Simulated:
+def _simulated(design: Replay, played: Lanes, real: Lanes) -> Simulated:
     lanes = played if design.plays_freely else _paired(played, real)
     subjects = [str(number + 1) for number in range(lanes.n_subjects)]
     table = pd.DataFrame({"subject": pd.Categorical.from_codes(lanes.trial_subject, subjects)})

@@ -21,13 +21,13 @@ from hbelief.tasks.task import TaskLike, get_task
 _CELLS_AT_ONCE = 500_000
 
 
-def design_of(log: ChoiceLog, task: TaskLike | None = None) -> "Design":
+def replay_of(log: ChoiceLog, task: TaskLike | None = None) -> "Replay":
     """Raises an InputError if the log cannot have come from the task."""
-    return Design(log, outcomes_for(log, None if task is None else get_task(task)))
+    return Replay(log, outcomes_for(log, None if task is None else get_task(task)))
 
 
 @dataclass(frozen=True, eq=False)
-class Design:
+class Replay:
     """Trials stay forced, missed or unscored, offer the same options and give the same kind of feedback."""
 
     log: ChoiceLog
