@@ -83,7 +83,7 @@ def main() -> None:
     ]
     table = results_of(verdict, jobs, arguments)
     counts = ["without controls", "claimed", "denied for not converging"]
-    print(table.groupby(["cell", "task"], sort=False)[counts].sum().assign(studies=arguments.studies))
+    print(table.groupby(["cell", "task"], sort=False)[counts].sum().assign(studies=arguments.studies).to_string())
     print(f"False claims overall: {table.query('cell != "asymmetry"')['claimed'].mean():.1%}")
     print(f"Processor time: {table['seconds'].sum() / 60:.0f} minutes")
 

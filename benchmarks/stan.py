@@ -15,7 +15,7 @@ import hbelief as hb
 from benchmarks.common import Rectangle, log_from_arguments, sampler_for, timed
 
 # A one-second run is at the mercy of any slow spell, so hbelief gets more, spread between Stan's.
-N_SEEDS = {"Stan": 3, "hbelief": 30}
+N_SEEDS = {"Stan": 2, "hbelief": 30}
 
 
 def main() -> None:

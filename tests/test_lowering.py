@@ -8,9 +8,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from hbelief.engine.compiling import over_packs
 from hbelief.engine.lowering import unsupported
 from hbelief.engine.simd import WIDTH
+from hbelief.inference.c_functions import lowered, over_rows
 
 x, y = pt.dscalars("x", "y")
 RELATIVE = [
@@ -28,8 +28,8 @@ numbers = st.floats(-700, 700).map(lambda value: round(value, 20)) | st.sampled_
 def both():
     outputs = RELATIVE + ABSOLUTE
     assert not unsupported(outputs)
-    lowered = over_packs([x, y], outputs)
-    run = numba.njit(lambda given, results: lowered((given, results), (0,)))
+    on_rows = over_rows(2, lowered([x, y], outputs))
+    run = numba.njit(lambda given, results: on_rows((given, results), (WIDTH, 0)))
     interpreted = pytensor.function([x, y], outputs, mode=pytensor.Mode("py", None))
 
     def evaluate(pairs):

@@ -22,7 +22,7 @@ def log_posterior(values, rows, high):
 
 def test_the_fit_is_the_papers(optimists):
     frame = optimists.query("subject in ['s1', 's2', 's3']").assign(reward=optimists["reward"] / 2)
-    table = fit_map(frame).map
+    table = fit_map(frame, "rw,asymmetric").map
     for fitted, rows in zip(table.query("learner == 'asymmetric'").itertuples(), rows_by_subject(frame), strict=True):
         values = [fitted.alpha_pos, fitted.alpha_neg, fitted.beta]
         assert fitted.log_posterior == pytest.approx(log_posterior(values, rows, 0.5))

@@ -103,4 +103,5 @@ def test_the_default_learners_are_those_that_differ_on_the_log(design, more):
         == [each.name for each in of_all.learners]
         == ["rw", "asymmetric", *more.split()]
     )
-    assert not default.fit_notes
+    # With both outcomes always shown, a symmetric learner's start cancels out.
+    assert ["'v0' of rw+" in each for each in default.fit_notes] == [True] * ("forgone" in design)

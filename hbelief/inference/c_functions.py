@@ -56,7 +56,7 @@ def call(typing_context: Any, address: Any, given: Any, results: Any, table: Any
     return (numba.void(address, given, results, table), write) if contiguous else None
 
 
-def _over_rows(n_given: int, formulas: Formulas) -> Any:
+def over_rows(n_given: int, formulas: Formulas) -> Any:
     """A Numba function of ((given, results), (length, first)), for `WIDTH` columns from `first` on."""
 
     def write(builder: Any, pointers: Sequence[Any], integers: Sequence[Any]) -> None:
@@ -72,12 +72,12 @@ def _over_rows(n_given: int, formulas: Formulas) -> Any:
     return over_arrays(write)
 
 
-def _lowered(inputs: Sequence[Tensor], outputs: Sequence[Tensor]) -> Formulas:
+def lowered(inputs: Sequence[Tensor], outputs: Sequence[Tensor]) -> Formulas:
     return lambda given: lower(given[0].builder, outputs, dict(zip(inputs, given, strict=True)))
 
 
 def _compile(n_given: int, formulas: Formulas, key: str) -> Any:
-    on_some = _over_rows(n_given, formulas)
+    on_some = over_rows(n_given, formulas)
 
     @inner_function
     def on_rows(given: Any, results: Any, table: Any) -> None:
@@ -103,7 +103,7 @@ def compile_prior(text: str) -> CompiledPrior | None:
     outputs = [value, pt.grad(value, free), density, pt.grad(density, free, disconnected_inputs="ignore")]
     if unsupported(outputs):
         return None
-    function = _compile(1, _lowered([free], outputs), cache_key(__name__, fingerprint_of([free], outputs)))
+    function = _compile(1, lowered([free], outputs), cache_key(__name__, fingerprint_of([free], outputs)))
     return CompiledPrior(function, float(model.initial_point()[free.name]))
 
 
@@ -136,7 +136,7 @@ def compile_likelihood(learner: Learner, n_options: int) -> Any:
     links = [pt.dscalar() for _ in range(size)]
     natural = [each.natural(link) for each, link in zip(learner.parameters, links, strict=True)]
     outputs = natural + pt.grad(pt.add(*natural), links)
-    to_natural, kernel = _over_rows(size, _lowered(links, outputs)), inner_kernel(step, n_options, "gradient")
+    to_natural, kernel = over_rows(size, lowered(links, outputs)), inner_kernel(step, n_options, "gradient")
 
     @inner_function
     def by_links(given: Any, results: Any, table: Any) -> None:

@@ -12,7 +12,7 @@ from hbelief.learners.contract import Learner
 from hbelief.learners.lookup import LearnerLike, get_learner
 from hbelief.learners.step import step_of
 from hbelief.logs.log import ChoiceLog
-from hbelief.replay.outcomes import outcomes_for
+from hbelief.replay.matching import check_two_outcomes, matched_chances
 from hbelief.result import Result
 from hbelief.tasks.task import Task, TaskLike, built_in_tasks, get_task
 
@@ -54,7 +54,8 @@ class Fitted:
             )
         described = get_task(described, (log.highest, log.lowest))
         try:
-            outcomes_for(log, described)
+            check_two_outcomes(log)
+            matched_chances(log, described)
         except InputError as error:
             notes.insert(0, f"This is not the task that the subjects played, and the answer is about it alone. {error}")
         if result.settings.formulas:
