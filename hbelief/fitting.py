@@ -130,8 +130,9 @@ def _likelihoods(
     log: ChoiceLog, learners: Learners, settings: Settings, priors: Priors
 ) -> tuple[list[Likelihood], list[str]]:
     """What there is to fit, and notes on any learner that was changed or left out."""
-    design = checked_design(log, learners, settings.formulas, settings.share_predictors)
-    likelihoods, notes = prepare(wanted := _named_or_default(log, learners), log.lanes, settings.engine)
+    wanted = _named_or_default(log, learners)
+    design = checked_design(log, None if learners is None else wanted, settings.formulas, settings.share_predictors)
+    likelihoods, notes = prepare(wanted, log.lanes, settings.engine)
     if learners is None:
         controls = default_controls(log, likelihoods, [each.target for each in design.formulas], priors)
         likelihoods, notes = prepare([*wanted, *controls], log.lanes, settings.engine)

@@ -4,7 +4,6 @@ from typing import Any, NamedTuple
 
 import bambi as bmb
 import numpy as np
-import nutpie
 import pandas as pd
 from arviz_stats.base import array_stats
 from nutpie.compiled_pyfunc import from_pyfunc
@@ -14,7 +13,7 @@ from hbelief.arrays import Flags, Floats
 from hbelief.behaviour.density import Counts, Guess, counts_in, guess_at, log_density
 from hbelief.inference.convergence import Convergence
 from hbelief.inference.posterior import Sampling
-from hbelief.inference.sampler import Run
+from hbelief.inference.sampler import Run, run_nutpie
 
 FORMULA = "p(hits, n) ~ 0 + cell + (0 + contrasts(cell) | subject)"
 CELL_SCALE, SPREAD_SCALE = 2.5, 1.0
@@ -107,19 +106,8 @@ def _sample(counts: Counts, guess: Guess, run: Run, seed: int) -> _Draws:
         ["values"],
         make_initial_point_fn=lambda seed: np.random.default_rng(seed).uniform(-1, 1, size),
     )
-    # A blocking call would swallow Ctrl-C. More cores would only contend for Python's lock.
-    trace = nutpie.sample(
-        compiled,
-        chains=run.chains,
-        cores=1,
-        tune=run.tune,
-        draws=run.draws * run.thin,
-        target_accept=run.target_accept,
-        seed=seed,
-        save_warmup=False,
-        progress_bar=False,
-        blocking=False,
-    ).wait()
+    # More cores would only contend for Python's lock.
+    trace = run_nutpie(compiled, run, seed, cores=1)
     cell, log_spread, deviation = np.split(trace.posterior["values"].to_numpy()[:, :: run.thin], [n_cells, n_group], 2)
     deviation = deviation.reshape(run.chains, run.draws, *guess.precision.shape[:2])
     return _Draws(cell, np.exp(log_spread), deviation, trace.sample_stats["diverging"].to_numpy())

@@ -18,6 +18,11 @@ _MARGIN_DRAWS = 1000
 _CELLS_AT_ONCE = 100_000
 
 
+def sign_of(lower: float, upper: float) -> int:
+    """The side of 0 on which an interval lies, or 0 if it includes 0."""
+    return int(lower > 0) - int(upper < 0)
+
+
 class Draws(NamedTuple):
     """All chains end to end, with the draw as each array's first axis."""
 

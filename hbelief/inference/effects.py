@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from hbelief.design.design import Design
+from hbelief.inference.draws import sign_of
 from hbelief.inference.map import MapFit
 from hbelief.inference.posterior import PosteriorFit
 
@@ -39,14 +40,10 @@ def effects_table(
             test, joint = tests.get(quantity, {}), fit.summarise(quantity) if fit else {}
             row = {"learner": learner, "quantity": quantity, **joint, **{f"map_{n}": each for n, each in test.items()}}
             if fit and not fit.convergence.failures and np.isfinite(test.get("lower", np.nan)):
-                row["agree"] = _sign(test) == _sign(joint)
+                row["agree"] = sign_of(test["lower"], test["upper"]) == sign_of(joint["lower"], joint["upper"])
                 row["reason"] = None if row["agree"] else _reason(design, fit, quantity, test["at_bound"])
             rows.append(row)
     return pd.DataFrame(rows).reindex(columns=COLUMNS).astype({"agree": "boolean", "reason": "str"})
-
-
-def _sign(interval: Mapping[str, float]) -> int:
-    return int(interval["lower"] > 0) - int(interval["upper"] < 0)
 
 
 def _reason(design: Design, fit: PosteriorFit, quantity: str, at_bound: float) -> str:

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from hbelief.inference.analysis import Analysis
-from hbelief.inference.draws import INTERVAL
+from hbelief.inference.draws import INTERVAL, sign_of
 
 
 class Estimate(NamedTuple):
@@ -18,7 +18,7 @@ class Estimate(NamedTuple):
     @property
     def sign(self) -> int:
         """0 unless the interval can be trusted and excludes 0."""
-        return int(self.lower > 0) - int(self.upper < 0) if self.trusted else 0
+        return sign_of(self.lower, self.upper) if self.trusted else 0
 
     def __str__(self) -> str:
         # An effect for each unit of a predictor can be tiny.

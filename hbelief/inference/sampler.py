@@ -44,6 +44,23 @@ class Run:
         return self.chains * (self.tune + self.draws * self.thin)
 
 
+def run_nutpie(compiled: Any, run: Run, seed: int, **options: Any) -> Any:
+    """Every draw after tuning, not yet thinned."""
+    # A blocking call would swallow Ctrl-C and return the chains cut short.
+    return nutpie.sample(
+        compiled,
+        chains=run.chains,
+        tune=run.tune,
+        draws=run.draws * run.thin,
+        target_accept=run.target_accept,
+        seed=seed,
+        save_warmup=False,
+        progress_bar=False,
+        blocking=False,
+        **options,
+    ).wait()
+
+
 class Sampler:
     """Compiled once; then samples all subjects, or all but one."""
 
@@ -120,20 +137,13 @@ class Sampler:
 
     def _sample(self, compiled: Any, run: Run, seed: int, done: Callable[[int], None]) -> xr.DataTree:
         try:
-            # A blocking call would swallow Ctrl-C and return the chains cut short.
-            trace = nutpie.sample(
+            trace = run_nutpie(
                 compiled,
-                chains=run.chains,
+                run,
+                seed,
                 cores=min(run.chains, cpu_count()),
-                tune=run.tune,
-                draws=run.draws * run.thin,
-                target_accept=run.target_accept,
-                seed=seed,
-                save_warmup=False,
-                progress_bar=False,
                 progress_callback=lambda chains: done(sum(chain.finished_draws for chain in chains)),
-                blocking=False,
-            ).wait()
+            )
         except RuntimeError as error:
             reason = " ".join(str(error).partition("Stack backtrace")[0].split())
             raise InputError(

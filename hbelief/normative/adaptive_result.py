@@ -12,6 +12,7 @@ from matplotlib.figure import Figure
 from scipy import stats
 
 from hbelief.files import write_csv
+from hbelief.inference.draws import sign_of
 from hbelief.normative.batches import mean_and_error
 from hbelief.normative.figures import digits_for, heat_map
 from hbelief.normative.fitted import Fitted
@@ -64,7 +65,7 @@ class Adaptiveness:
     def sign(self, baseline: str = "best") -> int:
         """1 for a gain, -1 for a loss, and 0 where the fit cannot tell."""
         row = self.summary.loc[baseline]
-        return int(row["lower"] > 0) - int(row["upper"] < 0) if self.fitted.converged else 0
+        return sign_of(row["lower"], row["upper"]) if self.fitted.converged else 0
 
     @property
     def headline(self) -> str:
