@@ -2,7 +2,7 @@
 
 import os
 import runpy
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from importlib.resources.abc import Traversable
 from pathlib import Path
@@ -12,7 +12,7 @@ import pandas as pd
 from bs4 import UnicodeDammit
 from filelock import FileLock, Timeout
 
-from hbelief.errors import InputError
+from hbelief.errors import InputError, listing
 
 _FORMULA = r"'*[=+\-@\t\r]"
 _PLAIN_NUMBER = r"-\d+(?:\.\d+)?"
@@ -51,6 +51,16 @@ def sole_writer(lock: Path, busy: str) -> Iterator[None]:
         yield
     finally:
         held.release()
+
+
+@contextmanager
+def claimed(folder: str | os.PathLike[str], names: Sequence[str], overwrite: bool) -> Iterator[list[Path]]:
+    """Hold a folder, and yield the paths of these files in it."""
+    root = Path(folder)
+    with sole_writer(root / ".lock", f"Another command is writing to {root}."):
+        if not overwrite and (present := [name for name in names if (root / name).exists()]):
+            raise InputError(f"{root} already has {listing(present)}. Choose another folder, or pass --overwrite.")
+        yield [root / name for name in names]
 
 
 @contextmanager

@@ -4,7 +4,7 @@ import io
 import os
 import sys
 
-from hbelief.cli import normative, train, validate
+from hbelief.cli import normative, reproduce, train, validate
 from hbelief.cli.commands import app
 from hbelief.cli.run import run
 from hbelief.errors import InputError, ServiceError
@@ -12,6 +12,7 @@ from hbelief.errors import InputError, ServiceError
 app.command()(run)
 for module in (validate, train, normative):
     app.add_typer(module.commands)
+app.add_typer(reproduce.papers, name="reproduce")
 
 
 def main() -> None:

@@ -1,4 +1,4 @@
-"""`hbelief sweep`, `hbelief adaptive` and `hbelief reproduce`."""
+"""`hbelief sweep` and `hbelief adaptive`."""
 
 from collections.abc import Callable
 from decimal import Decimal
@@ -11,8 +11,6 @@ from hbelief.cli import options as shared
 from hbelief.errors import InputError
 
 commands = Typer()
-reproduce = Typer(no_args_is_help=True, help="Repeat a paper's analyses, and set its claims beside the results.")
-commands.add_typer(reproduce, name="reproduce")
 
 Runs = Annotated[int, Option(metavar="N", help="Simulated runs of each cell; rounded up to a multiple of 40.")]
 _LONGEST_RANGE = 10_000
@@ -88,8 +86,8 @@ def sweep(
             probabilities, lambda each: list(map(float, each.split("/"))), "--probabilities", "0.65/0.35,0.9/0.1"
         ),
     }
+    from hbelief.files import claimed
     from hbelief.normative import sweeping
-    from hbelief.normative.pages import claimed
     from hbelief.normative.sweep_files import FILES, SweepView
 
     with claimed(out, FILES, overwrite) as paths:
@@ -121,9 +119,9 @@ def adaptive(
     quiet: shared.Quiet = False,
 ) -> None:
     """Say whether fitted subjects earn more on their task than the best unbiased learner."""
+    from hbelief.files import claimed
     from hbelief.normative.adaptive import adaptiveness
     from hbelief.normative.adaptive_result import FILES
-    from hbelief.normative.pages import claimed
 
     with claimed(out, FILES, overwrite) as paths:
         found = adaptiveness(
@@ -132,30 +130,3 @@ def adaptive(
         )  # fmt: skip
         found.write(*paths)
     print(f"\n{found!r}\n\nReport: {paths[-1]}")
-
-
-@reproduce.command()
-def lefebvre2022(
-    out: shared.Out,
-    data: Annotated[
-        Path | None, Option(metavar="DIR", help="A folder with Palminteri's P2017b.mat. Default: download it.")
-    ] = None,
-    download: Annotated[bool, Option(help="Without it or --data, that one section is left out.")] = True,
-    full: Annotated[bool, Option("--full", help="Use the paper's numbers of runs.")] = False,
-    seed: shared.Seed = 0,
-    workers: shared.WorkerCount = None,
-    scheduler: shared.Scheduler = None,
-    overwrite: shared.Overwrite = False,
-    quiet: shared.Quiet = False,
-) -> None:
-    """Lefebvre, Summerfield and Bogacz (2022): when a confirmation bias earns more."""
-    from hbelief.studies.lefebvre2022.reproduction import reproduce_lefebvre2022
-
-    claims = reproduce_lefebvre2022(
-        out, data=data, download=download, full=full, seed=seed, workers=workers, scheduler=scheduler,
-        overwrite=overwrite, progress=not quiet,
-    )  # fmt: skip
-    print()
-    for claim in claims.itertuples():
-        print(f"{claim.reproduced:<8}{claim.claim}")
-    print(f"\nReport: {out / 'report.html'}")

@@ -11,13 +11,13 @@ import xarray as xr
 from matplotlib.figure import Figure
 from scipy import stats
 
-from hbelief.files import write_csv
+from hbelief.files import claimed, write_csv
 from hbelief.inference.draws import sign_of
 from hbelief.normative.batches import mean_and_error
-from hbelief.normative.figures import digits_for, heat_map
+from hbelief.normative.figures import KEY, digits_for, heat_map
 from hbelief.normative.fitted import Fitted
-from hbelief.normative.pages import claimed, write_page
 from hbelief.report.drawing import COLOURS, INK, WIDTH, dot_style, embed, house_style
+from hbelief.report.rendering import write_page
 from hbelief.report.wording import number
 
 FILES = ("adaptive.csv", "adaptive-subjects.csv", "adaptive.html")
@@ -140,7 +140,7 @@ class Adaptiveness:
         write_csv(self.subjects.reset_index(), subjects)
         with house_style():
             image = embed(self.figure())
-        write_page("adaptive.html", page, found=self, image=image, baselines=BASELINES)
+        write_page("adaptive.html", page, found=self, key=KEY, image=image, baselines=BASELINES)
 
     def save(self, folder: str | os.PathLike[str], *, overwrite: bool = False) -> Path:
         """Write adaptive.html and the two tables."""

@@ -12,12 +12,12 @@ import xarray as xr
 from matplotlib.figure import Figure
 
 from hbelief.errors import in_prose
-from hbelief.files import atomically, write_csv
+from hbelief.files import atomically, claimed, write_csv
 from hbelief.normative.batches import BATCHES, mean_and_error, reward_rate
-from hbelief.normative.figures import heat_maps
-from hbelief.normative.pages import claimed, write_page
+from hbelief.normative.figures import KEY, heat_maps
 from hbelief.normative.peaks import gain_of, peak
 from hbelief.report.drawing import embed, house_style, panels
+from hbelief.report.rendering import write_page
 
 FILES = ("sweep.nc", "sweep.csv", "sweep.html")
 _MOST_PANELS = 24
@@ -122,7 +122,7 @@ class SweepView:
             image = embed(figure) if figure else None
         settings = {str(name): _described(values) for name, values in self.sweep.coords.items()}
         settings |= {name: each for name, each in self.sweep.attrs.items() if name in ("task", "initial_value", "seed")}
-        write_page("sweep.html", page, view=self, image=image, settings=settings, batches=BATCHES)
+        write_page("sweep.html", page, view=self, key=KEY, image=image, settings=settings, batches=BATCHES)
 
     def __str__(self) -> str:
         return f"{self.caption}\n{self.summary.to_string(float_format='{:.4g}'.format)}"

@@ -1,5 +1,6 @@
 """From a template to a page."""
 
+from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
@@ -17,7 +18,7 @@ def render(template: str, **context: Any) -> str:
     templates.filters.update(
         {name: getattr(wording, name) for name in ("number", "estimate", "p_value", "probability")}
     )
-    return templates.get_template(template).render(interval=wording.interval, **context)
+    return templates.get_template(template).render(interval=wording.interval, version=version("hbelief"), **context)
 
 
 def write_page(template: str, path: Path, **context: Any) -> None:

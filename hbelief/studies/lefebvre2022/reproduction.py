@@ -5,12 +5,12 @@ import os
 import pandas as pd
 
 from hbelief.errors import ServiceError
-from hbelief.files import write_csv
+from hbelief.files import claimed, write_csv
 from hbelief.normative.batches import BATCHES
-from hbelief.normative.pages import claimed, write_page
 from hbelief.normative.sweeping import check_counts
 from hbelief.progress import Progress
 from hbelief.report.drawing import house_style
+from hbelief.report.rendering import write_page
 from hbelief.studies.claims import Section, count_tests, judge
 from hbelief.studies.lefebvre2022 import against_mean, landscapes, people, settling, speed, values, variations
 from hbelief.studies.lefebvre2022.common import Simulations

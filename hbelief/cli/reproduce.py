@@ -1,0 +1,37 @@
+"""`hbelief reproduce`."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option, Typer
+
+from hbelief.cli import options as shared
+
+papers = Typer(no_args_is_help=True, help="Repeat a paper's analyses, and set its claims beside the results.")
+
+
+@papers.command()
+def lefebvre2022(
+    out: shared.Out,
+    data: Annotated[
+        Path | None, Option(metavar="DIR", help="A folder with Palminteri's P2017b.mat. Default: download it.")
+    ] = None,
+    download: Annotated[bool, Option(help="Without it or --data, that one section is left out.")] = True,
+    full: Annotated[bool, Option("--full", help="Use the paper's numbers of runs.")] = False,
+    seed: shared.Seed = 0,
+    workers: shared.WorkerCount = None,
+    scheduler: shared.Scheduler = None,
+    overwrite: shared.Overwrite = False,
+    quiet: shared.Quiet = False,
+) -> None:
+    """Lefebvre, Summerfield and Bogacz (2022): when a confirmation bias earns more."""
+    from hbelief.studies.lefebvre2022.reproduction import reproduce_lefebvre2022
+
+    claims = reproduce_lefebvre2022(
+        out, data=data, download=download, full=full, seed=seed, workers=workers, scheduler=scheduler,
+        overwrite=overwrite, progress=not quiet,
+    )  # fmt: skip
+    print()
+    for claim in claims.itertuples():
+        print(f"{claim.reproduced:<8}{claim.claim}")
+    print(f"\nReport: {out / 'report.html'}")
