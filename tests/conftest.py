@@ -1,4 +1,6 @@
 import os
+import shlex
+import sys
 from importlib import import_module
 from pathlib import Path
 
@@ -7,6 +9,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 import hbelief as hb
+from hbelief.cli import main
 from tests.studies import PAIR, study
 
 ROOT = Path(__file__).parent.parent
@@ -30,6 +33,20 @@ def public():
     if not (folder / "data").is_dir():
         (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)(f"no public test data in {folder}")
     return folder
+
+
+@pytest.fixture
+def hbelief_command(tmp_path, monkeypatch, capsys):
+    """Run what follows `hbelief` on a command line, in an empty folder. Gives the exit code, stdout and stderr."""
+    monkeypatch.chdir(tmp_path)
+
+    def run(line):
+        monkeypatch.setattr(sys, "argv", ["hbelief", *shlex.split(line)])
+        with pytest.raises(SystemExit) as stop:
+            main()
+        return stop.value.code, *capsys.readouterr()
+
+    return run
 
 
 @pytest.fixture

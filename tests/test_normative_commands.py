@@ -1,6 +1,5 @@
 """`hbelief sweep`, `adaptive` and `reproduce`, and the pinned download, which only ever meets a local server."""
 
-import sys
 import threading
 from dataclasses import replace
 from functools import partial
@@ -16,7 +15,6 @@ from scipy.io import savemat
 
 import hbelief as hb
 from hbelief import normative
-from hbelief.cli import main
 from hbelief.progress import SILENT
 from hbelief.studies import downloads
 from hbelief.studies.claims import Above, Claim, Section, judge
@@ -42,16 +40,12 @@ def served(tmp_path, monkeypatch):
 
 
 @pytest.fixture
-def command(tmp_path, monkeypatch, capsys):
-    monkeypatch.chdir(tmp_path)
+def command(hbelief_command):
+    def on_one_worker(line):
+        code, out, err = hbelief_command(f"{line} --quiet --workers 1")
+        return code, out + err
 
-    def command(line):
-        monkeypatch.setattr(sys, "argv", ["hbelief", *line.split(), "--quiet", "--workers", "1"])
-        with pytest.raises(SystemExit) as stop:
-            main()
-        return stop.value.code, "".join(capsys.readouterr())
-
-    return command
+    return on_one_worker
 
 
 def page_at(path):

@@ -2,12 +2,10 @@
 
 import json
 import shutil
-import sys
 
 import pytest
 
 import hbelief as hb
-from hbelief.cli import main
 from hbelief.tasks.task import Task
 from hbelief.training import train
 from tests.conftest import require
@@ -36,19 +34,6 @@ def trained(tmp_path_factory):
     out = tmp_path_factory.mktemp("trained") / "tiny.safetensors"
     train(TINY, out, **QUICK)
     return out
-
-
-@pytest.fixture
-def command(tmp_path, monkeypatch, capsys):
-    monkeypatch.chdir(tmp_path)
-
-    def command(line):
-        monkeypatch.setattr(sys, "argv", ["hbelief", *line.split()])
-        with pytest.raises(SystemExit) as stop:
-            main()
-        return stop.value.code, "".join(capsys.readouterr())
-
-    return command
 
 
 def test_a_tiny_training_learns_to_learn(tmp_path):
@@ -90,13 +75,14 @@ def test_other_weights_are_replaced_only_when_asked(trained, tmp_path):
     assert not torch.equal(*(read_weights(each).network.heads.weight for each in (out, trained)))
 
 
-def test_the_commands_train_and_play(command, short_task, tmp_path):
-    code, said = command(f"train --task {short_task} --out a.safetensors --episodes 3 --batch-size 2 --device cpu")
+def test_the_commands_train_and_play(hbelief_command, short_task, tmp_path):
+    briefly = "--episodes 3 --batch-size 2 --device cpu"
+    code, said, _ = hbelief_command(f"train --task short.toml --out a.safetensors {briefly}")
     assert code == 0 and "--agent meta-rl:a.safetensors" in said
     assert (tmp_path / "a.png").read_bytes().startswith(b"\x89PNG")
-    assert command(f"run --task {short_task} --outcomes 5,-5 --agent meta-rl:a.safetensors --out log.csv")[0] == 0
+    assert hbelief_command("run --task short.toml --outcomes 5,-5 --agent meta-rl:a.safetensors --out log.csv")[0] == 0
     log = (tmp_path / "log.csv").read_bytes()
-    code, said = command("run --task partial --agent meta-rl:a.safetensors --out log.csv --overwrite")
+    code, _, said = hbelief_command("run --task partial --agent meta-rl:a.safetensors --out log.csv --overwrite")
     assert code == 2 and "6 trials (2 forced), full feedback. This task has one with 4 contexts" in said
     assert (tmp_path / "log.csv").read_bytes() == log
 
@@ -117,10 +103,10 @@ def test_the_commands_train_and_play(command, short_task, tmp_path):
         ("run --task full --agent meta-rl:photo.png --out a.csv", "not written by `hbelief train`"),
     ],
 )
-def test_bad_input_is_explained_and_writes_nothing(command, tmp_path, line, message):
+def test_bad_input_is_explained_and_writes_nothing(hbelief_command, tmp_path, line, message):
     (tmp_path / "long.toml").write_text("[[blocks]]\ncontexts = [[0, 1]]\ntrials = 1001\n")
     (tmp_path / "photo.png").write_text("mine")
-    code, said = command(line)
+    code, _, said = hbelief_command(line)
     assert code == 2 and message in said
     assert sorted(each.name for each in tmp_path.glob("[!.]*")) == ["long.toml", "photo.png"]
 

@@ -6,7 +6,6 @@ import pandas as pd
 import pytest
 
 import hbelief as hb
-from hbelief.cli import main
 from hbelief.validation import bootstrap as bootstrapping
 from hbelief.validation import models
 from hbelief.validation.bootstrap import bootstrap
@@ -19,19 +18,6 @@ HERE = {"workers": 1, "progress": False}
 @pytest.fixture(scope="module")
 def by_map(optimists):
     return hb.fit(optimists, ["rw", "asymmetric"], method="map", progress=False)
-
-
-@pytest.fixture
-def run(tmp_path, monkeypatch, capsys):
-    monkeypatch.chdir(tmp_path)
-
-    def run(command):
-        monkeypatch.setattr(sys, "argv", ["hbelief", *command.split()])
-        with pytest.raises(SystemExit) as stop:
-            main()
-        return stop.value.code, *capsys.readouterr()
-
-    return run
 
 
 def test_the_bootstrap_tells_perseveration_from_a_plain_learner():
@@ -141,9 +127,9 @@ def test_recovery_and_power_grow_with_the_data():
     assert list(found.false_claims["simulated"]) == ["rw"] and "4 of 4 studies" in found.headline
 
 
-def test_hierarchical_recovery_on_the_design_of_a_fit(by_map, run, tmp_path):
+def test_hierarchical_recovery_on_the_design_of_a_fit(by_map, hbelief_command, tmp_path):
     by_map.save("fit")
-    code, out, _ = run(
+    code, out, _ = hbelief_command(
         "recover fit --subjects 8 --replicates 1 --draws 300 --workers 1 --population alpha_pos=0.7+-0.1,alpha_neg=0.1"
     )
     assert code == 0 and "finds an asymmetry of 0.60 in 1 of 1" in out
@@ -156,13 +142,13 @@ def test_hierarchical_recovery_on_the_design_of_a_fit(by_map, run, tmp_path):
     assert (folder / "report.html").read_text().count("<img") == 3
 
 
-def test_the_bootstrap_command_writes_beside_the_fit(optimists, run, tmp_path):
+def test_the_bootstrap_command_writes_beside_the_fit(optimists, hbelief_command, tmp_path):
     optimists.to_csv("<i>.csv" if sys.platform != "win32" else "i.csv", index=False)
     hb.fit("*.csv", "asymmetric", method="map", out="fit", progress=False)
-    code, out, _ = run("bootstrap fit --replicates 2 --workers 1")
+    code, out, _ = hbelief_command("bootstrap fit --replicates 2 --workers 1")
     assert code == 0 and all(each in " ".join(out.split()) for each in ("When rw plays", "drawn from those observed"))
     assert "<i>" not in (tmp_path / "fit" / "bootstrap" / "report.html").read_text()
-    assert "holds a fit" in run("bootstrap fit --out fit --overwrite")[2]
+    assert "holds a fit" in hbelief_command("bootstrap fit --out fit --overwrite")[2]
 
 
 @pytest.mark.parametrize(
@@ -182,8 +168,8 @@ def test_the_bootstrap_command_writes_beside_the_fit(optimists, run, tmp_path):
         ("bootstrap x", "not a folder of results"),
     ],
 )
-def test_bad_input_is_refused_and_nothing_is_written(run, tmp_path, command, message):
-    code, _, error = run(command)
+def test_bad_input_is_refused_and_nothing_is_written(hbelief_command, tmp_path, command, message):
+    code, _, error = hbelief_command(command)
     assert code == 2 and message in error and not any(tmp_path.iterdir())
 
 
