@@ -58,6 +58,13 @@ def test_it_opens_with_the_conclusion_and_has_every_part(browser, saved):
     opened(browser, folder / "report.html", width=380)
 
 
+def test_it_is_small_and_holds_no_trials(optimists, tmp_path):
+    marked = optimists.assign(rt=0.918273, choice=optimists["choice"].map({"A": "left-door", "B": "right-door"}))
+    page = hb.fit(marked, PAIR, method="map", progress=False).report(tmp_path / "r.html").read_text(encoding="utf-8")
+    assert "0.918273" not in page and "left-door" not in page
+    assert len(page) < 60_000 * page.count("<img")
+
+
 def test_subjects_names_stay_text(browser, tmp_path):
     frame = study(n_subjects=len(NAMES)).replace({"subject": {f"s{n}": name for n, name in enumerate(NAMES, 1)}})
     absent = frame[:1].assign(subject="<img src=x>", choice="")

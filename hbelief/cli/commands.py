@@ -55,12 +55,13 @@ def demo(
     quiet: shared.Quiet = False,
 ) -> None:
     """Simulate a study of optimistic learners, fit it and write the report."""
-    from hbelief.demo import TRUE_ASYMMETRY, simulate_study
+    from hbelief.demo import TASK, TRUE_ASYMMETRY, demo_log
     from hbelief.progress import Progress
 
     with Progress(not quiet).bar("Simulating 50 subjects"):
-        log = hb.read_log(simulate_study(seed=seed))
-    _print_result(hb.fit(log, seed=seed, out=out, overwrite=overwrite, progress=not quiet), out / "report.html")
+        log = demo_log(seed)
+    result = hb.fit(log, task=TASK, seed=seed, out=out, overwrite=overwrite, progress=not quiet)
+    _print_result(result, out / "report.html")
     print(f"The simulated population's true asymmetry is {TRUE_ASYMMETRY:.3f}.")
     if overwrite or not (out / "choices.csv").exists():
         log.write(out / "choices.csv")

@@ -51,7 +51,9 @@ def ranks(fit: PosteriorFit, learner: LearnerRecord) -> Figure:
         var_names=names,
         col_wrap=columns,
         method="envelope",
-        stats={"ecdf_pit": {"n_simulations": 200}},
+        # One chain's 95% band is about as wide as the 99% band for four, which takes seconds to simulate.
+        envelope_prob=0.95,
+        stats={"ecdf_pit": {"n_simulations": 300, "n_chains": 1}},
     )
 
 

@@ -27,7 +27,7 @@ def learning_curves(analysis: Analysis) -> Figure:
     observed = {"Outcome": log.table["reward"].to_numpy()[log.rows]}
     if (regret := regret_in(log)) is not None:
         observed["Regret"] = regret
-    figure, axes = panels(len(observed) + 1, height=3.0, sharex=True)
+    figure, axes = panels(len(observed) + 1, height=3.0 + 0.2 * (len(analysis.learners) // 4), sharex=True)
     for ax, (title, values) in zip(axes, observed.items(), strict=False):
         curve(ax, log, values, INK, band=True)
         ax.set_title(title)
@@ -45,7 +45,7 @@ def learning_curves(analysis: Analysis) -> Figure:
     curve(axes[-1], log, 1 / log.lanes.offered.sum(axis=1).clip(1), FAINT, "chance")
     axes[-1].lines[-1].set_linestyle(":")
     axes[-1].set_title("Probability given to the choice")
-    axes[-1].legend(fontsize=8.5, loc="upper left", bbox_to_anchor=(1, 1), handlelength=1.2)
+    figure.legend(loc="outside lower center", ncols=4, fontsize=8.5, handlelength=1.2)
     for ax in axes:
         ax.set_xlabel("Trial within block and context")
         ax.xaxis.set_major_locator(MaxNLocator(6, integer=True))

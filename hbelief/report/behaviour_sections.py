@@ -137,9 +137,8 @@ def _who_misses(checks: Sequence[pd.DataFrame]) -> str:
         return f"{name} misses nothing here." if len(checks) == 1 else "No learner misses anything here."
     leader = name if len(checks) == 1 else f"The best-ranked learner, {name},"
     if name in passed:
-        return (
-            f"{leader} misses nothing here. {len(checks) - len(passed)} of the {len(checks)} learners miss something."
-        )
+        missing = [each["learner"].iloc[0] for each in checks if each["missed"].any()]
+        return f"{leader} misses nothing here. Something is missed by {in_prose(missing)}."
     worst = _worst(best[best["missed"]])
     others = f" Nothing is missed by {in_prose(passed)}." if passed else " No learner is free of misses."
     others *= len(checks) > 1

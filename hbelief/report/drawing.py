@@ -17,6 +17,8 @@ COLOURS += ["#332288", "#882255", "#999933", "#44aa99", "#aa4499", "#ddcc77"]
 POSTERIOR, MAP = COLOURS[:2]
 INK, FAINT = "#222222", "#b5b5b5"
 WIDTH = 9.0
+_DOTS_PER_INCH = 150
+_LONGEST_WEBP_SIDE = 16_383
 
 _STYLE: dict[Any, Any] = {
     "font.size": 10,
@@ -59,9 +61,10 @@ def dot_style(n_subjects: int) -> dict[str, Any]:
 
 
 def embed(figure: Figure) -> dict[str, Any]:
-    """What an <img> element needs."""
-    saved = io.BytesIO()
-    figure.savefig(saved, format="png", dpi=150, metadata={"Software": None})
+    """What an <img> element needs. Lossless WebP has the pixels of a PNG in half the bytes."""
+    saved, dpi = io.BytesIO(), min(_DOTS_PER_INCH, _LONGEST_WEBP_SIDE // max(figure.get_size_inches()))
+    # With `lossless`, the method and quality only say how long to try.
+    figure.savefig(saved, format="webp", dpi=dpi, pil_kwargs={"lossless": True, "method": 1, "quality": 10})
     plt.close(figure)
-    source = f"data:image/png;base64,{base64.b64encode(saved.getvalue()).decode()}"
+    source = f"data:image/webp;base64,{base64.b64encode(saved.getvalue()).decode()}"
     return {"source": source, "width": round(96 * figure.get_figwidth())}

@@ -26,7 +26,8 @@ def write_report(analysis: Analysis, conclusion: verdict.Verdict, path: Path) ->
         if len(ranked) > 1 and analysis.posterior_fits:
             figures["comparison"] = embed(arviz_figures.comparison(analysis.comparison))
         # Figures for every control would bury those of the learners that matter.
-        leading = [*(each.finding.learner for each in conclusion.claims.values()), ranked[0].name]
+        leading = [each.finding.learner for each in conclusion.claims.values()] or [ranked[0].name]
+        leading += [conclusion.winner] if conclusion.winner else []
         learners = [_about(analysis, each, each.name in leading or not each.add_ons) for each in ranked]
         learners.sort(key=lambda each: (each["record"].name != leading[0], not each["in_full"]))
         sections = {"controls": controls_section(conclusion), "effects": effects_section(analysis, conclusion)}

@@ -17,8 +17,10 @@ def number(value: float, digits: int = 2) -> str:
 def estimate(value: float) -> str:
     """Three decimals suit a rate; beta's size depends on the rewards' unit."""
     size = abs(value)
-    if 1e-12 < size < 0.001:
+    if 1e-12 < size < 0.0001:
         return f"{value:.1e}".replace("-", "−")
+    if 0.0001 <= size < 0.001:
+        return number(value, 5)
     return number(value, 1 if size >= 10 else 2 if size >= 1 else 3 if size >= 0.01 else 4)
 
 
