@@ -21,7 +21,7 @@ import hbelief as hb
 from hbelief.inference.posterior import sample_posterior
 from hbelief.progress import Progress
 from hbelief.replay.replay import Replay, replay_of
-from hbelief.validation.models import Model, models_for
+from hbelief.validation.candidates import Candidate, candidates_for
 from hbelief.validation.replicates import Series, open_store, run_series
 from hbelief.validation.simulated import as_played
 from hbelief.workers import Workers
@@ -33,7 +33,7 @@ BINS = 10
 LEVEL = 0.05
 
 
-def from_the_prior(log: hb.ChoiceLog, model: Model, count: int) -> dict[str, np.ndarray]:
+def from_the_prior(log: hb.ChoiceLog, model: Candidate, count: int) -> dict[str, np.ndarray]:
     """Every variable of the PyMC model that has no dimension, and the subjects' parameters."""
     built = hb.build_model(log, model.learner)
     of_subjects = [built[f"{name}_subject"] for name in model.learner.parameter_names]
@@ -42,7 +42,7 @@ def from_the_prior(log: hb.ChoiceLog, model: Model, count: int) -> dict[str, np.
     return {variable.name: values for variable, values in zip(variables, drawn, strict=True)}
 
 
-def ranks(design: Replay, model: Model, truths: dict[str, np.ndarray], numbers: Sequence[int]) -> pd.DataFrame:
+def ranks(design: Replay, model: Candidate, truths: dict[str, np.ndarray], numbers: Sequence[int]) -> pd.DataFrame:
     (number,), log = numbers, design.log
     truth = {name: values[number] for name, values in truths.items()}
     values = model.rescaled(
@@ -77,7 +77,7 @@ def main() -> None:
 
     log = hb.read_log(hb.run("partial", "random", subjects=SUBJECTS, progress=False).table)
     design = replay_of(log, "partial")
-    (model,), _ = models_for("asymmetric", design, None)
+    (model,), _ = candidates_for("asymmetric", design, None)
     truths = from_the_prior(log, model, given.replicates)
     folders = [Path(str(files(f"hbelief.{name}"))) for name in ("engine", "inference", "replay")]
     source = [

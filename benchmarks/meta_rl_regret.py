@@ -7,7 +7,8 @@ import pandas as pd
 
 import hbelief as hb
 from hbelief.running.table import log_table
-from hbelief.tasks.schedule import Stream, generator, schedule_for
+from hbelief.seeds import generator
+from hbelief.tasks.schedule import Stream, schedule_for
 from hbelief.tasks.task import Task
 
 SPLIT_BY = {"partial": "feedback", "full": "feedback", "agency": "agency"}

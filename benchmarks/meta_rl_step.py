@@ -11,7 +11,7 @@ import hbelief as hb
 from benchmarks.common import timed
 from hbelief.metarl.loss import actor_critic_loss
 from hbelief.metarl.rollout import Outputs, Senses, choice_noise, one_hot
-from hbelief.metarl.settings import Settings
+from hbelief.metarl.settings import TrainingSettings
 from hbelief.metarl.trainer import Trainer
 from hbelief.training import train
 
@@ -34,7 +34,7 @@ class Reencoding(Trainer):
         loss.backward()
 
 
-def compare_steps(name: str, settings: Settings, rounds: int) -> None:
+def compare_steps(name: str, settings: TrainingSettings, rounds: int) -> None:
     ours, theirs = (kind(hb.get_task(name), settings, torch.device("cpu")) for kind in (Trainer, Reencoding))
     ours.step()
     cached, again = [], []
@@ -51,7 +51,7 @@ def compare_steps(name: str, settings: Settings, rounds: int) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--batch-size", type=int, default=Settings().batch_size)
+    parser.add_argument("--batch-size", type=int, default=TrainingSettings().batch_size)
     parser.add_argument("--rounds", type=int, default=2)
     parser.add_argument("--whole", metavar="TASK", help="instead, time one whole training, which takes minutes")
     given = parser.parse_args()
@@ -63,7 +63,7 @@ def main() -> None:
         print(f"{given.whole}: {seconds / 60:.1f} min, ending at a regret of {curve['regret'].tail(100).mean():.4f}")
         return
     for name in ("partial", "full", "agency"):
-        compare_steps(name, Settings(batch_size=given.batch_size), given.rounds)
+        compare_steps(name, TrainingSettings(batch_size=given.batch_size), given.rounds)
 
 
 if __name__ == "__main__":

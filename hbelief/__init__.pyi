@@ -22,7 +22,7 @@ from .result import Result as Result
 from .result import load as load
 from .running.run import dry_run as dry_run
 from .running.run import run as run
-from .study import read_study as read_study
+from .study_file import read_study as read_study
 from .tasks.task import get_task as get_task
 from .training import train as train
 from .validation.bootstrap import bootstrap as bootstrap

@@ -1,5 +1,6 @@
 """Reading users' files, and writing ours so that a kill leaves no half of one and a spreadsheet runs nothing."""
 
+import json
 import os
 import runpy
 from collections.abc import Iterator, Sequence
@@ -14,16 +15,24 @@ from filelock import FileLock, Timeout
 
 from hbelief.errors import InputError, listing
 
+OVERWRITE_FIX = "Choose another folder, or pass --overwrite to replace what is there."
+
 _FORMULA = r"'*[=+\-@\t\r]"
 _PLAIN_NUMBER = r"-\d+(?:\.\d+)?"
 
 
-def read_text(path: Traversable) -> str:
-    """UTF-8, Windows-1252, or whatever a byte-order mark says."""
+@contextmanager
+def reading(path: Traversable) -> Iterator[None]:
     try:
-        return UnicodeDammit(path.read_bytes(), user_encodings=["utf-8", "windows-1252"]).unicode_markup or ""
+        yield
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror or error}.") from error
+
+
+def read_text(path: Traversable) -> str:
+    """UTF-8, Windows-1252, or whatever a byte-order mark says."""
+    with reading(path):
+        return UnicodeDammit(path.read_bytes(), user_encodings=["utf-8", "windows-1252"]).unicode_markup or ""
 
 
 def run_python(path: Path) -> dict[str, Any]:
@@ -59,7 +68,7 @@ def claimed(folder: str | os.PathLike[str], names: Sequence[str], overwrite: boo
     root = Path(folder)
     with sole_writer(root / ".lock", f"Another command is writing to {root}."):
         if not overwrite and (present := [name for name in names if (root / name).exists()]):
-            raise InputError(f"{root} already has {listing(present)}. Choose another folder, or pass --overwrite.")
+            raise InputError(f"{root} already has {listing(present)}. {OVERWRITE_FIX}")
         yield [root / name for name in names]
 
 
@@ -78,6 +87,16 @@ def atomically(path: Path) -> Iterator[Path]:
             temporary.unlink(missing_ok=True)
     except OSError as error:
         raise InputError(f"Cannot write {path}: {error.strerror or error}.") from error
+
+
+def write_json(content: object, path: Path) -> None:
+    with atomically(path) as temporary:
+        temporary.write_text(json.dumps(content, indent=2, default=int) + "\n", encoding="utf-8")
+
+
+def write_parquet(table: pd.DataFrame, path: Path) -> None:
+    with atomically(path) as temporary:
+        table.to_parquet(temporary, index=False)
 
 
 def quote_formulas(texts: pd.Series) -> pd.Series:

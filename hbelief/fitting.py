@@ -9,7 +9,7 @@ from pathlib import Path
 from platform import python_version
 from typing import Any
 
-from hbelief.behaviour.checks import behaviour_tables
+from hbelief.behaviour.of_fit import behaviour_tables
 from hbelief.design.building import design_of
 from hbelief.design.design import Design
 from hbelief.engine.identify import prepare

@@ -5,9 +5,9 @@ from pathlib import Path
 
 import pandas as pd
 
-from hbelief.agents.meta_rl import require_torch
 from hbelief.errors import InputError
-from hbelief.metarl.settings import Settings
+from hbelief.extras import require_torch
+from hbelief.metarl.settings import TrainingSettings
 from hbelief.metarl.structure import longest_block
 from hbelief.progress import Progress
 from hbelief.report.training_figure import write_learning_curve
@@ -36,10 +36,10 @@ def train(
         overwrite: Replace weights that are already there.
         settings: Any of `seed`, `episodes`, `batch_size`, `learning_rate`, `discount` and `reward`.
     """
-    task, out, chosen = get_task(task), Path(out).expanduser(), validated(Settings, settings, "The training")
+    task, out, chosen = get_task(task), Path(out).expanduser(), validated(TrainingSettings, settings, "The training")
     _check(task, out, chosen)
     require_torch()
-    from hbelief.metarl.training import curve_path, train_weights
+    from hbelief.metarl.checkpoints import curve_path, train_weights
 
     shortfall, entropy = train_weights(task, chosen, out, device, overwrite, Progress(progress)).curve.numpy().T
     episodes = pd.RangeIndex(1, chosen.episodes + 1, name="episode")
@@ -48,7 +48,7 @@ def train(
     return curve
 
 
-def _check(task: Task, out: Path, settings: Settings) -> None:
+def _check(task: Task, out: Path, settings: TrainingSettings) -> None:
     if out.suffix != ".safetensors" or out.is_dir():
         raise InputError(f"--out is {out}, but must be a file whose name ends in .safetensors.")
     if (longest := longest_block(task)) > MAX_BLOCK_TRIALS:

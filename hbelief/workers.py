@@ -17,6 +17,7 @@ import joblib
 from threadpoolctl import threadpool_limits
 
 from hbelief.errors import InputError, ServiceError
+from hbelief.extras import import_extra
 from hbelief.progress import SILENT, Progress
 
 _SECONDS_TO_CONNECT = 10
@@ -114,10 +115,7 @@ def _in_processes(processes: int, packed: bytes, jobs: Sequence[Any]) -> Any:
 
 
 def _on_cluster(address: str, packed: bytes, jobs: Sequence[Any], progress: Progress) -> Any:
-    try:
-        import distributed
-    except ImportError as error:
-        raise InputError("--scheduler needs Dask. Install it with: pip install 'hbelief[cluster]'") from error
+    distributed = import_extra("distributed", "cluster", "--scheduler")
     try:
         # A client that is given a malformed address hangs when it is collected.
         distributed.comm.get_address_host_port(address)

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 import hbelief as hb
 from hbelief.metarl.episodes import Episodes, draw_episodes
-from hbelief.metarl.settings import Settings
+from hbelief.metarl.settings import TrainingSettings
 from hbelief.tasks.schedule import schedule_for
 from hbelief.tasks.task import Task
 from tests.conftest import require
@@ -74,7 +74,7 @@ def test_choices_are_drawn_from_the_policy():
 
 def gradients(episodes, choices, logits, values, reward="regret"):
     leaves = logits.clone().requires_grad_(), values.clone().requires_grad_()
-    loss, _ = actor_critic_loss(episodes, Outputs(choices, *leaves), Settings(reward=reward), 0.5)
+    loss, _ = actor_critic_loss(episodes, Outputs(choices, *leaves), TrainingSettings(reward=reward), 0.5)
     return torch.autograd.grad(loss, leaves)
 
 

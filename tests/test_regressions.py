@@ -8,7 +8,7 @@ from scipy.special import expit
 
 import hbelief as hb
 from hbelief.behaviour import binomial, regressions
-from hbelief.behaviour.density import counts_in, guess_at, log_density
+from hbelief.behaviour.density import counts_in, log_density, stand_in_at
 from hbelief.behaviour.effects import effects_on
 from hbelief.behaviour.regressions import Regressions, regress
 from hbelief.inference.posterior import Sampling
@@ -49,7 +49,7 @@ def test_the_compiled_density_is_that_of_bambis_model(interpreted, n_contrasts):
     model = binomial.cell_model(counts, coding)
     design = counts_in(model)
     assert np.array_equal(design.cell, counts["cell"]) and np.array_equal(design.contrasts, coding[counts["cell"]])
-    given = tuple(design), tuple(guess_at(design, rng.normal(size=(5, len(counts))), np.ones(n_contrasts)))
+    given = tuple(design), tuple(stand_in_at(design, rng.normal(size=(5, len(counts))), np.ones(n_contrasts)))
     model.build()
     logp, start, gaps = model.backend.model.compile_logp(), model.backend.model.initial_point(), []
 

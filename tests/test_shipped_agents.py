@@ -4,7 +4,7 @@ import pytest
 
 import hbelief as hb
 from hbelief.agents.meta_rl import shipped_weights
-from hbelief.metarl.settings import Settings
+from hbelief.metarl.settings import TrainingSettings
 from tests.conftest import require
 
 require("safetensors.torch")
@@ -16,7 +16,9 @@ def test_the_shipped_weights_come_from_the_default_settings():
     shipped = {path.stem: read_weights(path) for path in shipped_weights()}
     assert list(shipped) == ["agency", "full", "partial"]
     for name, weights in shipped.items():
-        assert weights.finished and weights.settings == Settings() and not weights.untrained_for(hb.get_task(name))
+        assert (
+            weights.finished and weights.settings == TrainingSettings() and not weights.untrained_for(hb.get_task(name))
+        )
 
 
 @pytest.mark.parametrize(("task", "subjects"), [("partial", 400), ("full", 40), ("agency", 40)])

@@ -13,8 +13,8 @@ from hypothesis import strategies as st
 import hbelief as hb
 from hbelief import normative
 from hbelief.normative import jobs, sweeping
-from hbelief.normative.draws import lanes_of
 from hbelief.normative.environments import LEVELS, environment_task, unequal_sets
+from hbelief.normative.luck import lanes_of
 from hbelief.tasks.task import Block, Task
 from tests.conftest import PEARCE_HALL, require
 
@@ -280,7 +280,7 @@ def test_a_learner_that_breaks_down_is_named():
         ({"task": "partial", "trials": 8}, "A task has its own 'trials'"),
         ({"initial_value": np.inf}, "finite"),
         ({"runs": 0}, "--runs is 0"),
-        ({"seed": -1}, "--seed is -1"),
+        ({"seed": -1}, "seed is -1"),
     ],
 )
 def test_impossible_settings(options, message):

@@ -12,7 +12,7 @@ from tests.conftest import require
 
 torch, safetensors = require("torch"), require("safetensors.torch")
 
-from hbelief.metarl import training  # noqa: E402
+from hbelief.metarl import checkpoints  # noqa: E402
 from hbelief.metarl.trainer import Trainer  # noqa: E402
 from hbelief.metarl.weights import read_weights  # noqa: E402
 
@@ -53,17 +53,17 @@ def test_a_killed_training_resumes_to_the_same_bytes(trained, tmp_path, monkeypa
         if len(steps) == 4:
             raise KeyboardInterrupt
 
-    monkeypatch.setattr(training, "SECONDS_BETWEEN_CHECKPOINTS", 0)
+    monkeypatch.setattr(checkpoints, "SECONDS_BETWEEN_CHECKPOINTS", 0)
     monkeypatch.setattr(Trainer, "step", dying_step)
     with pytest.raises(KeyboardInterrupt):
         train(TINY, out, **QUICK)
     with pytest.raises(hb.InputError, match="unfinished training"):
-        hb.get_agent(f"meta-rl:{training.checkpoint_path(out)}")
+        hb.get_agent(f"meta-rl:{checkpoints.checkpoint_path(out)}")
     with pytest.raises(hb.InputError, match="--seed 0, not 1"):
         train(TINY, out, seed=1, **QUICK)
     assert train(TINY, out, **QUICK).equals(train(TINY, out, **QUICK))
     assert steps == [0, 1, 2, 3, 3, 4, 5]
-    assert out.read_bytes() == trained.read_bytes() and not training.checkpoint_path(out).exists()
+    assert out.read_bytes() == trained.read_bytes() and not checkpoints.checkpoint_path(out).exists()
 
 
 def test_other_weights_are_replaced_only_when_asked(trained, tmp_path):

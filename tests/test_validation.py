@@ -7,7 +7,7 @@ import pytest
 
 import hbelief as hb
 from hbelief.validation import bootstrap as bootstrapping
-from hbelief.validation import models
+from hbelief.validation import candidates
 from hbelief.validation.bootstrap import bootstrap
 from hbelief.validation.recover import recover
 from tests.conftest import PEARCE_HALL
@@ -56,7 +56,7 @@ def test_what_the_bootstrap_concludes(by_map):
 def test_rivals_play_with_their_posterior_where_there_is_one(result):
     found = bootstrap(result, "asymmetric", rivals="rw", replicates=1, **HERE)
     ((rival, source),) = found.rivals.items()
-    drawn = models.estimates_of(rival, result).values.mean(axis=0)
+    drawn = candidates.estimates_of(rival, result).values.mean(axis=0)
     assert "posterior" in source
     assert drawn[0] == pytest.approx(
         result.posterior["rw"].posterior["alpha_subject"].mean(["chain", "draw"]), abs=0.02
@@ -96,8 +96,8 @@ def test_a_rerun_resumes_and_other_results_are_kept(by_map, tmp_path, monkeypatc
 def test_the_fit_s_task_serves_unless_it_was_a_file():
     played = hb.run("partial", "rw:alpha=0.3,beta=5", subjects=3, progress=False).table
     result = hb.fit(played, "asymmetric", method="map", task="partial", progress=False)
-    assert models.design_of_fit(result, None)[0].source == "task"
-    design, notes = models.design_of_fit(replace(result, settings=replace(result.settings, task="mine.toml")), None)
+    assert candidates.design_of_fit(result, None)[0].source == "task"
+    design, notes = candidates.design_of_fit(replace(result, settings=replace(result.settings, task="mine.toml")), None)
     assert design.source == "payoffs" and "Pass it again" in notes[0]
 
 

@@ -3,7 +3,6 @@
 import os
 from abc import abstractmethod
 from dataclasses import dataclass
-from importlib import import_module
 from math import isfinite
 from typing import Any
 
@@ -59,13 +58,3 @@ class LanguageAgent(Agent):
     @abstractmethod
     def answer(self, situation: Situation, prompt: Prompt) -> Answer:
         """Its details hold `prompt`, `reply`, `model`, `request`, `input_tokens` and `output_tokens`."""
-
-
-def import_extra(module: str, extra: str) -> Any:
-    try:
-        return import_module(module)
-    except ModuleNotFoundError as error:
-        raise InputError(
-            f"This agent needs {error.name}. In hbelief's folder, run `uv sync --extra {extra}` "
-            f'or `pip install ".[{extra}]"`.'
-        ) from error

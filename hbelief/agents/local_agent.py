@@ -9,10 +9,11 @@ import numpy as np
 from scipy.special import softmax
 
 from hbelief.agents.contract import Answer, Situation
-from hbelief.agents.language import LanguageAgent, ModelOptions, import_extra
+from hbelief.agents.language import LanguageAgent, ModelOptions
 from hbelief.agents.prompt import Prompt
 from hbelief.arrays import Floats
 from hbelief.errors import InputError
+from hbelief.extras import import_extra
 
 
 class LocalAgent(LanguageAgent):

@@ -14,11 +14,12 @@ from hbelief.agents.local_agent import LocalAgent
 from hbelief.agents.meta_rl import MetaRLAgent
 from hbelief.agents.openai_agent import OpenAIAgent
 from hbelief.agents.reference import BayesOptimalAgent, ThompsonAgent
-from hbelief.agents.simulated import LearnerAgent, RandomAgent, parse_parameters
+from hbelief.agents.simulated import LearnerAgent, RandomAgent
 from hbelief.errors import InputError, listing
 from hbelief.files import run_python
 from hbelief.learners.builtin import BUILT_IN
 from hbelief.learners.contract import Learner
+from hbelief.learners.moments import parse_parameters
 
 type Choose = Callable[[Situation], Answer | str | None]
 type AgentLike = Agent | Simulation | Choose | str

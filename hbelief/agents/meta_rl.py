@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from hbelief.agents.blockwise import BlockwiseAgent
-from hbelief.agents.language import import_extra
 from hbelief.arrays import Integers
 from hbelief.errors import InputError, listing
+from hbelief.extras import require_torch
 from hbelief.metarl.episodes import Episodes
 from hbelief.metarl.structure import Structure, structures_of
 from hbelief.tasks.task import Task
@@ -25,11 +25,6 @@ def shipped_weights() -> list[Path]:
     """A wheel holds them inside the package, and a checkout in models/."""
     installed = _PACKAGE / "metarl" / "shipped"
     return sorted((installed if installed.is_dir() else _PACKAGE.parent / "models" / "meta-rl").glob("*.safetensors"))
-
-
-def require_torch() -> None:
-    for module in ("torch", "safetensors"):
-        import_extra(module, "torch")
 
 
 class MetaRLAgent(BlockwiseAgent):

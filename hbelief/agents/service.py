@@ -8,10 +8,11 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from hbelief.agents.contract import Answer, Situation
-from hbelief.agents.language import LanguageAgent, ModelOptions, import_extra
+from hbelief.agents.language import LanguageAgent, ModelOptions
 from hbelief.agents.prompt import Prompt
 from hbelief.agents.replies import choice_in
 from hbelief.errors import InputError, ServiceError
+from hbelief.extras import import_extra
 
 MAX_TOKENS = 2048
 _LOOPBACK = {"localhost", "127.0.0.1", "::1"}

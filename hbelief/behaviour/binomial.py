@@ -10,7 +10,7 @@ from nutpie.compiled_pyfunc import from_pyfunc
 from scipy.special import expit, logit
 
 from hbelief.arrays import Flags, Floats
-from hbelief.behaviour.density import Counts, Guess, counts_in, guess_at, log_density
+from hbelief.behaviour.density import Counts, StandIn, counts_in, log_density, stand_in_at
 from hbelief.inference.convergence import Convergence
 from hbelief.inference.posterior import Sampling
 from hbelief.inference.sampler import Run, run_nutpie
@@ -53,10 +53,10 @@ def fit_cells(model: Any, effects: Floats, seed: int) -> CellFit:
     """Sample with more and more care, until the cells, their (cell, effect) weighted sums and the spreads converge."""
     counts = counts_in(model)
     raw = logit((counts.hits + 0.5) / (counts.n + 1))
-    draws = _sample(counts, guess_at(counts, raw[None], np.ones(counts.contrasts.shape[1])), _PILOT, seed + 2**40)
+    draws = _sample(counts, stand_in_at(counts, raw[None], np.ones(counts.contrasts.shape[1])), _PILOT, seed + 2**40)
     for attempt, run in enumerate(SAMPLING.attempts):
         draws = _sample(
-            counts, guess_at(counts, draws.of_counts(counts), draws.spread.mean(axis=(0, 1))), run, seed + attempt
+            counts, stand_in_at(counts, draws.of_counts(counts), draws.spread.mean(axis=(0, 1))), run, seed + attempt
         )
         probability = _population_mean(draws.cell, np.sqrt(draws.spread**2 @ counts.coding.T**2))
         watched = np.concatenate([probability, probability @ effects, draws.spread], axis=2)
@@ -86,12 +86,12 @@ class _Draws(NamedTuple):
         return cell[:, counts.cell] + np.einsum("dcj,cj->dc", deviation[:, counts.subject], counts.contrasts)
 
 
-def _sample(counts: Counts, guess: Guess, run: Run, seed: int) -> _Draws:
+def _sample(counts: Counts, stand_in: StandIn, run: Run, seed: int) -> _Draws:
     n_cells = counts.cell.max() + 1
     n_group = n_cells + counts.contrasts.shape[1]
-    size = int(n_group + guess.precision[:, 0].size)
+    size = int(n_group + stand_in.precision[:, 0].size)
     # Numba takes plain tuples several times faster than named ones.
-    given = tuple(counts), tuple(guess)
+    given = tuple(counts), tuple(stand_in)
 
     def expand(position: Floats) -> dict[str, Floats]:
         _, _, cell, deviation = log_density(position, *given)
@@ -109,7 +109,7 @@ def _sample(counts: Counts, guess: Guess, run: Run, seed: int) -> _Draws:
     # More cores would only contend for Python's lock.
     trace = run_nutpie(compiled, run, seed, cores=1)
     cell, log_spread, deviation = np.split(trace.posterior["values"].to_numpy()[:, :: run.thin], [n_cells, n_group], 2)
-    deviation = deviation.reshape(run.chains, run.draws, *guess.precision.shape[:2])
+    deviation = deviation.reshape(run.chains, run.draws, *stand_in.precision.shape[:2])
     return _Draws(cell, np.exp(log_spread), deviation, trace.sample_stats["diverging"].to_numpy())
 
 

@@ -30,7 +30,7 @@ class Counts(NamedTuple):
         return self.contrasts[np.unique(self.cell, return_index=True)[1]]
 
 
-class Guess(NamedTuple):
+class StandIn(NamedTuple):
     """A normal stand-in for each count's likelihood. It shapes the sampler's variables, and never the posterior."""
 
     log_odds: Floats
@@ -52,7 +52,7 @@ def counts_in(model: Any) -> Counts:
     return Counts(common.data.argmax(axis=1), subject, contrasts, hits, n, *scales)
 
 
-def guess_at(counts: Counts, log_odds: Floats, spread: Floats) -> Guess:
+def stand_in_at(counts: Counts, log_odds: Floats, spread: Floats) -> StandIn:
     """From the likelihood's mean slope and curvature over some (draw, count) log-odds, and typical spreads."""
     share = expit(log_odds)
     weight = counts.n * (share * (1 - share)).mean(axis=0) + 1e-9
@@ -67,7 +67,7 @@ def guess_at(counts: Counts, log_odds: Floats, spread: Floats) -> Guess:
     of_cells = np.diag(weights.sum(axis=0) + counts.cell_scale**-2) - np.einsum("scj,sdj->cd", absorbed, coupling)
     covariance = np.linalg.inv(of_cells)
     centre = covariance @ (pulls.sum(axis=0) - np.einsum("scj,sj->c", absorbed, pulls @ coding))
-    return Guess(guess, weight, precision, centre, np.linalg.cholesky(covariance))
+    return StandIn(guess, weight, precision, centre, np.linalg.cholesky(covariance))
 
 
 _compiled = numba.njit(cache=True, nogil=True, error_model="numpy")
@@ -107,7 +107,7 @@ def _times(lower: Floats, vectors: Floats, transposed: bool) -> Floats:
 
 
 @_compiled
-def log_density(position: Floats, counts: Counts, stand_in: Guess) -> tuple[float, Floats, Floats, Floats]:
+def log_density(position: Floats, counts: Counts, stand_in: StandIn) -> tuple[float, Floats, Floats, Floats]:
     """Up to a constant; then its gradient, the cells' log-odds, and the (subject, contrast) deviations.
 
     A position holds standard scores for the cells, the logarithms of the spreads, and standard scores for each subject.

@@ -2,7 +2,6 @@
 
 from dataclasses import asdict, replace
 from typing import Any, NamedTuple
-from zlib import crc32
 
 import numpy as np
 import pandas as pd
@@ -19,6 +18,7 @@ from hbelief.logs.lanes import Lanes
 from hbelief.logs.log import ChoiceLog
 from hbelief.progress import SILENT, Progress
 from hbelief.replay.replay import replay_of
+from hbelief.seeds import seed_for
 from hbelief.tasks.task import TaskLike
 
 MIN_CHOICES = 10
@@ -79,8 +79,7 @@ def regress(
     cells, effects, fits = [], [], []
     for name in ("staying", "learning"):
         with progress.bar(f"Model-free regression: {name}"):
-            stream = int(np.random.SeedSequence([seed, crc32(name.encode())]).generate_state(1)[0])
-            own_cells, own_effects, fit = _regress(name, measures[name], lanes, levels, stream)
+            own_cells, own_effects, fit = _regress(name, measures[name], lanes, levels, seed_for(name, seed))
         cells += [{"measure": name} | each for each in own_cells]
         effects += [{"measure": name} | each for each in own_effects]
         about = {"measure": name, "predictor": predictor, "best_known": name in yardstick.best}

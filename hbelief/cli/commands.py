@@ -11,7 +11,7 @@ from hbelief.errors import InputError
 
 if TYPE_CHECKING:
     from hbelief.result import Result
-    from hbelief.study import Study
+    from hbelief.study_file import Study
 
 app = Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
 
@@ -70,7 +70,7 @@ def demo(
 
 def _study(file: Path | None, logs: list[str] | None, **given: Any) -> "Study":
     """The study file, if any, with whatever the command line gives in its place."""
-    from hbelief.study import Study, read_study
+    from hbelief.study_file import Study, read_study
 
     if not (file or logs):
         raise InputError("Name a log, or a study file with --study.")

@@ -74,8 +74,8 @@ def recover(
     if not (out := out or (folder and folder / "recover")):
         raise InputError("Say where the results go, as in --out recovery.")
     sizes = _numbers(subjects, "--subjects"), _numbers(trials, "--trials")
-    from hbelief.agents.simulated import parse_parameters
     from hbelief.inference.posterior import Sampling
+    from hbelief.learners.moments import parse_parameters
     from hbelief.validation.recover import recover
 
     sampling = None if draws is None else Sampling(draws=draws)

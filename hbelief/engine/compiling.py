@@ -30,10 +30,8 @@ def cache_key(module: str, *details: object) -> str:
 
 def cacheable(function: Any, key: str) -> Callable[..., Any]:
     """Numba will not cache a closure. PyTensor can file a plain caller of one under a key of our choosing."""
-    name, arguments = (
-        f"hbelief_{function.__name__}",
-        ", ".join(inspect.signature(function.py_func).parameters),
-    )
+    name = f"hbelief_{function.__name__}"
+    arguments = ", ".join(inspect.signature(function.py_func).parameters)
     source = f"def {name}({arguments}): return function({arguments})"
     return compile_numba_function_src(source, name, {"function": function, "__name__": __name__}, cache_key=key)
 
@@ -48,11 +46,7 @@ def over_arrays(write: Callable[..., None]) -> Any:
                 context.make_array(kind)(context, builder, builder.extract_value(arguments[0], place)).data
                 for place, kind in enumerate(arrays)
             ]
-            write(
-                builder,
-                pointers,
-                [builder.extract_value(arguments[1], place) for place in range(len(integers))],
-            )
+            write(builder, pointers, [builder.extract_value(arguments[1], place) for place in range(len(integers))])
             return context.get_dummy_value()
 
         contiguous = all(kind.layout == "C" for kind in arrays)

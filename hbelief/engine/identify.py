@@ -17,10 +17,12 @@ _N_PROBES = 8
 _MOST_PAIRINGS = 720
 
 
-def prepare(learners: Sequence[Learner], lanes: Lanes, engine: Engine) -> tuple[list[Likelihood], list[str]]:
-    """The likelihoods worth fitting, and a note for each learner that was changed or left out."""
+def prepare(
+    learners: Sequence[Learner], lanes: Lanes, engine: Engine, beside: Sequence[Likelihood] = ()
+) -> tuple[list[Likelihood], list[str]]:
+    """The likelihoods worth fitting beside those given, and a note for each learner that was changed or left out."""
     prepared = [(each, _without_unused(likelihood_of(each, lanes, engine))) for each in learners]
-    kept: dict[str, Likelihood] = {}
+    kept = {each.learner.name: each for each in beside}
     notes = []
     # Of two learners that are one model, keep the one that needed no change.
     for learner, likelihood in sorted(prepared, key=lambda pair: pair[1].learner is not pair[0]):
@@ -91,7 +93,7 @@ def _without_unused(likelihood: Likelihood) -> Likelihood:
         moved = points.copy()
         moved[:, place] = others[:, place]
         if _same(likelihood.value(moved), baseline).all():
-            unused[parameter.name] = float(parameter.natural(np.zeros(1))[0])
+            unused[parameter.name] = parameter.neutral
     if unused and len(unused) == len(learner.parameters):
         raise InputError(
             f"This log says nothing about learner {learner.name!r}: no parameter changes the probability of any "

@@ -14,10 +14,8 @@ _MOST_LABELLED_COLUMNS = 32
 def latents(log: ChoiceLog, likelihood: Likelihood, points: Floats) -> pd.DataFrame:
     """One row per trial, in the log's order, averaged over `points` of shape (point, parameter, subject)."""
     lanes = log.lanes
-    probabilities, states = (
-        np.zeros(lanes.chosen.shape),
-        np.zeros((*lanes.chosen.shape, len(likelihood.step.state))),
-    )
+    probabilities = np.zeros(lanes.chosen.shape)
+    states = np.zeros((*lanes.chosen.shape, len(likelihood.step.state)))
     at_once = max(1, _CELLS_AT_ONCE // lanes.chosen.size)
     for first in range(0, len(points), at_once):
         trace = likelihood.trace(points[first : first + at_once])

@@ -20,7 +20,7 @@ from hbelief.learners.step import Step
 # in this many trials. The product stays finite for up to 255 options.
 _TRIALS_PER_LOG = 128
 # exp(-600) adds nothing to 1, and stays clear of denormal numbers, which are slow.
-_LOWEST_LOGIT = -600.0
+LOWEST_LOGIT = -600.0
 
 type Vectors = Sequence[Vector]
 
@@ -65,17 +65,17 @@ def _softmax(logits: Vectors) -> _Softmax:
     if len(logits) == 2:
         # The larger of two weights is 1, which saves an exp.
         gap = logits[0] - logits[1]
-        smaller = simd.exp_in_range(simd.maximum(-abs(gap), _LOWEST_LOGIT))
+        smaller = simd.exp_in_range(simd.maximum(-abs(gap), LOWEST_LOGIT))
         weights = [(gap < 0.0).where(smaller, 1.0), (gap < 0.0).where(1.0, smaller)]
         denominator = smaller + 1.0
     else:
-        weights = [simd.exp_in_range(simd.maximum(logit - top, _LOWEST_LOGIT)) for logit in logits]
+        weights = [simd.exp_in_range(simd.maximum(logit - top, LOWEST_LOGIT)) for logit in logits]
         denominator = reduce(operator.add, weights)
     share = 1.0 / denominator
     return _Softmax(top, denominator, [weight * share for weight in weights])
 
 
-def _of_chosen(values: Vectors, chosen: Vectors) -> Vector:
+def of_chosen(values: Vectors, chosen: Vectors) -> Vector:
     picked = values[0]
     for is_chosen, value in zip(chosen[1:], values[1:], strict=True):
         picked = is_chosen.where(value, picked)
@@ -166,7 +166,7 @@ class PackLoop:
         self, logits: Vectors, tangents: Sequence[Vectors], softmax: _Softmax, chosen: Vectors, scored: Vector
     ) -> Vector:
         """Add the choice to the totals. LLVM drops the log-probability returned, unless it is traced."""
-        below_top = scored.where(_of_chosen(logits, chosen) - softmax.top, 0.0)
+        below_top = scored.where(of_chosen(logits, chosen) - softmax.top, 0.0)
         denominator = scored.where(softmax.denominator, 1.0)
         self._log_likelihood.set(self._log_likelihood.get() + below_top)
         self._product.set(self._product.get() * denominator)
@@ -178,9 +178,9 @@ class PackLoop:
         self, tangents: Sequence[Vectors], softmax: _Softmax, chosen: Vectors, offered: Vectors, scored: Vector
     ) -> tuple[Vector, list[Vector]]:
         lapse, *by_parameter = lower(self.builder, [self.step.lapse, *self.carried.lapse_tangents], self._fixed)
-        chance, by_softmax = 1.0 / reduce(operator.add, offered), _of_chosen(softmax.probabilities, chosen)
+        chance, by_softmax = 1.0 / reduce(operator.add, offered), of_chosen(softmax.probabilities, chosen)
         probabilities = [each + lapse * (chance - each) for each in softmax.probabilities]
-        probability = scored.where(_of_chosen(probabilities, chosen), 1.0)
+        probability = scored.where(of_chosen(probabilities, chosen), 1.0)
         log_probability = simd.log(probability)
         self._log_likelihood.set(self._log_likelihood.get() + log_probability)
         weight = scored.where(1.0 / probability, 0.0)

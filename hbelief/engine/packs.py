@@ -39,7 +39,7 @@ def pack(lanes: Lanes) -> tuple[Packs, tuple[Integers, Integers]]:
     column = (place % WIDTH)[lanes.trial_lane]
     of_options = np.stack([lanes.chosen, lanes.offered, lanes.shown], axis=2).reshape(len(row), -1)
     flags = np.zeros((rows.sum(), option_flag(lanes.n_options, 0), WIDTH), dtype=bool)
-    flags[row, :, column] = np.column_stack([lanes.chosen.any(axis=1), lanes.forced, lanes.scored, of_options])
+    flags[row, :, column] = np.column_stack([lanes.played, lanes.forced, lanes.scored, of_options])
     outcomes = np.full((rows.sum(), lanes.n_options, WIDTH), UNSHOWN_OUTCOME)
     outcomes[row, :, column] = lanes.outcome
     packs = Packs(

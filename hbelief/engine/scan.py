@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -11,7 +12,7 @@ from pytensor.graph.replace import vectorize_graph
 
 from hbelief.arrays import Tensor
 from hbelief.learners.step import Step
-from hbelief.logs.lanes import UNSHOWN_OUTCOME, Lanes
+from hbelief.logs.lanes import UNSHOWN_OUTCOME, Lanes, padded
 
 
 class Padded(NamedTuple):
@@ -28,20 +29,14 @@ class Padded(NamedTuple):
 
 
 def pad(lanes: Lanes) -> Padded:
-    place = (lanes.trial_step, Ellipsis, lanes.trial_lane)
-
-    def padded(array: np.ndarray, fill: float) -> np.ndarray:
-        full = np.full((lanes.length.max(), *array.shape[1:], len(lanes.length)), fill, dtype=array.dtype)
-        full[place] = array
-        return full
-
+    by_lane = partial(padded, time=lanes.trial_step, lane=lanes.trial_lane)
     return Padded(
-        chosen=padded(lanes.chosen, False),
-        offered=padded(lanes.offered, True),
-        shown=padded(lanes.shown, False),
-        outcome=padded(lanes.outcome, UNSHOWN_OUTCOME),
-        forced=padded(lanes.forced, False),
-        scored=padded(lanes.scored, False),
+        chosen=by_lane(lanes.chosen, fill=False),
+        offered=by_lane(lanes.offered, fill=True),
+        shown=by_lane(lanes.shown, fill=False),
+        outcome=by_lane(lanes.outcome, fill=UNSHOWN_OUTCOME),
+        forced=by_lane(lanes.forced, fill=False),
+        scored=by_lane(lanes.scored, fill=False),
         subject=lanes.subject,
         scale=np.array([lanes.initial_value, lanes.zero]),
     )

@@ -11,6 +11,7 @@ import numba
 import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
+from llvmlite import ir
 from numba.extending import intrinsic
 from pytensor.graph import rewrite_graph
 
@@ -48,7 +49,7 @@ def call(typing_context: Any, address: Any, given: Any, results: Any, table: Any
     def write(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         arrays = zip(signature.args[1:], arguments[1:], strict=True)
         pointers = [context.make_array(kind)(context, builder, each).data for kind, each in arrays]
-        kind = simd.ir.FunctionType(simd.ir.VoidType(), [each.type for each in pointers])
+        kind = ir.FunctionType(ir.VoidType(), [each.type for each in pointers])
         builder.call(builder.inttoptr(arguments[0], kind.as_pointer()), pointers)
         return context.get_dummy_value()
 
@@ -124,9 +125,8 @@ def compile_transport(size: int) -> tuple[Any, Any]:
         return [value, *(each for entries in rest for each in entries)]
 
     key = cache_key(__name__, cache_key(transport.__name__), size)
-    return _compile(ends[-1], lambda given: moved(given).offsets, f"{key}f"), _compile(
-        ends[-1] + size, slopes, f"{key}b"
-    )
+    forward = _compile(ends[-1], lambda given: moved(given).offsets, f"{key}f")
+    return forward, _compile(ends[-1] + size, slopes, f"{key}b")
 
 
 @lru_cache(maxsize=64)

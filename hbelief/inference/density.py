@@ -153,11 +153,8 @@ def _through_basis(
 
 @summing
 def _log_density(n: int, at: Any, slopes: Any, value: Any, data: Any) -> int:
-    table, position, gradient = (
-        numba.carray(data, (_N_SLOTS, 3), np.int64),
-        numba.carray(at, n),
-        numba.carray(slopes, n),
-    )
+    table = numba.carray(data, (_N_SLOTS, 3), np.int64)
+    position, gradient = numba.carray(at, n), numba.carray(slopes, n)
     group, precision, scale, inverse, rows, offsets = _locate(table, position)
     numbers, coupling = _integers(table, Slot.NUMBERS.value), _doubles(table, Slot.COUPLING.value)
     (size, length), n_subjects, by = offsets.shape, numbers[SUBJECTS], np.zeros(group.shape[1])
@@ -186,11 +183,8 @@ def _expand(n: int, n_expanded: int, at: Any, results: Any, data: Any) -> int:
     """The model's own variables: those of the population, and then `z`."""
     table, expanded = numba.carray(data, (_N_SLOTS, 3), np.int64), numba.carray(results, n)
     group, _, _, inverse, _, offsets = _locate(table, numba.carray(at, n))
-    numbers, group_of, values = (
-        _integers(table, Slot.NUMBERS.value),
-        _integers(table, Slot.GROUP_OF.value),
-        group[_VALUE],
-    )
+    numbers, group_of = _integers(table, Slot.NUMBERS.value), _integers(table, Slot.GROUP_OF.value)
+    values = group[_VALUE]
     expanded.fill(0.0)
     add_times(expanded, 1.0, values)
     for level in range(len(group_of)):

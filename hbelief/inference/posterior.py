@@ -4,7 +4,6 @@ import json
 from dataclasses import asdict, dataclass
 from functools import cached_property
 from typing import Any
-from zlib import crc32
 
 import numpy as np
 import pandas as pd
@@ -24,6 +23,7 @@ from hbelief.inference.subject_loo import MAX_INTEGRATION_ERROR, MAX_PARETO_K, s
 from hbelief.inference.trial_loo import trial_loo
 from hbelief.logs.log import ChoiceLog
 from hbelief.progress import SILENT, Progress
+from hbelief.seeds import seed_for
 
 LATENT_DRAWS = 200
 # Times the tuning, times the draws, and the least target acceptance before and after any divergence.
@@ -151,11 +151,6 @@ def fit_posterior(
         tree["margins"] = margins
     by_lane = likelihood.regrouped(np.arange(len(log.lanes.length)))
     return PosteriorFit(tree, latents(log, by_lane, points_by_lane(hierarchy, draws, LATENT_DRAWS)))
-
-
-def seed_for(learner: str, seed: int) -> int:
-    """Each learner has a stream of its own, so that adding one leaves the others' results as they were."""
-    return int(np.random.SeedSequence([seed, crc32(learner.encode())]).generate_state(1)[0])
 
 
 def sample_posterior(

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from numbers import Integral
 from typing import Literal, Self
 
 from hbelief.engine.likelihood import Engine, Likelihood
@@ -13,6 +12,7 @@ from hbelief.inference.priors import Priors
 from hbelief.learners.add_ons import parameters_added_by
 from hbelief.learners.builtin import BUILT_IN
 from hbelief.learners.contrast import Contrast
+from hbelief.seeds import check_seed
 
 type Method = Literal["map", "posterior", "both"]
 
@@ -33,8 +33,7 @@ class Settings:
     def __post_init__(self) -> None:
         if self.method not in ("map", "posterior", "both"):
             raise InputError(f"There is no method {self.method!r}. Use 'map', 'posterior' or 'both'.")
-        if not isinstance(self.seed, Integral) or self.seed < 0:
-            raise InputError(f"The seed is {self.seed!r}, but must be a whole number, 0 or more.")
+        check_seed(self.seed)
 
     @property
     def methods(self) -> list[str]:

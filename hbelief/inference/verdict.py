@@ -117,7 +117,7 @@ def _on_asymmetry(
 
 def _wording(analysis: Analysis, carrier: LearnerRecord, contrast: Contrast, winner: str | None) -> Contrast:
     """Some learners' wording speaks of unchosen options too, which needs evidence about those."""
-    if not (analysis.log.lanes.shown & ~analysis.log.lanes.chosen).any():
+    if not analysis.log.lanes.forgone.any():
         return CHOSEN_ASYMMETRY if carrier.base == "confirmatory" else contrast
     close, above = close_or_above(best_of_family(analysis, carrier).name, analysis, winner)
     rivals = {each.base for each in analysis.learners if each.name in close + above} - {carrier.base}

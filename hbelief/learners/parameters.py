@@ -32,6 +32,8 @@ DEFAULT_PRIORS: dict[Support, ParameterPriors] = {
     "real": ParameterPriors("Normal(0, 5)", "Normal(0, 3)", "HalfNormal(1.5)", "Normal(0, 3)"),
 }
 
+_BOUNDS = {"unit": (0, 1), "positive": (0, np.inf), "real": (-np.inf, np.inf)}
+
 SOFTPLUS_SCALE = 5.0
 """A positive parameter is 5 softplus(x): log-like near 0, but linear where near-greedy agents leave the
 likelihood flat. Under an exponential link their chains diverge."""
@@ -64,6 +66,15 @@ class Parameter:
         own = (self.map_prior, self.mu_prior, self.sigma_prior, self.effect_prior)
         return ParameterPriors(*(mine or usual for mine, usual in zip(own, DEFAULT_PRIORS[self.support], strict=True)))
 
+    @property
+    def bounds(self) -> tuple[float, float]:
+        return _BOUNDS[self.support]
+
+    @property
+    def neutral(self) -> float:
+        """Where it is held when a log never uses it."""
+        return float(self.natural(np.zeros(1))[0])
+
     def natural(self, link: Values) -> Values:
         """From the link scale to the natural scale."""
         numeric = isinstance(link, np.ndarray)
@@ -89,6 +100,10 @@ class Parameter:
     def reported(self, natural: Values, span: float) -> Values:
         """From what the learner sees, where outcomes span 1, to the units of a log whose outcomes span `span`."""
         return natural / span if self.per_outcome else natural
+
+    def as_seen(self, reported: Values, span: float) -> Values:
+        """The inverse of `reported`."""
+        return self.reported(reported, 1 / span)
 
 
 BETA = Parameter("beta", "positive", per_outcome=True)

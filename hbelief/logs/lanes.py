@@ -11,6 +11,8 @@ NO_OPTION = -1
 """In place of an option's number: no one forces this trial, or it was missed, or there is no such option."""
 UNSHOWN_OUTCOME = 0.5
 """Fills `outcome` where none was shown. Never learned from; mid-range keeps logarithms and ratios finite."""
+OF_TRIALS = ("chosen", "offered", "shown", "outcome", "forced", "scored")
+"""The fields of `Lanes` that have a row for each trial."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,8 +52,33 @@ class Lanes:
         return count_within(self.length)
 
     @property
+    def first_trial(self) -> Integers:
+        """Of each lane."""
+        return np.cumsum(self.length) - self.length
+
+    @property
     def first_trial_of_subject(self) -> Integers:
-        return (np.cumsum(self.length) - self.length)[np.searchsorted(self.subject, np.arange(self.n_subjects))]
+        return self.first_trial[np.searchsorted(self.subject, np.arange(self.n_subjects))]
+
+    @property
+    def played(self) -> Flags:
+        """The trials that were not missed."""
+        return self.chosen.any(axis=1)
+
+    @property
+    def free(self) -> Flags:
+        """The trials on which the subject chose."""
+        return self.played & ~self.forced
+
+    @property
+    def forgone(self) -> Flags:
+        """(trial, option): the outcomes shown of options that were not chosen."""
+        return self.shown & ~self.chosen
+
+    @property
+    def n_trials(self) -> Integers:
+        """Of each subject."""
+        return np.bincount(self.trial_subject)
 
     @property
     def n_choices(self) -> Integers:
@@ -80,18 +107,16 @@ class Lanes:
 
     def _rearranged(self, lanes: Integers, subject: Integers) -> Self:
         length = self.length[lanes]
-        trials = np.repeat(np.cumsum(self.length)[lanes] - length, length) + count_within(length)
-        return replace(
-            self,
-            length=length,
-            subject=subject,
-            chosen=self.chosen[trials],
-            offered=self.offered[trials],
-            shown=self.shown[trials],
-            outcome=self.outcome[trials],
-            forced=self.forced[trials],
-            scored=self.scored[trials],
-        )
+        trials = np.repeat(self.first_trial[lanes], length) + count_within(length)
+        arrays = {name: getattr(self, name)[trials] for name in OF_TRIALS}
+        return replace(self, length=length, subject=subject, **arrays)
+
+
+def padded(values: np.ndarray, time: Integers, lane: Integers, fill: float) -> np.ndarray:
+    """From (trial, ...) to (time, ..., lane), with `fill` after the end of each shorter lane."""
+    full = np.full((time.max() + 1, *values.shape[1:], lane.max() + 1), fill, dtype=values.dtype)
+    full[time, ..., lane] = values
+    return full
 
 
 def count_within(sizes: Integers) -> Integers:

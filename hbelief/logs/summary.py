@@ -28,7 +28,7 @@ def summarise(log: ChoiceLog) -> dict[str, str]:
         "Missed": f"{(~played).sum():,}",
         "Forced": f"{with_choice['forced'].sum() if 'forced' in table else 0:,}",
         "Without feedback": f"{with_choice['reward'].isna().sum():,}",
-        "Forgone outcomes shown": f"{(lanes.shown & ~lanes.chosen).sum():,}",
+        "Forgone outcomes shown": f"{lanes.forgone.sum():,}",
         "Options": f"{lanes.n_options}",
         "Blocks": f"{per_subject('block')} per subject; values reset at each"
         if "block" in table

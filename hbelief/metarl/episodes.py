@@ -38,7 +38,7 @@ class Episodes(NamedTuple):
             context=context,
             forced_choice=forced_choice,
             free=forced_choice == NO_OPTION,
-            shows_forgone=np.full(context.shape, Structure.of(blocks[0].block).shows_forgone),
+            shows_forgone=np.full(context.shape, blocks[0].block.shows_forgone),
             chances=np.nan_to_num(chances),
             outcomes=(payoffs == task.win).astype(float) - (payoffs == task.loss),
             noise=noise,

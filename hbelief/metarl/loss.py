@@ -5,7 +5,7 @@ from torch import Tensor
 
 from hbelief.metarl.episodes import Episodes
 from hbelief.metarl.rollout import Outputs
-from hbelief.metarl.settings import Settings
+from hbelief.metarl.settings import TrainingSettings
 
 CRITIC_WEIGHT = 0.5
 
@@ -19,7 +19,7 @@ def shortfall(episodes: Episodes, choices: Tensor) -> Tensor:
     return episodes.chances.amax(dim=-1) - _of_chosen(episodes.chances, choices)
 
 
-def _earned(episodes: Episodes, choices: Tensor, settings: Settings) -> Tensor:
+def _earned(episodes: Episodes, choices: Tensor, settings: TrainingSettings) -> Tensor:
     """On the scale of the outcomes, -1 to 1."""
     if settings.reward == "outcome":
         return _of_chosen(episodes.outcomes, choices) * episodes.free
@@ -33,7 +33,7 @@ def discounted_returns(earned: Tensor, discount: float) -> Tensor:
 
 
 def actor_critic_loss(
-    episodes: Episodes, outputs: Outputs, settings: Settings, entropy_weight: Tensor | float
+    episodes: Episodes, outputs: Outputs, settings: TrainingSettings, entropy_weight: Tensor | float
 ) -> tuple[Tensor, Tensor]:
     """The loss, and for the learning curve the mean shortfall and entropy."""
 

@@ -7,7 +7,7 @@ from pydantic import Field
 from hbelief.toml_files import Strict
 
 
-class Settings(Strict):
+class TrainingSettings(Strict):
     seed: Annotated[int, Field(ge=0, lt=2**63)] = 0
     episodes: Annotated[int, Field(ge=1, le=1_000_000)] = 5000
     """Each is one batch of blocks, and one update."""

@@ -31,8 +31,7 @@ class Structure:
             f"pull {block.pull:g}" if block.pull else "",
         ]
         blank = block.model_copy(update={"contexts": [[0.0] * size for size in options]})
-        shows_forgone = block.feedback == "full"
-        return cls(options, block.trials, block.n_forced, shows_forgone, ", ".join(filter(None, changes)), blank)
+        return cls(options, block.trials, block.n_forced, block.shows_forgone, ", ".join(filter(None, changes)), blank)
 
     @property
     def length(self) -> int:

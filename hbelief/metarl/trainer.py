@@ -11,7 +11,7 @@ from hbelief.metarl.episodes import Episodes, draw_episodes
 from hbelief.metarl.loss import actor_critic_loss
 from hbelief.metarl.network import Network
 from hbelief.metarl.rollout import as_tensors, roll_out, teacher_forced
-from hbelief.metarl.settings import Settings
+from hbelief.metarl.settings import TrainingSettings
 from hbelief.tasks.task import Task
 
 _LONGEST_GRADIENT = 50.0
@@ -32,7 +32,7 @@ def find_device(name: str) -> torch.device:
 class Trainer:
     """An episode's randomness depends on the seed and its number alone, so a resumed training goes on as it would."""
 
-    def __init__(self, task: Task, settings: Settings, device: torch.device) -> None:
+    def __init__(self, task: Task, settings: TrainingSettings, device: torch.device) -> None:
         self.task, self.settings, self.device = task, settings, device
         with torch.random.fork_rng(devices=[]):
             torch.default_generator.manual_seed(settings.seed)

@@ -10,9 +10,9 @@ from safetensors.torch import save
 from torch import Tensor
 
 from hbelief.errors import InputError
-from hbelief.files import atomically
+from hbelief.files import atomically, reading
 from hbelief.metarl.network import Network
-from hbelief.metarl.settings import Settings
+from hbelief.metarl.settings import TrainingSettings
 from hbelief.metarl.structure import Structure, structures_of
 from hbelief.tasks.task import Task
 
@@ -22,7 +22,7 @@ FORMAT_VERSION = 1
 @dataclass(frozen=True, eq=False)
 class Weights:
     task: Task
-    settings: Settings
+    settings: TrainingSettings
     made_with: dict[str, str]
     """Versions, and the device."""
     network: Network
@@ -59,15 +59,13 @@ def read_weights(path: Path) -> Weights:
     if not path.is_file():
         raise InputError(f"There is no file {path}. `hbelief train --task TASK --out {path}` makes weights.")
     try:
-        with safe_open(path, "pt") as file:
+        with reading(path), safe_open(path, "pt") as file:
             header = json.loads(file.metadata()["hbelief"])
             if header["format_version"] > FORMAT_VERSION:
                 raise InputError(f"{path} was written by a later hbelief. Upgrade hbelief to use it.")
             return _assemble(header, {name: file.get_tensor(name) for name in file.offset_keys()})
     except InputError:
         raise
-    except OSError as error:
-        raise InputError(f"Cannot read {path}: {error.strerror or error}.") from error
     except (SafetensorError, ValueError, LookupError, TypeError, RuntimeError) as error:
         raise InputError(f"{path} is damaged, or was not written by `hbelief train`.") from error
 
@@ -76,7 +74,7 @@ def _assemble(header: dict, tensors: dict[str, Tensor]) -> Weights:
     def part(prefix: str) -> dict[str, Tensor]:
         return {name.removeprefix(prefix): each for name, each in tensors.items() if name.startswith(prefix)}
 
-    task, settings = Task.model_validate(header["task"]), Settings.model_validate(header["settings"])
+    task, settings = Task.model_validate(header["task"]), TrainingSettings.model_validate(header["settings"])
     if not all(each.dtype == torch.float32 and each.isfinite().all() for each in tensors.values()):
         raise ValueError("not all numbers are finite")
     with torch.device("meta"):

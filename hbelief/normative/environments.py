@@ -56,7 +56,7 @@ def _label(probabilities: Sequence[float]) -> str:
 
 
 @dataclass(frozen=True)
-class Worlds:
+class Environments:
     """The tasks of a sweep, with their labels. A list of labels is a dimension."""
 
     labels: Mapping[str, Any]

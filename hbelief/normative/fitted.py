@@ -37,11 +37,7 @@ class Fitted:
         described, log = get_task(task or ""), result.log
         notes = _differences(described, log)
         # The fit holds a parameter that its log never uses. On the same task, any value does.
-        unused = {
-            each.name: float(each.natural(np.zeros(1))[0])
-            for each in learner.parameters
-            if each.name not in record.parameters
-        }
+        unused = {each.name: each.neutral for each in learner.parameters if each.name not in record.parameters}
         if unused and notes:
             raise InputError(f"The fit says nothing of {listing(unused)}, which this task may need. {notes[0]}")
         learner = learner.holding(unused) if unused else learner
@@ -93,7 +89,7 @@ def _differences(task: Task, log: ChoiceLog) -> list[str]:
     if task.n_options != (offered := int(lanes.offered.sum(axis=1).max())):
         raise InputError(f"The task offers {task.n_options} options and the log {offered}. Give the log's own task.")
     features = {
-        "forgone outcomes": (any(each.feedback == "full" for each in task.blocks), (lanes.shown & ~lanes.chosen).any()),
+        "forgone outcomes": (any(each.shows_forgone for each in task.blocks), lanes.forgone.any()),
         "forced trials": (any(each.forced for each in task.blocks), lanes.forced.any()),
     }
     notes = [
@@ -101,7 +97,7 @@ def _differences(task: Task, log: ChoiceLog) -> list[str]:
         for feature, (in_task, in_log) in features.items()
         if in_task != in_log
     ]
-    played = float(np.median(np.bincount(lanes.trial_subject)))
+    played = float(np.median(lanes.n_trials))
     if abs(played - task.n_trials) > 0.1 * task.n_trials:
         notes.append(f"The task has {task.n_trials:,} trials, and the log's median subject {played:,.0f}.")
     return notes

@@ -87,11 +87,11 @@ class Grid:
             )
 
     def cells(self, span: float) -> Floats:
-        """(cell, parameter + 1), as a `Player` takes them, for a task whose outcomes span `span`."""
+        """(cell, parameter + 1), as a `GridPlayer` takes them, for a task whose outcomes span `span`."""
         columns = [
-            np.minimum(each.reported(self._beta(), 1 / span), _HARDMAX)
+            np.minimum(each.as_seen(self._beta(), span), _HARDMAX)
             if self.rule and each.name == "beta"
-            else each.reported(self._flat(each.name), 1 / span)
+            else each.as_seen(self._flat(each.name), span)
             for each in self.learner.parameters
         ]
         epsilon = self._flat("epsilon") if self.greedy else np.zeros(math.prod(self.sizes.values()))
@@ -121,7 +121,7 @@ def _checked(name: str, given: ArrayLike | xr.DataArray, like: Parameter) -> xr.
         values = np.asarray(given, dtype=float)
     except (TypeError, ValueError) as error:
         raise InputError(f"{name} must be a number or a list of numbers, but is {given!r}.") from error
-    low, high = like.natural(np.array([-np.inf, np.inf]))
+    low, high = like.bounds
     if (bad := values[~(np.isfinite(values) & (values >= low) & (values <= high))]).size:
         raise InputError(f"{name} is {bad[0]:g}, but must be a finite number from {low:g} to {high:g}.")
     if isinstance(given, xr.DataArray) and values.size:

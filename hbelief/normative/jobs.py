@@ -11,9 +11,9 @@ import numpy as np
 
 from hbelief.arrays import Floats
 from hbelief.normative.batches import BATCHES
-from hbelief.normative.draws import Lane
+from hbelief.normative.luck import TaskLane
 from hbelief.normative.play_loop import MEASURES
-from hbelief.normative.playing import Player
+from hbelief.normative.playing import GridPlayer
 from hbelief.progress import Progress
 from hbelief.workers import Workers
 
@@ -27,16 +27,16 @@ _PROBED_CELLS = 256
 
 class Job(NamedTuple):
     task: int
-    lane: Lane
+    lane: TaskLane
     cells: slice
     rounds: range
 
 
 @dataclass(frozen=True, eq=False)
 class Plan:
-    player: Player
+    player: GridPlayer
     cells: Floats
-    lanes: Sequence[Sequence[Lane]]
+    lanes: Sequence[Sequence[TaskLane]]
     """By task."""
     rounds: int
 
@@ -51,13 +51,13 @@ class Plan:
 
     def core_seconds(self) -> float:
         """Extrapolated from one round of a lane of each kind, which also compiles the loops."""
-        kinds: dict[object, list[Lane]] = {}
+        kinds: dict[object, list[TaskLane]] = {}
         for lane in (lane for each in self.lanes for lane in each):
             block = lane.block
             kinds.setdefault((lane.n_options, block.feedback, block.forced > 0, block.drift > 0), []).append(lane)
         return self.rounds * sum(map(self._seconds_per_round, kinds.values()))
 
-    def _seconds_per_round(self, lanes: list[Lane]) -> float:
+    def _seconds_per_round(self, lanes: list[TaskLane]) -> float:
         lengths = [lane.block.trials for lane in lanes]
         probe = lanes[np.abs(np.subtract(lengths, np.mean(lengths))).argmin()]
         cells = self.cells[: 8 if self.player.obstacles else _PROBED_CELLS]

@@ -14,7 +14,7 @@ from numba.core import cgutils
 from hbelief.engine import simd
 from hbelief.engine.compiling import cache_key, cacheable, inner_function, over_arrays
 from hbelief.engine.lowering import lower
-from hbelief.engine.pack_loop import Register
+from hbelief.engine.pack_loop import LOWEST_LOGIT, Register, of_chosen
 from hbelief.engine.simd import WIDTH, Vector
 from hbelief.learners.step import Step
 
@@ -34,7 +34,7 @@ class Variant(NamedTuple):
 
     @property
     def n_fields(self) -> int:
-        """Those of `Draws`, one after another."""
+        """Those of `Luck`, one after another."""
         return 3 * self.n_options + 2 * self.lapses
 
     def cells_at_once(self, step: Step) -> int:
@@ -73,7 +73,7 @@ def _drawn(logits: Sequence[Vector], noise: Sequence[Vector]) -> list[Vector]:
 def _slowness(gap: Vector) -> Vector:
     """tanh(x / 2) / x for a gap x between two logits. A diffusion with bounds a apart takes a² / 2 times as long."""
     size = simd.maximum(abs(gap), 1e-6)
-    small = simd.exp_in_range(simd.maximum(-size, -600.0))
+    small = simd.exp_in_range(simd.maximum(-size, LOWEST_LOGIT))
     return (1.0 - small) / ((1.0 + small) * size)
 
 
@@ -128,10 +128,7 @@ class _PlayLoop:
             lapsed, forced = uniform < cell.lapse, uniform < 0.0
             chosen = [(lapsed & instead.equals(n)) | (~lapsed & each) for n, each in enumerate(chosen)]
 
-        earned = chances[0]
-        for is_chosen, chance in zip(chosen[1:], chances[1:], strict=True):
-            earned = is_chosen.where(chance, earned)
-        cell.totals[0].set(cell.totals[0].get() + earned)
+        cell.totals[0].set(cell.totals[0].get() + of_chosen(chances, chosen))
         if self.variant.timed:
             cell.totals[1].set(cell.totals[1].get() + forced.where(0.0, _slowness(logits[0] - logits[1])))
 

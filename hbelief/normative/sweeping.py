@@ -12,13 +12,14 @@ from hbelief.arrays import Floats
 from hbelief.errors import InputError, counted, listing
 from hbelief.learners.lookup import LearnerLike
 from hbelief.normative.batches import BATCHES, mean_and_error, reward_rate, rounds_for
-from hbelief.normative.draws import lanes_of
-from hbelief.normative.environments import Probabilities, Worlds
+from hbelief.normative.environments import Environments, Probabilities
 from hbelief.normative.grid import Grid, GridLike
 from hbelief.normative.jobs import Plan, cores_of
-from hbelief.normative.playing import Player
+from hbelief.normative.luck import lanes_of
+from hbelief.normative.playing import GridPlayer
 from hbelief.normative.running_mean import learner_to_sweep
 from hbelief.progress import Progress
+from hbelief.seeds import check_seed
 from hbelief.tasks.task import TaskLike, get_task
 from hbelief.workers import Workers
 
@@ -74,21 +75,21 @@ def sweep(
     given = {name: each for name, each in (about | {"options": options}).items() if each is not None}
     if task is not None and given:
         raise InputError(f"A task has its own {listing(given)}. Give either --task or those.")
-    worlds = Worlds.of(**given) if task is None else Worlds({}, [get_task(task)])  # type: ignore[arg-type]
-    loss, span = worlds.tasks[0].loss, worlds.tasks[0].win - worlds.tasks[0].loss
+    environments = Environments.of(**given) if task is None else Environments({}, [get_task(task)])  # type: ignore[arg-type]
+    loss, span = environments.tasks[0].loss, environments.tasks[0].win - environments.tasks[0].loss
     settings = Grid.of(learner_to_sweep(learner), grid, span)
-    sizes = dimensions_of(settings, worlds)
+    sizes = dimensions_of(settings, environments)
     if (count := math.prod(sizes.values())) > MAX_CELLS:
         shape = " × ".join(f"{size:,} {name}" for name, size in sizes.items())
         raise InputError(f"The grid has {count:,} cells ({shape}), and may have {MAX_CELLS:,}. Thin or split it.")
-    lanes = [lanes_of(each) for each in worlds.tasks]
+    lanes = [lanes_of(each) for each in environments.tasks]
     settings.check_options([lane.n_options for each in lanes for lane in each])
     start = 0.5 if initial_value is None else (initial_value - loss) / span
     if initial_value is not None and "v0" in settings.learner.add_ons:
         raise InputError(f"{settings.learner.name} starts at its own v0. Give that in --grid, not --initial-value.")
     if not math.isfinite(start):
         raise InputError(f"--initial-value is {initial_value}, but must be a finite number.")
-    player = Player(settings.learner, seed, start, -loss / span, settings.greedy, settings.timed)
+    player = GridPlayer(settings.learner, seed, start, -loss / span, settings.greedy, settings.timed)
     if settings.timed:
         player.require_compiled("Decision times")
 
@@ -98,7 +99,7 @@ def sweep(
     check_finite(means[0], settings, plan.cells)
     means[0] *= span
     means[0] += loss
-    coordinates = settings.values.assign_coords(worlds.labels).coords
+    coordinates = settings.values.assign_coords(environments.labels).coords
     reward, *slowness = (
         xr.DataArray(each.reshape(*sizes.values(), -1), coordinates, [*sizes, "batch"]) for each in means
     )
@@ -113,19 +114,29 @@ def sweep(
     # With a second pair of rates, equal ones in the first do not make a learner unbiased.
     for contrast in settings.learner.contrasts if len(settings.learner.contrasts) == 1 else ():
         result.attrs.update(first_rate=contrast.first, second_rate=contrast.second)
-    return result if task is None else result.assign_attrs(task=worlds.tasks[0].model_dump_json(exclude_defaults=True))
+    return (
+        result
+        if task is None
+        else result.assign_attrs(task=environments.tasks[0].model_dump_json(exclude_defaults=True))
+    )
 
 
 def check_counts(runs: int, seed: int) -> None:
-    for name, value, least in (("--runs", runs, 1), ("--seed", seed, 0)):
-        if not (isinstance(value, Integral) and least <= value < 2**63):
-            raise InputError(f"{name} is {value!r}, but must be a whole number from {least} to 2**63.")
+    if not (isinstance(runs, Integral) and 1 <= runs < 2**63):
+        raise InputError(f"--runs is {runs!r}, but must be a whole number from 1 to 2**63.")
+    check_seed(seed)
 
 
-def dimensions_of(settings: Grid, worlds: Worlds) -> dict[str, int]:
-    if taken := {*settings.values.coords, *settings.sizes} & {*worlds.labels, "batch", "trial", "option", "reward"}:
+def dimensions_of(settings: Grid, environments: Environments) -> dict[str, int]:
+    if taken := {*settings.values.coords, *settings.sizes} & {
+        *environments.labels,
+        "batch",
+        "trial",
+        "option",
+        "reward",
+    }:
         raise InputError(f"The result has another use for the name {listing(taken)}. Rename it in the grid or learner.")
-    return settings.sizes | worlds.sizes
+    return settings.sizes | environments.sizes
 
 
 def check_finite(by_cell: Floats, settings: Grid, cells: Floats) -> None:

@@ -10,10 +10,10 @@ from hbelief.errors import InputError
 from hbelief.learners.lookup import LearnerLike
 from hbelief.learners.step import step_of
 from hbelief.normative.batches import BATCHES, rounds_for
-from hbelief.normative.draws import lanes_of
-from hbelief.normative.environments import Worlds
+from hbelief.normative.environments import Environments
 from hbelief.normative.grid import Grid, GridLike
-from hbelief.normative.playing import Player
+from hbelief.normative.luck import lanes_of
+from hbelief.normative.playing import GridPlayer
 from hbelief.normative.running_mean import learner_to_sweep
 from hbelief.normative.sweeping import check_counts, check_finite, dimensions_of
 
@@ -39,10 +39,15 @@ def trajectories(
         `false_belief_by_batch` is the share of runs that end with another option valued above the best.
     """
     check_counts(runs, seed)
-    worlds, settings = Worlds.of(environment, feedback, trials, probabilities), Grid.of(learner_to_sweep(learner), grid)
-    if worlds.sizes:
-        raise InputError(f"Trajectories follow one environment, so give one value for {' and '.join(worlds.sizes)}.")
-    sizes, (lane,) = dimensions_of(settings, worlds), lanes_of(worlds.tasks[0])
+    environments, settings = (
+        Environments.of(environment, feedback, trials, probabilities),
+        Grid.of(learner_to_sweep(learner), grid),
+    )
+    if environments.sizes:
+        raise InputError(
+            f"Trajectories follow one environment, so give one value for {' and '.join(environments.sizes)}."
+        )
+    sizes, (lane,) = dimensions_of(settings, environments), lanes_of(environments.tasks[0])
     settings.check_options([lane.n_options])
     if np.shape(initial_value) not in ((), (lane.n_options,)) or not np.isfinite(initial_value).all():
         raise InputError(f"initial_value is {initial_value!r}, but must be a number, or one for each option.")
@@ -52,7 +57,7 @@ def trajectories(
     shape = (math.prod(sizes.values()), trials, lane.n_options)
     if math.prod(shape) > MAX_VALUES:
         raise InputError(f"Cells × trials × options is {math.prod(shape):,}, and may be {MAX_VALUES:,}. Thin the grid.")
-    player = Player(settings.learner, seed, initial_value, greedy=settings.greedy)
+    player = GridPlayer(settings.learner, seed, initial_value, greedy=settings.greedy)
     player.require_compiled("Trajectories")
 
     cells, rounds = settings.cells(1.0), rounds_for(runs)
@@ -78,4 +83,4 @@ def trajectories(
     }
     places = {"trial": np.arange(1, trials + 1), "option": np.arange(1, lane.n_options + 1)}
     attributes = {"learner": settings.learner.name, "runs": rounds * BATCHES, "seed": int(seed)}
-    return xr.Dataset(variables, settings.values.assign_coords({**worlds.labels, **places}).coords, attributes)
+    return xr.Dataset(variables, settings.values.assign_coords({**environments.labels, **places}).coords, attributes)

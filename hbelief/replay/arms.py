@@ -29,12 +29,12 @@ class Arms:
 
 def of_lanes(log: ChoiceLog) -> pd.DataFrame:
     """The first row of each lane."""
-    return log.table.take(log.rows[np.cumsum(log.lanes.length) - log.lanes.length]).reset_index(drop=True)
+    return log.table.take(log.rows[log.lanes.first_trial]).reset_index(drop=True)
 
 
 def lane_options(lanes: Lanes) -> np.ndarray:
     """Which options each lane ever offers, (lane, option)."""
-    return np.logical_or.reduceat(lanes.offered, np.cumsum(lanes.length) - lanes.length)
+    return np.logical_or.reduceat(lanes.offered, lanes.first_trial)
 
 
 def with_names(labels: np.ndarray, present: np.ndarray, known: list[str]) -> np.ndarray:

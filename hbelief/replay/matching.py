@@ -48,7 +48,7 @@ def matched_chances(log: ChoiceLog, task: Task) -> Floats:
     """
     lanes, present = log.lanes, lane_options(log.lanes)
     described = _described(log, task)
-    chances, first_trial = np.zeros(lanes.chosen.shape), np.cumsum(lanes.length) - lanes.length
+    chances, first_trial = np.zeros(lanes.chosen.shape), lanes.first_trial
     drifts = any(block.drift for block in task.blocks)
     slots = _slots(task, 0)
     for subject, name in enumerate(log.subjects):
@@ -112,7 +112,7 @@ def _described(log: ChoiceLog, task: Task) -> list[_Lane]:
         )
     worse, best = chose_worse(log)
     labels = of_lanes(log).filter(sorted({name for block in task.blocks for name in block.labels}))
-    played, described = lanes.chosen.any(axis=1), []
+    played, forgone, described = lanes.played, lanes.forgone, []
     most = max(block.trials for block in task.blocks)
     for lane, end in enumerate(np.cumsum(lanes.length)):
         trials = slice(end - lanes.length[lane], end)
@@ -126,7 +126,7 @@ def _described(log: ChoiceLog, task: Task) -> list[_Lane]:
                 worse=worse[trials, present[lane]],
                 best=best[trials, present[lane]],
                 has_forced=bool(lanes.forced[trials].any()),
-                shows_forgone=bool((lanes.shown[trials] & ~lanes.chosen[trials]).any()),
+                shows_forgone=bool(forgone[trials].any()),
                 columns=labels.iloc[lane].to_dict(),
             )
         )
@@ -141,7 +141,7 @@ def _cost(lane: _Lane, slot: _Slot) -> tuple[float, Integers]:
     mismatches = [
         lane.time[-1] + 1 < block.trials,
         lane.has_forced != (block.n_forced > 0),
-        lane.shows_forgone != (block.feedback == "full"),
+        lane.shows_forgone != block.shows_forgone,
         *(str(lane.columns[name]) != str(value) for name, value in block.labels.items() if name in lane.columns),
     ]
     if block.drift:

@@ -14,14 +14,14 @@ from hbelief.replay.matching import check_two_outcomes, matched_chances
 from hbelief.replay.steadiness import steady_arms
 from hbelief.tasks.task import Task
 
-type Source = Literal["task", "payoffs", "observed", "one step"]
+type OutcomeSource = Literal["task", "payoffs", "observed", "one step"]
 
 FEWEST_SEEN = 10
 """Outcomes of one arm that are enough to draw from. A twentieth of the arms may have fewer, but none may have none."""
 
 
 class Outcomes(NamedTuple):
-    source: Source
+    source: OutcomeSource
     description: str
     draw: Callable[[np.random.Generator], Floats] | None = None
     """What every option would pay, (trial, option)."""
@@ -30,7 +30,7 @@ class Outcomes(NamedTuple):
 
 
 def shows_forgone(lanes: Lanes) -> Flags:
-    return (lanes.shown & ~lanes.chosen).any(axis=1)
+    return lanes.forgone.any(axis=1)
 
 
 def hides_outcome(lanes: Lanes) -> Flags:
@@ -68,7 +68,7 @@ def _from_task(log: ChoiceLog, task: Task, known: Floats | None) -> Outcomes:
     )
     if drifts := any(block.drift for block in task.blocks):
         description += " The chances drift along new paths, which are not those that the subjects met."
-    if (usual := np.median(np.bincount(log.lanes.trial_subject))) < 0.9 * task.n_trials:
+    if (usual := np.median(log.lanes.n_trials)) < 0.9 * task.n_trials:
         description += (
             f" Most subjects have only {usual:,.0f} of the task's {task.n_trials:,} trials: is it the right one?"
         )
@@ -81,7 +81,7 @@ def _wins(chances: Floats, rng: np.random.Generator) -> Floats:
 
 def _could_show(lanes: Lanes) -> Flags:
     """The outcomes that some choice would bring to light."""
-    free = lanes.chosen.any(axis=1) & ~lanes.forced
+    free = lanes.free
     return lanes.shown | (lanes.offered & (free & (shows_forgone(lanes) | ~hides_outcome(lanes)))[:, None])
 
 

@@ -15,7 +15,8 @@ from hbelief.logs.lanes import NO_OPTION, UNSHOWN_OUTCOME, Lanes
 from hbelief.logs.log import ChoiceLog
 from hbelief.replay.arms import lane_options
 from hbelief.replay.columns import best_by_regret, highest
-from hbelief.replay.outcomes import Outcomes, Source, hides_outcome, outcomes_for, shows_forgone
+from hbelief.replay.outcomes import Outcomes, OutcomeSource, hides_outcome, outcomes_for, shows_forgone
+from hbelief.seeds import generator
 from hbelief.tasks.task import TaskLike, get_task
 
 _CELLS_AT_ONCE = 500_000
@@ -34,7 +35,7 @@ class Replay:
     outcomes: Outcomes
 
     @property
-    def source(self) -> Source:
+    def source(self) -> OutcomeSource:
         return self.outcomes.source
 
     @property
@@ -80,10 +81,7 @@ class Replay:
         at_once = max(1, _CELLS_AT_ONCE // lanes.chosen.size)
         for start in range(0, len(values), at_once):
             some = values[start : start + at_once]
-            rngs = [
-                np.random.default_rng(np.random.SeedSequence(seed, spawn_key=(number,)))
-                for number in (numbers or range(len(values)))[start : start + at_once]
-            ]
+            rngs = [generator(seed, number) for number in (numbers or range(len(values)))[start : start + at_once]]
             noise = np.stack([rng.gumbel(size=lanes.chosen.shape) for rng in rngs])
             if self.outcomes.draw:
                 yield from _freely(learner, lanes, some, np.stack([self.outcomes.draw(rng) for rng in rngs]), noise)
@@ -95,7 +93,7 @@ def _one_step_ahead(learner: Learner, lanes: Lanes, values: Floats, noise: Float
     each_its_own = replace(lanes, subject=np.arange(len(lanes.length)))
     with np.errstate(divide="ignore"):
         drawn = (np.log(likelihood_of(learner, each_its_own).trace(values).probabilities) + noise).argmax(axis=2)
-    free = (lanes.chosen.any(axis=1) & ~lanes.forced)[:, None]
+    free = lanes.free[:, None]
     for choices in drawn:
         yield replace(lanes, chosen=np.where(free, np.arange(lanes.n_options) == choices[:, None], lanes.chosen))
 
@@ -108,7 +106,7 @@ def _freely(learner: Learner, lanes: Lanes, values: Floats, payoffs: Floats, noi
         which = np.flatnonzero(size == each)
         time = np.arange(lanes.length[which].max())[:, None]
         real = time < lanes.length[which]
-        trials = np.where(real, (np.cumsum(lanes.length) - lanes.length)[which] + time, 0)
+        trials = np.where(real, lanes.first_trial[which] + time, 0)
         choices[:, trials[real]] = _choices(learner, lanes, values[..., which], payoffs, noise, trials)[:, real]
     feedback = shows_forgone(lanes)[:, None], hides_outcome(lanes)[:, None]
     for own_choices, own_payoffs in zip(choices, payoffs, strict=True):
@@ -138,7 +136,7 @@ def _choices(
         shows_forgone=in_every_replicate(shows_forgone(lanes)),
         initial_value=lanes.initial_value,
         zero=lanes.zero,
-        missed=in_every_replicate(~lanes.chosen.any(axis=1)),
+        missed=in_every_replicate(~lanes.played),
         hides_outcome=in_every_replicate(hides_outcome(lanes)),
     )
     by_lane = values.swapaxes(0, 1).reshape(values.shape[1], n_replicates * n_lanes)

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Any
 
-from hbelief.behaviour.checks import regressions_of
+from hbelief.behaviour.of_fit import regressions_of
 from hbelief.inference import convergence, ranking, sensitivity, subject_loo, verdict
 from hbelief.inference.analysis import Analysis
 from hbelief.inference.records import LearnerRecord

@@ -4,7 +4,8 @@ from collections.abc import Mapping, Sequence
 
 from hbelief.agents.contract import Answer, Past, Rules, Situation
 from hbelief.logs.lanes import NO_OPTION
-from hbelief.tasks.schedule import BlockSchedule, Stream, generator
+from hbelief.seeds import generator
+from hbelief.tasks.schedule import BlockSchedule, Stream
 from hbelief.tasks.task import Task
 
 
@@ -35,7 +36,7 @@ class Player:
             win=self._task.win,
             loss=self._task.loss,
             has_forced_trials=block.n_forced > 0,
-            shows_forgone=block.feedback == "full",
+            shows_forgone=block.shows_forgone,
             chances_change=bool(block.reversals or block.drift),
         )
         return Situation(
@@ -78,9 +79,7 @@ class Player:
         else:
             letter, forced = schedule.letters[context][option], bool(schedule.forced_choice[trial] != NO_OPTION)
             reward = payoffs.pop(letter)
-            past = Past(
-                trial + 1, context + 1, letter, reward, forced, payoffs if schedule.block.feedback == "full" else {}
-            )
+            past = Past(trial + 1, context + 1, letter, reward, forced, payoffs if schedule.block.shows_forgone else {})
         self.choices.append(option)
         self._history.append(past)
         if len(self._history) == len(schedule):

@@ -22,7 +22,8 @@ from hbelief.running.rehearsal import rehearse, try_template
 from hbelief.running.summary import Played, summarise_run
 from hbelief.running.table import by_option, log_table
 from hbelief.running.transcript import Transcript, open_transcript
-from hbelief.tasks.schedule import Schedules, Stream, generator, schedule_for
+from hbelief.seeds import check_seed, generator
+from hbelief.tasks.schedule import Schedules, Stream, schedule_for
 from hbelief.tasks.task import Task, TaskLike, get_task
 
 
@@ -62,7 +63,7 @@ def run(
     shown, schedules = Progress(progress), [schedule_for(task, seed, subject) for subject in range(subjects)]
     if isinstance(agent, LanguageAgent):
         try_template(agent, Player(task, schedules[0], seed, 0, agent.attempts))
-    settings = {**agent.settings, "task": task.model_dump(exclude={"description"}), "seed": int(seed)}
+    settings = {**agent.settings, "task": task.definition, "seed": int(seed)}
 
     with open_transcript(None if out is None else Path(out), settings, subjects, overwrite) as transcript:
         if isinstance(agent, Simulation):
@@ -98,8 +99,9 @@ def dry_run(task: TaskLike, agent: AgentLike, *, subjects: int = 50, seed: int =
 def _check(task: Task, agent: Agent | Simulation, subjects: int, seed: int) -> None:
     if isinstance(agent, Simulation):
         agent.check(task)
-    if not (isinstance(subjects, Integral) and isinstance(seed, Integral) and subjects > 0 and seed >= 0):
-        raise InputError("--subjects must be a whole number above 0, and --seed one of 0 or more.")
+    if not (isinstance(subjects, Integral) and subjects > 0):
+        raise InputError("--subjects must be a whole number above 0.")
+    check_seed(seed)
     if subjects * task.n_trials > MAX_ROWS:
         raise InputError(f"That would be {subjects * task.n_trials:,} trials, and a log holds at most {MAX_ROWS:,}.")
 

@@ -10,7 +10,7 @@ import pyarrow
 import xarray as xr
 
 from hbelief.errors import InputError
-from hbelief.files import atomically, write_csv
+from hbelief.files import atomically, write_csv, write_parquet
 from hbelief.inference.analysis import Analysis
 from hbelief.inference.map import MapFit
 from hbelief.inference.posterior import PosteriorFit
@@ -67,7 +67,7 @@ class Layout:
         return self.root / "parts" / f"{name}.parquet"
 
     def write_behaviour(self, name: str, table: pd.DataFrame) -> None:
-        _write_parquet(table, self._behaviour(name))
+        write_parquet(table, self._behaviour(name))
         if export := _BEHAVIOUR[name]:
             write_csv(table, self.root / export)
 
@@ -84,10 +84,10 @@ class Layout:
 
     def write_fit(self, learner: str, method: str, fit: Fit) -> None:
         estimates, trials, effects = self.files_of(learner, method)
-        _write_parquet(fit.trials, trials)
+        write_parquet(fit.trials, trials)
         if isinstance(fit, MapFit):
-            _write_parquet(fit.table, estimates)
-            _write_parquet(fit.effects, effects)
+            write_parquet(fit.table, estimates)
+            write_parquet(fit.effects, effects)
         else:
             with atomically(estimates) as temporary:
                 fit.tree.to_netcdf(temporary, engine="h5netcdf")
@@ -100,7 +100,7 @@ class Layout:
             return PosteriorFit(xr.load_datatree(estimates, engine="h5netcdf"), _read_parquet(trials))
 
     def write_log(self, table: pd.DataFrame) -> None:
-        _write_parquet(table, self.log)
+        write_parquet(table, self.log)
 
     def read_log(self) -> pd.DataFrame:
         return _read_parquet(self.log)
@@ -109,11 +109,6 @@ class Layout:
         for name, attribute in _TABLES.items():
             if len(table := getattr(analysis, attribute)):
                 write_csv(table, self.root / name)
-
-
-def _write_parquet(table: pd.DataFrame, path: Path) -> None:
-    with atomically(path) as temporary:
-        table.to_parquet(temporary, index=False)
 
 
 def _read_parquet(path: Path) -> pd.DataFrame:

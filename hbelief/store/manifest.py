@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from hbelief.errors import InputError
-from hbelief.files import atomically
+from hbelief.files import write_json
 from hbelief.inference.analysis import Analysis
 from hbelief.inference.posterior import Sampling
 from hbelief.inference.records import LearnerRecord, Settings
@@ -62,9 +62,7 @@ class Manifest:
         return inputs
 
     def write(self, path: Path) -> None:
-        with atomically(path) as temporary:
-            content = {"format_version": FORMAT_VERSION, **asdict(self)}
-            temporary.write_text(json.dumps(content, indent=2, default=int) + "\n", encoding="utf-8")
+        write_json({"format_version": FORMAT_VERSION, **asdict(self)}, path)
 
     @classmethod
     def read(cls, path: Path) -> Self:

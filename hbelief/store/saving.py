@@ -6,12 +6,10 @@ from dataclasses import replace
 from pathlib import Path
 
 from hbelief.errors import InputError, listing
-from hbelief.files import sole_writer
+from hbelief.files import OVERWRITE_FIX, sole_writer
 from hbelief.inference.analysis import Analysis
 from hbelief.store.layout import Fit, Layout
 from hbelief.store.manifest import Manifest
-
-_FIX = "Choose another folder, or pass --overwrite to replace them."
 
 
 class Folder:
@@ -24,10 +22,10 @@ class Folder:
         changes = {fit: self._change(earlier, fit) for fit in earlier.finished} if earlier else {}
         outdated = [fit for fit, change in changes.items() if change]
         if outdated and not overwrite:
-            raise InputError(f"{layout.root} holds other results: {changes[outdated[0]]}. {_FIX}")
+            raise InputError(f"{layout.root} holds other results: {changes[outdated[0]]}. {OVERWRITE_FIX}")
         ours = self._files(earlier) if earlier else set()
         if not overwrite and (foreign := sorted(path for path in self._files(self._manifest) - ours if path.exists())):
-            raise InputError(f"{layout.root} already has {listing(path.name for path in foreign)}. {_FIX}")
+            raise InputError(f"{layout.root} already has {listing(path.name for path in foreign)}. {OVERWRITE_FIX}")
 
         self._record([fit for fit, change in changes.items() if not change])
         made_from_fits = ("bootstrap", "recover", "adaptive.html")
@@ -66,7 +64,7 @@ class Folder:
         except InputError as error:
             if overwrite:
                 return None
-            raise InputError(f"{error} Choose another folder, or pass --overwrite to replace it.") from error
+            raise InputError(f"{error} {OVERWRITE_FIX}") from error
 
     def _change(self, earlier: Manifest, fit: tuple[str, str]) -> str | None:
         """Why an earlier fit is not one of this run's."""

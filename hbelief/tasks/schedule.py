@@ -9,6 +9,7 @@ import numpy as np
 
 from hbelief.arrays import Floats, Integers
 from hbelief.logs.lanes import NO_OPTION
+from hbelief.seeds import generator
 from hbelief.tasks.chances import chances_over_time
 from hbelief.tasks.task import LETTERS, Block, Task
 
@@ -17,10 +18,6 @@ class Stream(IntEnum):
     """Independent streams of randomness under one seed."""
 
     BLOCK_ORDER, BETTER_ARM, TRIALS, AGENT, SWEEP = range(5)
-
-
-def generator(seed: int, stream: Stream, *place: int) -> np.random.Generator:
-    return np.random.default_rng(np.random.SeedSequence(seed, spawn_key=(stream, *place)))
 
 
 @dataclass(frozen=True, eq=False)

@@ -43,6 +43,10 @@ class Block(Strict):
     def n_forced(self) -> int:
         return round(self.forced * self.trials)
 
+    @property
+    def shows_forgone(self) -> bool:
+        return self.feedback == "full"
+
     def reversals_of(self, context: int) -> list[int]:
         """`context` counts from 0."""
         return sorted(self.reversals) if self.reversing is None or context + 1 in self.reversing else []
@@ -71,6 +75,11 @@ class Task(Strict):
     loss: FiniteFloat = 0.0
     blocks: Annotated[list[Block], Field(min_length=1)]
     block_order: Literal["counterbalanced", "fixed"] = "counterbalanced"
+
+    @property
+    def definition(self) -> dict[str, object]:
+        """All that decides how it plays."""
+        return self.model_dump(exclude={"description"})
 
     @property
     def n_trials(self) -> int:

@@ -10,15 +10,15 @@ import pandas as pd
 
 from hbelief.arrays import Floats
 from hbelief.errors import InputError, listing
-from hbelief.inference.records import Settings
 from hbelief.learners.lookup import get_learners
 from hbelief.progress import Progress
 from hbelief.replay.replay import Replay
 from hbelief.result import Result
+from hbelief.seeds import check_seed
 from hbelief.tasks.task import TaskLike
-from hbelief.validation import models
-from hbelief.validation.models import Estimator, Learners, Model, ResultLike
-from hbelief.validation.null import Bootstrap
+from hbelief.validation import candidates
+from hbelief.validation.bootstrap_result import Bootstrap
+from hbelief.validation.candidates import Candidate, Estimator, Learners, ResultLike
 from hbelief.validation.replicates import Series, check_count, open_store, run_series
 from hbelief.validation.simulated import Simulated, as_played
 from hbelief.workers import Workers
@@ -55,18 +55,18 @@ def bootstrap(
         scheduler: A Dask scheduler's address. Without one, jobs run on `workers` local cores, by default all.
     """
     check_count(replicates)
-    Settings(seed=seed)
+    check_seed(seed)
     if estimates not in (None, "map", "posterior"):
         raise InputError(f"There are no estimates {estimates!r}. Use 'map' or 'posterior'.")
-    pool, shown, result = Workers(scheduler, workers), Progress(progress), models.as_result(fitted)
+    pool, shown, result = Workers(scheduler, workers), Progress(progress), candidates.as_result(fitted)
     learners, rivals, notes = _named(result, learners, rivals)
-    design, on_task = models.design_of_fit(result, task)
+    design, on_task = candidates.design_of_fit(result, task)
     with shown.bar("Fitting the observed log"):
-        tested, on_tested = models.models_for(learners, design, result)
-        playing, on_playing = models.models_for(rivals, design, result)
+        tested, on_tested = candidates.candidates_for(learners, design, result)
+        playing, on_playing = candidates.candidates_for(rivals, design, result)
         if plain := [each.name for each in tested if not each.learner.contrasts]:
             raise InputError(f"{listing(plain)} has no pair of rates on this log. Name one that has with --learners.")
-        values = {each.name: models.estimates_of(each, result, estimates) for each in playing}
+        values = {each.name: candidates.estimates_of(each, result, estimates) for each in playing}
         observed = _asymmetries(tested, Simulated(result.log, plays_freely=True))
     series = [
         Series(
@@ -100,13 +100,13 @@ def bootstrap(
 
 def _named(result: Result, learners: Learners | None, rivals: Learners | None) -> tuple[Learners, Learners, list[str]]:
     if learners is None:
-        if not (best := models.plain_asymmetric(result)):
+        if not (best := candidates.plain_asymmetric(result)):
             raise InputError("No learner of this fit has an asymmetry to test. Name one, as in --learners asymmetric.")
-        learners = models.name_of_built_in(best, "--learners")
+        learners = candidates.name_of_built_in(best, "--learners")
     notes = []
     if rivals is None:
-        rivals = [each.name for each in models.symmetric(result) if each.built_in] or ["rw"]
-        if own := [each.name for each in models.symmetric(result) if not each.built_in]:
+        rivals = [each.name for each in candidates.symmetric(result) if each.built_in] or ["rw"]
+        if own := [each.name for each in candidates.symmetric(result) if not each.built_in]:
             notes.append(f"Your own {listing(own)} did not play: a result holds no code. Pass --rivals FILE.py:NAME.")
     rivals = get_learners(rivals)
     if paired := [each.name for each in rivals if each.contrasts]:
@@ -115,7 +115,7 @@ def _named(result: Result, learners: Learners | None, rivals: Learners | None) -
 
 
 def _replicates(
-    design: Replay, rival: Model, values: Floats, tested: Sequence[Model], seed: int, numbers: Sequence[int]
+    design: Replay, rival: Candidate, values: Floats, tested: Sequence[Candidate], seed: int, numbers: Sequence[int]
 ) -> pd.DataFrame:
     drawn = [np.random.default_rng([seed, rival.stream, 0, number]).integers(len(values)) for number in numbers]
     replays = design.play(rival.learner, values[drawn][..., design.log.lanes.subject], [seed, rival.stream, 1], numbers)
@@ -126,13 +126,18 @@ def _replicates(
     )
 
 
-def _asymmetries(tested: Sequence[Model], simulated: Simulated) -> list[dict[str, object]]:
+def _asymmetries(tested: Sequence[Candidate], simulated: Simulated) -> list[dict[str, object]]:
     rows = []
-    for model in tested:
-        by_subject = model.quantities(model.by_map(simulated))
-        for contrast in model.learner.contrasts:
+    for candidate in tested:
+        by_subject = candidate.quantities(candidate.by_map(simulated))
+        for contrast in candidate.learner.contrasts:
             differences = pd.Series(by_subject[contrast.name])
             rows.append(
-                {"learner": model.name, "quantity": contrast.name, "mean": differences.mean(), "se": differences.sem()}
+                {
+                    "learner": candidate.name,
+                    "quantity": contrast.name,
+                    "mean": differences.mean(),
+                    "se": differences.sem(),
+                }
             )
     return rows

@@ -5,12 +5,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hbelief.agents.simulated import checked_moments, draw_value
 from hbelief.arrays import Floats
 from hbelief.errors import InputError, in_prose, listing
 from hbelief.learners.contract import Learner
+from hbelief.learners.moments import checked_moments, draw_value
 from hbelief.learners.parameters import Parameter
-from hbelief.validation.models import Estimates, Model
+from hbelief.validation.candidates import Candidate, Estimates
 
 type Moments = Mapping[str, float | tuple[float, float]]
 """A value, or a mean and a standard deviation, for some parameters, in the log's units."""
@@ -36,21 +36,21 @@ def check_names(given: Moments, learners: Sequence[Learner]) -> None:
         checked_moments(known[name], moments)
 
 
-def population_of(model: Model, span: float, fitted: Estimates | None, given: Moments) -> Population:
+def population_of(candidate: Candidate, span: float, fitted: Estimates | None, given: Moments) -> Population:
     """Parameters that are not `given` follow the fit's subjects, or else a typical study."""
-    parameters, rng = model.learner.parameters, np.random.default_rng(0)
+    parameters, rng = candidate.learner.parameters, np.random.default_rng(0)
     members = np.concatenate(list(fitted.values), axis=1) if fitted else np.empty((len(parameters), 1))
     if not parameters:
         return Population(members, "no parameters")
-    if fitted and not given.keys() & set(model.learner.parameter_names):
+    if fitted and not given.keys() & set(candidate.learner.parameter_names):
         caveat = ", which scatter more widely than the truth and so flatter the correlations" * (fitted.method == "map")
         return Population(members, fitted.description + caveat)
     members, stated = members[:, rng.integers(members.shape[1], size=_MEMBERS)], []
     for place, each in enumerate(parameters):
         if each.name in given or not fitted:
-            typical = [each.reported(moment, span) for moment in _typical(each, model.learner)]
+            typical = [each.reported(moment, span) for moment in _typical(each, candidate.learner)]
             mean, spread = checked_moments(each, given.get(each.name, (typical[0], typical[1])))
-            members[place] = each.reported(draw_value(each, (mean, spread), rng, _MEMBERS), 1 / span)
+            members[place] = each.as_seen(draw_value(each, (mean, spread), rng, _MEMBERS), span)
             stated.append(f"{each.name} {mean:.3g} ± {spread:.3g}")
     rest = [f"otherwise {fitted.description}"] if fitted and len(stated) < len(parameters) else []
     return Population(members, in_prose([*stated, *rest]))

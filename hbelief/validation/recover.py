@@ -22,10 +22,10 @@ from hbelief.replay.replay import replay_of
 from hbelief.result import Result
 from hbelief.running.run import run
 from hbelief.tasks.task import TaskLike, get_task
-from hbelief.validation import models
-from hbelief.validation.models import Learners, ResultLike
+from hbelief.validation import candidates
+from hbelief.validation.candidates import Learners, ResultLike
 from hbelief.validation.population import Moments, check_names, population_of
-from hbelief.validation.recovery import Recovery
+from hbelief.validation.recover_result import Recovery
 from hbelief.validation.refitting import Cell
 from hbelief.validation.replicates import Series, check_count, open_store, run_series
 from hbelief.validation.simulated import in_time_order
@@ -75,9 +75,9 @@ def recover(
     check_count(replicates)
     settings = Settings(method=method, seed=seed, sampling=sampling or Sampling())
     pool, shown, given = Workers(scheduler, workers), Progress(progress), population or {}
-    result = None if fitted is None else models.as_result(fitted)
+    result = None if fitted is None else candidates.as_result(fitted)
     log = result.log if result else _log_of(task, seed)
-    own_trials = int(np.median(np.bincount(log.lanes.trial_subject)))
+    own_trials = int(np.median(log.lanes.n_trials))
     own_subjects = max(2, len(log.subjects)) if result else _SUBJECTS_OF_A_TASK
     around = subjects is None and trials is None
     numbers_of_subjects = _sizes(subjects, own_subjects, around, 2, "--subjects")
@@ -88,25 +88,25 @@ def recover(
     if not any(each.parameters for each in wanted):
         raise InputError("These learners have no parameter to recover. Name others with --learners.")
     check_names(given, wanted)
-    design, notes = models.design_of_fit(result, task) if result else (replay_of(log, task), [])
+    design, notes = candidates.design_of_fit(result, task) if result else (replay_of(log, task), [])
     if result and result.settings.formulas:
         notes.append("The fit's formulas were not refitted, so this says nothing of the power for their effects.")
 
     with shown.bar("Compiling the learners"):
-        chosen, on_learners = models.models_for(wanted, design, result)
+        chosen, on_learners = candidates.candidates_for(wanted, design, result)
         populations = {
-            each: population_of(each, log.span, models.estimates_of(each, result) if result else None, given)
+            each: population_of(each, log.span, candidates.estimates_of(each, result) if result else None, given)
             for each in chosen
         }
     cells = [
         Cell(
-            design, model, populations[model].members, *size, whole_design=size[1] == own_trials,
-            fitted=chosen if size == sizes[0] else [model], methods=settings.methods, in_full=size == sizes[0],
+            design, candidate, populations[candidate].members, *size, whole_design=size[1] == own_trials,
+            fitted=chosen if size == sizes[0] else [candidate], methods=settings.methods, in_full=size == sizes[0],
             sampling=settings.sampling, seed=int(seed),
         )
         for size in sizes
-        for model in chosen
-        if size == sizes[0] or model.learner.contrasts
+        for candidate in chosen
+        if size == sizes[0] or candidate.learner.contrasts
     ]  # fmt: skip
     series, folder = list(map(_series_of, cells)), None if out is None else Path(out)
     with open_store(folder, series, Recovery.exports(), overwrite) as store:
@@ -118,7 +118,7 @@ def recover(
             design=design,
             seed=seed,
             notes=[*notes, *on_learners],
-            populations={model: each.description for model, each in populations.items()},
+            populations={candidate: each.description for candidate, each in populations.items()},
             size=sizes[0],
             source=None if result else "a task" if not isinstance(task, str | os.PathLike) else f"the task {task}",
             sampling=settings.sampling,
@@ -174,7 +174,8 @@ def _default_learners(log: ChoiceLog, result: Result | None) -> list[str]:
         return usual
     # Power is of use for the learner that carries the verdict, controls and all.
     with_pair = [each for each in result.ranked_learners if each.contrasts]
-    fitted = [carrier_among(each) if each else None for each in (models.symmetric(result), with_pair)]
+    fitted = [carrier_among(each) if each else None for each in (candidates.symmetric(result), with_pair)]
     return [
-        models.name_of_built_in(each, "--learners") if each else name for each, name in zip(fitted, usual, strict=True)
+        candidates.name_of_built_in(each, "--learners") if each else name
+        for each, name in zip(fitted, usual, strict=True)
     ]

@@ -12,7 +12,7 @@ from hbelief.inference.draws import INTERVAL
 from hbelief.inference.map import fit_map
 from hbelief.inference.posterior import Sampling, fit_posterior, sample_posterior
 from hbelief.replay.replay import Replay
-from hbelief.validation.models import Model
+from hbelief.validation.candidates import Candidate
 from hbelief.validation.simulated import Simulated, resized
 
 POPULATION = 0
@@ -29,13 +29,13 @@ class Cell:
     """Studies of one learner's population at one size. Only `in_full` are subjects' estimates and scores kept."""
 
     design: Replay
-    simulated: Model
+    simulated: Candidate
     members: Floats
     n_subjects: int
     n_trials: int
     whole_design: bool
     """Whether each subject has as many trials as the one whose place they take, which `n_trials` then sums up."""
-    fitted: Sequence[Model]
+    fitted: Sequence[Candidate]
     methods: Sequence[str]
     in_full: bool
     sampling: Sampling
@@ -55,11 +55,13 @@ class Cell:
             self.simulated.quantities(self.simulated.rescaled(each, span)) for each in (values, self.members)
         )
         sampler_seed = int(rng.integers(2**31))
-        for model in self.fitted:
-            own = model.name == self.simulated.name
+        for candidate in self.fitted:
+            own = candidate.name == self.simulated.name
             for method in self.methods:
                 table = (
-                    self._by_map(model, study) if method == "map" else self._by_posterior(model, study, sampler_seed)
+                    self._by_map(candidate, study)
+                    if method == "map"
+                    else self._by_posterior(candidate, study, sampler_seed)
                 )
                 if not (own and self.in_full):
                     table = table[(table["subject"] == POPULATION) | (table["quantity"] == SCORES[method])]
@@ -68,28 +70,30 @@ class Cell:
                     truths[q][s] if q in truths else np.nan
                     for q, s in zip(table["quantity"], table["subject"], strict=True)
                 ]
-                yield table.assign(learner=model.name, method=method, truth=np.array(truth, dtype=float))
+                yield table.assign(learner=candidate.name, method=method, truth=np.array(truth, dtype=float))
 
     @property
     def _compares(self) -> bool:
         return self.in_full and len(self.fitted) > 1
 
-    def _by_map(self, model: Model, study: Simulated) -> pd.DataFrame:
-        table = fit_map(study.log, study.likelihood(model.learner, model.engine), model.priors_for("map")).table
+    def _by_map(self, candidate: Candidate, study: Simulated) -> pd.DataFrame:
+        table = fit_map(
+            study.log, study.likelihood(candidate.learner, candidate.engine), candidate.priors_for("map")
+        ).table
         parts = [_rows("bic", table["bic"].to_numpy())] if self._compares else []
-        for name, each in model.quantities(table[model.learner.parameter_names].to_numpy(float).T).items():
+        for name, each in candidate.quantities(table[candidate.learner.parameter_names].to_numpy(float).T).items():
             margin = stats.t.ppf(INTERVAL[1], len(each) - 1) * stats.sem(each)
             parts += [_rows(name, each.mean(), each.mean() - margin, each.mean() + margin), _rows(name, each)]
         return pd.concat(parts).assign(converged=True)
 
-    def _by_posterior(self, model: Model, study: Simulated, seed: int) -> pd.DataFrame:
-        arguments = study.log, study.likelihood(model.learner, model.engine), model.priors_for("posterior")
+    def _by_posterior(self, candidate: Candidate, study: Simulated, seed: int) -> pd.DataFrame:
+        arguments = study.log, study.likelihood(candidate.learner, candidate.engine), candidate.priors_for("posterior")
         if self._compares:
             fit = fit_posterior(*arguments, self.sampling, seed)
             tree, convergence, parts = fit.tree, fit.convergence, [_rows("elpd", fit.loo["elpd"].to_numpy())]
         else:
             (tree, convergence), parts = sample_posterior(*arguments, self.sampling, seed), []
-        for name in model.quantities(np.zeros((len(model.learner.parameters), 0))):
+        for name in candidate.quantities(np.zeros((len(candidate.learner.parameters), 0))):
             for draws in (tree.posterior[each].to_numpy() for each in (name, f"{name}_subject")):
                 parts.append(_rows(name, draws.mean(axis=(0, 1)), *np.quantile(draws, INTERVAL, axis=(0, 1))))
         return pd.concat(parts).assign(converged=not convergence.failures)

@@ -10,11 +10,9 @@ from hbelief.arrays import Floats, Integers
 from hbelief.engine.likelihood import Engine, KernelLikelihood, Likelihood, likelihood_of
 from hbelief.engine.packs import PLAYED
 from hbelief.learners.contract import Learner
-from hbelief.logs.lanes import UNSHOWN_OUTCOME, Lanes, count_within
+from hbelief.logs.lanes import OF_TRIALS, UNSHOWN_OUTCOME, Lanes, count_within
 from hbelief.logs.log import ChoiceLog, Reading
 from hbelief.replay.replay import Replay
-
-_OF_TRIALS = ("chosen", "offered", "shown", "outcome", "forced", "scored")
 
 
 class OneStepLikelihood(KernelLikelihood):
@@ -47,7 +45,7 @@ def resized(design: Replay, learner: Learner, values: Floats, n_trials: int | No
     One with fewer trials than the design stops early. One with more plays it again, as further blocks.
     """
     lanes, n_subjects = design.log.lanes, values.shape[1]
-    had = np.bincount(lanes.trial_subject)
+    had = lanes.n_trials
     copy, turn = np.divmod(np.arange(n_subjects), lanes.n_subjects)
     place = np.random.default_rng([*seed, 0]).permutation(lanes.n_subjects)[turn]
     wanted = had[place] if n_trials is None else np.full(n_subjects, n_trials)
@@ -67,8 +65,8 @@ def resized(design: Replay, learner: Learner, values: Floats, n_trials: int | No
     trial, replay = trial[order], (copy[subject] * n_rounds + round_)[order]
 
     shape = replace(lanes, length=length, subject=subject[order][first])
-    real = {name: getattr(lanes, name)[trial] for name in _OF_TRIALS}
-    played = {name: np.stack([getattr(each, name) for each in replays])[replay, trial] for name in _OF_TRIALS}
+    real = {name: getattr(lanes, name)[trial] for name in OF_TRIALS}
+    played = {name: np.stack([getattr(each, name) for each in replays])[replay, trial] for name in OF_TRIALS}
     return _simulated(design, replace(shape, **played), replace(shape, **real))
 
 
@@ -89,7 +87,7 @@ def _simulated(design: Replay, played: Lanes, real: Lanes) -> Simulated:
 
 
 def _paired(played: Lanes, real: Lanes) -> Lanes:
-    doubled = {name: getattr(real, name).repeat(2, axis=0) for name in _OF_TRIALS}
+    doubled = {name: getattr(real, name).repeat(2, axis=0) for name in OF_TRIALS}
     doubled["chosen"][::2], doubled["shown"][::2], doubled["outcome"][::2] = played.chosen, False, UNSHOWN_OUTCOME
     doubled["scored"][1::2] = False
     return replace(real, length=2 * real.length, **doubled)

@@ -8,7 +8,7 @@ import torch
 
 from hbelief.errors import InputError
 from hbelief.files import sole_writer
-from hbelief.metarl.settings import Settings
+from hbelief.metarl.settings import TrainingSettings
 from hbelief.metarl.trainer import Trainer, find_device
 from hbelief.metarl.weights import Weights, read_weights, write_weights
 from hbelief.progress import Progress
@@ -25,7 +25,9 @@ def curve_path(out: Path) -> Path:
     return out.with_suffix(".png")
 
 
-def train_weights(task: Task, settings: Settings, out: Path, device: str, overwrite: bool, shown: Progress) -> Weights:
+def train_weights(
+    task: Task, settings: TrainingSettings, out: Path, device: str, overwrite: bool, shown: Progress
+) -> Weights:
     """Begin or resume the training that writes `out`, or read it if it is finished."""
     found = find_device(device)
     with sole_writer(out.with_name(f".{out.name}.lock"), f"Another training is writing {out}."):
@@ -59,7 +61,7 @@ def _weights_of(trainer: Trainer) -> Weights:
     return Weights(trainer.task, trainer.settings, made_with, trainer.network, trainer.curve.cpu(), optimiser)
 
 
-def _earlier_work(task: Task, settings: Settings, out: Path, overwrite: bool) -> Weights | None:
+def _earlier_work(task: Task, settings: TrainingSettings, out: Path, overwrite: bool) -> Weights | None:
     """With `overwrite`, `out` stays until it is replaced, and a checkpoint of this same training is still used."""
     for path in (checkpoint_path(out), *([] if overwrite else [out])):
         if path.exists():
@@ -73,9 +75,9 @@ def _earlier_work(task: Task, settings: Settings, out: Path, overwrite: bool) ->
     return None
 
 
-def _same_training(path: Path, task: Task, settings: Settings) -> Weights:
+def _same_training(path: Path, task: Task, settings: TrainingSettings) -> Weights:
     earlier = read_weights(path)
-    if earlier.task.model_dump(exclude={"description"}) != task.model_dump(exclude={"description"}):
+    if earlier.task.definition != task.definition:
         raise InputError(f"{path} was trained on another task.")
     for name, mine in settings:
         if (theirs := getattr(earlier.settings, name)) != mine:

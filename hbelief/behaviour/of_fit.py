@@ -48,7 +48,7 @@ def _points(analysis: Analysis, learner: Learner) -> Floats:
         hierarchy = Hierarchy(learner, analysis.design)
         return points_by_lane(hierarchy, draws_of(fit.tree.posterior.to_dataset(), hierarchy), MOST_REPLAYS)
     table = analysis.map_fits[learner.name].table
-    by_subject = np.array([each.reported(table[each.name].to_numpy(), 1 / log.span) for each in learner.parameters])
+    by_subject = np.array([each.as_seen(table[each.name].to_numpy(), log.span) for each in learner.parameters])
     return by_subject[None, :, log.lanes.subject]
 
 

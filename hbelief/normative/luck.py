@@ -10,8 +10,9 @@ import numpy as np
 from hbelief.arrays import Floats
 from hbelief.errors import InputError
 from hbelief.normative.batches import BATCHES
+from hbelief.seeds import generator
 from hbelief.tasks.chances import chances_over_time
-from hbelief.tasks.schedule import Stream, generator
+from hbelief.tasks.schedule import Stream
 from hbelief.tasks.task import Block, Task
 
 MAX_OUTCOMES = 200_000
@@ -20,7 +21,7 @@ FORCED = -1.0
 """In place of a trial's uniform draw for lapses. It lies below every lapse rate."""
 
 
-class Draws(NamedTuple):
+class Luck(NamedTuple):
     """The last axis runs over batches."""
 
     noise: Floats  # (trial, option, batch): standard Gumbel
@@ -30,7 +31,7 @@ class Draws(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Lane:
+class TaskLane:
     """One context of one kind of block."""
 
     block: Block
@@ -43,7 +44,7 @@ class Lane:
     def n_options(self) -> int:
         return len(self.block.contexts[self.context])
 
-    def draw(self, seed: int, round_number: int, lapses: bool) -> Draws:
+    def draw(self, seed: int, round_number: int, lapses: bool) -> Luck:
         block, size = self.block, self.n_options
 
         def rng(purpose: int) -> np.random.Generator:
@@ -57,7 +58,7 @@ class Lane:
         outcome = (uniform[:, 0] < chance).astype(float)
         noise = -np.log(-np.log(np.maximum(uniform[:, 1], np.finfo(float).tiny)))
         if not (lapses or block.forced):
-            return Draws(noise, outcome, chance, np.empty((block.trials, 0, BATCHES)))
+            return Luck(noise, outcome, chance, np.empty((block.trials, 0, BATCHES)))
         lapse = rng(2).random((block.trials, 2, BATCHES))
         lapse[:, 1] = np.floor(lapse[:, 1] * size)
         if block.forced:
@@ -67,10 +68,10 @@ class Lane:
             lapse[:, 0][forced] = FORCED
             lapse[:, 1][forced] = ((place + rng(4).integers(size, size=BATCHES)) % size)[forced]
             chance = np.where(forced[:, None], 0.0, chance)
-        return Draws(noise, outcome, chance, lapse)
+        return Luck(noise, outcome, chance, lapse)
 
 
-def lanes_of(task: Task) -> list[Lane]:
+def lanes_of(task: Task) -> list[TaskLane]:
     """Lanes are independent, so the order in which a subject meets their trials does not matter.
 
     A lane's stream depends on its first probabilities. Tasks that differ only in other ways share their draws, and an
@@ -86,6 +87,6 @@ def lanes_of(task: Task) -> list[Lane]:
                     f"{MAX_OUTCOMES:,}. Use fewer trials."
                 )
             key = zlib.crc32(repr(context).encode())
-            lanes.append(Lane(block, number, block.repeat / n_free, (key, seen[key])))
+            lanes.append(TaskLane(block, number, block.repeat / n_free, (key, seen[key])))
             seen[key] += 1
     return lanes

@@ -16,8 +16,8 @@ from hbelief.inference.ranking import MIN_LEAD_IN_DSE, MIN_PXP, MIN_SUBJECTS
 from hbelief.inference.selection import protected_exceedance
 from hbelief.report import wording
 from hbelief.validation import figures
+from hbelief.validation.candidates import Candidate
 from hbelief.validation.findings import Findings, percent
-from hbelief.validation.models import Model
 from hbelief.validation.refitting import POPULATION, SCORES
 
 _NO_ASYMMETRY = 0.005
@@ -35,7 +35,7 @@ class Recovery(Findings):
     TEMPLATE: ClassVar = "recovery.html"
     TABLES: ClassVar = {f"{name}.csv": name for name in ("parameters", "confusion", "power", "replicates")}
 
-    populations: Mapping[Model, str]
+    populations: Mapping[Candidate, str]
     size: tuple[int, int]
     """The subjects and trials at which recovery was measured."""
     source: str | None
@@ -94,7 +94,9 @@ class Recovery(Findings):
 
         `power` is the share on the side of the truth. A fit that did not converge claims nothing.
         """
-        contrasts = {(model.name, each.name) for model in self.populations for each in model.learner.contrasts}
+        contrasts = {
+            (candidate.name, each.name) for candidate in self.populations for each in candidate.learner.contrasts
+        }
         means, rows = self.replicates[self.replicates["subject"] == POPULATION], []
         for key, studies in means.groupby(_POWER_COLUMNS[:6], sort=False):
             if key[1:3] in contrasts:

@@ -4,7 +4,6 @@ import os
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
-from zlib import crc32
 
 import numpy as np
 
@@ -20,6 +19,7 @@ from hbelief.learners.lookup import LearnerLike, get_learners
 from hbelief.learners.step import step_of
 from hbelief.replay.replay import Replay, replay_of
 from hbelief.result import Result, load
+from hbelief.seeds import stream_of
 from hbelief.tasks.task import TaskLike, built_in_tasks
 from hbelief.validation.simulated import Simulated
 
@@ -31,7 +31,7 @@ _MOST_DRAWS = 1000
 
 
 @dataclass(frozen=True, eq=False)
-class Model:
+class Candidate:
     learner: Learner
     priors: Priors
     engine: Engine
@@ -42,8 +42,7 @@ class Model:
 
     @property
     def stream(self) -> int:
-        """Each learner has random numbers of its own, so that adding one leaves the others' results as they were."""
-        return crc32(self.name.encode())
+        return stream_of(self.name)
 
     @property
     def definition(self) -> object:
@@ -103,12 +102,12 @@ def name_of_built_in(record: LearnerRecord, option: str) -> str:
     return record.name
 
 
-def models_for(wanted: Learners, design: Replay, result: Result | None) -> tuple[list[Model], list[str]]:
+def candidates_for(wanted: Learners, design: Replay, result: Result | None) -> tuple[list[Candidate], list[str]]:
     """The learners as `fit` would take them on this design, and its notes. Those in the result keep their priors."""
     likelihoods, notes = prepare(get_learners(wanted), design.log.lanes, "kernel")
     records = {each.name: each for each in result.learners} if result else {}
     defaults = resolve_priors([each.learner for each in likelihoods], None)
-    models = []
+    candidates = []
     for likelihood, priors in zip(likelihoods, defaults, strict=True):
         learner, record = likelihood.learner, records.get(likelihood.learner.name)
         if record and (
@@ -123,8 +122,8 @@ def models_for(wanted: Learners, design: Replay, result: Result | None) -> tuple
                 "Pass --task, or add payoff_ columns to the log, so that it can play freely."
             )
         kept = {name: record.priors.get(name, text) for name, text in priors.items()} if record else priors
-        models.append(Model(learner, kept, likelihood.engine))
-    return models, notes
+        candidates.append(Candidate(learner, kept, likelihood.engine))
+    return candidates, notes
 
 
 class Estimates(NamedTuple):
@@ -137,15 +136,15 @@ class Estimates(NamedTuple):
         return "each subject's MAP estimates" if self.method == "map" else "draws from each subject's posterior"
 
 
-def estimates_of(model: Model, result: Result, wanted: Estimator | None = None) -> Estimates:
+def estimates_of(candidate: Candidate, result: Result, wanted: Estimator | None = None) -> Estimates:
     """The subjects' own parameters. By default from the posterior if it converged, since MAP estimates scatter more
     widely than the truth."""
-    fit, names, span = result.posterior_fits.get(model.name), model.learner.parameter_names, result.log.span
+    fit, names, span = result.posterior_fits.get(candidate.name), candidate.learner.parameter_names, result.log.span
     usable = bool(names and fit and not fit.convergence.failures)
     if wanted == "posterior" and names and not usable:
-        raise InputError(f"The fit has no converged posterior of {model.name}. Fit it, or pass --estimates map.")
+        raise InputError(f"The fit has no converged posterior of {candidate.name}. Fit it, or pass --estimates map.")
     if fit and usable and wanted != "map":
         draws = np.stack([fit.tree.posterior[f"{name}_subject"].to_numpy() for name in names], axis=2)
         draws = draws.reshape(-1, *draws.shape[2:])
-        return Estimates(model.rescaled(draws[:: -(-len(draws) // _MOST_DRAWS)], 1 / span), "posterior")
-    return Estimates(model.rescaled(model.by_map(Simulated(result.log, True)), 1 / span)[None], "map")
+        return Estimates(candidate.rescaled(draws[:: -(-len(draws) // _MOST_DRAWS)], 1 / span), "posterior")
+    return Estimates(candidate.rescaled(candidate.by_map(Simulated(result.log, True)), 1 / span)[None], "map")

@@ -14,8 +14,8 @@ from hbelief.inference.controls import EXPLANATIONS, SYMMETRIC, add_ons_for, con
 from hbelief.inference.draws import INTERVAL
 from hbelief.report import wording
 from hbelief.validation import figures
+from hbelief.validation.candidates import Candidate
 from hbelief.validation.findings import Findings
-from hbelief.validation.models import Model
 
 LEVEL = 0.05
 FEWEST_REPLICATES = 100
@@ -30,8 +30,8 @@ class Bootstrap(Findings):
     TABLES: ClassVar = {"bootstrap.csv": "summary", "null.csv": "replicates"}
 
     observed: pd.DataFrame
-    tested: Sequence[Model]
-    rivals: Mapping[Model, str]
+    tested: Sequence[Candidate]
+    rivals: Mapping[Candidate, str]
     """With where each one's parameters came from."""
 
     @cached_property
