@@ -1,11 +1,14 @@
-"""Progress bars, on standard error."""
+"""Progress, on standard error: one bar at a time, and a lasting line for each step that took a while."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from time import monotonic
 
 from rich import progress
 from rich.console import Console
+
+_SECONDS_WORTH_A_LINE = 10
 
 
 @dataclass(frozen=True)
@@ -18,17 +21,21 @@ class Progress:
         if not self.visible:
             yield lambda done: None
             return
+        console, started = Console(stderr=True), monotonic()
         with progress.Progress(
             progress.TextColumn("{task.description:<44}", markup=False),
             progress.BarColumn(bar_width=20),
             progress.TaskProgressColumn(),
             progress.TimeElapsedColumn(),
-            console=Console(stderr=True),
+            console=console,
+            transient=True,
+            disable=not (console.is_interactive or console.is_jupyter),
             refresh_per_second=4,
         ) as bars:
             task = bars.add_task(description, total=total)
             yield lambda done: bars.update(task, completed=done)
-            bars.update(task, total=total or 1, completed=total or 1)
+        if (seconds := monotonic() - started) >= _SECONDS_WORTH_A_LINE:
+            self.say(f"{description} took {seconds:,.0f} s")
 
     def say(self, message: str) -> None:
         if self.visible:

@@ -13,6 +13,7 @@ from tests.conftest import ROOT
 @pytest.fixture
 def run(optimists, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("COLUMNS", "80")
     optimists.to_csv("log.csv", index=False)
 
     def run(*arguments):
@@ -28,12 +29,14 @@ def test_the_demo_recovers_its_truth(run):
     code, out, _ = run("demo")
     assert code == 0 and "more from good news" in out
     asymmetry = pd.read_csv("hbelief-demo/posterior.csv").set_index(["quantity", "learner"]).loc["asymmetry"]
-    assert len(asymmetry) == 5 and "survives the controls" in out
+    assert len(asymmetry) == 5 and "survives the controls" in " ".join(out.split())
+    assert max(map(len, out.splitlines())) <= 80
     assert (asymmetry["lower"] < TRUE_ASYMMETRY).all() and (asymmetry["upper"] > TRUE_ASYMMETRY).all()
     assert hb.read_log("hbelief-demo/choices.csv").fingerprint == hb.load("hbelief-demo").log.fingerprint
 
 
-def test_fit_passes_its_options_on_and_report_rebuilds(run, tmp_path):
+def test_fit_passes_its_options_on_and_report_rebuilds(run, tmp_path, monkeypatch):
+    monkeypatch.setattr("hbelief.progress._SECONDS_WORTH_A_LINE", 0)
     code, out, progress = run(
         "fit", "log.csv", "--out", "out", "--learners", "rw, asymmetric", "--method", "map", "--seed", "4",
         "--where", "subject != 's2'", "--score-where", "trial > 10", "--options", "3", "--initial-value", "0.25",

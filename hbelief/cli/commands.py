@@ -7,20 +7,23 @@ from typer import Argument, Exit, Option, Typer
 
 import hbelief as hb
 from hbelief.cli import options as shared
+from hbelief.cli import printing
 from hbelief.errors import InputError
 
 if TYPE_CHECKING:
-    from hbelief.result import Result
     from hbelief.study_file import Study
 
-app = Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
+app = Typer(
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"max_content_width": 110, "help_option_names": ["-h", "--help"]},
+)
 
-_GROUPS = "Group-level questions"
-Covariates = Annotated[
-    str | None, Option(metavar="FILE", help="A table with a row for each subject.", rich_help_panel=_GROUPS)
-]
+Covariates = Annotated[str | None, Option(metavar="FILE", help="A table with a row for each subject.")]
 Formulas = Annotated[
-    list[str] | None, Option(metavar="TEXT", help='Such as "asymmetry ~ group + scale(age)".', rich_help_panel=_GROUPS)
+    list[str] | None, Option(metavar="TEXT", help='Such as "asymmetry ~ group + scale(age)". May be repeated.')
 ]
 
 
@@ -36,15 +39,10 @@ def _print_version(wanted: bool) -> None:
 def _hbelief(
     version: Annotated[bool, Option("--version", callback=_print_version, help="Print the version.")] = False,
 ) -> None:
-    """Measure how humans, LLMs and meta-RL agents learn from good and bad news."""
+    """Measure how humans, LLMs and meta-RL agents learn from good and bad news.
 
-
-def _print_result(result: "Result", report: Path) -> None:
-    print(f"\n{result!r}\n")
-    for paragraph in result.verdict.paragraphs:
-        shared.print_wrapped(paragraph)
-        print()
-    print(f"Report: {report}")
+    Try `hbelief demo`. With a log of your own, start with `hbelief check LOG`.
+    """
 
 
 @app.command()
@@ -54,15 +52,15 @@ def demo(
     overwrite: shared.Overwrite = False,
     quiet: shared.Quiet = False,
 ) -> None:
-    """Simulate a study of optimistic learners, fit it and write the report."""
+    """Fit a simulated study, to see what a report looks like."""
     from hbelief.demo import TASK, TRUE_ASYMMETRY, demo_log
     from hbelief.progress import Progress
 
     with Progress(not quiet).bar("Simulating 50 subjects"):
         log = demo_log(seed)
     result = hb.fit(log, task=TASK, seed=seed, out=out, overwrite=overwrite, progress=not quiet)
-    _print_result(result, out / "report.html")
-    print(f"The simulated population's true asymmetry is {TRUE_ASYMMETRY:.3f}.")
+    printing.result(result, out / "report.html")
+    print(f"\nThe simulated population's true asymmetry is {TRUE_ASYMMETRY:.3f}.")
     if overwrite or not (out / "choices.csv").exists():
         log.write(out / "choices.csv")
         print(f"Its log, an example of the format: {out / 'choices.csv'}")
@@ -93,7 +91,11 @@ def check(
     covariates: Covariates = None,
     formula: Formulas = None,
 ) -> None:
-    """Read a log and say what was understood, without fitting it."""
+    """Say what was understood of a log, without fitting it.
+
+    A log has a row for each trial, with `subject`, `choice` and `reward` columns. Once it is read as you meant, give
+    the same options to `hbelief fit`.
+    """
     from hbelief.learners.table import distinguishable
     from hbelief.logs.summary import summarise
 
@@ -110,9 +112,7 @@ def check(
     lines = summarise(log) | {"Learners it tells apart": ", ".join(distinguishable(log.lanes)) or "none"} | of_formulas
     for name, line in lines.items():
         print(f"{name:<25}{line}")
-    for note in log.reading.notes:
-        print()
-        shared.print_wrapped(f"Note: {note}")
+    printing.paragraphs(f"Note: {note}" for note in log.reading.notes)
     if out:
         lasting = {"--options": log.reading.options, "--initial-value": log.reading.initial_value}
         needed = " ".join(f"{name} {value:g}" for name, value in lasting.items() if value is not None)
@@ -158,14 +158,17 @@ def fit(
     formula: Formulas = None,
     share_predictors: Annotated[
         bool | None,
-        Option(help="Each predictor enters all parameters. Default: yes.", rich_help_panel=_GROUPS),
+        Option(help="Each predictor enters all parameters. Default: yes."),
     ] = None,
     correlated: Annotated[
         bool | None,
-        Option(help="Let subjects' parameters be correlated. Default: no.", rich_help_panel=_GROUPS),
+        Option(help="Let subjects' parameters be correlated. Default: no."),
     ] = None,
 ) -> None:
-    """Fit learners to a log, compare them and write the report."""
+    """Fit learners to a log, compare them and write the report.
+
+    The default fit, with its controls, takes minutes. If it is stopped, the same command resumes.
+    """
     result = _study(
         study, logs, columns=column, missed=missed, where=where, score_where=score_where, options=options,
         initial_value=initial_value, learners=learners, method=method, seed=seed, draws=draws, engine=engine,
@@ -173,7 +176,7 @@ def fit(
         task=task,
         priors=shared.pairs(prior, "--prior", '"asymmetry_mu=Normal(0, 1)"'),
     ).fit(out, overwrite=overwrite, progress=not quiet)  # fmt: skip
-    _print_result(result, out / "report.html")
+    printing.result(result, out / "report.html")
 
 
 @app.command()
@@ -184,13 +187,17 @@ def report(
     ] = None,
     overwrite: shared.Overwrite = False,
 ) -> None:
-    """Write a folder's report again, or set several side by side. Nothing is refitted."""
+    """Write a report again, or set several results side by side.
+
+    Nothing is refitted.
+    """
     path = out or (folders[0] / "report.html" if len(folders) == 1 else Path("comparison.html"))
     if (out or len(folders) > 1) and path.exists() and not overwrite:
         raise InputError(f"{path} already exists. Choose another file with --out, or pass --overwrite to replace it.")
     if len(folders) == 1:
         result = hb.load(folders[0])
-        _print_result(result, result.report(path))
+        printing.result(result, result.report(path))
     else:
         compared = hb.compare(folders)
-        print(f"\n{compared!r}\n\nReport: {compared.report(path)}")
+        printing.paragraphs(repr(compared).splitlines())
+        printing.report(compared.report(path))

@@ -8,6 +8,7 @@ from typing import Annotated, Any
 from typer import Argument, Option, Typer
 
 from hbelief.cli import options as shared
+from hbelief.cli import printing
 from hbelief.errors import InputError
 
 commands = Typer()
@@ -17,7 +18,7 @@ _LONGEST_RANGE = 10_000
 
 
 def _for_task(metavar: str, help: str) -> Any:
-    return Option(metavar=metavar, help=help, rich_help_panel="The task (lists take commas)", show_default=False)
+    return Option(metavar=metavar, help=help, show_default=False)
 
 
 def _listed[T](written: str | None, convert: Callable[[str], T], option: str, example: str) -> T | list[T] | None:
@@ -76,7 +77,11 @@ def sweep(
     task: Annotated[str | None, _for_task("NAME|FILE", "A task, in place of the five options above.")] = None,
     initial_value: Annotated[float | None, _for_task("V", "Where values start. Default: between the outcomes.")] = None,
 ) -> None:
-    """Find which learning rates earn the most, over a grid of parameters and tasks."""
+    """Find which learning rates earn the most.
+
+    Every combination of settings is played. --grid, --environment, --feedback, --trials and --probabilities take lists
+    with commas.
+    """
     settings = {name: _values(name, each) for name, each in shared.pairs(grid, "--grid", "temperature=0,0.1").items()}
     about: dict[str, Any] = {
         "environment": _listed(environment, str, "--environment", "stable,1-reversal"),
@@ -97,13 +102,15 @@ def sweep(
         )  # fmt: skip
         view = SweepView(result)
         view.write(*paths)
-    print(f"\n{view}\n\nReport: {paths[-1]}")
+    printing.paragraphs([view.caption])
+    printing.table(view.table(".4g"))
+    printing.report(paths[-1])
 
 
 @commands.command()
 def adaptive(
     fit: Annotated[Path, Argument(metavar="DIR", help="A folder that `hbelief fit` wrote.")],
-    out: shared.Out,
+    out: Annotated[Path | None, Option(metavar="DIR", help="The folder for the results. Default: the fit's.")] = None,
     task: Annotated[
         str | None, Option(metavar="NAME|FILE", help="The task that the subjects played. Default: the fit's.")
     ] = None,
@@ -118,15 +125,22 @@ def adaptive(
     overwrite: shared.Overwrite = False,
     quiet: shared.Quiet = False,
 ) -> None:
-    """Say whether fitted subjects earn more on their task than the best unbiased learner."""
+    """Say whether the bias of fitted subjects pays.
+
+    They play their task again in simulation, beside the best unbiased learner.
+    """
     from hbelief.files import claimed
     from hbelief.normative.adaptive import adaptiveness
     from hbelief.normative.adaptive_result import FILES
 
-    with claimed(out, FILES, overwrite) as paths:
+    if not fit.is_dir():
+        raise InputError(f"There is no folder {fit}. Name one that `hbelief fit` wrote.")
+    with claimed(out or fit, FILES, overwrite) as paths:
         found = adaptiveness(
             fit, task, learner, draws=draws, runs=runs, seed=seed, workers=workers, scheduler=scheduler,
             progress=not quiet,
         )  # fmt: skip
         found.write(*paths)
-    print(f"\n{found!r}\n\nReport: {paths[-1]}")
+    printing.headline(f"{found.headline}.")
+    printing.paragraphs([" ".join(found.sentences), *(f"Note: {note}" for note in found.notes)])
+    printing.report(paths[-1])

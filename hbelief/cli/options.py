@@ -5,26 +5,26 @@ import textwrap
 from pathlib import Path
 from typing import Annotated, Any
 
-from typer import Argument, Option
+from typer import Argument, Option, secho
 
 from hbelief.errors import InputError
 
 
 def _reading(name: str, metavar: str, help: str) -> Any:
-    return Option(name, metavar=metavar, help=help, rich_help_panel="Reading the log", show_default=False)
+    return Option(name, metavar=metavar, help=help, show_default=False)
 
 
 StudyFile = Annotated[Path | None, Option("--study", metavar="FILE", help="A TOML file with the logs and options.")]
 Logs = Annotated[list[str] | None, Argument(metavar="LOG", help="Files, folders or patterns.", show_default=False)]
 Columns = Annotated[
     list[str] | None,
-    _reading("--column", "NAME=RULE", "Where a standard column comes from, as in subject=run."),
+    _reading("--column", "NAME=RULE", "Where a standard column comes from, as in subject=run. May be repeated."),
 ]
 Missed = Annotated[list[str] | None, _reading("--missed", "VALUE", "A code in the choice column for no response.")]
-Where = Annotated[str | None, _reading("--where", "EXPR", "Keep only these trials, as if the others had not happened.")]
+Where = Annotated[str | None, _reading("--where", "EXPR", "Keep only these trials, as in \"phase == 'main'\".")]
 ScoreWhere = Annotated[
     str | None,
-    _reading("--score-where", "EXPR", "Score only these choices; the others are still learned from."),
+    _reading("--score-where", "EXPR", 'Score only these choices, as in "rt > 0.2". The others are still learned from.'),
 ]
 Options = Annotated[int | None, _reading("--options", "K", "The number of options in each context.")]
 InitialValue = Annotated[
@@ -55,5 +55,6 @@ def pairs(written: list[str] | None, option: str, example: str) -> dict[str, str
     return found
 
 
-def print_wrapped(text: str) -> None:
-    print(textwrap.fill(text, min(100, shutil.get_terminal_size().columns), break_on_hyphens=False))
+def print_wrapped(text: str, bold: bool = False) -> None:
+    width = min(100, shutil.get_terminal_size().columns)
+    secho(textwrap.fill(text, width, break_on_hyphens=False, break_long_words=False), bold=bold or None)

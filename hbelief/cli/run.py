@@ -18,7 +18,7 @@ TaskName = Annotated[
 
 
 def _for_models(metavar: str, help: str) -> Any:
-    return Option(metavar=metavar, help=help, rich_help_panel="Language models", show_default=False)
+    return Option(metavar=metavar, help=help, show_default=False)
 
 
 def _win_and_loss(written: str | None) -> tuple[float, float] | None:
@@ -58,14 +58,15 @@ def run(
     temperature: Annotated[float | None, _for_models("T", "Default: 0, wherever the service accepts one.")] = None,
     base_url: Annotated[str | None, _for_models("URL", "Another server, such as http://localhost:8000/v1.")] = None,
     key_variable: Annotated[str | None, _for_models("NAME", "The environment variable with its key.")] = None,
-    batch: Annotated[
-        bool, Option("--batch", help="Use Anthropic's Message Batches.", rich_help_panel="Language models")
-    ] = False,
+    batch: Annotated[bool, Option("--batch", help="Use Anthropic's Message Batches.")] = False,
     attempts: Annotated[int | None, _for_models("N", "Askings of a trial before it is missed. Default: 3.")] = None,
     max_tokens: Annotated[int | None, _for_models("N", "For one reply, thinking included.")] = None,
     timeout: Annotated[float | None, _for_models("SECONDS", "For one request. Default: 120.")] = None,
 ) -> None:
-    """Let an agent play a bandit task, and log every choice."""
+    """Let an agent play a bandit task, and log every choice.
+
+    The options from --prompt on are for language models.
+    """
     given = {
         "prompt": prompt, "temperature": temperature, "base_url": base_url, "key_variable": key_variable,
         "attempts": attempts, "max_tokens": max_tokens, "timeout": timeout,

@@ -12,7 +12,7 @@ commands = Typer()
 
 
 def _learning(metavar: str, help: str) -> Any:
-    return Option(metavar=metavar, help=help, rich_help_panel="Learning", show_default=False)
+    return Option(metavar=metavar, help=help, show_default=False)
 
 
 @commands.command()
@@ -33,7 +33,10 @@ def train(
         str | None, _learning("regret|outcome", "What the loss counts; the paper uses outcome. Default: regret.")
     ] = None,
 ) -> None:
-    """Train a meta-RL agent for a task. The same command resumes after a kill."""
+    """Train a meta-RL agent for a task.
+
+    If it is stopped, the same command resumes.
+    """
     from hbelief import training
 
     given = {

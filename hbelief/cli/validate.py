@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 from typer import Argument, Option, Typer
 
 from hbelief.cli import options as shared
+from hbelief.cli import printing
 from hbelief.errors import InputError
 
 if TYPE_CHECKING:
@@ -32,18 +33,15 @@ def _numbers(written: str | None, option: str) -> list[int] | None:
 def _print(found: "Findings", out: Path) -> None:
     from hbelief.validation.findings import REPORT
 
-    print(f"\n{found!r}\n")
-    shared.print_wrapped(" ".join(found.sentences))
-    for note in [found.design.description, *found.notes]:
-        print()
-        shared.print_wrapped(note)
-    print(f"\nReport: {out / REPORT}")
+    printing.headline(found.headline)
+    printing.paragraphs([" ".join(found.sentences), found.design.description, *(f"Note: {e}" for e in found.notes)])
+    printing.report(out / REPORT)
 
 
 @commands.command()
 def recover(
     folder: Annotated[
-        Path | None, Argument(metavar="[DIR]", help="A fit, whose design and subjects to use.", show_default=False)
+        Path | None, Argument(metavar="DIR", help="A fit, whose design and subjects to use.", show_default=False)
     ] = None,
     task: Annotated[str | None, _text("NAME|FILE", "The design; or, beside a fit, where outcomes come from.")] = None,
     out: Annotated[Path | None, _out("recover")] = None,
@@ -68,7 +66,10 @@ def recover(
     overwrite: shared.Overwrite = False,
     quiet: shared.Quiet = False,
 ) -> None:
-    """Simulate studies with known answers and fit them: parameter recovery, model recovery and power."""
+    """Measure parameter recovery, model recovery and power.
+
+    Studies with known answers are simulated and fitted, on the design of a fit or of a task.
+    """
     if not (folder or task):
         raise InputError("Name a folder that `hbelief fit` wrote, or a task, as in --task partial.")
     if not (out := out or (folder and folder / "recover")):
@@ -111,7 +112,10 @@ def bootstrap(
     overwrite: shared.Overwrite = False,
     quiet: shared.Quiet = False,
 ) -> None:
-    """Place a fit's asymmetry among those that symmetric rivals produce when fitted in the same way."""
+    """Ask if a symmetric learner could give a fit's asymmetry.
+
+    Each rival plays the log again many times, and each of those logs is fitted as the real one was.
+    """
     from hbelief.validation.bootstrap import bootstrap
 
     out = out or folder / "bootstrap"

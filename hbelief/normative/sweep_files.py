@@ -84,6 +84,20 @@ class SweepView:
             rows[title.replace("\n", ", ") or self.sweep.attrs["learner"]] = row
         return pd.DataFrame.from_dict(rows, orient="index")
 
+    def table(self, form: str = ".4f") -> pd.DataFrame:
+        """The summary as text, with means in that format and their standard errors in brackets."""
+        found = self.summary
+
+        def with_error(mean: str, error: str) -> list[str]:
+            return [f"{each:z{form}} ({se:.4f})" for each, se in found[[mean, error]].to_numpy()]
+
+        cells = {"": found.index, **{name: found[name].map("{:g}".format) for name in self.axes}}
+        cells[f"{self.measure.replace('_', ' ').capitalize()} (SE)"] = with_error(self.measure, "se")
+        if "gain" in found:
+            cells["Unbiased"] = found["best unbiased rate"].map("{:g}".format)
+            cells["Gain (SE)"] = with_error("gain", "gain_se")
+        return pd.DataFrame(cells)
+
     @property
     def caption(self) -> str:
         what = "Reward per unit of time" if self.measure == "reward_rate" else "Mean reward per free choice"
@@ -94,6 +108,7 @@ class SweepView:
             + (" in the best cell" if self.axes else "")
             + averaged
             + (f". Held: {', '.join(held)}." if held else ".")
+            + (" Unbiased is the best single rate, and the gain is over that." * ("gain" in self.summary))
         )
 
     def figure(self) -> Figure | None:
@@ -123,9 +138,6 @@ class SweepView:
         settings = {str(name): _described(values) for name, values in self.sweep.coords.items()}
         settings |= {name: each for name, each in self.sweep.attrs.items() if name in ("task", "initial_value", "seed")}
         write_page("sweep.html", page, view=self, key=KEY, image=image, settings=settings, batches=BATCHES)
-
-    def __str__(self) -> str:
-        return f"{self.caption}\n{self.summary.to_string(float_format='{:.4g}'.format)}"
 
 
 def _named(dimension: str, label: object) -> str:
