@@ -9,6 +9,7 @@ from rich import progress
 from rich.console import Console
 
 _SECONDS_WORTH_A_LINE = 10
+_DESCRIPTION_WIDTH = 44
 
 
 @dataclass(frozen=True)
@@ -23,7 +24,7 @@ class Progress:
             return
         console, started = Console(stderr=True), monotonic()
         with progress.Progress(
-            progress.TextColumn("{task.description:<44}", markup=False),
+            progress.TextColumn(f"{{task.description:<{_DESCRIPTION_WIDTH}}}", markup=False),
             progress.BarColumn(bar_width=20),
             progress.TaskProgressColumn(),
             progress.TimeElapsedColumn(),
@@ -35,7 +36,7 @@ class Progress:
             task = bars.add_task(description, total=total)
             yield lambda done: bars.update(task, completed=done)
         if (seconds := monotonic() - started) >= _SECONDS_WORTH_A_LINE:
-            self.say(f"{description} took {seconds:,.0f} s")
+            self.say(f"{description:<{_DESCRIPTION_WIDTH}} {seconds:,.0f} s")
 
     def say(self, message: str) -> None:
         if self.visible:

@@ -142,5 +142,5 @@ def adaptive(
         )  # fmt: skip
         found.write(*paths)
     printing.headline(f"{found.headline}.")
-    printing.paragraphs([" ".join(found.sentences), *(f"Note: {note}" for note in found.notes)])
+    printing.paragraphs([*found.paragraphs, *(f"Note: {note}" for note in found.notes)])
     printing.report(paths[-1])

@@ -42,8 +42,11 @@ def report(path: Path) -> None:
 
 
 def result(found: "Result", page: Path) -> None:
-    headline(found.verdict.headline)
-    paragraphs(found.verdict.paragraphs)
+    from hbelief.report.wording import opening
+
+    first, rest = opening(found, found.verdict)
+    headline(first)
+    paragraphs(rest)
     if len(found.learners) > 1:
         table(_ranking(found))
     report(page)

@@ -95,10 +95,16 @@ class Adaptiveness:
             sentences.append(f"So the bias itself {'earns' if self.sign('matched') > 0 else 'costs'} reward.")
         if (learner := self.fitted.learner).base:
             sentences.append(
-                "The second baseline keeps their add-ons, so that only the bias differs; the first may drop them. "
-                f"Their rates under plain {learner.base.name} are other ones, and can give another answer."
+                "The best unbiased learner may drop their add-ons, while the other keeps them. Under plain "
+                f"{learner.base.name} their rates differ, and the answer can too."
             )
         return sentences
+
+    @property
+    def paragraphs(self) -> list[str]:
+        """One for each baseline, and one for what follows."""
+        earned, best, matched, *rest = self.sentences
+        return [f"{earned} {best}", matched, *([" ".join(rest)] if rest else [])]
 
     @property
     def notes(self) -> list[str]:

@@ -18,6 +18,7 @@ from hbelief.normative.figures import KEY, heat_maps
 from hbelief.normative.peaks import gain_of, peak
 from hbelief.report.drawing import embed, house_style, panels
 from hbelief.report.rendering import write_page
+from hbelief.tasks.task import Task
 
 FILES = ("sweep.nc", "sweep.csv", "sweep.html")
 _MOST_PANELS = 24
@@ -136,8 +137,11 @@ class SweepView:
             figure = self.figure()
             image = embed(figure) if figure else None
         settings = {str(name): _described(values) for name, values in self.sweep.coords.items()}
-        settings |= {name: each for name, each in self.sweep.attrs.items() if name in ("task", "initial_value", "seed")}
-        write_page("sweep.html", page, view=self, key=KEY, image=image, settings=settings, batches=BATCHES)
+        settings |= {name: each for name, each in self.sweep.attrs.items() if name in ("initial_value", "seed")}
+        played = Task.model_validate_json(self.sweep.attrs["task"]) if "task" in self.sweep.attrs else None
+        write_page(
+            "sweep.html", page, view=self, key=KEY, image=image, settings=settings, played=played, batches=BATCHES
+        )
 
 
 def _named(dimension: str, label: object) -> str:

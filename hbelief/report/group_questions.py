@@ -2,6 +2,8 @@
 
 from typing import Any
 
+import pandas as pd
+
 from hbelief.inference.analysis import Analysis
 from hbelief.inference.effects import REASONS
 from hbelief.inference.verdict import Verdict
@@ -20,15 +22,15 @@ def effects_section(analysis: Analysis, verdict: Verdict) -> dict[str, Any] | No
     carrying = {claim.finding.learner for quantity, claim in verdict.claims.items() if quantity in verdict.effects}
     table = analysis.effects.merge(analysis.sensitivity, on=["learner", "quantity"], how="left")
     table["agreement"] = table["agree"].map({True: "Yes", False: "No"}).fillna("")
+    table.loc[(table["agreement"] == "No") & (table["mean"] * table["map_mean"] > 0), "agreement"] = "Partly"
     table[["target", "label"]] = table["quantity"].str.split(":", n=1, expand=True)
     table["meaning"] = table["label"].map(analysis.design.in_words)
     table["on_link"] = table["target"].str.endswith(("_link", "_logit"))
     learners = []
     for record in sorted(analysis.ranked_learners, key=lambda each: each.name not in carrying):
         fit, own = analysis.posterior_fits.get(record.name), table[table["learner"] == record.name]
-        drawn = (
-            fit.margins.groupby("column", sort=False) if fit and record.name in carrying and len(fit.margins) else ()
-        )
+        has_margins = fit and record.name in carrying and len(fit.margins)
+        drawn = list(fit.margins.groupby("column", sort=False)) if fit and has_margins else []
         if len(own):
             learners.append(
                 {
@@ -37,6 +39,7 @@ def effects_section(analysis: Analysis, verdict: Verdict) -> dict[str, Any] | No
                     "converged": not (fit and fit.convergence.failures),
                     "natural": own[~own["on_link"]].fillna({"diagnosis": ""}).to_dict("records"),
                     "link": own[own["on_link"]].fillna({"diagnosis": ""}).to_dict("records"),
+                    "levels": {name: _by_level(e) for name, e in drawn if e["position"].isna().all()},
                     "figures": {
                         name: embed(effect_figures.groups_and_slopes(analysis, record, e)) for name, e in drawn
                     },
@@ -50,3 +53,11 @@ def effects_section(analysis: Analysis, verdict: Verdict) -> dict[str, Any] | No
             ":".join(name): len(each.categories) for name, each in design.factors.items() if name != ("subject",)
         },
     }
+
+
+def _by_level(margins: pd.DataFrame) -> dict[str, dict[str, Any]]:
+    """For each quantity, its population mean at each level of one column."""
+    found: dict[str, dict[str, Any]] = {}
+    for row in margins.itertuples():
+        found.setdefault(row.quantity, {})[f"{row.value}, {row.by} {row.by_value}" if row.by else row.value] = row
+    return found

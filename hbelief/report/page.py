@@ -47,6 +47,7 @@ def write_report(analysis: Analysis, conclusion: verdict.Verdict, path: Path) ->
         has_posterior=bool(analysis.posterior_fits),
         one_subject=len(analysis.log.subjects) == 1,
         verdict=conclusion,
+        opening=wording.opening(analysis, conclusion),
         side_by_side=wording.side_by_side(conclusion),
         read=summarise(analysis.log),
         figures=figures,

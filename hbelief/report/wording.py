@@ -3,6 +3,7 @@
 import math
 from typing import NamedTuple
 
+from hbelief.inference.analysis import Analysis
 from hbelief.inference.findings import Estimate, Finding
 from hbelief.inference.ranking import Ranking
 from hbelief.inference.verdict import Verdict
@@ -35,6 +36,28 @@ def p_value(value: float) -> str:
 def probability(value: float) -> str:
     """Never 0 or 1, which a finite sample cannot show."""
     return "> 0.999" if value > 0.999 else "< 0.001" if value < 0.001 else number(value, 3)
+
+
+def opening(analysis: Analysis, verdict: Verdict) -> tuple[str, list[str]]:
+    """A headline and its paragraphs. Whoever wrote a formula wants that answered first."""
+    if not verdict.effects:
+        return verdict.headline, verdict.paragraphs
+    n_effects, claimed = len(verdict.effects), {name: sign for name, sign in verdict.effects.items() if sign}
+
+    def named(quantity: str) -> str:
+        target, _, label = quantity.partition(":")
+        return f"effect of {analysis.design.in_words(label)} on {target}"
+
+    if not claimed:
+        which = f"the {named(next(iter(verdict.effects)))}" if n_effects == 1 else f"any of the {n_effects} effects"
+        headline = f"Cannot tell whether {which} differs from 0."
+    elif len(claimed) > 2:
+        headline = f"{len(claimed)} of the {n_effects} effects differ from 0."
+    else:
+        headline = " ".join(f"The {named(e)} is {'above' if sign > 0 else 'below'} 0." for e, sign in claimed.items())
+    overall, *rest = verdict.paragraphs
+    together = f"Now for all subjects together. {verdict.headline} {overall}"
+    return headline, [*rest[:n_effects], together, *rest[n_effects:]]
 
 
 class Answer(NamedTuple):

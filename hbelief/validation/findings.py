@@ -67,8 +67,7 @@ class Findings(ABC):
         with house_style():
             needed = self._page()
             needed["figures"] = {name: embed(figure) for name, figure in needed["figures"].items()}
-        used = versions()
-        needed |= {"read": summarise(self.design.log), "percent": percent, "versions": used, "version": used["hbelief"]}
+        needed |= {"read": summarise(self.design.log), "percent": percent, "versions": versions()}
         write_page(self.TEMPLATE, Path(path), found=self, **needed)
         return Path(path)
 
