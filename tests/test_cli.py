@@ -5,8 +5,9 @@ import pandas as pd
 import pytest
 
 import hbelief as hb
-from hbelief.cli import main
+from hbelief.cli import main, printing
 from hbelief.demo import TRUE_ASYMMETRY
+from hbelief.progress import Progress
 from tests.conftest import ROOT
 
 
@@ -55,6 +56,23 @@ def test_fit_passes_its_options_on_and_report_rebuilds(run, tmp_path, monkeypatc
     hb.load("out").save("copy")
     assert run("report", "out", "copy")[0] == 0 and "copy" in (tmp_path / "comparison.html").read_text(encoding="utf-8")
     assert "already exists" in run("report", "out", "copy")[2]
+
+
+def test_a_table_that_is_too_wide_gives_its_labels_lines_of_their_own(monkeypatch, capsys):
+    cells = pd.DataFrame({"Learner": ["asymmetric"], "elpd": ["−12.5"]})
+    for width, lines in {
+        17: ["Learner      elpd", "asymmetric  −12.5"],
+        16: ["Learner", "   elpd", "asymmetric", "  −12.5"],
+    }.items():
+        monkeypatch.setenv("COLUMNS", str(width))
+        printing.table(cells)
+        assert capsys.readouterr().out.splitlines() == ["", *lines]
+
+
+def test_quick_steps_leave_no_line(capsys):
+    with Progress().bar("Quick", 2) as done:
+        done(2)
+    assert capsys.readouterr() == ("", "")
 
 
 def test_check_says_what_it_understood_and_writes_the_standard_format(run, optimists):
@@ -117,6 +135,7 @@ def test_run_writes_a_log_that_is_replaced_only_when_asked(run):
         ("check log.csv --out out.xlsx", "ends in .csv"),
         ("check", "--study"),
         ("check --study log.csv", "not valid TOML"),
+        ("adaptive out", "There is no folder out"),
         ("report .", "not a folder of results"),
     ],
 )

@@ -2,12 +2,14 @@
 
 import os
 import shutil
+from types import SimpleNamespace
 
 import pandas as pd
 import pytest
 from playwright.sync_api import sync_playwright
 
 import hbelief as hb
+from hbelief.report.wording import opening
 from tests.studies import PAIR, study
 
 NAMES = ["<script>document.title='ran'</script>", "$x^$", "=1+1", "007", "NA", "Zoë 山田", "{{ 7 * 7 }}"]
@@ -42,7 +44,7 @@ def test_it_opens_with_the_conclusion_and_has_every_part(browser, saved):
     table = page.locator("#verdict")
     assert table.bounding_box()["y"] < 500
     asymmetry = result.summary.set_index("quantity").loc["asymmetry"]
-    assert f"{asymmetry['lower']:.3f} to {asymmetry['upper']:.3f}: above 0" in table.inner_text()
+    assert "{mean:.3f}, above 0\n95% interval {lower:.3f} to {upper:.3f}".format(**asymmetry) in table.inner_text()
     assert page.locator("h2").all_inner_texts() == [
         "What was read", "Learning curves", "Model-free regressions", "Estimates", "Comparison",
         "Predictive checks", "Diagnostics", "Methods", "Provenance"
@@ -88,6 +90,23 @@ def test_a_report_of_one_method_says_nothing_of_the_other(browser, optimists, tm
     hb.fit(optimists, PAIR, method=method, out=tmp_path, progress=False)
     text = opened(browser, tmp_path / "report.html").inner_text("body")
     assert ("BIC" in text, "elpd" in text) == (method == "map", method == "posterior")
+
+
+@pytest.mark.parametrize(
+    ("signs", "headline"),
+    [
+        ([0], "Cannot tell whether the effect of a on beta differs from 0."),
+        ([0, 0], "Cannot tell whether any of the 2 effects differs from 0."),
+        ([-1, 0, 1], "The effect of a on beta is below 0. The effect of c on beta is above 0."),
+        ([1, 1, 0, -1], "3 of the 4 effects differ from 0."),
+    ],
+)
+def test_a_formulas_question_is_answered_first(signs, headline):
+    labels = list("abcd"[: len(signs)])
+    effects = {f"beta:{label}": sign for label, sign in zip(labels, signs, strict=True)}
+    verdict = SimpleNamespace(headline="Headline.", paragraphs=["Asymmetry.", *labels, "Ranking."], effects=effects)
+    found = opening(SimpleNamespace(design=SimpleNamespace(in_words=str)), verdict)
+    assert found == (headline, [*labels, "Now for all subjects together. Headline. Asymmetry.", "Ranking."])
 
 
 def test_the_methods_say_which_prior_on_beta_was_used(optimists, tmp_path):

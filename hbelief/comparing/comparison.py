@@ -11,6 +11,7 @@ import pandas as pd
 from hbelief.comparing.gathering import ResultLike, gather
 from hbelief.comparing.page import write_comparison
 from hbelief.comparing.same_log import COLUMNS, Contest, contests_among
+from hbelief.report.wording import opening
 from hbelief.result import Result
 
 _ESTIMATES = ["learner", "quantity", "method", "mean", "lower", "upper", "converged"]
@@ -68,7 +69,7 @@ class Comparison:
         return Path(path)
 
     def __repr__(self) -> str:
-        lines = [f"{name}: {each.verdict.headline}" for name, each in self.results.items()]
+        lines = [f"{name}: {opening(each, each.verdict)[0]}" for name, each in self.results.items()]
         return "\n".join([*lines, *(each.ranking.reason for each in self.contests if each.ranking)])
 
 

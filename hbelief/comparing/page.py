@@ -39,6 +39,7 @@ def write_comparison(
         results=results,
         read={name: summarise(each.log) for name, each in results.items()},
         answers={name: _answers(each) for name, each in results.items()},
+        openings={name: wording.opening(each, each.verdict) for name, each in results.items()},
         caveats={name: _caveat(each) for name, each in results.items()},
         has_map=any(each.map_fits for each in results.values()),
         has_posterior=any(each.posterior_fits for each in results.values()),
@@ -66,7 +67,9 @@ def _caveat(result: Result) -> str:
         return ""
     leading = result.verdict.contrasts[0]
     controls = controlled_by(next(each.add_ons for each in result.learners if each.name == leading.learner))
-    doubt = "" if result.verdict.asymmetry else result.verdict.claims[leading.quantity].doubt or ""
+    claim = result.verdict.claims[leading.quantity]
+    # An interval that includes 0 speaks for itself.
+    doubt = claim.doubt if claim.doubt and claim.finding.estimate.sign and not result.verdict.asymmetry else ""
     return f"Controlled for {in_prose(controls) if controls else 'no rival explanation'}. {doubt}"
 
 
@@ -92,6 +95,7 @@ def _about(records: Mapping[str, LearnerRecord], estimates: pd.DataFrame, leadin
     return {
         "record": record,
         "n_results": len(records),
+        "converged": own["converged"].all(),
         "has_contrast": bool(record.contrasts),
         "figure": embed(figures.rates(own[own["quantity"].isin(record.rates)])) if drawn else None,
         "quantities": quantities,

@@ -42,10 +42,10 @@ def rates(analysis: Analysis, learner: LearnerRecord) -> Figure:
         ax.vlines(beside, means["lower"], means["upper"], color=INK, linewidth=1.8, zorder=3)
         ax.scatter(beside, means["mean"], color=INK, marker="D", s=26, zorder=3)
         ax.set_title(title)
-        ax.set_ylim(-0.03, 1.03)
         if sum(map(len, names)) > 40:
             ax.set_xticklabels([name.replace("_", "\n").replace("\n", "_", 1) for name in names])
-    axes[0].set_ylabel("Rate")
+    top = min(1.0, axes[0].get_ylim()[1])
+    axes[0].set(ylabel="Rate", ylim=(-0.03 * top, 1.03 * top))
     return figure
 
 

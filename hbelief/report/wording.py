@@ -108,8 +108,8 @@ def _estimated(found: Estimate | None) -> Answer | None:
         return None
     if not math.isfinite(found.lower):
         return Answer(estimate(found.mean), "no interval")
-    reading = ["below 0", "includes 0", "above 0"][found.sign + 1] if found.trusted else "not reliable"
-    return Answer(estimate(found.mean), f"95% interval {interval(found.lower, found.upper)}: {reading}")
+    reading = ["below 0", "may be 0", "above 0"][found.sign + 1] if found.trusted else "not reliable"
+    return Answer(f"{estimate(found.mean)}, {reading}", f"95% interval {interval(found.lower, found.upper)}")
 
 
 def _rankings_agree(first: Ranking | None, second: Ranking | None) -> str:

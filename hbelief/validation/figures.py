@@ -23,7 +23,7 @@ def null_distributions(summary: pd.DataFrame, replicates: pd.DataFrame) -> Figur
             ax.hist(null["mean"], edges, histtype="stepfilled", color=f"C{place}", alpha=0.6, label=f"{rival} plays")
         ax.axvline(0, color=FAINT, linewidth=0.8, zorder=0)
         ax.axvline(row.observed, color=INK, linewidth=2, label="Observed")
-        ax.set(xlabel=f"Mean {row.quantity} of {row.learner}, by MAP", ylabel="Replicates")
+        ax.set(xlabel=f"Mean {row.quantity} under {row.learner}, by MAP", ylabel="Replicates")
         ax.yaxis.set_major_locator(MaxNLocator(5, integer=True))
         ax.legend(fontsize=8.5, loc="upper left", bbox_to_anchor=(1, 1), handlelength=1.2)
     return figure
