@@ -141,6 +141,6 @@ def adaptive(
             progress=not quiet,
         )  # fmt: skip
         found.write(*paths)
-    printing.headline(f"{found.headline}.")
+    printing.headline(found.headline)
     printing.paragraphs([*found.paragraphs, *(f"Note: {note}" for note in found.notes)])
     printing.report(paths[-1])

@@ -70,8 +70,8 @@ class Adaptiveness:
     @property
     def headline(self) -> str:
         if not self.sign():
-            return f"Cannot tell whether the subjects earn more or less than {BASELINES['best']}"
-        return f"The subjects earn {'more' if self.sign() > 0 else 'less'} than {BASELINES['best']}"
+            return f"Cannot tell whether the subjects earn more or less than {BASELINES['best']}."
+        return f"The subjects earn {'more' if self.sign() > 0 else 'less'} than {BASELINES['best']}."
 
     @property
     def sentences(self) -> list[str]:
@@ -155,4 +155,4 @@ class Adaptiveness:
         return Path(folder)
 
     def __repr__(self) -> str:
-        return "\n".join([f"{self.headline}.", *self.sentences, *(f"Note: {note}" for note in self.notes)])
+        return "\n".join([self.headline, *self.sentences, *(f"Note: {note}" for note in self.notes)])
