@@ -1,6 +1,5 @@
 """Each vector operation against PyTensor's own."""
 
-import numba
 import numpy as np
 import pytensor
 import pytensor.tensor as pt
@@ -8,9 +7,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from hbelief.engine.compiling import cache_key
 from hbelief.engine.lowering import unsupported
 from hbelief.engine.simd import WIDTH
-from hbelief.inference.c_functions import lowered, over_rows
+from hbelief.inference.c_functions import compile_rows, lowered
+from hbelief.learners.fingerprint import fingerprint_of
 
 x, y = pt.dscalars("x", "y")
 RELATIVE = [
@@ -28,13 +29,14 @@ numbers = st.floats(-700, 700).map(lambda value: round(value, 20)) | st.sampled_
 def both():
     outputs = RELATIVE + ABSOLUTE
     assert not unsupported(outputs)
-    on_rows = over_rows(2, lowered([x, y], outputs))
-    run = numba.njit(lambda given, results: on_rows((given, results), (WIDTH, 0)))
+    key = cache_key(compile_rows.__module__, fingerprint_of([x, y], outputs))
+    on_rows = compile_rows(2, lowered([x, y], outputs), key)
     interpreted = pytensor.function([x, y], outputs, mode=pytensor.Mode("py", None))
 
     def evaluate(pairs):
         results = np.empty((1, len(outputs), WIDTH))
-        run(np.array(pairs).T[None].copy(), results)
+        arrays = np.array(pairs).T.flatten(), results.reshape(-1), np.array([WIDTH])
+        on_rows.ctypes(*map(np.ctypeslib.as_ctypes, arrays))
         with np.errstate(all="ignore"):
             return results[0], np.array([interpreted(*pair) for pair in pairs], dtype=float).T
 

@@ -2,15 +2,21 @@
 
 import inspect
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import cache
 from hashlib import sha256
 from importlib.resources import files
 from typing import Any
 
 import numba
+from llvmlite import ir
+from numba.core import cgutils
+from numba.core.types import CPointer
 from numba.extending import intrinsic
 from pytensor.link.numba.cache import compile_numba_function_src
+
+type Writer = Callable[[Any, Sequence[Any], Sequence[Any]], None]
+"""Given LLVM's builder, some pointers and some integers, it adds instructions."""
 
 inner_function = numba.njit(no_cpython_wrapper=True, no_cfunc_wrapper=True, error_model="numpy")
 """For functions that only compiled code calls."""
@@ -30,26 +36,49 @@ def cache_key(module: str, *details: object) -> str:
 
 def cacheable(function: Any, key: str) -> Callable[..., Any]:
     """Numba will not cache a closure. PyTensor can file a plain caller of one under a key of our choosing."""
-    name = f"hbelief_{function.__name__}"
     arguments = ", ".join(inspect.signature(function.py_func).parameters)
-    source = f"def {name}({arguments}): return function({arguments})"
+    return _caller(function, f"hbelief_{function.__name__}", arguments, arguments, key)
+
+
+def _caller(function: Any, name: str, taken: str, passed: str, key: str) -> Callable[..., Any]:
+    source = f"def {name}({taken}): return function({passed})"
     return compile_numba_function_src(source, name, {"function": function, "__name__": __name__}, cache_key=key)
 
 
-def over_arrays(write: Callable[..., None]) -> Any:
-    """A Numba function of (arrays, integers), two tuples, whose body `write(builder, pointers, integers)` adds."""
+def over_arrays(write: Writer) -> Any:
+    """A Numba function of two tuples, (arrays or pointers, integers), whose body `write` adds."""
 
     @intrinsic
     def function(typing_context: Any, arrays: Any, integers: Any) -> Any:
         def write_body(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+            given, numbers = (cgutils.unpack_tuple(builder, each) for each in arguments)
             pointers = [
-                context.make_array(kind)(context, builder, builder.extract_value(arguments[0], place)).data
-                for place, kind in enumerate(arrays)
+                each if isinstance(kind, CPointer) else context.make_array(kind)(context, builder, each).data
+                for kind, each in zip(arrays, given, strict=True)
             ]
-            write(builder, pointers, [builder.extract_value(arguments[1], place) for place in range(len(integers))])
+            write(builder, pointers, numbers)
             return context.get_dummy_value()
 
-        contiguous = all(kind.layout == "C" for kind in arrays)
+        contiguous = all(isinstance(kind, CPointer) or kind.layout == "C" for kind in arrays)
         return (numba.void(arrays, integers), write_body) if contiguous else None
 
     return function
+
+
+def c_function(write: Writer, elements: Sequence[Any], n_integers: int, key: str) -> Any:
+    """What `write` adds, as a function of pointers to `elements` and then of integers. Call it with `by_address`.
+
+    This compiles ten times faster than the same instructions inside a Numba function that handles arrays.
+    """
+    pointers = "".join(f"pointer_{number}, " for number in range(len(elements)))
+    integers = "".join(f"integer_{number}, " for number in range(n_integers))
+    caller = _caller(over_arrays(write), "hbelief_loop", pointers + integers, f"({pointers}), ({integers})", key)
+    return numba.cfunc(numba.void(*map(CPointer, elements), *[numba.int64] * n_integers), cache=True)(caller)
+
+
+@over_arrays
+def by_address(builder: Any, pointers: Sequence[Any], integers: Sequence[Any]) -> None:
+    """The first integer is a C function's address, and the rest follow the arrays as its arguments."""
+    address, *rest = integers
+    kind = ir.FunctionType(ir.VoidType(), [each.type for each in (*pointers, *rest)])
+    builder.call(builder.inttoptr(address, kind.as_pointer()), [*pointers, *rest])

@@ -9,7 +9,7 @@ from pytensor.graph import Apply, Op
 from pytensor.link.numba.dispatch.basic import numba_njit, register_funcify_and_cache_key
 
 from hbelief.arrays import Floats, Tensor
-from hbelief.engine.kernel import compile_kernel, inner_kernel, kernel_key
+from hbelief.engine.kernel import compile_kernel, kernel_key, whole_kernel
 from hbelief.learners.contract import Learner
 from hbelief.learners.step import step_of
 
@@ -51,11 +51,11 @@ class KernelLogLikelihood(Op):
 @register_funcify_and_cache_key(KernelLogLikelihood)
 def _numba_form(op: KernelLogLikelihood, node: Apply, **_: object) -> tuple[Callable[..., Any], str]:
     step = step_of(op.learner)
-    kernel = inner_kernel(step, op.n_options, "gradient")
+    kernel = whole_kernel(step, op.n_options)
 
     @numba_njit
     def log_likelihood(values: Floats, layout: Any, flags: Any, outcomes: Floats, scale: Floats) -> Any:
         totals = kernel(values[None], layout, flags, outcomes, scale)[0][0]
         return totals[0], totals[1:]
 
-    return log_likelihood, kernel_key(step, op.n_options, "gradient")
+    return log_likelihood, f"{kernel_key(step, op.n_options, 'gradient')}op"

@@ -12,10 +12,10 @@ import numba
 import numpy as np
 
 from hbelief.arrays import Floats, Integers
-from hbelief.engine.compiling import cache_key, cacheable
+from hbelief.engine.compiling import by_address, cache_key, cacheable
 from hbelief.engine.simd import WIDTH
 from hbelief.inference import c_functions, density_data, spread
-from hbelief.inference.c_functions import call, pointer
+from hbelief.inference.c_functions import pointer
 from hbelief.inference.density_data import BACKWARD, FIXED, FORWARD, LIKELIHOOD, SUBJECTS, Slot
 from hbelief.inference.spread import add_times, dot, summing
 
@@ -43,7 +43,7 @@ def _apply_priors(table: Integers, free: Floats, first: int, last: int, found: F
     rows, length = np.zeros((5, WIDTH)), np.full(1, WIDTH)
     for place in range(first, last):
         rows[4, 0] = free[place]
-        call(_integers(table, Slot.PRIORS.value)[place], rows[4], rows, length)
+        by_address((rows[4], rows, length), (_integers(table, Slot.PRIORS.value)[place],))
         for row in range(4):
             found[row, place] = rows[row, 0]
 
@@ -83,7 +83,7 @@ def _locate(table: Integers, position: Floats) -> tuple[Floats, Floats, Floats, 
     for row in range(size):
         first = n_group + row * n_subjects
         add_times(rows[2 * n_triangle + size + row], 1.0, position[first : first + n_subjects])
-    call(numbers[FORWARD], rows, offsets, table[Slot.PRECISION.value, 2:])
+    by_address((rows, offsets, table[Slot.PRECISION.value, 2:]), (numbers[FORWARD],))
     return group, precision, scale, inverse, rows, offsets
 
 
@@ -103,7 +103,8 @@ def _likelihood(table: Integers, values: Floats, offsets: Floats, by_values: Flo
             column[condition] = own[place, condition] * offsets[place, np.uint64(subject_of[condition])]
         for parameter in range(n_parameters):
             add_times(links[parameter], own_loadings[place, parameter], column)
-    call(_integers(table, Slot.NUMBERS.value)[LIKELIHOOD], links, totals, _integers(table, Slot.PACKS.value))
+    likelihood = _integers(table, Slot.NUMBERS.value)[LIKELIHOOD]
+    by_address((links, totals, _integers(table, Slot.PACKS.value)), (likelihood,))
 
     for parameter in range(n_parameters):
         slopes = totals[1 + parameter]
@@ -161,7 +162,7 @@ def _log_density(n: int, at: Any, slopes: Any, value: Any, data: Any) -> int:
     total = _likelihood(table, group[_VALUE], offsets, by, rows[len(rows) - size :])
 
     pulled = np.empty((1 + 2 * size + size * (size + 1) // 2, length))
-    call(numbers[BACKWARD], rows, pulled, table[Slot.PRECISION.value, 2:])
+    by_address((rows, pulled, table[Slot.PRECISION.value, 2:]), (numbers[BACKWARD],))
     for row in range(size):
         for subject in range(n_subjects):
             gradient[len(by) + row * n_subjects + subject] = pulled[1 + row, subject]

@@ -7,9 +7,16 @@ from typing import Any
 import numpy as np
 
 from hbelief.arrays import Floats
+from hbelief.engine.kernel import compile_pack_loop
 from hbelief.engine.likelihood import KernelLikelihood
 from hbelief.engine.simd import WIDTH
-from hbelief.inference.c_functions import CompiledPrior, compile_likelihood, compile_transport
+from hbelief.inference.c_functions import (
+    CompiledPrior,
+    compile_likelihood,
+    compile_links,
+    compile_transport,
+    likelihood_table,
+)
 from hbelief.inference.hierarchy import Hierarchy
 from hbelief.inference.stand_ins import OfCoefficients, OfSubjects
 
@@ -42,15 +49,16 @@ class DensityData:
         """`priors` has one for each entry of the population's variables."""
         (subjects, coefficients), size, packs = stand_ins, len(hierarchy.offsets), by_condition.packs
         subject_of = hierarchy.design.conditions.subject
-        functions = [*compile_transport(size), compile_likelihood(hierarchy.learner, by_condition.lanes.n_options)]
+        parameters, functions = hierarchy.learner.parameters, [*compile_transport(size), compile_likelihood()]
+        links = compile_links(tuple(each.support for each in parameters))
+        pack_loop = compile_pack_loop(by_condition.step, by_condition.lanes.n_options, "gradient")
         n_normal = size * len(included) + len(hierarchy.group_of)
-        addresses = [each.ctypes.data for each in packs]
         integers = {
             Slot.NUMBERS: [len(included), len(hierarchy.fixed), *(each.address for each in functions)],
             Slot.PRIORS: [each.function.address for each in priors],
             Slot.GROUP_OF: hierarchy.group_of,
             Slot.SUBJECT_OF: _padded(subject_of),
-            Slot.PACKS: [len(_padded(subject_of)), *addresses, len(packs.layout), len(packs.flags)],
+            Slot.PACKS: likelihood_table(len(_padded(subject_of)), links, pack_loop, len(parameters), packs),
         }
         doubles: dict[Slot, Any] = {
             Slot.VALUES: _padded(hierarchy.coefficient_arrays[0]),
@@ -74,4 +82,4 @@ class DensityData:
         }
         self.table = np.array([(self.arrays[slot.name].ctypes.data, *self.arrays[slot.name].shape) for slot in Slot])
         # The table holds only addresses, so whatever they point to must be kept alive.
-        self.arrays |= {**packs._asdict(), "functions": np.array(functions, dtype=object)}
+        self.arrays |= {**packs._asdict(), "functions": np.array([*functions, links, pack_loop], dtype=object)}

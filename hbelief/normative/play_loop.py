@@ -4,7 +4,7 @@ import math
 import operator
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import lru_cache, reduce
+from functools import cache, lru_cache, reduce
 from typing import Any, NamedTuple
 
 import numba
@@ -12,7 +12,7 @@ from llvmlite import ir
 from numba.core import cgutils
 
 from hbelief.engine import simd
-from hbelief.engine.compiling import cache_key, cacheable, inner_function, over_arrays
+from hbelief.engine.compiling import by_address, c_function, cache_key, cacheable, inner_function
 from hbelief.engine.lowering import lower
 from hbelief.engine.pack_loop import LOWEST_LOGIT, Register, of_chosen
 from hbelief.engine.simd import WIDTH, Vector
@@ -159,20 +159,26 @@ class _PlayLoop:
         return Vector(builder, builder.shuffle_vector(first, first, lanes(None)))
 
 
+@inner_function
+def _play(address: int, stride: int, cells: Any, setting: Any, draws: Any, totals: Any, trace: Any) -> None:
+    arrays, n_trials = (cells, setting, draws, totals, trace), draws.shape[1]
+    for pack in range(len(draws)):
+        for cell in range(0, len(cells), stride):
+            by_address(arrays, (address, cell, pack * len(cells) + cell, pack * n_trials, n_trials))
+
+
+@cache
+def _compiled_play() -> Any:
+    return numba.njit(cacheable(_play, cache_key(__name__)), cache=True, nogil=True)
+
+
 @lru_cache(maxsize=128)
 def compile_play(step: Step, variant: Variant) -> Callable[..., None]:
     """A function of the arrays in `Pointers`. The cells must be a multiple of `cells_at_once`."""
-    stride = variant.cells_at_once(step)
 
-    @over_arrays
-    def play_pack(builder: Any, pointers: Sequence[Any], integers: Sequence[Any]) -> None:
+    def write(builder: Any, pointers: Sequence[Any], integers: Sequence[Any]) -> None:
         _PlayLoop(step, variant, builder, Pointers(*pointers)).write(*integers)
 
-    @inner_function
-    def play(cells: Any, setting: Any, draws: Any, totals: Any, trace: Any) -> None:
-        arrays, n_trials = (cells, setting, draws, totals, trace), draws.shape[1]
-        for pack in range(len(draws)):
-            for cell in range(0, len(cells), stride):
-                play_pack(arrays, (cell, pack * len(cells) + cell, pack * n_trials, n_trials))
-
-    return numba.njit(cacheable(play, cache_key(__name__, step.fingerprint, variant)), cache=True, nogil=True)
+    key = cache_key(__name__, step.fingerprint, variant)
+    loop, play = c_function(write, [numba.float64] * len(Pointers._fields), 4, key), _compiled_play()
+    return lambda *arrays: play(loop.address, variant.cells_at_once(step), *arrays)
