@@ -61,6 +61,9 @@ def test_where_a_predictor_enters(frame, learner, formulas, shared, entered):
         ("asymmetry ~ subject", "nothing to estimate their spread from"),
         ("asymmetry ~ gappy", "empty for 1 subject.*'s3'"),
         ("asymmetry ~ typo", "holds numbers, but also 'unknown'"),
+        ("asymmetry ~ stray", "has the labels 'a', 'a.'"),
+        ("asymmetry ~ (1 | stray)", "has the labels 'a', 'a.'"),
+        ("asymmetry ~ looked_up", "holds '#N/A', where a spreadsheet"),
         ("asymmetry ~ scale(group)", "'group' holds the labels 'a', 'b'"),
         ("asymmetry ~ np.log(age - 21)", "not a finite number"),
         ("asymmetry ~ open(age)", "Cannot evaluate"),
@@ -87,6 +90,8 @@ def test_a_faulty_formula_is_explained_before_anything_compiles(frame, formula, 
         coded=frame["group"] == "a",
         gappy=frame["age"].mask(third),
         typo=frame["age"].astype("str").mask(third, "unknown"),
+        stray=frame["group"].mask(third, "a."),
+        looked_up=frame["group"].mask(third, "#N/A"),
     )
     with pytest.raises(hb.InputError, match=message):
         hb.fit(odd, formulas=formula, progress=False)
@@ -96,6 +101,13 @@ def test_spelling_and_blank_cells_do_not_matter(frame):
     only_first = frame.assign(age=frame["age"].where(frame.groupby(["subject", "context"]).cumcount() == 0))
     plain, other = design_of(hb.read_log(frame), "beta ~ age"), design_of(hb.read_log(only_first), "beta  ~\xa0Age")
     np.testing.assert_array_equal(plain.matrix(plain.terms[0]), other.matrix(other.terms[0]))
+
+
+def test_a_group_of_one_is_noted(frame):
+    slip = frame.assign(group=frame["group"].mask(frame["subject"] == "s3", "aa"))
+    assert not design_of(hb.read_log(frame), "beta ~ group + age").notes
+    (note,) = hb.fit(slip, "rw", formulas="beta ~ group", method="map", progress=False).notes
+    assert "Only one subject has group 'aa'" in note
 
 
 def test_the_reference_level_can_be_chosen(frame):

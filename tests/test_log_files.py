@@ -2,6 +2,7 @@
 
 import json
 
+import numpy as np
 import pandas as pd
 import pytest
 from hypothesis import given
@@ -85,6 +86,41 @@ def test_a_file_that_cannot_be_read_is_explained(tmp_path, name, content, messag
     (tmp_path / name).write_bytes(content)
     with pytest.raises(hb.InputError, match=message):
         hb.read_log(tmp_path / name)
+
+
+@pytest.mark.parametrize("name", ["log.xlsx", "log.csv"])
+@pytest.mark.parametrize(("column", "error"), [("choice", "#N/A"), ("reward", "#N/A"), ("reward", "#DIV/0!")])
+def test_a_failed_formula_is_not_an_empty_cell(tmp_path, name, column, error):
+    def saved(**cells):
+        frame = CLEAN.astype(object)
+        frame.loc[2, list(cells)] = list(cells.values())
+        (frame.to_csv if name.endswith(".csv") else frame.to_excel)(tmp_path / name, index=False)
+        return tmp_path / name
+
+    with pytest.raises(hb.InputError, match=f"row 4, column '{column}': '{error}' is"):
+        hb.read_log(saved(**{column: error}))
+    missed = hb.read_log(saved(choice="", reward="")).fingerprint
+    assert hb.read_log(saved(choice="#N/A", reward=error), missed="#N/A").fingerprint == missed
+
+
+@pytest.mark.parametrize(
+    ("labels", "columns"),
+    [
+        (["1.1", "1.10"], {"context": "part"}),
+        (["1.1", "1.10"], {"block": "subject,part"}),
+        (["old", "old."], {"context": "part"}),
+        (["set a", "set_a"], {"block": "part"}),
+    ],
+)
+def test_labels_that_may_be_one_or_two_are_refused(tmp_path, labels, columns):
+    def read(first, second):
+        CLEAN.assign(part=np.where(CLEAN["trial"] < 6, first, second)).to_csv(tmp_path / "log.csv", index=False)
+        return hb.read_log(tmp_path / "log.csv", columns=columns)
+
+    with pytest.raises(hb.InputError, match=f"row 7, column 'part': '{labels[1]}' may or may not be .*'{labels[0]}'"):
+        read(*labels)
+    alike = [len(read(*each).lanes.length) for each in (["1", "1.0"], ["0.5", ".5"], ["Old", "old"], ["A+", "A-"])]
+    assert alike[0] == alike[1] == alike[2] < alike[3]
 
 
 def save(folder, files):

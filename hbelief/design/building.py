@@ -41,7 +41,8 @@ def design_of(
 def _each_once(formulas: Sequence[Formula]) -> list[Term]:
     terms: list[Term] = []
     for term in (term for each in formulas for term in each.terms):
-        terms += [] if any(map(term.same_as, terms)) else [term]
+        if not any(map(term.same_as, terms)):
+            terms.append(term)
     return terms
 
 

@@ -62,5 +62,18 @@ def _by_lane(log: ChoiceLog, name: str) -> pd.Series:
         )
     if isinstance(by_lane.dtype, pd.CategoricalDtype):
         levels = sorted(by_lane.unique(), key=lambda each: cells.natural_key(each.casefold()))
+        _check_labels(name, pd.Series(levels, dtype="str"))
         return by_lane.cat.set_categories(levels, ordered=True)
-    return by_lane.astype(np.int64) if (by_lane == by_lane.round()).all() and by_lane.abs().max() < 1e15 else by_lane
+    whole = (by_lane == by_lane.round()).all() and by_lane.abs().max() < cells.LONGEST_EXACT
+    return by_lane.astype(np.int64) if whole else by_lane
+
+
+def _check_labels(name: str, levels: pd.Series) -> None:
+    """Each would become a group of its own."""
+    if len(errors := levels[cells.are_errors(levels)]):
+        raise InputError(
+            f"The predictor {name!r} holds {listing(errors)}, where a spreadsheet's formula failed. "
+            "Fill in the value, or leave those trials out with --where."
+        )
+    if alike := cells.lookalikes(levels):
+        raise InputError(f"The predictor {name!r} has the labels {listing(alike)}. {cells.LOOKALIKES_FIX}")

@@ -13,6 +13,7 @@ from hbelief.arrays import Floats
 from hbelief.design.conditions import Conditions
 from hbelief.design.formula import SUBJECT, Formula, Term
 from hbelief.design.predictor import Predictor
+from hbelief.errors import listing
 from hbelief.logs.lanes import Lanes
 
 type Scenario = Mapping[str, Floats]
@@ -66,24 +67,33 @@ class Design:
         effects = {}
         for term in self.fixed_terms:
             for compared in product(*(self.predictors[name].comparisons.items() for name in term.predictors)):
-                scenarios: list[tuple[float, Scenario]] = [
-                    (np.prod([each[0] for each in settings]), {n: s[1] for n, s in zip(term[0], settings, strict=True)})
-                    for settings in product(*(each for _, each in compared))
-                ]
+                scenarios: list[tuple[float, Scenario]] = []
+                for settings in product(*(each for _, each in compared)):
+                    weights, values = zip(*settings, strict=True)
+                    scenarios.append((np.prod(weights), dict(zip(term.predictors, values, strict=True))))
                 effects[":".join(label for label, _ in compared)] = term, scenarios
         return effects
 
     def in_words(self, effect: str) -> str:
         """An effect's name, with what it is measured against."""
         first, *others = self.effects[effect][0].predictors
+        if others:
+            return f"the interaction {effect}"
         baseline = self.predictors[first].baseline
-        return (
-            f"the interaction {effect}"
-            if others
-            else f"{effect} against {baseline}"
-            if baseline
-            else f"one unit of {effect}"
-        )
+        return f"{effect} against {baseline}" if baseline else f"one unit of {effect}"
+
+    @cached_property
+    def notes(self) -> list[str]:
+        """On levels that only one subject has, which may well be slips."""
+        table, notes = self.conditions.table, []
+        for name in dict.fromkeys(name for each in self.predictors.values() if each.baseline for name in each.columns):
+            sizes = pd.Series(self.conditions.subject).groupby(table[name]).nunique()
+            if len(lone := sizes.index[sizes == 1]) and sizes.max() > 1:
+                notes.append(
+                    f"Only one subject has {name} {listing(lone)}, so any effect of that level, or against it, rests "
+                    "on them alone. If the label is a slip, correct it."
+                )
+        return notes
 
     @cached_property
     def fingerprint(self) -> str:

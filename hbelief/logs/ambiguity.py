@@ -8,7 +8,7 @@ import pandas as pd
 from hbelief.arrays import Integers
 from hbelief.errors import InputError, counted, listing
 from hbelief.logs import cells
-from hbelief.logs.columns import PER_OPTION, STANDARD
+from hbelief.logs.column_names import PER_OPTION, STANDARD
 from hbelief.logs.limits import ROWS_TO_JUDGE_BY
 from hbelief.logs.log import lane_codes
 

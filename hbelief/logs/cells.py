@@ -13,10 +13,15 @@ import pyarrow.compute as pc
 from hbelief.arrays import Flags, Floats
 from hbelief.files import unquote_formulas
 
-BLANKS = frozenset({"", "na", "nan", "null", "n/a", "#n/a", "<na>", "undefined"})
+BLANKS = frozenset({"", "na", "nan", "null", "n/a", "<na>", "undefined"})
 NOTHING = BLANKS | {"none"}
 """`none` is no choice and no outcome, but may well be the name of a condition."""
 
+LOOKALIKES_FIX = "If they are one, spell them alike. If not, give them clearly different names."
+LONGEST_EXACT = 1e15
+"""Past 15 digits, two identifiers can round to one float."""
+
+_SPREADSHEET_ERROR = r"#(?:N/A|[A-Z][A-Z/0_]*[!?])"
 _DIGITS = re.compile("[0-9]+")
 _TRUTH = {"true": 1.0, "false": 0.0}
 _FLAGS = _TRUTH | {"yes": 1.0, "no": 0.0, "y": 1.0, "n": 0.0, "t": 1.0, "f": 0.0}
@@ -122,8 +127,7 @@ def flags(column: pd.Categorical) -> Floats:
 def label_keys(texts: pd.Series) -> pd.Series:
     """Equal for texts that are one label: `1` and `1.0`, `left` and `Left`."""
     parsed = _parse(texts)
-    # Past 15 digits, two identifiers can round to one float.
-    exact = ~np.isnan(parsed) & (np.abs(parsed) < 1e15)
+    exact = ~np.isnan(parsed) & (np.abs(parsed) < LONGEST_EXACT)
     written = pd.Series(parsed[exact] + 0.0).astype("str").str.removesuffix(".0")
     keys = texts.str.lower()
     keys[exact] = written.to_numpy()
@@ -143,6 +147,21 @@ def labels(column: pd.Categorical, blanks: frozenset[str] = NOTHING) -> pd.Categ
         return spelling.sort_values().groupby(keys).transform("first").sort_index().mask(keys.isin(blanks), "")
 
     return recode(column, respell)
+
+
+def are_errors(texts: pd.Series) -> pd.Series:
+    """Such as #N/A and #DIV/0!, which a spreadsheet shows where a formula failed."""
+    return texts.str.fullmatch(_SPREADSHEET_ERROR)
+
+
+def lookalikes(texts: pd.Series) -> list[str]:
+    """Spellings that could be one label or two: `old` and `old.`, or `1.1` and `1.10`. Empty if there are none."""
+    numbers = _parse(texts)
+    spelling = label_keys(texts).mask(numbers % 1 > 0, texts.str.replace(",", ".").str.lstrip("+0"))
+    bare = label_keys(texts.where(~np.isnan(numbers), texts.str.strip(".,;: ").str.replace(r"[\s_]+", " ", regex=True)))
+    distinct_spellings = bare[~spelling.duplicated() & (bare != "")]
+    shared = distinct_spellings[distinct_spellings.duplicated(keep=False)]
+    return texts[shared.index[shared == shared.iloc[0]]].tolist() if len(shared) else []
 
 
 def joined(columns: list[pd.Categorical], separator: str) -> pd.Categorical:
@@ -170,6 +189,6 @@ def typed(column: pd.Categorical) -> Floats | pd.Categorical:
     column = in_use(column)
     each_once = pd.Categorical.from_codes(np.arange(len(column.categories)), dtype=column.dtype)
     parsed = numbers(each_once)
-    if (np.isnan(parsed) & ~is_blank(each_once)).any() or (np.abs(parsed) >= 1e15).any():
+    if (np.isnan(parsed) & ~is_blank(each_once)).any() or (np.abs(parsed) >= LONGEST_EXACT).any():
         return labels(column, BLANKS)
     return parsed.take(column.codes)

@@ -10,39 +10,8 @@ import pandas as pd
 
 from hbelief.errors import InputError, column_hint, listing
 from hbelief.logs import cells
+from hbelief.logs.column_names import ALIASES, LABELS, LIKELY, PER_OPTION, REQUIRED, RIVALS, STANDARD
 from hbelief.logs.sheet import Sheet
-
-REQUIRED = ("subject", "choice", "reward")
-STANDARD = (
-    "subject", "block", "context", "trial", "choice", "reward", "forced", "forgone", "offered", "scored", "regret"
-)  # fmt: skip
-PER_OPTION = ("forgone_", "payoff_")
-
-# hBayesDM's and HSSM's names, taken only where the standard name is absent.
-_ALIASES = {
-    "subject": ("subjid", "participant_id", "subj_idx"),
-    "choice": ("response",),
-    "reward": ("outcome", "feedback"),
-    "trial": ("trial_id",),
-}
-RIVALS = {
-    "subject": r"subj|participant|ppt|subject_(id|nr)",
-    "choice": r"chosen|actions?|arm|option",
-    "reward": r"rewards|points|payout|gain",
-    "trial": r"trials?_?(n|nr|no|num|number|idx)",
-}
-"""Names with as good a claim as those."""
-# Names that are only ever suggested, never taken.
-_LIKELY = {
-    "subject": r"(subj?|subject|participant|ppt|pp|run|worker|prolific|user|agent)s?_?(p?id|nr|no|num|number)?|[ps]?id",
-    "choice": r".*(choice|chosen|action|resp|key|arm|selected).*",
-    "reward": r".*(reward|outcome|points|feedback|win|payout|gain).*",
-}
-
-
-def is_extra(name: str, known: Set[str]) -> bool:
-    """Whether a column can only be there for filters."""
-    return bool(name) and name not in known and not name.startswith(PER_OPTION)
 
 
 @dataclass(frozen=True)
@@ -106,19 +75,21 @@ class ColumnMap:
 
     @cached_property
     def verbatim_names(self) -> set[str]:
-        """Columns in which 007 is not 7."""
-        patterned = (rule for name, rule in self.rules.items() if rule.pattern or name == "subject")
-        return {"subject", *_ALIASES["subject"], *(source for rule in patterned for source in rule.sources)}
+        """Columns in which 007 is not 7, or 1.10 need not be 1.1."""
+        named = ("subject", *LABELS)
+        rules = (rule for name, rule in self.rules.items() if rule.pattern or name in named)
+        aliases = (alias for name in named for alias in ALIASES.get(name, ()))
+        return {*named, *aliases, *(source for rule in rules for source in rule.sources)}
 
     @cached_property
     def known_names(self) -> set[str]:
-        return {*STANDARD, *self.source_names, *(alias for each in _ALIASES.values() for alias in each)}
+        return {*STANDARD, *self.source_names, *(alias for each in ALIASES.values() for alias in each)}
 
     def aliases_in(self, present: Sequence[str]) -> dict[str, str]:
         free = [name for name in present if name not in self.source_names]
         return {
             next(alias for alias in aliases if alias in free): name
-            for name, aliases in _ALIASES.items()
+            for name, aliases in ALIASES.items()
             if name not in present and set(aliases) & set(free)
             if name not in self.rules or (name in self.source_names and name != "choice")
         }
@@ -141,7 +112,7 @@ class ColumnMap:
                 )
         likely = {
             name: [each for each in present if re.fullmatch(pattern, each) and each not in self.known_names]
-            for name, pattern in _LIKELY.items()
+            for name, pattern in LIKELY.items()
             if name not in in_file and name not in self.rules
         }
         # A file's name stands in for its subject only if no column looks like a better answer.

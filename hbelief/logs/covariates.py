@@ -10,7 +10,8 @@ import pandas as pd
 
 from hbelief.errors import InputError, counted, listing
 from hbelief.logs import cells
-from hbelief.logs.columns import STANDARD, ColumnMap
+from hbelief.logs.column_names import STANDARD
+from hbelief.logs.columns import ColumnMap
 from hbelief.logs.formats import Table, from_frame, read_tables
 from hbelief.logs.limits import MAX_BYTES
 from hbelief.logs.sheet import Sheet

@@ -13,10 +13,10 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 import pyarrow
-from python_calamine import CalamineError
+from python_calamine import CalamineError, CellError, SheetTypeEnum, load_workbook
 
 from hbelief.errors import InputError
-from hbelief.files import read_text
+from hbelief.files import read_text, reading
 from hbelief.logs.cells import header_key
 from hbelief.logs.cells import text as cell_text
 from hbelief.logs.columns import ColumnMap
@@ -46,10 +46,11 @@ def read_tables(path: Path, mapping: ColumnMap) -> list[Table]:
     """`mapping` has the column names by which a header is told from a title above it."""
     suffix = path.suffix.lower()
     try:
-        if suffix in WORKBOOKS:
-            return _workbook(path, mapping.known_names)
-        if suffix in PARQUET:
-            return [from_frame(pd.read_parquet(path), str(path))]
+        with reading(path):
+            if suffix in WORKBOOKS:
+                return _workbook(path, mapping.known_names)
+            if suffix in PARQUET:
+                return [from_frame(pd.read_parquet(path), str(path))]
         text = read_text(path)
         if not re.search(r"\S", text):
             raise InputError(f"{path} is empty.")
@@ -58,8 +59,6 @@ def read_tables(path: Path, mapping: ColumnMap) -> list[Table]:
         if suffix in JSON or re.match(r'\s*(\[\s*)?\{\s*"', text):
             return [_json(text, path)]
         return [_delimited(text, path, mapping)]
-    except OSError as error:
-        raise InputError(f"Cannot read {path}: {error.strerror or error}.") from error
     except (CalamineError, pyarrow.ArrowException, csv.Error) as error:
         raise InputError(f"{path} is damaged, or is not what its ending says: {error}") from error
 
@@ -86,10 +85,27 @@ def _header_score(row: Sequence[object], known: Set[str]) -> tuple[int, bool, in
     return len(keys & known), len(keys) > 1, len(row)
 
 
+def _worksheets(path: Path) -> dict[str, pd.DataFrame]:
+    """pandas would read a cell with an error, such as #N/A, as empty."""
+
+    def value_of(cell: object) -> object:
+        if isinstance(cell, CellError):
+            return cell.value
+        return int(cell) if isinstance(cell, float) and cell.is_integer() else cell
+
+    with path.open("rb") as file, load_workbook(file) as book:
+        names = [each.name for each in book.sheets_metadata if each.typ == SheetTypeEnum.WorkSheet]
+        sheets = (book.get_sheet_by_name(name, load_merged_cells=False) for name in names)
+        rows = [each.to_python(skip_empty_area=False, preserve_errors=True) for each in sheets]
+    return {
+        name: pd.DataFrame([list(map(value_of, row)) for row in own], dtype=object)
+        for name, own in zip(names, rows, strict=True)
+    }
+
+
 def _workbook(path: Path, known: Set[str]) -> list[Table]:
-    sheets = pd.read_excel(path, sheet_name=None, header=None, dtype=object, na_filter=False, engine="calamine")
     found = []
-    for sheet, cells in sheets.items():
+    for sheet, cells in _worksheets(path).items():
         if scores := [_header_score(row, known) for row in cells.head(_HEADER_WITHIN).to_numpy()]:
             top = scores.index(max(scores))
             body = cells.set_axis(cells.index + 1).iloc[top + 1 :]

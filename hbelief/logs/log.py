@@ -3,7 +3,7 @@
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, fields
-from functools import cached_property
+from functools import cached_property, partial
 from hashlib import sha256
 from pathlib import Path
 from typing import Any
@@ -18,6 +18,8 @@ from hbelief.logs.formats import check_csv_name
 from hbelief.logs.lanes import UNSHOWN_OUTCOME, Lanes
 from hbelief.logs.options import Refuse, find_options
 from hbelief.logs.ordering import combined_codes, stable_order
+
+_NEEDED = ("subject", "choice", "reward", "offered", "forced", "scored")
 
 
 @dataclass(frozen=True)
@@ -122,11 +124,7 @@ def assemble(table: pd.DataFrame, reading: Reading, refuse: Refuse | None = None
     outcome = options.outcome[keep]
     shown = ~np.isnan(outcome)
     lowest, highest = _range_of(outcome)
-
-    def scaled(value: Any) -> Any:
-        # Rounded so that rewards in any unit give the very same numbers.
-        return np.round((value - lowest) / (highest - lowest), 13) + 0.0
-
+    scaled = partial(rescaled, lowest=lowest, highest=highest)
     lanes = Lanes(
         length=length[kept_lanes],
         subject=(np.cumsum(has_choices) - 1)[subject[kept_lanes]],
@@ -143,7 +141,9 @@ def assemble(table: pd.DataFrame, reading: Reading, refuse: Refuse | None = None
     return ChoiceLog(table, reading, subjects, lanes, rows[keep], options.labels[kept_lanes], lowest, highest)
 
 
-_NEEDED = ("subject", "choice", "reward", "offered", "forced", "scored")
+def rescaled(value: Any, lowest: float, highest: float) -> Any:
+    """To the scale of `Lanes`. Rounded, so that rewards in any unit give the very same numbers."""
+    return np.round((value - lowest) / (highest - lowest), 13) + 0.0
 
 
 def _range_of(outcomes: np.ndarray) -> tuple[float, float]:

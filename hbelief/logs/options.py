@@ -11,6 +11,8 @@ from hbelief.errors import InputError, listing
 from hbelief.logs import cells
 from hbelief.logs.limits import MAX_OPTIONS, MAX_ROWS_TIMES_OPTIONS
 
+_OFFERED_FIX = "List the options as A|B, in the labels that `choice` uses. If it means no response, pass --missed."
+
 type Refuse = Callable[[Flags, str, str, str], None]
 """(bad rows, column, problem, fix): stops at the first bad cell, if any."""
 
@@ -106,9 +108,6 @@ def find_options(table: pd.DataFrame, length: Integers, n_options: int | None, r
     names = np.full((n_lanes, width), "", dtype=object)
     names[pair_lane, pair_slot] = np.array(vocabulary.spellings, dtype=object)[pair_label]
     return Options(names, is_chosen, offered, outcome)
-
-
-_OFFERED_FIX = "List the options as A|B, in the labels that `choice` uses. If it means no response, pass --missed."
 
 
 def _listed(table: pd.DataFrame, vocabulary: _Vocabulary) -> _Mentions:

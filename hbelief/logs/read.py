@@ -53,7 +53,7 @@ def read_log(
         raise InputError(f"--options is {options}, but must be a whole number from 2 to {MAX_OPTIONS}.")
     if initial_value is not None and not math.isfinite(initial_value):
         raise InputError(f"--initial-value is {initial_value}, but must be a finite number.")
-    codes = [missed] if isinstance(missed, str | int | float) else list(missed)
+    codes = np.atleast_1d(np.array(missed, dtype=object)).tolist()
     mapping = ColumnMap(columns or {})
     notes: list[str] = []
     skipped: dict[str, int] = {}
@@ -68,6 +68,7 @@ def read_log(
     sheet = of_subjects.join(sheet) if of_subjects else sheet
     if where:
         sheet = _keep_where(sheet, where, skipped, notes)
+    rows.check_labels(sheet, mapping)
     sheet = sequence.in_time_order(rows.with_labels(sheet), mapping)
     if of_subjects:
         of_subjects.require_subjects_of(sheet)

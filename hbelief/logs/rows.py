@@ -7,8 +7,11 @@ import pandas as pd
 
 from hbelief.arrays import Flags
 from hbelief.logs import cells
-from hbelief.logs.columns import STANDARD, ColumnMap
+from hbelief.logs.column_names import LABELS, STANDARD
+from hbelief.logs.columns import ColumnMap, Rule
 from hbelief.logs.sheet import Sheet
+
+_SUBJECT_FIX = "Fill it in. If a subject is called NA and pandas read the file, pass hbelief the file itself."
 
 
 def without_filler(sheet: Sheet, skipped: dict[str, int]) -> Sheet:
@@ -56,6 +59,21 @@ def only_trials(sheet: Sheet, skipped: dict[str, int]) -> Sheet:
     return sheet.take(~other)
 
 
+def check_labels(sheet: Sheet, mapping: ColumnMap) -> None:
+    """Stop at a label that would silently become a lane or an option of its own, or merge with another."""
+    for name in ("subject", "offered", *LABELS):
+        if name in sheet:
+            fix = "Fill it in, or pass it to --missed if it means no response." if name == "choice" else "Fill it in."
+            errors = cells.rows_with(sheet[name], cells.are_errors(cells.distinct(sheet[name])))
+            sheet.refuse(errors, name, "is what a spreadsheet shows where a formula failed", fix)
+    joined = [part for name in LABELS if len(parts := mapping.rules.get(name, Rule()).sources) > 1 for part in parts]
+    for name in (*LABELS, *joined, *(f"original_{each}" for each in joined)):
+        if name in sheet and (alike := cells.lookalikes(cells.distinct(cells.in_use(sheet[name])))):
+            first, second = sorted(alike[:2], key=lambda each: -(sheet[name] == each).sum())
+            problem = f"may or may not be the label {first!r}"
+            sheet.refuse(np.asarray(sheet[name] == second), name, problem, cells.LOOKALIKES_FIX)
+
+
 def with_labels(sheet: Sheet) -> Sheet:
     """Give each subject, block, context and option one spelling."""
     sheet.refuse(np.asarray(sheet["subject"] == ""), "subject", "names no subject", _SUBJECT_FIX)
@@ -70,18 +88,14 @@ def with_labels(sheet: Sheet) -> Sheet:
     return sheet.with_columns(columns)
 
 
-_SUBJECT_FIX = "Fill it in. If a subject is called NA and pandas read the file, pass hbelief the file itself."
-
-
 def standard_table(sheet: Sheet, scored: Flags) -> pd.DataFrame:
     """The standard columns with their types, then the others. A blank label is ""."""
     played = np.asarray(sheet["choice"] != "")
     columns: dict[str, object] = {}
-    for name in [
-        *(each for each in STANDARD if each in sheet),
-        *(n for n in sheet.columns if n not in STANDARD),
-    ]:
-        if name in ("subject", "block", "context", "choice", "offered"):
+    standard = [each for each in STANDARD if each in sheet]
+    others = [each for each in sheet.columns if each not in STANDARD]
+    for name in standard + others:
+        if name in ("subject", "offered", *LABELS):
             columns[name] = sheet[name]
         elif name in ("trial", "reward", "forgone") or name.startswith("forgone_"):
             columns[name] = sheet.numbers(name, played)

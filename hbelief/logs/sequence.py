@@ -8,7 +8,8 @@ import pandas as pd
 from hbelief.arrays import Integers
 from hbelief.errors import InputError, counted
 from hbelief.logs import cells
-from hbelief.logs.columns import RIVALS, ColumnMap, ranked
+from hbelief.logs.column_names import RIVALS
+from hbelief.logs.columns import ColumnMap, ranked
 from hbelief.logs.ordering import combined_codes, stable_order
 from hbelief.logs.sheet import Sheet
 

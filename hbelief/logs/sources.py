@@ -11,7 +11,8 @@ import pandas as pd
 
 from hbelief.errors import InputError, counted, listing
 from hbelief.logs import cells
-from hbelief.logs.columns import ColumnMap, is_extra
+from hbelief.logs.column_names import is_extra
+from hbelief.logs.columns import ColumnMap
 from hbelief.logs.formats import SUFFIXES, TRANSCRIPT_ENDING, Table, from_frame, read_tables
 from hbelief.logs.limits import MAX_BYTES, MAX_ROWS
 from hbelief.logs.sheet import Sheet

@@ -9,7 +9,7 @@ from typing import Annotated, Literal, Self
 from pydantic import Field, FiniteFloat, PositiveInt, model_validator
 
 from hbelief.errors import InputError, listing
-from hbelief.logs.columns import STANDARD
+from hbelief.logs.column_names import STANDARD
 from hbelief.toml_files import Strict, read_toml, validated
 
 LETTERS = "ABCDEFGHJKLMNOPQRSTVW"
@@ -84,6 +84,14 @@ class Task(Strict):
     @property
     def n_trials(self) -> int:
         return sum(block.repeat * block.trials * len(block.contexts) for block in self.blocks)
+
+    @property
+    def n_free_trials(self) -> int:
+        return sum(block.repeat * (block.trials - block.n_forced) * len(block.contexts) for block in self.blocks)
+
+    @property
+    def drifts(self) -> bool:
+        return any(block.drift for block in self.blocks)
 
     @property
     def n_options(self) -> int:

@@ -1,0 +1,37 @@
+"""The standard columns, and what else labs call them."""
+
+from collections.abc import Set
+
+REQUIRED = ("subject", "choice", "reward")
+STANDARD = (
+    "subject", "block", "context", "trial", "choice", "reward", "forced", "forgone", "offered", "scored", "regret"
+)  # fmt: skip
+LABELS = ("block", "context", "choice")
+"""Their cells name things, whatever their case. Subjects are plain text."""
+PER_OPTION = ("forgone_", "payoff_")
+
+# hBayesDM's and HSSM's names, taken only where the standard name is absent.
+ALIASES = {
+    "subject": ("subjid", "participant_id", "subj_idx"),
+    "choice": ("response",),
+    "reward": ("outcome", "feedback"),
+    "trial": ("trial_id",),
+}
+RIVALS = {
+    "subject": r"subj|participant|ppt|subject_(id|nr)",
+    "choice": r"chosen|actions?|arm|option",
+    "reward": r"rewards|points|payout|gain",
+    "trial": r"trials?_?(n|nr|no|num|number|idx)",
+}
+"""Names with as good a claim as those."""
+# Names that are only ever suggested, never taken.
+LIKELY = {
+    "subject": r"(subj?|subject|participant|ppt|pp|run|worker|prolific|user|agent)s?_?(p?id|nr|no|num|number)?|[ps]?id",
+    "choice": r".*(choice|chosen|action|resp|key|arm|selected).*",
+    "reward": r".*(reward|outcome|points|feedback|win|payout|gain).*",
+}
+
+
+def is_extra(name: str, known: Set[str]) -> bool:
+    """Whether a column can only be there for filters."""
+    return bool(name) and name not in known and not name.startswith(PER_OPTION)
