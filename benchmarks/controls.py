@@ -13,6 +13,8 @@ from hbelief.engine.identify import prepare
 from hbelief.inference.claims import agreed_sign
 from hbelief.inference.controls import controls_of, leading_learner
 from hbelief.inference.findings import Estimate
+from hbelief.inference.map import optima
+from hbelief.inference.priors import default_priors
 from hbelief.learners.lookup import get_learners
 from hbelief.learners.table import distinguishable
 
@@ -49,7 +51,8 @@ def verdict(job: dict) -> dict:
     start, agents = time.process_time(), agents_of(job["cell"], job["task"])
     log = simulate_groups(job["task"], agents, 30, 100 * list(CELLS).index(job["cell"]) + job["study"])
     formulas = ["asymmetry ~ group"] if len(agents) > 1 else []
-    leader = leading_learner(log, prepare(get_learners(distinguishable(log.lanes)), log.lanes, "kernel")[0], {})
+    plain = prepare(get_learners(distinguishable(log.lanes)), log.lanes, "kernel")[0]
+    leader = leading_learner(plain, lambda each: optima(each, default_priors(each.learner), log.span))
     likeliest = {CELLS[job["cell"]], "habit"} if CELLS[job["cell"]] == "trace" else {CELLS[job["cell"]]}
     family = [leader, *sorted(controls_of(leader, log)[:-1], key=lambda each: not set(each.add_ons) <= likeliest)]
     fitted, seen = cache(lambda learner: posterior_of(log, learner, formulas)), {}

@@ -10,6 +10,7 @@ from hbelief.demo import simulate_study
 from hbelief.engine.likelihood import likelihood_of
 from hbelief.inference.map import fit_map
 from hbelief.inference.priors import default_priors
+from hbelief.replay.replay import replay_of
 
 
 def misses(log: hb.ChoiceLog, name: str, seed: int) -> bool:
@@ -17,7 +18,7 @@ def misses(log: hb.ChoiceLog, name: str, seed: int) -> bool:
     likelihood = likelihood_of(learner, log.lanes)
     table = fit_map(log, likelihood, default_priors(learner)).table
     values = np.array([table[each.name] / each.reported(1.0, log.span) for each in learner.parameters])
-    return bool(check_predictions(log, likelihood, values[None, :, log.lanes.subject], seed=seed)["missed"].any())
+    return bool(check_predictions(replay_of(log), learner, values[None, :, log.lanes.subject], seed)["missed"].any())
 
 
 def main() -> None:

@@ -9,6 +9,7 @@ import numpy as np
 import hbelief as hb
 from benchmarks.common import log_from_arguments, timed
 from hbelief.behaviour import binomial, regressions
+from hbelief.replay.replay import replay_of
 
 
 def main() -> None:
@@ -19,8 +20,8 @@ def main() -> None:
         return fits[-1][1]
 
     with patch.object(regressions, "fit_cells", recorded):
-        regressions.regress(log)
-    ours, _ = timed(lambda: regressions.regress(log))
+        regressions.regress(replay_of(log))
+    ours, _ = timed(lambda: regressions.regress(replay_of(log)))
     logging.disable(logging.INFO)
     warnings.simplefilter("ignore", FutureWarning)
     run = binomial.SAMPLING

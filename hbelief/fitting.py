@@ -4,22 +4,24 @@ import os
 from collections.abc import Sequence
 from dataclasses import replace
 from datetime import UTC, datetime
+from functools import cache, partial
 from importlib.metadata import version
 from pathlib import Path
 from platform import python_version
 from typing import Any
 
-from hbelief.behaviour.of_fit import behaviour_tables
+from hbelief.arrays import Floats
+from hbelief.behaviour.of_fit import OnFirstUse, behaviour_tables, replay_hash
 from hbelief.design.building import design_of
 from hbelief.design.design import Design
 from hbelief.engine.identify import prepare
 from hbelief.engine.likelihood import Engine, Likelihood
 from hbelief.errors import listing
-from hbelief.inference.controls import controls_of, default_controls
+from hbelief.inference.controls import SYMMETRIC, OptimumOf, controls_of, default_controls
 from hbelief.inference.coordinates import check_targets, notes_on_unused
-from hbelief.inference.map import fit_map
+from hbelief.inference.map import fit_map, optima
 from hbelief.inference.posterior import Sampling, fit_posterior
-from hbelief.inference.priors import Priors, resolve_priors
+from hbelief.inference.priors import Priors, priors_of, resolve_priors
 from hbelief.inference.records import LearnerRecord, Method, Settings
 from hbelief.learners.contract import Learner
 from hbelief.learners.lookup import LearnerLike, get_learners
@@ -28,10 +30,10 @@ from hbelief.logs.log import ChoiceLog
 from hbelief.logs.read import as_log
 from hbelief.logs.sources import Source
 from hbelief.progress import Progress
-from hbelief.replay.outcomes import outcomes_for
+from hbelief.replay.replay import Replay, replay_of
 from hbelief.result import Result
 from hbelief.store.saving import Folder, open_folder
-from hbelief.tasks.task import Task, TaskLike, get_task
+from hbelief.tasks.task import Task, TaskLike
 
 type Learners = LearnerLike | Sequence[LearnerLike] | None
 
@@ -73,26 +75,31 @@ def fit(
         progress: Show progress and notes on standard error.
     """
     formulas = [formulas] if isinstance(formulas, str) else list(formulas)
-    task_name = None if task is None else "given in Python" if isinstance(task, Task) else Path(task).name
     settings = Settings(
-        method,
-        seed,
-        engine,
-        sampling or Sampling(),
-        formulas,
-        bool(share_predictors),
-        bool(correlated),
-        learners is None,
-        task_name,
+        method=method,
+        seed=seed,
+        engine=engine,
+        sampling=sampling or Sampling(),
+        formulas=formulas,
+        share_predictors=bool(share_predictors),
+        correlated=bool(correlated),
+        default_learners=learners is None,
+        task=_name_of(task),
     )
     log, shown = as_log(log), Progress(progress)
-    if played := None if task is None else get_task(task):
-        outcomes_for(log, played)  # Refuses a task that the log cannot have come from.
-    with shown.bar("Compiling the learners"):
-        likelihoods, notes = _likelihoods(log, learners, settings, priors or {})
-        resolved = resolve_priors([each.learner for each in likelihoods], priors)
+    replay, wanted = replay_of(log, task), None if learners is None else get_learners(learners)
+    design = checked_design(log, wanted, formulas, share_predictors, correlated)
+
+    @cache
+    def optimum_of(likelihood: Likelihood) -> Floats:
+        """Choosing the controls needs some of these before their MAP fits do."""
+        return optima(likelihood, priors_of(likelihood.learner, priors), log.span, shown)
+
+    likelihoods, notes = _likelihoods(log, wanted, design, engine, optimum_of, shown)
+    resolved = resolve_priors([each.learner for each in likelihoods], priors)
     plan = Result(
         log=log,
+        design=design,
         settings=settings,
         learners=[LearnerRecord.of(*pair) for pair in zip(likelihoods, resolved, strict=True)],
         map_fits={},
@@ -100,49 +107,68 @@ def fit(
         fit_notes=notes,
         created=datetime.now(UTC).strftime("%Y-%m-%d %H:%M UTC"),
         packages={name: version(name) for name in _PACKAGES} | {"python": python_version()},
+        replay_hash=replay_hash(replay),
     )
     for note in plan.notes:
         shown.say(f"Note: {note}")
     if out is None:
-        return _carry_out(plan, likelihoods, played, None, shown)
+        return _carry_out(plan, likelihoods, optimum_of, replay, None, shown)
     with open_folder(Path(out), plan, overwrite) as folder:
         if stale := folder.left_behind:
             shown.say(f"Note: {listing(stale)} in {out} came from the fits that are being replaced. Make them again.")
-        result = _carry_out(plan, likelihoods, played, folder, shown)
+        result = _carry_out(plan, likelihoods, optimum_of, replay, folder, shown)
         with shown.bar("Writing the tables and the report"):
             folder.finish(result)
             result.report(folder.layout.report)
     return result
 
 
-def _named_or_default(log: ChoiceLog, learners: Learners) -> list[Learner]:
-    return get_learners((distinguishable(log.lanes) or "rw") if learners is None else learners)
+def _name_of(task: TaskLike | None) -> str | None:
+    if isinstance(task, Task):
+        return "given in Python"
+    return None if task is None else Path(task).name
 
 
-def checked_design(log: ChoiceLog, learners: Learners, formulas: Sequence[str], shared: bool = True) -> Design:
+def _default_learners(log: ChoiceLog) -> list[Learner]:
+    return get_learners(distinguishable(log.lanes) or SYMMETRIC)
+
+
+def checked_design(
+    log: ChoiceLog, learners: Learners, formulas: Sequence[str], shared: bool = True, correlated: bool = False
+) -> Design:
     """The formulas, held against the log and every learner that might be fitted. This compiles nothing."""
-    design, wanted = design_of(log, formulas, shared), _named_or_default(log, learners)
-    check_targets(design, [*wanted, *(each for one in wanted if learners is None for each in controls_of(one, log))])
+    design = design_of(log, formulas, shared, correlated)
+    if learners is None:
+        plain = _default_learners(log)
+        check_targets(design, [*plain, *(control for each in plain for control in controls_of(each, log))])
+    else:
+        check_targets(design, get_learners(learners))
     return design
 
 
 def _likelihoods(
-    log: ChoiceLog, learners: Learners, settings: Settings, priors: Priors
+    log: ChoiceLog, wanted: list[Learner] | None, design: Design, engine: Engine, optimum_of: OptimumOf, shown: Progress
 ) -> tuple[list[Likelihood], list[str]]:
     """What there is to fit, and notes on any learner that was changed or left out."""
-    wanted = _named_or_default(log, learners)
-    design = checked_design(log, None if learners is None else wanted, settings.formulas, settings.share_predictors)
-    likelihoods, notes = prepare(wanted, log.lanes, settings.engine)
-    if learners is None:
-        controls = default_controls(log, likelihoods, [each.target for each in design.formulas], priors)
-        likelihoods, notes = prepare([*wanted, *controls], log.lanes, settings.engine)
+    with shown.bar("Compiling the learners"):
+        likelihoods, notes = prepare(wanted or _default_learners(log), log.lanes, engine)
+    if wanted is None:
+        controls = default_controls(log, likelihoods, [each.target for each in design.formulas], optimum_of)
+        with shown.bar("Compiling the controls"):
+            of_controls, on_controls = prepare(controls, log.lanes, engine, beside=likelihoods)
+        likelihoods, notes = likelihoods + of_controls, notes + on_controls
     return likelihoods, notes + [note for each in likelihoods for note in notes_on_unused(each.learner, design)]
 
 
 def _carry_out(
-    plan: Result, likelihoods: Sequence[Likelihood], task: Task | None, folder: Folder | None, shown: Progress
+    plan: Result,
+    likelihoods: Sequence[Likelihood],
+    optimum_of: OptimumOf,
+    replay: Replay,
+    folder: Folder | None,
+    shown: Progress,
 ) -> Result:
-    settings = plan.settings
+    log, design, settings = plan.log, plan.design, plan.settings
     fits: dict[str, dict[str, Any]] = {"map": {}, "posterior": {}}
     for learner, likelihood in zip(plan.learners, likelihoods, strict=True):
         for method in settings.methods:
@@ -151,13 +177,13 @@ def _carry_out(
             else:
                 priors = learner.priors_for(method)
                 if method == "map":
-                    fitted = fit_map(plan.log, likelihood, priors, shown, plan.design)
+                    fitted = fit_map(log, likelihood, priors, shown, design, optimum_of(likelihood))
                 else:
-                    fitted = fit_posterior(
-                        plan.log, likelihood, priors, settings.sampling, settings.seed, shown, plan.design
-                    )
+                    fitted = fit_posterior(log, likelihood, priors, settings.sampling, settings.seed, shown, design)
                 if folder:
                     folder.add(learner.name, method, fitted)
             fits[method][learner.name] = fitted
     result = replace(plan, map_fits=fits["map"], posterior_fits=fits["posterior"])
-    return replace(result, behaviour=behaviour_tables(result, likelihoods, task, shown))
+    learners, saved = [each.learner for each in likelihoods], folder.saved_behaviour() if folder else {}
+    make = partial(behaviour_tables, result, learners, replay, saved, shown)
+    return replace(result, behaviour=make() if folder else OnFirstUse(make))

@@ -14,6 +14,8 @@ from hbelief.toml_files import Strict, read_toml, validated
 if TYPE_CHECKING:
     from hbelief.result import Result
 
+_READING = {"columns", "missed", "where", "score_where", "options", "initial_value", "covariates"}
+
 
 def _as_list(value: object) -> object:
     return [str(each) for each in (value if isinstance(value, list) else [value])]
@@ -54,14 +56,7 @@ class Study(Strict):
         return validated(type(self), content, "The study")
 
     def read_log(self) -> ChoiceLog:
-        """The log, checked against the formulas."""
-        reading = {"columns", "missed", "where", "score_where", "options", "initial_value", "covariates"}
-        log = read_log(self.logs, **self.model_dump(include=reading))
-        if self.formulas:
-            from hbelief.design.building import design_of
-
-            design_of(log, self.formulas)
-        return log
+        return read_log(self.logs, **self.model_dump(include=_READING))
 
     def describe_formulas(self, log: ChoiceLog) -> dict[str, str]:
         """What was understood of them, once their left sides are known to be parameters."""
@@ -73,7 +68,7 @@ class Study(Strict):
         return {
             "Formulas": "; ".join(each.text for each in design.formulas),
             "Effects": "; ".join(map(design.in_words, design.effects)) or "none",
-        }
+        } | ({"Caution": " ".join(design.notes)} if design.notes else {})
 
     def fit(
         self, out: str | os.PathLike[str] | None = None, *, overwrite: bool = False, progress: bool = True
@@ -83,19 +78,7 @@ class Study(Strict):
         from hbelief.fitting import fit
         from hbelief.inference.posterior import Sampling
 
-        fitting = self.model_dump(
-            include={
-                "learners",
-                "method",
-                "seed",
-                "priors",
-                "engine",
-                "formulas",
-                "share_predictors",
-                "correlated",
-                "task",
-            }
-        )
+        fitting = self.model_dump(exclude={"logs", "draws", *_READING})
         return fit(log, **fitting, sampling=Sampling(draws=self.draws), out=out, overwrite=overwrite, progress=progress)
 
 

@@ -157,6 +157,13 @@ def test_the_best_unbiased_learner_need_not_perseverate_and_another_task_is_note
     assert "not the task that the subjects played" in adaptiveness(result, "palminteri2017", runs=40).notes[0]
 
 
+def test_a_fitted_starting_value_is_played_with():
+    found = adaptiveness(fit_of(0.45, 0.1, "confirmatory+v0"), STABLE, runs=200)
+    own = {name: each.isel(draw=0) for name, each in found.fitted.subjects.items()}
+    expected = normative.sweep(found.fitted.learner, own, task=STABLE, runs=200, progress=False).reward
+    np.testing.assert_allclose(found.rewards["fitted_subject"].isel(draw=0), expected)
+
+
 def test_disconfirmers_lose_and_the_command_reads_a_saved_fit(command, tmp_path):
     fit_of(0.1, 0.45, "rw,confirmatory+sticky", out=tmp_path / "fit")
     (tmp_path / "task.toml").write_text('[[blocks]]\ncontexts = [[0.7, 0.3]]\ntrials = 60\nfeedback = "full"')

@@ -7,7 +7,7 @@ from markupsafe import escape
 
 import hbelief as hb
 from hbelief.behaviour.predictive import check_predictions
-from hbelief.engine.likelihood import likelihood_of
+from hbelief.replay.replay import replay_of
 from hbelief.report.behaviour_sections import predictions_section
 from hbelief.report.rendering import render
 from tests.studies import study
@@ -23,9 +23,9 @@ def played(tmp_path_factory):
     return pd.read_csv(path)
 
 
-def check(log, name, draws, **options):
+def check(log, name, draws, task=None):
     draws = np.array(draws, dtype=float)[:, :, None].repeat(len(log.lanes.length), axis=2)
-    return check_predictions(log, likelihood_of(hb.get_learner(name), log.lanes), draws, **options)
+    return check_predictions(replay_of(log, task), hb.get_learner(name), draws)
 
 
 def page_of(*checks):

@@ -10,11 +10,16 @@ import hbelief as hb
 from hbelief.behaviour import binomial, regressions
 from hbelief.behaviour.density import counts_in, log_density, stand_in_at
 from hbelief.behaviour.effects import effects_on
-from hbelief.behaviour.regressions import Regressions, regress
+from hbelief.behaviour.regressions import Regressions
 from hbelief.inference.posterior import Sampling
+from hbelief.replay.replay import replay_of
 from hbelief.report.behaviour_sections import regressions_section
 from hbelief.report.rendering import render
 from tests.studies import awkward, study
+
+
+def regress(log, **options):
+    return regressions.regress(replay_of(log), **options)
 
 
 def stayers(log_odds, n_subjects=20, n_trials=80, spread=0.5, seed=0, rich=False):

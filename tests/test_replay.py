@@ -27,6 +27,11 @@ def everywhere(design, values, replicates=1):
     return np.tile(np.array(values, float)[:, None], (replicates, 1, len(design.log.lanes.length)))
 
 
+def share_of_equal_lanes(design):
+    lanes = design.log.lanes
+    return np.logical_and.reduceat((design.best == lanes.offered).all(axis=1), lanes.first_trial).mean()
+
+
 def awkward_design(seed, n_options=2, lengths=(40, 3, 150)):
     """Trials of every kind, with a payoff for each option."""
     rng = np.random.default_rng(seed)
@@ -86,11 +91,13 @@ def test_a_task_is_matched_to_a_log_that_names_no_chances(task, least):
     assert (replay_of(without(table, "payoff|chance"), task).best == known.best).all()
 
 
-def test_a_task_that_the_log_cannot_have_come_from_is_refused():
-    log = without(played("partial", 30))
+@pytest.mark.parametrize("dropped", ["payoff|chance|regret", "^$"])
+def test_a_task_that_the_log_cannot_have_come_from_is_refused(dropped):
+    log = without(played("partial", 30), dropped)
     task = hb.get_task("partial")
     rich = task.model_copy(update={"blocks": [task.blocks[0].model_copy(update={"contexts": [[0.9, 0.8]] * 4})]})
-    assert "only 96 of the task's 640 trials" in replay_of(log, "full").description
+    longer = task.model_copy(update={"blocks": [task.blocks[0].model_copy(update={"repeat": 2})]})
+    assert "only 96 of the task's 192 trials" in replay_of(log, longer).description
     for task, message in [(rich, "does not look like this task"), ("partial-3arm", "but the task has 3")]:
         with pytest.raises(hb.InputError, match=message):
             replay_of(log, task)
@@ -137,8 +144,8 @@ def test_full_feedback_is_its_own_payoff_even_under_reversals():
 def test_regret_tells_equal_lanes_unless_an_untried_option_leaves_it_open():
     table = played("partial", agent="random")
     by_regret, by_chances = replay_of(without(table, "chance")), replay_of(hb.read_log(table))
-    assert (by_regret.best == by_chances.best).all() and by_regret.equal_lanes.mean() == 0.5
-    assert replay_of(without(played("partial", agent="rw:alpha=0.3,beta=50"), "chance")).equal_lanes is None
+    assert (by_regret.best == by_chances.best).all() and share_of_equal_lanes(by_regret) == 0.5
+    assert replay_of(without(played("partial", agent="rw:alpha=0.3,beta=50"), "chance")).best is None
 
 
 def test_one_step_ahead_draws_from_the_real_history_and_is_refitted_on_it():
@@ -167,7 +174,7 @@ def test_a_design_is_resized(n_subjects, n_trials):
 
 def test_public_logs(public):
     human = hb.read_log(public / "data" / "logs" / "partial-human.csv")
-    assert (replay_of(human).source, replay_of(human).equal_lanes.mean()) == ("observed", 0.5)
+    assert (replay_of(human).source, share_of_equal_lanes(replay_of(human))) == ("observed", 0.5)
     assert (replay_of(without(human.table), "partial").best == replay_of(human).best).all()
     reversals = hb.read_log(public / "data" / "lab" / "prl_multipleB_exampleData.txt")
     assert "change over time" in replay_of(reversals).description

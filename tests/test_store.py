@@ -1,4 +1,5 @@
 import json
+import pickle
 import shutil
 import subprocess
 import sys
@@ -12,6 +13,7 @@ from hypothesis import strategies as st
 
 import hbelief as hb
 from hbelief import fitting
+from hbelief.behaviour import of_fit
 from hbelief.files import quote_formulas, unquote_formulas
 from tests.conftest import PEARCE_HALL
 from tests.studies import PAIR
@@ -26,16 +28,17 @@ def folder(saved, tmp_path):
 
 @pytest.fixture
 def fitted(monkeypatch):
-    """The (learner, method) fits that were really computed."""
+    """The fits, predictive checks and regressions that were really computed."""
     calls = []
-    for method in ("map", "posterior"):
-        real = getattr(fitting, f"fit_{method}")
 
-        def recorded(log, likelihood, *rest, real=real, method=method):
-            calls.append((likelihood.learner.name, method))
-            return real(log, likelihood, *rest)
+    def record(module, name, label):
+        real = getattr(module, name)
+        monkeypatch.setattr(module, name, lambda *given: (calls.append(label(given[1])), real(*given))[1])
 
-        monkeypatch.setattr(fitting, f"fit_{method}", recorded)
+    record(fitting, "fit_map", lambda likelihood: (likelihood.learner.name, "map"))
+    record(fitting, "fit_posterior", lambda likelihood: (likelihood.learner.name, "posterior"))
+    record(of_fit, "check_predictions", lambda learner: (learner.name, "predictions"))
+    record(of_fit, "regress", lambda seed: ("", "regressions"))
     return calls
 
 
@@ -60,19 +63,42 @@ def test_loading_gives_the_same_result_and_report(result, folder):
     loaded = hb.load(folder)
     for name in TABLES:
         pd.testing.assert_frame_equal(getattr(loaded, name), getattr(result, name))
+    for name, tree in result.posterior.items():
+        assert tree.equals(loaded.posterior[name]) and loaded.posterior[name].posterior["z"].dtype == float
+        assert (folder / f"{name}.nc").stat().st_size < 0.8 * tree.nbytes
     pd.testing.assert_frame_equal(loaded.log.table, result.log.table)
     assert loaded.report(folder / "again.html").read_bytes() == (folder / "report.html").read_bytes()
 
 
 def test_save_and_a_rerun_fit_nothing(optimists, result, tmp_path, fitted):
-    hb.fit(optimists.sample(frac=1, random_state=0), PAIR, out=result.save(tmp_path), progress=False)
-    assert fitted == []
+    again = hb.fit(optimists.sample(frac=1, random_state=0), PAIR, out=result.save(tmp_path), progress=False)
+    assert fitted == [] and list(again.behaviour) == list(result.behaviour)
+    for name, table in again.behaviour.items():
+        pd.testing.assert_frame_equal(table, result.behaviour[name], check_exact=True)
+
+
+def test_without_a_folder_behaviour_is_checked_only_once_it_is_wanted(optimists, fitted):
+    result = hb.fit(optimists, "rw", method="map", progress=False)
+    assert repr(result) and fitted == [("rw", "map")]
+    assert len(pickle.loads(pickle.dumps(result)).behaviour["predictions"]) == len(result.behaviour["predictions"]) > 0
+    assert fitted == [("rw", "map"), ("rw", "predictions")]
+
+
+def test_predictions_are_made_again_when_what_they_depend_on_changes(optimists, tmp_path, fitted):
+    with_regret = optimists.assign(regret=0.4 * ((optimists["context"] == "x") & (optimists["choice"] == "A")))
+    runs = [(optimists, 0), (optimists, 1), (with_regret, 1)]
+    for frame, seed in runs:
+        hb.fit(frame, "rw", method="map", seed=seed, out=tmp_path, progress=False)
+    assert fitted == [("rw", "map"), *[("rw", "predictions")] * len(runs)]
 
 
 def test_a_rerun_fits_only_what_is_new_or_lost(optimists, folder, fitted):
     (folder / "parts" / "rw.map.parquet").write_text("cut short")
     hb.fit(optimists, ["rw", "asymmetric", PEARCE_HALL], out=folder, progress=False)
-    assert fitted == [("rw", "map"), ("pearce-hall", "map"), ("pearce-hall", "posterior")]
+    assert fitted == [
+        ("rw", "map"), ("pearce-hall", "map"), ("pearce-hall", "posterior"), ("rw", "predictions"),
+        ("pearce-hall", "predictions"),
+    ]  # fmt: skip
 
 
 @pytest.mark.parametrize(
@@ -96,7 +122,7 @@ def test_other_results_are_never_overwritten_unasked(optimists, folder, change, 
 def test_overwriting_leaves_nothing_stale_and_spares_other_files(optimists, folder, fitted):
     (folder / "notes.txt").write_text("mine")
     hb.fit(optimists, "rw", method="map", out=folder, overwrite=True, progress=False)
-    assert fitted == []
+    assert fitted == [("rw", "predictions")]
     assert not list(folder.glob("*.nc")) and not (folder / "posterior.csv").exists()
     assert (folder / "notes.txt").read_text() == "mine"
     assert hb.load(folder).comparison["learner"].tolist() == ["rw"]
@@ -137,7 +163,7 @@ def test_a_kill_loses_no_finished_fit(optimists, result, tmp_path, fitted):
     partial = hb.load(out)
     assert partial.comparison["learner"].tolist() == ["rw"] and "cut short" in partial.notes[-1]
     resumed = hb.fit(optimists, PAIR, out=out, progress=False)
-    assert {learner for learner, _ in fitted} == {"asymmetric"}
+    assert {learner for learner, part in fitted if part in ("map", "posterior")} == {"asymmetric"}
     pd.testing.assert_frame_equal(resumed.comparison, result.comparison, check_exact=True)
 
 

@@ -104,7 +104,5 @@ class AnthropicAgent(ServiceAgent):
             if result.type == "succeeded":
                 yield entry.custom_id, self._read(situation, self.template.render(situation), result.message)
             else:
-                yield (
-                    entry.custom_id,
-                    self.hide_key(result.error.error.message if result.type == "errored" else result.type),
-                )
+                reason = result.error.error.message if result.type == "errored" else result.type
+                yield entry.custom_id, self.hide_key(reason)

@@ -2,13 +2,12 @@
 
 from abc import abstractmethod
 from collections import defaultdict
-from collections.abc import Sequence
 from itertools import batched
 from typing import Any
 
 import numpy as np
 
-from hbelief.agents.contract import Simulation
+from hbelief.agents.contract import Generators, Simulation
 from hbelief.arrays import Integers
 from hbelief.metarl.episodes import Episodes
 from hbelief.metarl.structure import Structure
@@ -23,9 +22,7 @@ class BlockwiseAgent(Simulation):
     def play_blocks(self, task: Task, structure: Structure, episodes: Episodes) -> Integers:
         """The option taken, by block and trial."""
 
-    def play(
-        self, task: Task, schedules: Schedules, rngs: Sequence[np.random.Generator]
-    ) -> tuple[Integers, dict[str, Any]]:
+    def play(self, task: Task, schedules: Schedules, rngs: Generators) -> tuple[Integers, dict[str, Any]]:
         self.check(task)
         blocks = [block for own in schedules for block in own]
         starts = np.cumsum([0, *map(len, blocks)])

@@ -11,6 +11,9 @@ from hbelief.arrays import Integers
 from hbelief.tasks.schedule import Schedules
 from hbelief.tasks.task import Task
 
+type Generators = Sequence[np.random.Generator]
+"""One for each subject."""
+
 
 @dataclass(frozen=True)
 class Rules:
@@ -96,7 +99,5 @@ class Simulation(ABC):
         """Refuse a task that this agent cannot play."""
 
     @abstractmethod
-    def play(
-        self, task: Task, schedules: Schedules, rngs: Sequence[np.random.Generator]
-    ) -> tuple[Integers, dict[str, Any]]:
+    def play(self, task: Task, schedules: Schedules, rngs: Generators) -> tuple[Integers, dict[str, Any]]:
         """The option on every trial, subject after subject, and columns of one value for each subject."""

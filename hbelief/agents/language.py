@@ -22,8 +22,6 @@ class ModelOptions:
     max_tokens: int | None = None
     attempts: int = 3
     timeout: float = 120.0
-    retries: int = 6
-    """Of a failed request, by the SDK."""
 
     def __post_init__(self) -> None:
         if self.temperature is not None and not (isfinite(self.temperature) and self.temperature >= 0):

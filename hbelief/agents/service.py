@@ -15,6 +15,8 @@ from hbelief.errors import InputError, ServiceError
 from hbelief.extras import import_extra
 
 MAX_TOKENS = 2048
+RETRIES = 6
+"""Of a failed request, by the SDK."""
 _LOOPBACK = {"localhost", "127.0.0.1", "::1"}
 _NO_KEY = "no-key"
 
@@ -46,7 +48,7 @@ class ServiceAgent(LanguageAgent):
         self._key = self._find_key()
         # The SDK retries 408, 409, 429, 5xx and time-outs, and obeys Retry-After.
         self.client = getattr(self.sdk, self.client_name)(
-            api_key=self._key, base_url=self._url, max_retries=self.options.retries, timeout=self.options.timeout
+            api_key=self._key, base_url=self._url, max_retries=RETRIES, timeout=self.options.timeout
         )
 
     def _find_key(self) -> str:

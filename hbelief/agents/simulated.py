@@ -1,12 +1,11 @@
 """Agents that are simulated: any learner, and chance."""
 
-from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
 import numpy as np
 
-from hbelief.agents.contract import Simulation
+from hbelief.agents.contract import Generators, Simulation
 from hbelief.arrays import Integers
 from hbelief.engine.simulate import Schedule, simulate
 from hbelief.errors import InputError, listing
@@ -16,8 +15,6 @@ from hbelief.learners.step import step_of
 from hbelief.logs.lanes import NO_OPTION, count_within, padded
 from hbelief.tasks.schedule import Schedules
 from hbelief.tasks.task import Task
-
-type Generators = Sequence[np.random.Generator]
 
 
 class RandomAgent(Simulation):

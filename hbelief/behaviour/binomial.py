@@ -55,9 +55,8 @@ def fit_cells(model: Any, effects: Floats, seed: int) -> CellFit:
     raw = logit((counts.hits + 0.5) / (counts.n + 1))
     draws = _sample(counts, stand_in_at(counts, raw[None], np.ones(counts.contrasts.shape[1])), _PILOT, seed + 2**40)
     for attempt, run in enumerate(SAMPLING.attempts):
-        draws = _sample(
-            counts, stand_in_at(counts, draws.of_counts(counts), draws.spread.mean(axis=(0, 1))), run, seed + attempt
-        )
+        stand_in = stand_in_at(counts, draws.of_counts(counts), draws.spread.mean(axis=(0, 1)))
+        draws = _sample(counts, stand_in, run, seed + attempt)
         probability = _population_mean(draws.cell, np.sqrt(draws.spread**2 @ counts.coding.T**2))
         watched = np.concatenate([probability, probability @ effects, draws.spread], axis=2)
         convergence = Convergence(

@@ -56,10 +56,10 @@ def stand_in_at(counts: Counts, log_odds: Floats, spread: Floats) -> StandIn:
     """From the likelihood's mean slope and curvature over some (draw, count) log-odds, and typical spreads."""
     share = expit(log_odds)
     weight = counts.n * (share * (1 - share)).mean(axis=0) + 1e-9
-    guess = log_odds.mean(axis=0) + (counts.hits - counts.n * share.mean(axis=0)) / weight
+    peak = log_odds.mean(axis=0) + (counts.hits - counts.n * share.mean(axis=0)) / weight
     coding, place = counts.coding, (counts.subject, counts.cell)
     weights, pulls = np.zeros((2, counts.subject.max() + 1, len(coding)))
-    weights[place], pulls[place] = weight, weight * guess
+    weights[place], pulls[place] = weight, weight * peak
     coupling = weights[:, :, None] * coding
     precision = coding.T @ coupling
     # With the subjects' deviations integrated out, the cells' posterior under the stand-in is normal.
@@ -67,7 +67,7 @@ def stand_in_at(counts: Counts, log_odds: Floats, spread: Floats) -> StandIn:
     of_cells = np.diag(weights.sum(axis=0) + counts.cell_scale**-2) - np.einsum("scj,sdj->cd", absorbed, coupling)
     covariance = np.linalg.inv(of_cells)
     centre = covariance @ (pulls.sum(axis=0) - np.einsum("scj,sj->c", absorbed, pulls @ coding))
-    return StandIn(guess, weight, precision, centre, np.linalg.cholesky(covariance))
+    return StandIn(peak, weight, precision, centre, np.linalg.cholesky(covariance))
 
 
 _compiled = numba.njit(cache=True, nogil=True, error_model="numpy")
@@ -111,11 +111,11 @@ def log_density(position: Floats, counts: Counts, stand_in: StandIn) -> tuple[fl
     """Up to a constant; then its gradient, the cells' log-odds, and the (subject, contrast) deviations.
 
     A position holds standard scores for the cells, the logarithms of the spreads, and standard scores for each subject.
-    The last are taken against a normal guess at the posterior of the subject's deviations, given the rest. So the
+    The last are taken against the stand-in's posterior of the subject's deviations, given the rest. So the
     sampler meets no funnel, whether subjects have many trials or few.
     """
     cell, subject, contrasts, hits, n, cell_scale, spread_scale = counts
-    guess, weight, precision, cell_centre, cell_root = stand_in
+    peak, weight, precision, cell_centre, cell_root = stand_in
     n_subjects, size, _ = precision.shape
     n_cells, first_score = len(cell_centre), len(cell_centre) + size
     of_cell = cell_centre + (cell_root * position[:n_cells]).sum(axis=1)
@@ -132,7 +132,7 @@ def log_density(position: Floats, counts: Counts, stand_in: StandIn) -> tuple[fl
     pull, inverse = np.zeros(score.shape), _inverse_roots(precision, tightness)
     for row in range(len(n)):
         for j in range(size):
-            pull[subject[row], j] += weight[row] * contrasts[row, j] * (guess[row] - of_cell[cell[row]])
+            pull[subject[row], j] += weight[row] * contrasts[row, j] * (peak[row] - of_cell[cell[row]])
     centre = _times(inverse, _times(inverse, pull, False), True)
     deviation = centre + _times(inverse, score, True)
 

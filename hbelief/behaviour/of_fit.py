@@ -1,6 +1,8 @@
 """What a fit adds about behaviour itself: the model-free regressions, and each learner's predictive check."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import cached_property
+from hashlib import sha256
 
 import numpy as np
 import pandas as pd
@@ -9,34 +11,78 @@ from hbelief.arrays import Floats
 from hbelief.behaviour.predictive import MOST_REPLAYS, check_predictions
 from hbelief.behaviour.regressions import MAX_GROUPS_OF_ONE_SUBJECT, Regressions, regress
 from hbelief.design.design import Design
-from hbelief.engine.likelihood import Likelihood
 from hbelief.inference.analysis import Analysis
 from hbelief.inference.draws import draws_of, points_by_lane
 from hbelief.inference.hierarchy import Hierarchy
 from hbelief.learners.contract import Learner
 from hbelief.progress import Progress
-from hbelief.tasks.task import Task
+from hbelief.replay.replay import Replay
+
+_REGRESSION_TABLES = [f"regression_{name}" for name in Regressions._fields]
+
+
+class OnFirstUse(Mapping[str, pd.DataFrame]):
+    """Tables that only a report or a folder needs, and that can take longer than the fits."""
+
+    def __init__(self, make: Callable[[], dict[str, pd.DataFrame]]) -> None:
+        self._make = make
+
+    @cached_property
+    def _tables(self) -> dict[str, pd.DataFrame]:
+        return self._make()
+
+    def __getitem__(self, name: str) -> pd.DataFrame:
+        return self._tables[name]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._tables)
+
+    def __len__(self) -> int:
+        return len(self._tables)
+
+    def __reduce__(self) -> tuple[object, ...]:
+        # Learners hold functions, which could not be pickled.
+        return dict, (self._tables,)
 
 
 def behaviour_tables(
-    analysis: Analysis, likelihoods: Sequence[Likelihood], task: Task | None, progress: Progress
+    analysis: Analysis,
+    learners: Sequence[Learner],
+    replay: Replay,
+    saved: Mapping[str, pd.DataFrame],
+    progress: Progress,
 ) -> dict[str, pd.DataFrame]:
-    """`predictions` and, since they are sampled too, the regressions' tables where there are posteriors."""
-    log, seed, checks = analysis.log, analysis.settings.seed, []
-    with progress.bar("Predictive checks", len(likelihoods)) as done:
-        for each in likelihoods:
-            checks.append(check_predictions(log, each, _points(analysis, each.learner), task, seed))
+    """`predictions` and, since they are sampled too, the regressions' tables where there are posteriors.
+
+    What `saved` holds of them is not made again.
+    """
+    seed, checks = analysis.settings.seed, []
+    checked = dict(list(saved["predictions"].groupby("learner"))) if saved else {}
+    with progress.bar("Predictive checks", len(learners)) as done:
+        for each in learners:
+            if (check := checked.get(each.name)) is None:
+                check = check_predictions(replay, each, _points(analysis, each), seed)
+            checks.append(check)
             done(len(checks))
     tables = {"predictions": pd.concat(checks, ignore_index=True)}
     if analysis.posterior_fits:
-        regressions = regress(log, seed, progress, _groups(analysis.design), task)
-        tables |= {f"regression_{name}": table for name, table in regressions._asdict().items()}
+        regressions = _regressions_in(saved) or regress(replay, seed, progress, _groups(analysis.design))
+        tables |= dict(zip(_REGRESSION_TABLES, regressions, strict=True))
     return tables
 
 
+def replay_hash(replay: Replay) -> str:
+    """Of all that those tables take from a replay."""
+    best = b"" if replay.best is None else replay.best.tobytes()
+    return sha256(f"{replay.fingerprint} {replay.description}".encode() + best).hexdigest()
+
+
 def regressions_of(analysis: Analysis) -> Regressions | None:
-    tables = [analysis.behaviour.get(f"regression_{name}") for name in Regressions._fields]
-    return None if tables[0] is None else Regressions(*tables)
+    return _regressions_in(analysis.behaviour)
+
+
+def _regressions_in(tables: Mapping[str, pd.DataFrame]) -> Regressions | None:
+    return Regressions(*(tables[name] for name in _REGRESSION_TABLES)) if _REGRESSION_TABLES[0] in tables else None
 
 
 def _points(analysis: Analysis, learner: Learner) -> Floats:

@@ -8,11 +8,9 @@ import pandas as pd
 from hbelief.arrays import Floats
 from hbelief.behaviour.measures import Measure, Yardstick, at_random
 from hbelief.behaviour.tables import CELL, table_of
-from hbelief.engine.likelihood import Likelihood
 from hbelief.inference.draws import INTERVAL
-from hbelief.logs.log import ChoiceLog
-from hbelief.replay.replay import replay_of
-from hbelief.tasks.task import TaskLike
+from hbelief.learners.contract import Learner
+from hbelief.replay.replay import Replay
 
 MISS_IN_SD = 3
 """A learner is checked on some twenty cells, and by chance one of those would lie outside its 95% interval."""
@@ -28,27 +26,25 @@ _COLUMNS = {
 }  # fmt: skip
 
 
-def check_predictions(
-    log: ChoiceLog, likelihood: Likelihood, draws: Floats, task: TaskLike | None = None, seed: int = 0
-) -> pd.DataFrame:
+def check_predictions(replay: Replay, learner: Learner, draws: Floats, seed: int = 0) -> pd.DataFrame:
     """One row for each cell of each measure: the subjects' share of choices, and the learner's with its 95% interval.
 
     `draws` is (draw, parameter, lane), on the scale that the learner sees; a MAP fit has one draw. `source` and
     `description` say how the learner got its outcomes. Under one seed, all learners meet the same luck.
     """
-    lanes, design = log.lanes, replay_of(log, task)
-    yardstick = Yardstick.of(lanes, design.best)
+    lanes = replay.log.lanes
+    yardstick = Yardstick.of(lanes, replay.best)
     observed = yardstick.measures(lanes)
     n_replays = int(np.clip(_TRIALS_REPLAYED // len(lanes.scored), FEWEST_REPLAYS, MOST_REPLAYS))
     shares: dict[str, list[Floats]] = {name: [] for name in observed}
-    for replay in design.play(likelihood.learner, draws[np.arange(n_replays) * len(draws) // n_replays], seed):
-        for name, measure in (yardstick.measures(replay) if design.plays_freely else observed).items():
-            shares[name].append(_share(measure, replay.chosen))
+    for played in replay.play(learner, draws[np.arange(n_replays) * len(draws) // n_replays], seed):
+        for name, measure in (yardstick.measures(played) if replay.plays_freely else observed).items():
+            shares[name].append(_share(measure, played.chosen))
 
-    how = {"n_draws": len(draws), "n_replays": n_replays, "source": design.source, "description": design.description}
+    how = {"n_draws": len(draws), "n_replays": n_replays, "source": replay.source, "description": replay.description}
     rows = []
     for name, measure in observed.items():
-        about = {"learner": likelihood.learner.name, "measure": name, "best_known": name in yardstick.best}
+        about = {"learner": learner.name, "measure": name, "best_known": name in yardstick.best}
         cells = measure.cells.assign(
             n_choices=measure.n_choices,
             chance=_share(measure, at_random(lanes)),

@@ -15,11 +15,9 @@ from hbelief.errors import InputError, counted
 from hbelief.inference.draws import INTERVAL
 from hbelief.inference.ranking import MIN_SUBJECTS
 from hbelief.logs.lanes import Lanes
-from hbelief.logs.log import ChoiceLog
 from hbelief.progress import SILENT, Progress
-from hbelief.replay.replay import replay_of
+from hbelief.replay.replay import Replay
 from hbelief.seeds import seed_for
-from hbelief.tasks.task import TaskLike
 
 MIN_CHOICES = 10
 """In one cell, over all subjects."""
@@ -53,27 +51,21 @@ class Regressions(NamedTuple):
 type _Rows = list[dict[str, Any]]
 
 
-def regress(
-    log: ChoiceLog,
-    seed: int = 0,
-    progress: Progress = SILENT,
-    groups: pd.Series | None = None,
-    task: TaskLike | None = None,
-) -> Regressions:
+def regress(replay: Replay, seed: int = 0, progress: Progress = SILENT, groups: pd.Series | None = None) -> Regressions:
     """Regress staying on the last trial's outcomes and agency, and choosing the best option on time.
 
     Args:
+        replay: Has the log, and says which options were best.
         groups: A label for each lane, named after the predictor. The first level, by the order of its categories or
             else sorted, is the one that others are compared with. Lanes with no label are left out.
-        task: Says which options were best, where the log does not.
     """
-    lanes = log.lanes
+    lanes = replay.log.lanes
     levels, notes = _levels(lanes, groups)
     if lanes.n_subjects > MAX_SUBJECTS:
         drawn = np.random.default_rng(seed).choice(lanes.n_subjects, MAX_SUBJECTS, replace=False)
         levels[~np.isin(lanes.subject, drawn)] = np.nan
         notes.append(f"It uses {MAX_SUBJECTS} of the {lanes.n_subjects:,} subjects, drawn at random.")
-    yardstick = Yardstick.of(lanes, replay_of(log, task).best)
+    yardstick = Yardstick.of(lanes, replay.best)
     measures = yardstick.measures(lanes)
     predictor = str(groups.name or "group") if groups is not None and list(levels.categories) != [""] else ""
     cells, effects, fits = [], [], []
@@ -83,7 +75,8 @@ def regress(
         cells += [{"measure": name} | each for each in own_cells]
         effects += [{"measure": name} | each for each in own_effects]
         about = {"measure": name, "predictor": predictor, "best_known": name in yardstick.best}
-        fits.append(about | fit | {"note": " ".join(filter(None, [fit["note"], *notes * fit["fitted"]]))})
+        own_notes = [fit["note"], *(notes if fit["fitted"] else [])]
+        fits.append(about | fit | {"note": " ".join(filter(None, own_notes))})
     return Regressions(table_of(cells, _CELLS), table_of(effects, _EFFECTS), table_of(fits, _FITS))
 
 

@@ -10,7 +10,6 @@ import xarray as xr
 from scipy import special, stats
 
 from hbelief.arrays import Floats
-from hbelief.design.building import design_of
 from hbelief.design.design import Design
 from hbelief.inference.effects import effects_table
 from hbelief.inference.map import MapFit
@@ -35,6 +34,7 @@ def standard_error_of_sum(by_subject: pd.Series) -> float:
 @dataclass(frozen=True, eq=False, repr=False)
 class Analysis:
     log: ChoiceLog
+    design: Design
     settings: Settings
     learners: Sequence[LearnerRecord]
     map_fits: Mapping[str, MapFit]
@@ -44,15 +44,13 @@ class Analysis:
     packages: Mapping[str, str]
     behaviour: Mapping[str, pd.DataFrame] = field(default_factory=dict)
     """The tables of the predictive checks and the model-free regressions."""
+    replay_hash: str = ""
+    """Of the outcomes and best options that those tables were made with."""
 
     @property
     def notes(self) -> list[str]:
         """Everything that was left out, changed or found odd."""
-        return [*self.log.reading.notes, *self.fit_notes]
-
-    @cached_property
-    def design(self) -> Design:
-        return design_of(self.log, self.settings.formulas, self.settings.share_predictors, self.settings.correlated)
+        return [*self.log.reading.notes, *self.design.notes, *self.fit_notes]
 
     @property
     def posterior(self) -> dict[str, xr.DataTree]:

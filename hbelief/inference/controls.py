@@ -1,15 +1,18 @@
 """Rival explanations of an asymmetry, and the learners that control for them."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
+from hbelief.arrays import Floats
 from hbelief.engine.likelihood import Likelihood
 from hbelief.inference.coordinates import targets_of
-from hbelief.inference.map import bic_of, optima
-from hbelief.inference.priors import Priors, default_priors, resolve_priors
+from hbelief.inference.map import bic_of
 from hbelief.learners.add_ons import with_add_ons
 from hbelief.learners.builtin import BUILT_IN
 from hbelief.learners.contract import Learner
 from hbelief.logs.log import ChoiceLog
+
+type OptimumOf = Callable[[Likelihood], Floats]
+"""Each subject's MAP estimates, (parameter, subject)."""
 
 SYMMETRIC = "rw"
 EXPLANATIONS = {
@@ -38,27 +41,25 @@ def controls_of(learner: Learner, log: ChoiceLog) -> list[Learner]:
 
 
 def default_controls(
-    log: ChoiceLog, likelihoods: Sequence[Likelihood], targets: Sequence[str], priors: Priors
+    log: ChoiceLog, likelihoods: Sequence[Likelihood], targets: Sequence[str], optimum_of: OptimumOf
 ) -> list[Learner]:
     """Those of the leading learner and, for a formula about a parameter that it lacks, of the best that has it."""
     controls: list[Learner] = []
     for target in (None, *targets):
         if not any(target in targets_of(each) for each in controls):
             having = [each for each in likelihoods if target in (None, *targets_of(each.learner))]
-            if leader := leading_learner(log, having, priors):
+            if leader := leading_learner(having, optimum_of):
                 controls += controls_of(BUILT_IN[leader.name], log)
     return list(dict.fromkeys(controls))
 
 
-def leading_learner(log: ChoiceLog, likelihoods: Sequence[Likelihood], priors: Priors) -> Learner | None:
+def leading_learner(likelihoods: Sequence[Likelihood], optimum_of: OptimumOf) -> Learner | None:
     """Of those with an asymmetry, the one with the lowest BIC over all subjects."""
     candidates = [each for each in likelihoods if each.learner.contrasts]
     if len(candidates) < 2:
         return candidates[0].learner if candidates else None
 
     def total_bic(likelihood: Likelihood) -> float:
-        own = {name: text for name, text in priors.items() if name in default_priors(likelihood.learner)}
-        best = optima(likelihood, resolve_priors([likelihood.learner], own)[0], log.span)
-        return float(bic_of(likelihood, likelihood.value(best[None])[0]).sum())
+        return float(bic_of(likelihood, likelihood.value(optimum_of(likelihood)[None])[0]).sum())
 
     return min(candidates, key=total_bic).learner

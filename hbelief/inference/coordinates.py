@@ -81,16 +81,15 @@ def directions_of(term: Term, learner: Learner, design: Design) -> list[Coordina
 
 
 def notes_on_unused(learner: Learner, design: Design) -> list[str]:
-    return [
-        f"{term} has no effect on {in_prose(left)} of {learner.name}: the log never uses "
-        f"{'it' if len(left) == 1 else 'them'} at some level of that predictor."
-        for term in design.fixed_terms
-        if (
-            left := [
-                e.name for e in _wanted_directions(term, learner, design) if not _is_estimable(term, e, learner, design)
-            ]
-        )
-    ]
+    notes = []
+    for term in design.fixed_terms:
+        wanted = _wanted_directions(term, learner, design)
+        if left := [each.name for each in wanted if not _is_estimable(term, each, learner, design)]:
+            notes.append(
+                f"{term} has no effect on {in_prose(left)} of {learner.name}: the log never uses "
+                f"{'it' if len(left) == 1 else 'them'} at some level of that predictor."
+            )
+    return notes
 
 
 @lru_cache(maxsize=32)

@@ -58,11 +58,7 @@ def with_quantities(posterior: xr.Dataset, hierarchy: Hierarchy, span: float) ->
     """Add the model's deterministic variables: population means, effects, and each subject's parameters."""
     draws, shape = draws_of(posterior, hierarchy), (posterior.sizes["chain"], posterior.sizes["draw"])
     overall = in_batches(hierarchy, draws, lambda some: reported.overall(hierarchy, some.population, span))
-    subjects = in_batches(hierarchy, draws, lambda some: hierarchy.of_subjects(some.points(hierarchy), span))
-    added = {name: (("chain", "draw"), values.reshape(shape)) for name, values in overall.items()} | {
-        f"{name}_subject": (("chain", "draw", "subject"), values.reshape(*shape, -1))
-        for name, values in subjects.items()
-    }
+    added = {name: (("chain", "draw"), values.reshape(shape)) for name, values in overall.items()}
     # These names hold users' labels, which a NetCDF variable's name could not.
     effects = in_batches(hierarchy, draws, lambda some: reported.effects(hierarchy, some.population, span))
     if effects := effects | reported.correlations(hierarchy, draws.population):
@@ -70,7 +66,26 @@ def with_quantities(posterior: xr.Dataset, hierarchy: Hierarchy, span: float) ->
         posterior = posterior.assign_coords(quantity=list(effects)).assign(
             effect=(("chain", "draw", "quantity"), stacked)
         )
-    return posterior.assign(added)
+    return _with_subjects(posterior.assign(added), hierarchy, span)
+
+
+def _with_subjects(posterior: xr.Dataset, hierarchy: Hierarchy, span: float) -> xr.Dataset:
+    dims, draws = ("chain", "draw", "subject"), draws_of(posterior, hierarchy)
+    shape = [posterior.sizes[each] for each in dims]
+    found = in_batches(hierarchy, draws, lambda some: hierarchy.of_subjects(some.points(hierarchy), span))
+    return posterior.assign({f"{name}_subject": (dims, values.reshape(shape)) for name, values in found.items()})
+
+
+def compacted(posterior: xr.Dataset, hierarchy: Hierarchy, span: float) -> xr.Dataset:
+    """With subjects' draws, which are nearly all of it, rounded to seven digits and marked to be saved as such."""
+
+    def rounded(draws: xr.DataArray) -> xr.DataArray:
+        single = draws.astype(np.float32).astype(np.float64)
+        single.encoding["dtype"] = np.float32
+        return single
+
+    posterior = _with_subjects(posterior.assign(z=rounded(posterior["z"])), hierarchy, span)
+    return posterior.assign({name: rounded(each) for name, each in posterior.items() if "subject" in each.dims})
 
 
 def points_by_lane(hierarchy: Hierarchy, draws: Draws, most: int) -> Floats:

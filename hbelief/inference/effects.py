@@ -8,6 +8,7 @@ import pandas as pd
 from hbelief.design.design import Design
 from hbelief.inference.draws import sign_of
 from hbelief.inference.map import MapFit
+from hbelief.inference.population import subject_quantity
 from hbelief.inference.posterior import PosteriorFit
 
 COLUMNS = [
@@ -22,11 +23,6 @@ REASONS = {
 }
 _MANY_AT_BOUND = 0.2
 _LOW_RELIABILITY = 0.5
-
-
-def subject_quantity(effect: str) -> str:
-    """`asymmetry_logit:group[b]` is an effect on `asymmetry`."""
-    return effect.partition(":")[0].removesuffix("_link").removesuffix("_logit")
 
 
 def effects_table(

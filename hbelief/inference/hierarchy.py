@@ -122,7 +122,8 @@ class Hierarchy:
             return found
 
         def scalars(kind: str) -> list[Variable]:
-            return [Variable(*[f"{each.direction.name}_{kind}"] * 2) for each in self._intercepts]
+            names = [f"{each.direction.name}_{kind}" for each in self._intercepts]
+            return [Variable(name, prior=name) for name in names]
 
         # Independent betas on the partial correlations make an LKJ prior (Lewandowski et al. 2009).
         shapes = [LKJ_ETA + (size - 2 - column) / 2 for column in range(size - 1)] if self.design.correlated else []

@@ -127,10 +127,16 @@ def optima(
 
 
 def fit_map(
-    log: ChoiceLog, likelihood: Likelihood, priors: Priors, progress: Progress = SILENT, design: Design | None = None
+    log: ChoiceLog,
+    likelihood: Likelihood,
+    priors: Priors,
+    progress: Progress = SILENT,
+    design: Design | None = None,
+    optimum: Floats | None = None,
 ) -> MapFit:
-    learner, lanes = likelihood.learner, log.lanes
-    natural, effects = optima(likelihood, priors, log.span, progress)[None], pd.DataFrame(columns=COLUMNS)
+    """`optimum` is what `optima` gives, if it is at hand."""
+    learner, lanes, effects = likelihood.learner, log.lanes, pd.DataFrame(columns=COLUMNS)
+    natural = (optima(likelihood, priors, log.span, progress) if optimum is None else optimum)[None]
     if design and design.fixed_terms and learner.parameters:
         split = likelihood.regrouped(design.conditions.of_lane)
         of_conditions = (

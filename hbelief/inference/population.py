@@ -67,6 +67,11 @@ def effect_names(hierarchy: Hierarchy) -> dict[str, list[str]]:
     return names
 
 
+def subject_quantity(effect: str) -> str:
+    """`asymmetry_logit:group[b]` is an effect on `asymmetry`."""
+    return effect.partition(":")[0].removesuffix("_link").removesuffix("_logit")
+
+
 def effects(hierarchy: Hierarchy, population: Population, span: float) -> dict[str, Values]:
     """Differences between population means, named like `asymmetry:group[patient]`."""
     found: dict[str, Values] = {}

@@ -15,7 +15,7 @@ from hbelief.engine.latents import latents
 from hbelief.engine.likelihood import Likelihood
 from hbelief.errors import InputError
 from hbelief.inference.convergence import Convergence, check_convergence
-from hbelief.inference.draws import INTERVAL, draws_of, points_by_lane, summarise_margins, with_quantities
+from hbelief.inference.draws import INTERVAL, compacted, draws_of, points_by_lane, summarise_margins, with_quantities
 from hbelief.inference.priors import Priors
 from hbelief.inference.sampler import Run, Sampler
 from hbelief.inference.sensitivity import log_prior, sensitivity
@@ -149,6 +149,7 @@ def fit_posterior(
     tree["sensitivity"] = sensitivity(tree)
     if margins := summarise_margins(hierarchy, draws, log.span):
         tree["margins"] = margins
+    tree["posterior"] = compacted(posterior, hierarchy, log.span)
     by_lane = likelihood.regrouped(np.arange(len(log.lanes.length)))
     return PosteriorFit(tree, latents(log, by_lane, points_by_lane(hierarchy, draws, LATENT_DRAWS)))
 

@@ -97,6 +97,16 @@ def resolve_priors(learners: Sequence[Learner], replaced: Priors | None) -> list
     return resolved
 
 
+def priors_of(learner: Learner, replaced: Priors | None) -> dict[str, str]:
+    """One learner's, passing over the replacements that are meant for others."""
+    own = default_priors(learner)
+    return resolve_priors([learner], {name: text for name, text in (replaced or {}).items() if name in own})[0]
+
+
+def priors_for(method: str, priors: Priors) -> dict[str, str]:
+    return {name: text for name, text in priors.items() if name.endswith("_map") == (method == "map")}
+
+
 @cache
 def _check(name: str, text: str, map_support: Support | None) -> None:
     prior = parse_prior(text)

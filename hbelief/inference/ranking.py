@@ -26,35 +26,34 @@ def _too_few(analysis: Analysis) -> str | None:
     return None
 
 
+def leader_by_bic(comparison: pd.DataFrame) -> pd.Series:
+    """The row of the most frequent learner if there clearly is one, and else of the most probable on average."""
+    return comparison.loc[comparison["pxp" if comparison["pxp"].max() >= MIN_PXP else "mean_pp"].idxmax()]
+
+
+def is_clear(lead: pd.Series) -> bool:
+    """Whether one learner is clearly ahead of another, from each subject's difference in elpd."""
+    return bool(lead.sum() > MIN_LEAD_IN_DSE * standard_error_of_sum(lead))
+
+
+def _lead(analysis: Analysis, learner: str, other: str) -> pd.Series:
+    return analysis.posterior_fits[learner].loo["elpd"] - analysis.posterior_fits[other].loo["elpd"]
+
+
 def rank_by_bic(analysis: Analysis) -> Ranking:
-    comparison = analysis.comparison
-    best = comparison.loc[comparison["pxp" if comparison["pxp"].max() >= MIN_PXP else "mean_pp"].idxmax()]
+    best = leader_by_bic(analysis.comparison)
     evidence = f"mean posterior probability {best['mean_pp']:.2f}, protected exceedance probability {best['pxp']:.2f}"
+    leader = best["learner"]
     doubt = _too_few(analysis) or (None if best["pxp"] >= MIN_PXP else f"a winner needs {MIN_PXP}")
     if doubt:
-        return Ranking(
-            best["learner"],
-            False,
-            evidence,
-            f"BIC names no winner: {best['learner']} leads ({evidence}), but {doubt}.",
-        )
-    return Ranking(
-        best["learner"],
-        True,
-        evidence,
-        f"By BIC, {best['learner']} is the most frequent learner ({evidence}).",
-    )
-
-
-def _close_to_best(comparison: pd.DataFrame) -> pd.DataFrame:
-    others = comparison.iloc[1:]
-    return others[~(-others["elpd_diff"] > MIN_LEAD_IN_DSE * others["dse"])]
+        return Ranking(leader, False, evidence, f"BIC names no winner: {leader} leads ({evidence}), but {doubt}.")
+    return Ranking(leader, True, evidence, f"By BIC, {leader} is the most frequent learner ({evidence}).")
 
 
 def rank_by_loo(analysis: Analysis) -> Ranking:
-    comparison = analysis.comparison
-    close = _close_to_best(comparison)
-    leader, rival = comparison["learner"].iloc[0], close.iloc[0] if len(close) else comparison.iloc[1]
+    leader, others = analysis.comparison["learner"].iloc[0], analysis.comparison.iloc[1:]
+    close = others[[not is_clear(_lead(analysis, leader, name)) for name in others["learner"]]]
+    rival = (close if len(close) else others).iloc[0]
     lead = f"ahead of {rival['learner']} by {abs(rival['elpd_diff']):.1f} elpd"
     if len(analysis.log.subjects) > 1:
         lead += f" (standard error {rival['dse']:.1f})"
@@ -73,9 +72,8 @@ def close_or_above(learner: str, analysis: Analysis, winner: str | None) -> tupl
     """The learners that rank below this one but not clearly, and those that rank above it."""
     ranked = list(analysis.comparison["learner"])
     above, below = ranked[: ranked.index(learner)], ranked[ranked.index(learner) + 1 :]
-    if fits := analysis.posterior_fits:
-        leads = {name: fits[learner].loo["elpd"] - fits[name].loo["elpd"] for name in below}
-        close = [name for name, lead in leads.items() if lead.sum() <= MIN_LEAD_IN_DSE * standard_error_of_sum(lead)]
+    if analysis.posterior_fits:
+        close = [name for name in below if not is_clear(_lead(analysis, learner, name))]
     else:
         shares = analysis.comparison.set_index("learner")["mean_pp"]
         close = [name for name in below if winner != learner and shares[name] > shares[learner] / 2]

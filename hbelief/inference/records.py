@@ -8,10 +8,12 @@ from hbelief.engine.likelihood import Engine, Likelihood
 from hbelief.errors import InputError
 from hbelief.inference.coordinates import level_name
 from hbelief.inference.posterior import Sampling
-from hbelief.inference.priors import Priors
+from hbelief.inference.priors import Priors, priors_for
 from hbelief.learners.add_ons import parameters_added_by
 from hbelief.learners.builtin import BUILT_IN
+from hbelief.learners.contract import Learner
 from hbelief.learners.contrast import Contrast
+from hbelief.learners.step import step_of
 from hbelief.seeds import check_seed
 
 type Method = Literal["map", "posterior", "both"]
@@ -40,6 +42,11 @@ class Settings:
         return ["map", "posterior"] if self.method == "both" else [self.method]
 
 
+def definition_of(learner: Learner) -> str:
+    """A fingerprint of its expressions and of its parameters' supports and units."""
+    return f"{step_of(learner).fingerprint} {[(each.support, each.per_outcome) for each in learner.parameters]}"
+
+
 @dataclass(frozen=True)
 class LearnerRecord:
     name: str
@@ -55,13 +62,12 @@ class LearnerRecord:
     priors: Priors
     engine: Engine
     fingerprint: str
-    """Of its expressions and its parameters' supports and units."""
+    """From `definition_of`."""
 
     @classmethod
     def of(cls, likelihood: Likelihood, priors: Priors) -> Self:
         learner = likelihood.learner
         base, added = learner.base or learner, parameters_added_by(learner.add_ons)
-        kinds = [(each.support, each.per_outcome) for each in learner.parameters]
         return cls(
             name=learner.name,
             description=learner.description,
@@ -73,16 +79,17 @@ class LearnerRecord:
             contrasts=list(learner.contrasts),
             priors=priors,
             engine=likelihood.engine,
-            fingerprint=f"{likelihood.step.fingerprint} {kinds}",
+            fingerprint=definition_of(learner),
         )
 
     @property
     def quantities(self) -> list[str]:
         """What is reported of the population."""
-        return [
-            *self.parameters,
-            *(name for each in self.contrasts for name in (each.name, f"{each.name}_logit")),
-        ]
+        return [*self.parameters, *(name for each in self.contrasts for name in (each.name, f"{each.name}_logit"))]
+
+    def describes(self, learner: Learner) -> bool:
+        """Whether the learner is defined as it was for this fit."""
+        return list(self.parameters) == learner.parameter_names and self.fingerprint == definition_of(learner)
 
     def named_by(self, target: str) -> list[str]:
         """The quantities that a formula's left side stands for."""
@@ -91,4 +98,4 @@ class LearnerRecord:
         return [rate for each in self.contrasts if level_name(each) == target for rate in (each.first, each.second)]
 
     def priors_for(self, method: str) -> dict[str, str]:
-        return {name: text for name, text in self.priors.items() if name.endswith("_map") == (method == "map")}
+        return priors_for(method, self.priors)

@@ -72,7 +72,8 @@ class Sampler:
         self._priors: list[CompiledPrior] = []
         if likelihood.engine == "kernel":
             compiled = [compile_prior(prior_text(each, priors)) for each in variables for _ in range(each.size)]
-            self._priors = [each for each in compiled if each and all(compiled)]
+            if all(compiled):
+                self._priors = list(filter(None, compiled))
         if not self._priors:
             # With fast math, fresh and cached code round differently, and one seed would give two results.
             with pytensor.config.change_flags(numba__fastmath=False):
@@ -109,11 +110,9 @@ class Sampler:
         centre = np.concatenate([[each.centre for each in self._priors], np.zeros(np.prod(shape))])
         reach = np.ones_like(centre)
         if guide:
+            stand_ins = fit_stand_ins(hierarchy, self.likelihood, guide, included)
+            n_coefficients = len(stand_ins[1].pull)
             # Chains must start further apart than the posterior is wide, or R-hat could not tell.
-            stand_ins, n_coefficients = (
-                fit_stand_ins(hierarchy, self.likelihood, guide, included),
-                len(stand_ins[1].pull),
-            )
             centre[:n_coefficients], reach[:n_coefficients] = 0, 3
         data = DensityData(hierarchy, self.likelihood, self._priors, included, stand_ins)
         shapes = {each.name: () if each.labels is None else (each.size,) for each in hierarchy.variables} | {"z": shape}
@@ -154,10 +153,9 @@ class Sampler:
         statistics = trace.sample_stats.to_dataset()[_STATISTICS]
         # Thinning must not hide a divergence.
         diverging = statistics["diverging"].to_numpy().reshape(run.chains, run.draws, run.thin).any(axis=2)
+        free = [*(each.name for each in self.hierarchy.variables), "z"]
         groups = {
-            "posterior": trace.posterior.to_dataset()[[*(each.name for each in self.hierarchy.variables), "z"]].isel(
-                kept
-            ),
+            "posterior": trace.posterior.to_dataset()[free].isel(kept),
             "sample_stats": statistics.isel(kept).assign(diverging=(("chain", "draw"), diverging)),
         }
         numbered = {"draw": np.arange(run.draws)}

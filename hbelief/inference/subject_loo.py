@@ -54,7 +54,7 @@ def integrated(sampler: Sampler, subject: int, fitted: Draws, population: Draws,
     )
 
 
-def exact_elpd(sampler: Sampler, subject: int, fitted: Draws, run: Run, seed: int) -> tuple[float, bool]:
+def _exact_elpd(sampler: Sampler, subject: int, fitted: Draws, run: Run, seed: int) -> tuple[float, bool]:
     """The subject's log predictive density from a fit to everyone else, and whether that fit's chains agreed."""
     # The whole fit guides the refit, which therefore needs less tuning, and only a mean is wanted of it.
     run = replace(run, tune=min(run.tune, _REFIT_TUNE), thin=min(run.thin, 2))
@@ -65,7 +65,7 @@ def exact_elpd(sampler: Sampler, subject: int, fitted: Draws, run: Run, seed: in
     return float(logsumexp(values, b=1 / len(values))), check_convergence(tree).r_hat <= _REFIT_R_HAT
 
 
-def for_each_subject[T](work: Callable[[int], T], n_subjects: int, done: Callable[[int], None]) -> list[T]:
+def _for_each_subject[T](work: Callable[[int], T], n_subjects: int, done: Callable[[int], None]) -> list[T]:
     results = []
     with threadpool_limits(1), ThreadPoolExecutor(cpu_count()) as threads:
         for result in threads.map(work, range(n_subjects)):
@@ -83,7 +83,7 @@ def subject_loo(
     """
     name, n_subjects = sampler.likelihood.learner.name, len(sampler.log.subjects)
     with progress.bar(f"{name}: new-subject LOO", n_subjects) as done:
-        integrals = for_each_subject(lambda each: integrated(sampler, each, draws, draws, seed), n_subjects, done)
+        integrals = _for_each_subject(lambda each: integrated(sampler, each, draws, draws, seed), n_subjects, done)
     coords = {dim: posterior[dim] for dim in ("chain", "draw", "subject")}
     stacked = np.stack([each.log_likelihood for each in integrals], axis=-1)
     values = xr.DataArray(stacked.reshape([len(each) for each in coords.values()]), coords, list(coords))
@@ -94,16 +94,12 @@ def subject_loo(
             pointwise=True,
         )
 
-    pareto_k, elpd, refitted = (
-        psis.pareto_k.to_numpy(),
-        psis.elpd_i.to_numpy().copy(),
-        np.zeros(n_subjects, bool),
-    )
+    pareto_k, elpd, refitted = psis.pareto_k.to_numpy(), psis.elpd_i.to_numpy().copy(), np.zeros(n_subjects, bool)
     worst = [each for each in np.argsort(-pareto_k)[:MAX_REFITS] if pareto_k[each] > MAX_PARETO_K]
     if run and worst:
         with progress.bar(f"{name}: exact refits for LOO", len(worst)) as done:
             for count, subject in enumerate(worst, 1):
-                elpd[subject], refitted[subject] = exact_elpd(sampler, int(subject), draws, run, seed)
+                elpd[subject], refitted[subject] = _exact_elpd(sampler, int(subject), draws, run, seed)
                 done(count)
     # PSIS weights ignore a constant, so this shift makes ArviZ's own estimate the exact one.
     shift = elpd - psis.elpd_i

@@ -6,7 +6,7 @@ from scipy import stats
 
 from hbelief.arrays import Floats, Integers
 from hbelief.inference.hierarchy import Hierarchy
-from hbelief.inference.population import effect_names
+from hbelief.inference.population import effect_names, subject_quantity
 
 COLUMNS = ["quantity", "mean", "lower", "upper", "t", "df", "p", "at_bound"]
 NEAR_BOUND = 0.02
@@ -35,7 +35,7 @@ def two_stage(hierarchy: Hierarchy, natural: Floats, usable: np.ndarray, span: f
             found = _least_squares(
                 columns[usable], estimates[name][usable], np.hstack([0, *shifts]), design.conditions.subject[usable]
             )
-            at_bound = edge[name.removesuffix("_link").removesuffix("_logit")][usable].mean()
+            at_bound = edge[subject_quantity(name)][usable].mean()
             rows.append({"quantity": f"{name}:{label}", **found, "at_bound": at_bound})
     return pd.DataFrame(rows, columns=COLUMNS)
 

@@ -8,12 +8,7 @@ from hbelief.inference.analysis import Analysis
 from hbelief.inference.claims import Claim, best_of_family, carrier_among, claim_of
 from hbelief.inference.controls import EXPLANATIONS, SYMMETRIC, controlled_by
 from hbelief.inference.findings import Finding, finding_of
-from hbelief.inference.ranking import (
-    Ranking,
-    close_or_above,
-    rank_by_bic,
-    rank_by_loo,
-)
+from hbelief.inference.ranking import Ranking, close_or_above, rank_by_bic, rank_by_loo
 from hbelief.inference.records import LearnerRecord
 from hbelief.learners.contrast import Contrast
 from hbelief.learners.table import CHOSEN_ASYMMETRY
@@ -58,16 +53,16 @@ def verdict_on(analysis: Analysis) -> Verdict:
         best = f"{winner} accounts best for the choices." if winner else "Cannot tell which learner is best."
         sign, headline = 0, best if ranking else f"Only {ranked[0].name} was fitted."
         sentences = ["No learner that was fitted has a pair of rates to contrast, so asymmetry was not tested."]
-    paragraphs, closing = [" ".join(sentences)], []
+    paragraphs = [" ".join(sentences)]
     for learner, quantity in _effects_asked_about(analysis, carrier):
         claims[quantity] = claim_of(analysis, learner, quantity, winner)
         paragraphs.append(_on_effect(analysis, claims[quantity], named=learner is not carrier))
     claiming = {each.finding.learner for each in claims.values() if each.sign}
-    if claiming:
-        closing += _caveats(
-            analysis, min((e for e in ranked if e.name in claiming), key=lambda e: len(controlled_by(e.add_ons)))
-        )
-    if closing := [*closing, *([ranking.reason] if ranking else [])]:
+    closing = [ranking.reason] if ranking else []
+    if claimants := [each for each in ranked if each.name in claiming]:
+        least_controlled = min(claimants, key=lambda each: len(controlled_by(each.add_ons)))
+        closing = [*_caveats(analysis, least_controlled), *closing]
+    if closing:
         paragraphs.append(" ".join(closing))
     in_order = [carrier, *(each for each in ranked if each is not carrier)]
     contrasts = [finding_of(analysis, learner.name, each.name) for learner in in_order for each in learner.contrasts]
@@ -94,14 +89,8 @@ def _on_asymmetry(
     sentences = [f"Under the {main.learner} learner{allowing}, {figures}, {source}."]
     if claim.doubt:
         sentences.append(claim.doubt)
-        rival_names = set(analysis.comparison["learner"])
-        if (
-            main.estimate.trusted
-            and not main.estimate.sign
-            and winner == main.learner
-            and SYMMETRIC in rival_names
-            and not controls
-        ):
+        beats_symmetric = winner == main.learner and SYMMETRIC in set(analysis.comparison["learner"])
+        if main.estimate.trusted and not main.estimate.sign and beats_symmetric and not controls:
             sentences.append("That this learner still does best may mean that subjects differ in both directions.")
     if (plain := claim.family[0]) is not main and plain.learner == carrier.base != carrier.name:
         sentences.append(f"Without the controls it is {plain.estimate}.")

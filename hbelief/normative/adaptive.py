@@ -3,7 +3,6 @@
 import math
 import os
 from collections.abc import Callable
-from functools import partial
 from numbers import Integral
 
 import numpy as np
@@ -27,7 +26,8 @@ _LANDSCAPE_RATES = np.linspace(0.02, 0.98, 25)
 _SUBJECT_DRAWS_AT_ONCE = 2500
 _MOST_TRIALS = 1e13
 
-type Sweep = Callable[..., xr.Dataset]
+type Sweep = Callable[[Learner, GridLike, int], xr.Dataset]
+"""On the fit's task, under a seed."""
 
 
 def adaptiveness(
@@ -59,10 +59,14 @@ def adaptiveness(
         raise InputError(f"--draws is {draws!r}, but a 95% interval needs a whole number of 40 or more.")
     result = fit if isinstance(fit, Result) else load(fit)
     fitted = Fitted.of(result, task, learner, draws)
-    play = partial(
-        sweep, task=fitted.task, initial_value=result.log.initial_value, runs=runs, workers=workers,
-        scheduler=scheduler, max_hours=math.inf, progress=False,
-    )  # fmt: skip
+
+    def play(learner: Learner, grid: GridLike, seed: int) -> xr.Dataset:
+        start = None if "v0" in learner.add_ons else result.log.initial_value
+        return sweep(
+            learner, grid, task=fitted.task, initial_value=start, runs=runs, seed=seed, workers=workers,
+            scheduler=scheduler, max_hours=math.inf, progress=False,
+        )  # fmt: skip
+
     n_draws, n_subjects = fitted.subjects.sizes["draw"], fitted.subjects.sizes["subject"]
     if (trials := n_draws * n_subjects * runs * fitted.task.n_trials * len(_LOGITS)) > _MOST_TRIALS and not scheduler:
         raise InputError(f"That would simulate {trials:.1g} trials, which takes hours. Use fewer --draws or --runs.")
@@ -73,9 +77,7 @@ def adaptiveness(
             advance(first + at_once)
         pair = fitted.learner.contrasts[0]
         typical = {str(name): float(each.mean()) for name, each in fitted.population.items()}
-        landscape = play(
-            fitted.learner, typical | dict.fromkeys([pair.first, pair.second], _LANDSCAPE_RATES), seed=seed
-        )
+        landscape = play(fitted.learner, typical | dict.fromkeys([pair.first, pair.second], _LANDSCAPE_RATES), seed)
     return Adaptiveness(fitted, xr.concat(parts, "draw"), landscape, result.verdict.headline, result.log.fingerprint)
 
 
@@ -91,9 +93,8 @@ def _compare(fitted: Fitted, subjects: xr.Dataset, play: Sweep, seed: int) -> xr
     if fitted.learner.add_ons and "beta" in own:
         # Perseveration, say, may itself cost reward, and the best unbiased learner need not have it.
         rate, reward, of_plain = _at_best_rate(play, get_learner(SYMMETRIC), {"beta": own["beta"]}, ["alpha"], seed)
-        best_rate, rewards["best"] = (
-            a.where(searched >= of_plain, b) for a, b in ((best_rate, rate), (rewards["best"], reward))
-        )
+        keep = searched >= of_plain
+        best_rate, rewards["best"] = best_rate.where(keep, rate), rewards["best"].where(keep, reward)
     # Only the mean over subjects needs its batches.
     return xr.Dataset(
         {f"{name}_subject": each.mean("batch") for name, each in rewards.items()}
@@ -103,7 +104,7 @@ def _compare(fitted: Fitted, subjects: xr.Dataset, play: Sweep, seed: int) -> xr
 
 
 def _by_batch(play: Sweep, learner: Learner, grid: GridLike, seed: int) -> xr.DataArray:
-    return play(learner, grid, seed=seed)["reward_by_batch"].reset_coords(drop=True)
+    return play(learner, grid, seed)["reward_by_batch"].reset_coords(drop=True)
 
 
 def _at_best_rate(

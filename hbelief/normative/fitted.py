@@ -10,9 +10,8 @@ from hbelief.errors import InputError, listing
 from hbelief.inference.records import LearnerRecord
 from hbelief.learners.contract import Learner
 from hbelief.learners.lookup import LearnerLike, get_learner
-from hbelief.learners.step import step_of
 from hbelief.logs.log import ChoiceLog
-from hbelief.replay.matching import check_two_outcomes, matched_chances
+from hbelief.replay.matching import matched_chances
 from hbelief.result import Result
 from hbelief.tasks.task import Task, TaskLike, built_in_tasks, get_task
 
@@ -41,7 +40,7 @@ class Fitted:
         if unused and notes:
             raise InputError(f"The fit says nothing of {listing(unused)}, which this task may need. {notes[0]}")
         learner = learner.holding(unused) if unused else learner
-        if not (record.built_in or record.fingerprint.startswith(step_of(learner).fingerprint)):
+        if not (record.built_in or record.describes(learner)):
             raise InputError(f"Learner {record.name!r} has changed since this fit. Restore it, or fit again.")
         if not np.allclose([described.win, described.loss], [log.highest, log.lowest], rtol=1e-9, atol=0):
             notes.append(
@@ -50,7 +49,6 @@ class Fitted:
             )
         described = get_task(described, (log.highest, log.lowest))
         try:
-            check_two_outcomes(log)
             matched_chances(log, described)
         except InputError as error:
             notes.insert(0, f"This is not the task that the subjects played, and the answer is about it alone. {error}")

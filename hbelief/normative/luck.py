@@ -77,7 +77,6 @@ def lanes_of(task: Task) -> list[TaskLane]:
     A lane's stream depends on its first probabilities. Tasks that differ only in other ways share their draws, and an
     average over probabilities gains from independent ones.
     """
-    n_free = sum(block.repeat * len(block.contexts) * (block.trials - block.n_forced) for block in task.blocks)
     lanes, seen = [], Counter[int]()
     for block in task.blocks:
         for number, context in enumerate(block.contexts):
@@ -87,6 +86,6 @@ def lanes_of(task: Task) -> list[TaskLane]:
                     f"{MAX_OUTCOMES:,}. Use fewer trials."
                 )
             key = zlib.crc32(repr(context).encode())
-            lanes.append(TaskLane(block, number, block.repeat / n_free, (key, seen[key])))
+            lanes.append(TaskLane(block, number, block.repeat / task.n_free_trials, (key, seen[key])))
             seen[key] += 1
     return lanes

@@ -6,10 +6,10 @@ import numpy as np
 from scipy.optimize import linear_sum_assignment
 
 from hbelief.arrays import Flags, Floats, Integers
-from hbelief.errors import InputError, counted
+from hbelief.errors import InputError, counted, listing
 from hbelief.logs.log import ChoiceLog
 from hbelief.replay.arms import lane_options, of_lanes
-from hbelief.replay.columns import chose_worse, highest
+from hbelief.replay.columns import chances_in, chose_worse, highest
 from hbelief.replay.steadiness import steady_arms
 from hbelief.tasks.schedule import schedule_for
 from hbelief.tasks.task import Block, Task
@@ -18,6 +18,8 @@ _FIX = "Check --task, or leave it out to take the outcomes from the log."
 # Costs, in units of log-likelihood.
 _MISMATCH, _WRONG_REGRET, _IMPOSSIBLE = 50.0, 5.0, 1e12
 _MOST_MISCALIBRATION = 0.15
+_ROUNDING = 0.0051
+"""A log may give its chances to two decimals."""
 
 
 class _Slot(NamedTuple):
@@ -45,12 +47,13 @@ def matched_chances(log: ChoiceLog, task: Task) -> Floats:
     """Each option's chance of a win, (trial, option), under the assignment that best explains what the log shows.
 
     Each subject meets each of the task's contexts at most once. A drift is drawn afresh, so it is not the log's.
+    Raises an InputError if the log cannot have come from the task.
     """
+    _check_two_outcomes(log)
     lanes, present = log.lanes, lane_options(log.lanes)
     described = _described(log, task)
     chances, first_trial = np.zeros(lanes.chosen.shape), lanes.first_trial
-    drifts = any(block.drift for block in task.blocks)
-    slots = _slots(task, 0)
+    drifts, slots = task.drifts, _slots(task, 0)
     for subject, name in enumerate(log.subjects):
         own = np.arange(*np.searchsorted(lanes.subject, [subject, subject + 1]))
         slots = _slots(task, subject) if drifts else slots
@@ -72,9 +75,21 @@ def matched_chances(log: ChoiceLog, task: Task) -> Floats:
                 )
             trials = slice(first_trial[lane], first_trial[lane] + lanes.length[lane])
             chances[trials, present[lane]] = slots[place].chances[described[lane].time][:, order]
-    if not drifts:
+    if not drifts and (known := chances_in(log)) is not None:
+        _check_known_chances(known[lanes.offered], slots)
+    elif not drifts:
         _check_calibration(log, chances)
     return chances
+
+
+def _check_known_chances(known: Floats, slots: list[_Slot]) -> None:
+    of_log, of_task = np.unique(known), np.unique(np.concatenate([slot.chances.ravel() for slot in slots]))
+    gaps = np.abs(of_log[:, None] - of_task).min(axis=1)
+    if gaps.max() > _ROUNDING:
+        raise InputError(
+            f"The log does not look like this task: its chance_ columns hold {of_log[gaps.argmax()]:g}, and the task "
+            f"has only {listing(f'{each:g}' for each in of_task)}. {_FIX}"
+        )
 
 
 def _check_calibration(log: ChoiceLog, chances: Floats) -> None:
@@ -88,7 +103,7 @@ def _check_calibration(log: ChoiceLog, chances: Floats) -> None:
         )
 
 
-def check_two_outcomes(log: ChoiceLog) -> None:
+def _check_two_outcomes(log: ChoiceLog) -> None:
     if len(outcomes := np.unique(log.lanes.outcome[log.lanes.shown])) > 2:
         raise InputError(f"A task pays a win or a loss, but the log has {len(outcomes):,} different outcomes. {_FIX}")
 

@@ -8,9 +8,9 @@ import numpy as np
 
 from hbelief.arrays import Flags, Floats, Integers
 from hbelief.logs.lanes import Lanes
-from hbelief.logs.log import ChoiceLog
+from hbelief.logs.log import ChoiceLog, rescaled
 from hbelief.replay.columns import by_option, chances_in
-from hbelief.replay.matching import check_two_outcomes, matched_chances
+from hbelief.replay.matching import matched_chances
 from hbelief.replay.steadiness import steady_arms
 from hbelief.tasks.task import Task
 
@@ -39,40 +39,45 @@ def hides_outcome(lanes: Lanes) -> Flags:
 
 def outcomes_for(log: ChoiceLog, task: Task | None) -> Outcomes:
     lanes, known = log.lanes, chances_in(log)
+    # First, so that a task that the log cannot have come from is refused even where it cannot be played.
+    of_task = _from_task(log, task, known) if task else None
     if (shows_forgone(lanes)[:, None] & lanes.offered & ~lanes.chosen & ~lanes.shown).any():
-        found: Outcomes | str = "some trials show only some forgone outcomes, and another choice might show others"
-    elif task:
-        return _from_task(log, task, known)
-    elif isinstance(found := _from_payoffs(log), str) and isinstance(observed := _from_observed(log), Outcomes):
-        found = observed
-    elif isinstance(found, str):
-        found = f"{found}, and {observed}"
-    if isinstance(found, str):
-        found = Outcomes(
-            "one step",
-            "Each choice is drawn one step ahead, from the subject's real choices and outcomes so far. The learner "
-            f"cannot play freely: {found}.",
-        )
-    return found._replace(chances=known)
+        return _one_step("some trials show only some forgone outcomes, and another choice might show others", known)
+    if of_task:
+        return of_task
+    obstacles = []
+    for source in (_from_payoffs, _from_observed):
+        if isinstance(found := source(log), Outcomes):
+            return found._replace(chances=known)
+        obstacles.append(found)
+    return _one_step(", and ".join(obstacles), known)
+
+
+def _one_step(why: str, known: Floats | None) -> Outcomes:
+    description = (
+        "Each choice is drawn one step ahead, from the subject's real choices and outcomes so far. The learner "
+        f"cannot play freely: {why}."
+    )
+    return Outcomes("one step", description, chances=known)
 
 
 def _from_task(log: ChoiceLog, task: Task, known: Floats | None) -> Outcomes:
-    check_two_outcomes(log)
-    if known is not None:
-        description = "The learner plays freely, with outcomes drawn afresh at the task's chances."
-        return Outcomes("task", description, partial(_wins, known), known)
-    chances = matched_chances(log, task)
-    description = (
-        "The learner plays freely, with outcomes drawn afresh at the task's chances. The log does not say which "
-        "option had which chance, so each was matched to the one that best explains what the log shows."
-    )
-    if drifts := any(block.drift for block in task.blocks):
-        description += " The chances drift along new paths, which are not those that the subjects met."
+    matched = matched_chances(log, task)
+    description = "The learner plays freely, with outcomes drawn afresh at the task's chances."
+    if known is None:
+        description += (
+            " The log does not say which option had which chance, so each was matched to the one that best explains "
+            "what the log shows."
+        )
+        if task.drifts:
+            description += " The chances drift along new paths, which are not those that the subjects met."
     if (usual := np.median(log.lanes.n_trials)) < 0.9 * task.n_trials:
         description += (
             f" Most subjects have only {usual:,.0f} of the task's {task.n_trials:,} trials: is it the right one?"
         )
-    return Outcomes("task", description, partial(_wins, chances), None if drifts else chances)
+    if known is None:
+        return Outcomes("task", description, partial(_wins, matched), None if task.drifts else matched)
+    return Outcomes("task", description, partial(_wins, known), known)
 
 
 def _wins(chances: Floats, rng: np.random.Generator) -> Floats:
@@ -81,8 +86,7 @@ def _wins(chances: Floats, rng: np.random.Generator) -> Floats:
 
 def _could_show(lanes: Lanes) -> Flags:
     """The outcomes that some choice would bring to light."""
-    free = lanes.free
-    return lanes.shown | (lanes.offered & (free & (shows_forgone(lanes) | ~hides_outcome(lanes)))[:, None])
+    return lanes.shown | (lanes.offered & (lanes.free & (shows_forgone(lanes) | ~hides_outcome(lanes)))[:, None])
 
 
 def _from_payoffs(log: ChoiceLog) -> Outcomes | str:
@@ -91,7 +95,7 @@ def _from_payoffs(log: ChoiceLog) -> Outcomes | str:
     if not needed.any():
         description = "The learner plays freely on the log's own outcomes, which were shown for every option."
         return Outcomes("payoffs", description, lambda rng: lanes.outcome)
-    written = np.round((by_option(log, "payoff") - log.lowest) / log.span, 13)
+    written = rescaled(by_option(log, "payoff"), log.lowest, log.highest)
     if np.isnan(written).all():
         return "there is no task and no payoff_ column for the log's options"
     if np.isnan(written[needed]).any():

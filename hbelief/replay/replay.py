@@ -13,7 +13,6 @@ from hbelief.engine.simulate import Schedule, outcomes_shown, simulate
 from hbelief.learners.contract import Learner
 from hbelief.logs.lanes import NO_OPTION, UNSHOWN_OUTCOME, Lanes
 from hbelief.logs.log import ChoiceLog
-from hbelief.replay.arms import lane_options
 from hbelief.replay.columns import best_by_regret, highest
 from hbelief.replay.outcomes import Outcomes, OutcomeSource, hides_outcome, outcomes_for, shows_forgone
 from hbelief.seeds import generator
@@ -53,14 +52,6 @@ class Replay:
         """The options on offer with the highest expected outcome, (trial, option), or None if that is not known."""
         chances = self.outcomes.chances
         return best_by_regret(self.log) if chances is None else highest(chances, self.log.lanes.offered)
-
-    @cached_property
-    def equal_lanes(self) -> Flags | None:
-        """The lanes in which no option is ever better than another, or None if that is not known."""
-        lanes = self.log.lanes
-        if self.best is None:
-            return None
-        return ~lane_options(replace(lanes, offered=lanes.offered & ~self.best)).any(axis=1)
 
     @cached_property
     def fingerprint(self) -> str:

@@ -29,7 +29,8 @@ class Asking:
     def __init__(self, players: Sequence[Player], transcript: Transcript, max_calls: int | None) -> None:
         self._players, self._transcript = players, transcript
         self._max_calls, self._calls = max_calls, count(1)
-        self.on_answer: Callable[[], None] = lambda: None
+        self.on_trial: Callable[[], None] = lambda: None
+        """Hears of each free trial that is over."""
         for entry in transcript.of_kind("answer"):
             player = players[entry["subject"] - 1]
             if player.finished or any(entry[name] != value for name, value in _place(player.situation).items()):
@@ -58,8 +59,8 @@ class Asking:
             fields["probabilities"] = {letter: float(each) for letter, each in answer.probabilities.items()}
         details = {name: value for name, value in answer.details.items() if name not in (*fields, "kind")}
         self._transcript.add("answer", **fields, **details)
-        self._players[situation.subject - 1].take(answer)
-        self.on_answer()
+        if self._players[situation.subject - 1].take(answer):
+            self.on_trial()
         self._check_replies_have_room()
 
     def _check_replies_have_room(self) -> None:
@@ -96,7 +97,8 @@ class Asking:
     def in_batches(self, agent: AnthropicAgent) -> None:
         """A trial depends on the one before, so a batch holds the next trial of every subject."""
         fruitless, batch = 0, self._open_batch
-        while waiting := {_key(each.situation): each.situation for each in self._players if not each.finished}:
+        while situations := [each.situation for each in self._players if not each.finished]:
+            waiting = {_key(each): each for each in situations}
             if not batch:
                 if not (asked := {key: each for key, each in waiting.items() if self._may_call()}):
                     return
@@ -110,6 +112,7 @@ class Asking:
                 elif failures.pop(key, None):
                     self._keep(asked[key], result)
             self._transcript.add("batch_collected", id=batch["id"], failures=failures)
-            fruitless, batch = fruitless + 1 if failures and len(failures) == len(asked) else 0, None
+            all_failed = bool(asked) and len(failures) == len(asked)
+            fruitless, batch = fruitless + 1 if all_failed else 0, None
             if fruitless == _FRUITLESS_BATCHES:
                 raise ServiceError(f"{fruitless} batches in a row gave no answer: {next(iter(failures.values()))}")

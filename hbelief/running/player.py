@@ -51,11 +51,11 @@ class Player:
             rng=generator(self._seed, Stream.AGENT, self._subject, len(self.choices), self._attempt),
         )
 
-    def take(self, answer: Answer) -> None:
-        """Without a choice the trial is asked again, until the attempts run out and it is missed."""
+    def take(self, answer: Answer) -> bool:
+        """Whether the trial is over. Without a choice it is asked again, until the attempts run out."""
         if answer.choice is None and self._attempt < self._attempts:
             self._attempt += 1
-            return
+            return False
         schedule = self._blocks[self._block]
         letters = schedule.letters[schedule.context[len(self._history)]]
         if answer.probabilities:
@@ -63,6 +63,7 @@ class Player:
         self._attempt, self.n_answered = 1, self.n_answered + 1
         self._play(NO_OPTION if answer.choice is None else letters.index(answer.choice))
         self._pass_forced_trials()
+        return True
 
     def _pass_forced_trials(self) -> None:
         while (

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Sequence
+from itertools import count
 from numbers import Integral
 from pathlib import Path
 
@@ -120,9 +121,10 @@ def _ask(
     if all(player.finished for player in players):
         return
     agent.start()
-    with shown.bar("Playing", len(players) * task.n_trials) as done:
-        asking.on_answer = lambda: done(sum(len(player.choices) for player in players))
-        asking.on_answer()
+    with shown.bar("Playing", len(players) * task.n_free_trials) as done:
+        answered = count(sum(player.n_answered for player in players))
+        asking.on_trial = lambda: done(next(answered))
+        asking.on_trial()
         if batch and isinstance(agent, AnthropicAgent):
             asking.in_batches(agent)
         else:

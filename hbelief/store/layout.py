@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pyarrow
 import xarray as xr
@@ -97,7 +98,11 @@ class Layout:
         if method == "map":
             return MapFit(_read_parquet(estimates), _read_parquet(trials), _read_parquet(effects))
         with _reading(estimates):
-            return PosteriorFit(xr.load_datatree(estimates, engine="h5netcdf"), _read_parquet(trials))
+            tree = xr.load_datatree(estimates, engine="h5netcdf")
+        # Sums over thousands of draws need double precision, though the draws themselves do not.
+        for each in tree["posterior"].data_vars.values():
+            each.values = each.to_numpy().astype(np.float64)
+        return PosteriorFit(tree, _read_parquet(trials))
 
     def write_log(self, table: pd.DataFrame) -> None:
         write_parquet(table, self.log)

@@ -3,6 +3,7 @@
 from pathlib import Path
 from typing import Any
 
+from hbelief.design.building import design_of
 from hbelief.errors import InputError
 from hbelief.inference.analysis import Analysis
 from hbelief.logs.log import assemble
@@ -27,9 +28,11 @@ def read_folder[T: Analysis](root: Path, kind: type[T]) -> T:
     for learner in learners:
         for method in manifest.settings.methods:
             fits[method][learner.name] = layout.read_fit(learner.name, method)
+    log, settings = assemble(layout.read_log(), manifest.reading), manifest.settings
     return kind(
-        log=assemble(layout.read_log(), manifest.reading),
-        settings=manifest.settings,
+        log=log,
+        design=design_of(log, settings.formulas, settings.share_predictors, settings.correlated),
+        settings=settings,
         learners=learners,
         map_fits=fits["map"],
         posterior_fits=fits["posterior"],
@@ -37,4 +40,5 @@ def read_folder[T: Analysis](root: Path, kind: type[T]) -> T:
         created=manifest.created,
         packages=manifest.packages,
         behaviour={name: layout.read_behaviour(name) for name in manifest.behaviour},
+        replay_hash=manifest.replay_hash,
     )

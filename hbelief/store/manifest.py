@@ -28,6 +28,7 @@ class Manifest:
     reading: Reading
     learners: Sequence[LearnerRecord]
     notes: Sequence[str]
+    replay_hash: str = ""
     finished: Sequence[tuple[str, str]] = ()
     """The (learner, method) fits that are wholly on disk."""
     behaviour: Sequence[str] = ()
@@ -38,7 +39,7 @@ class Manifest:
         log = analysis.log
         return cls(
             analysis.created, analysis.packages, analysis.settings, log.fingerprint, analysis.design.fingerprint,
-            log.reading, analysis.learners, analysis.fit_notes,
+            log.reading, analysis.learners, analysis.fit_notes, analysis.replay_hash,
         )  # fmt: skip
 
     @property
@@ -60,6 +61,11 @@ class Manifest:
         if method == "posterior":
             inputs |= {"seed": self.settings.seed, "sampler setting": self.settings.sampling}
         return inputs
+
+    @property
+    def inputs_of_behaviour(self) -> tuple[object, ...]:
+        """All that the tables about behaviour depend on, besides the fits."""
+        return self.log_hash, self.design_hash, self.replay_hash, self.settings.seed, self.packages
 
     def write(self, path: Path) -> None:
         write_json({"format_version": FORMAT_VERSION, **asdict(self)}, path)

@@ -1,9 +1,11 @@
 """Saving fits one by one, into a folder that may hold earlier ones."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
+
+import pandas as pd
 
 from hbelief.errors import InputError, listing
 from hbelief.files import OVERWRITE_FIX, sole_writer
@@ -28,6 +30,10 @@ class Folder:
             raise InputError(f"{layout.root} already has {listing(path.name for path in foreign)}. {OVERWRITE_FIX}")
 
         self._record([fit for fit, change in changes.items() if not change])
+        self._added: set[str] = set()
+        self._reusable: Sequence[str] = ()
+        if earlier and not outdated and earlier.inputs_of_behaviour == self._manifest.inputs_of_behaviour:
+            self._reusable = earlier.behaviour
         made_from_fits = ("bootstrap", "recover", "adaptive.html")
         self.left_behind = [name for name in made_from_fits if outdated and (layout.root / name).exists()]
         if outdated:
@@ -42,7 +48,15 @@ class Folder:
                 return self.layout.read_fit(learner, method)
         return None
 
+    def saved_behaviour(self) -> dict[str, pd.DataFrame]:
+        """The tables that an earlier run saved, less the rows of learners that have been fitted since."""
+        with suppress(InputError):
+            tables = {name: self.layout.read_behaviour(name) for name in self._reusable}
+            return {name: t[~t["learner"].isin(self._added)] if "learner" in t else t for name, t in tables.items()}
+        return {}
+
     def add(self, learner: str, method: str, fit: Fit) -> None:
+        self._added.add(learner)
         self.layout.write_fit(learner, method, fit)
         self._record([*dict.fromkeys([*self._manifest.finished, (learner, method)])])
 

@@ -12,11 +12,10 @@ from hbelief.engine.identify import prepare
 from hbelief.engine.likelihood import Engine
 from hbelief.errors import InputError
 from hbelief.inference.map import optima
-from hbelief.inference.priors import Priors, resolve_priors
-from hbelief.inference.records import LearnerRecord
+from hbelief.inference.priors import Priors, priors_for, resolve_priors
+from hbelief.inference.records import LearnerRecord, definition_of
 from hbelief.learners.contract import Learner
 from hbelief.learners.lookup import LearnerLike, get_learners
-from hbelief.learners.step import step_of
 from hbelief.replay.replay import Replay, replay_of
 from hbelief.result import Result, load
 from hbelief.seeds import stream_of
@@ -32,6 +31,8 @@ _MOST_DRAWS = 1000
 
 @dataclass(frozen=True, eq=False)
 class Candidate:
+    """A learner, with all that decides how it is fitted."""
+
     learner: Learner
     priors: Priors
     engine: Engine
@@ -48,11 +49,11 @@ class Candidate:
     def definition(self) -> object:
         learner = self.learner
         pairs = [(each.name, each.first, each.second) for each in learner.contrasts]
-        kinds = [(each.name, each.support, each.per_outcome) for each in learner.parameters]
-        return self.name, step_of(learner).fingerprint, kinds, pairs, sorted(self.priors.items()), self.engine
+        priors = sorted(self.priors.items())
+        return self.name, definition_of(learner), learner.parameter_names, pairs, priors, self.engine
 
     def priors_for(self, method: Estimator) -> Priors:
-        return {name: text for name, text in self.priors.items() if name.endswith("_map") == (method == "map")}
+        return priors_for(method, self.priors)
 
     def rescaled(self, values: Floats, span: float) -> Floats:
         """(..., parameter, subject) values from the learner's scale to a log's units; `1 / span` goes back."""
@@ -110,9 +111,7 @@ def candidates_for(wanted: Learners, design: Replay, result: Result | None) -> t
     candidates = []
     for likelihood, priors in zip(likelihoods, defaults, strict=True):
         learner, record = likelihood.learner, records.get(likelihood.learner.name)
-        if record and (
-            list(record.parameters) != learner.parameter_names or likelihood.step.fingerprint not in record.fingerprint
-        ):
+        if record and not record.describes(learner):
             raise InputError(
                 f"The learner {learner.name!r} is not defined as it was for this fit. Restore it, or fit it again."
             )
@@ -147,4 +146,6 @@ def estimates_of(candidate: Candidate, result: Result, wanted: Estimator | None 
         draws = np.stack([fit.tree.posterior[f"{name}_subject"].to_numpy() for name in names], axis=2)
         draws = draws.reshape(-1, *draws.shape[2:])
         return Estimates(candidate.rescaled(draws[:: -(-len(draws) // _MOST_DRAWS)], 1 / span), "posterior")
-    return Estimates(candidate.rescaled(candidate.by_map(Simulated(result.log, True)), 1 / span)[None], "map")
+    return Estimates(
+        candidate.rescaled(candidate.by_map(Simulated(result.log, plays_freely=True)), 1 / span)[None], "map"
+    )

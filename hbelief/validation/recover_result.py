@@ -10,9 +10,8 @@ import pandas as pd
 from scipy import special, stats
 
 from hbelief.errors import counted, in_prose
-from hbelief.inference.analysis import standard_error_of_sum
 from hbelief.inference.posterior import Sampling
-from hbelief.inference.ranking import MIN_LEAD_IN_DSE, MIN_PXP, MIN_SUBJECTS
+from hbelief.inference.ranking import MIN_LEAD_IN_DSE, MIN_PXP, MIN_SUBJECTS, is_clear, leader_by_bic
 from hbelief.inference.selection import protected_exceedance
 from hbelief.report import wording
 from hbelief.validation import figures
@@ -62,9 +61,8 @@ class Recovery(Findings):
                 | {"mean_coverage": _coverage(of_means)}
             )
         table = pd.DataFrame(rows)
-        return table.iloc[
-            table.groupby(["learner", "quantity"], sort=False).ngroup().argsort(kind="stable")
-        ].reset_index(drop=True)
+        order = table.groupby(["learner", "quantity"], sort=False).ngroup().argsort(kind="stable")
+        return table.iloc[order].reset_index(drop=True)
 
     @cached_property
     def confusion(self) -> pd.DataFrame:
@@ -72,19 +70,13 @@ class Recovery(Findings):
         names, rows = [each.name for each in self.populations], []
         scores = self.replicates[self.replicates["quantity"] == self.replicates["method"].map(SCORES)]
         for (method, simulated), studies in scores.groupby(["method", "simulated"], sort=False):
-            ranked = [(_by_bic if method == "map" else _by_loo)(each) for _, each in studies.groupby("replicate")]
-            leaders, decisive = np.array([each[0] for each in ranked]), np.array([each[1] for each in ranked])
+            criterion, rank = ("BIC", _by_bic) if method == "map" else ("LOO", _by_loo)
+            ranked = [rank(each) for _, each in studies.groupby("replicate")]
+            leaders, decisive = map(np.array, zip(*ranked, strict=True))
             decisive &= self.size[0] >= MIN_SUBJECTS
-            rows += [
-                (
-                    "BIC" if method == "map" else "LOO",
-                    simulated,
-                    name,
-                    (leaders == name).mean(),
-                    ((leaders == name) & decisive).mean(),
-                )
-                for name in names
-            ]
+            for name in names:
+                leads = leaders == name
+                rows.append((criterion, simulated, name, leads.mean(), (leads & decisive).mean()))
         table = pd.DataFrame(rows, columns=["criterion", "simulated", "learner", "leads", "decisive"])
         return table.sort_values("criterion", kind="stable", ignore_index=True)
 
@@ -189,17 +181,13 @@ def _by_subject(study: pd.DataFrame) -> pd.DataFrame:
 
 def _by_bic(study: pd.DataFrame) -> tuple[str, bool]:
     evidence = -_by_subject(study) / 2
-    exceedance = protected_exceedance(evidence.to_numpy())
-    decisive = bool(exceedance.max() >= MIN_PXP)
-    return evidence.columns[
-        (exceedance if decisive else special.softmax(evidence, axis=1).mean(axis=0)).argmax()
-    ], decisive
+    shares, exceedance = special.softmax(evidence, axis=1).mean(axis=0), protected_exceedance(evidence.to_numpy())
+    best = leader_by_bic(pd.DataFrame({"learner": evidence.columns, "mean_pp": shares, "pxp": exceedance}))
+    return best["learner"], bool(best["pxp"] >= MIN_PXP)
 
 
 def _by_loo(study: pd.DataFrame) -> tuple[str, bool]:
     elpd = _by_subject(study)
     leader = elpd.sum().idxmax()
-    leads = elpd.drop(columns=leader).rsub(elpd[leader], axis=0)
-    return leader, bool(
-        study["converged"].all() and (leads.sum() > MIN_LEAD_IN_DSE * leads.apply(standard_error_of_sum)).all()
-    )
+    ahead = all(is_clear(elpd[leader] - elpd[other]) for other in elpd.columns.drop(leader))
+    return leader, bool(ahead and study["converged"].all())

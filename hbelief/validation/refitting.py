@@ -9,7 +9,7 @@ from scipy import stats
 
 from hbelief.arrays import Floats, Values
 from hbelief.inference.draws import INTERVAL
-from hbelief.inference.map import fit_map
+from hbelief.inference.map import bic_of, optima
 from hbelief.inference.posterior import Sampling, fit_posterior, sample_posterior
 from hbelief.replay.replay import Replay
 from hbelief.validation.candidates import Candidate
@@ -77,11 +77,10 @@ class Cell:
         return self.in_full and len(self.fitted) > 1
 
     def _by_map(self, candidate: Candidate, study: Simulated) -> pd.DataFrame:
-        table = fit_map(
-            study.log, study.likelihood(candidate.learner, candidate.engine), candidate.priors_for("map")
-        ).table
-        parts = [_rows("bic", table["bic"].to_numpy())] if self._compares else []
-        for name, each in candidate.quantities(table[candidate.learner.parameter_names].to_numpy(float).T).items():
+        likelihood, span = study.likelihood(candidate.learner, candidate.engine), study.log.span
+        optimum = optima(likelihood, candidate.priors_for("map"), span)
+        parts = [_rows("bic", bic_of(likelihood, likelihood.value(optimum[None])[0]))] if self._compares else []
+        for name, each in candidate.quantities(candidate.rescaled(optimum, span)).items():
             margin = stats.t.ppf(INTERVAL[1], len(each) - 1) * stats.sem(each)
             parts += [_rows(name, each.mean(), each.mean() - margin, each.mean() + margin), _rows(name, each)]
         return pd.concat(parts).assign(converged=True)
