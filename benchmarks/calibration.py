@@ -33,24 +33,24 @@ BINS = 10
 LEVEL = 0.05
 
 
-def from_the_prior(log: hb.ChoiceLog, model: Candidate, count: int) -> dict[str, np.ndarray]:
+def from_the_prior(log: hb.ChoiceLog, candidate: Candidate, count: int) -> dict[str, np.ndarray]:
     """Every variable of the PyMC model that has no dimension, and the subjects' parameters."""
-    built = hb.build_model(log, model.learner)
-    of_subjects = [built[f"{name}_subject"] for name in model.learner.parameter_names]
+    built = hb.build_model(log, candidate.learner)
+    of_subjects = [built[f"{name}_subject"] for name in candidate.learner.parameter_names]
     variables = [each for each in [*built.free_RVs, *built.deterministics] if not each.ndim] + of_subjects
     drawn = pm.draw(variables, max(2, count), random_seed=0, mode="FAST_COMPILE")
     return {variable.name: values for variable, values in zip(variables, drawn, strict=True)}
 
 
-def ranks(design: Replay, model: Candidate, truths: dict[str, np.ndarray], numbers: Sequence[int]) -> pd.DataFrame:
+def ranks(design: Replay, candidate: Candidate, truths: dict[str, np.ndarray], numbers: Sequence[int]) -> pd.DataFrame:
     (number,), log = numbers, design.log
     truth = {name: values[number] for name, values in truths.items()}
-    values = model.rescaled(
-        np.array([truth[f"{name}_subject"] for name in model.learner.parameter_names]), 1 / log.span
+    values = candidate.rescaled(
+        np.array([truth[f"{name}_subject"] for name in candidate.learner.parameter_names]), 1 / log.span
     )
-    (replay,) = design.play(model.learner, values[None, :, log.lanes.subject], 0, numbers)
+    (replay,) = design.play(candidate.learner, values[None, :, log.lanes.subject], 0, numbers)
     study = as_played(design, replay)
-    likelihood, priors = study.likelihood(model.learner), model.priors_for("posterior")
+    likelihood, priors = study.likelihood(candidate.learner), candidate.priors_for("posterior")
     tree, convergence = sample_posterior(study.log, likelihood, priors, hb.Sampling(), number)
     rows = []
     for name in (name for name in truth if name in tree.posterior):
@@ -77,14 +77,14 @@ def main() -> None:
 
     log = hb.read_log(hb.run("partial", "random", subjects=SUBJECTS, progress=False).table)
     design = replay_of(log, "partial")
-    (model,), _ = candidates_for("asymmetric", design, None)
-    truths = from_the_prior(log, model, given.replicates)
+    (candidate,), _ = candidates_for("asymmetric", design, None)
+    truths = from_the_prior(log, candidate, given.replicates)
     folders = [Path(str(files(f"hbelief.{name}"))) for name in ("engine", "inference", "replay")]
     source = [
         path.read_bytes() for path in [Path(__file__), *(p for each in folders for p in sorted(each.glob("*.py")))]
     ]
-    inputs = {"design": design.fingerprint, "model": model.definition, "source": source}
-    series = [Series("calibration", inputs, partial(ranks, design, model, truths))]
+    inputs = {"design": design.fingerprint, "candidate": candidate.definition, "source": source}
+    series = [Series("calibration", inputs, partial(ranks, design, candidate, truths))]
     with open_store(given.out, series, [], overwrite=True) as store:
         found = run_series(series, given.replicates, store, Workers(count=given.workers), Progress())
 

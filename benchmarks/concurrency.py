@@ -24,9 +24,8 @@ def serve(pipe: Connection) -> None:
 def seconds(kind: str, url: str, concurrency: int, subjects: int = 50) -> float:
     with tempfile.TemporaryDirectory() as folder:
         agent, out = hb.get_agent(f"{kind}:any", base_url=url), Path(folder) / "log.csv"
-        return timed(lambda: hb.run(TASK, agent, subjects=subjects, out=out, concurrency=concurrency, progress=False))[
-            0
-        ]
+        options = {"subjects": subjects, "out": out, "concurrency": concurrency, "progress": False}
+        return timed(lambda: hb.run(TASK, agent, **options))[0]
 
 
 def main() -> None:

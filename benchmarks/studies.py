@@ -12,8 +12,9 @@ import hbelief as hb
 from hbelief.design.building import design_of
 from hbelief.engine.likelihood import likelihood_of
 from hbelief.inference.convergence import Convergence
-from hbelief.inference.posterior import PosteriorFit, sample_posterior, seed_for
+from hbelief.inference.posterior import PosteriorFit, sample_posterior
 from hbelief.inference.priors import default_priors
+from hbelief.seeds import seed_for
 from hbelief.workers import Workers
 
 

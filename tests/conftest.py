@@ -50,6 +50,12 @@ def hbelief_command(tmp_path, monkeypatch, capsys):
 
 
 @pytest.fixture
+def blank_reports(monkeypatch):
+    """For tests of folders that never open the report, which takes longer to draw than a small fit does."""
+    monkeypatch.setattr("hbelief.result.write_report", lambda result, verdict, path: path.touch())
+
+
+@pytest.fixture
 def interpreted():
     """Run PyTensor graphs in Python: for small inputs that is far quicker than compiling them."""
     with pytensor.config.change_flags(mode="FAST_COMPILE", cxx=""):

@@ -45,12 +45,13 @@ def test_the_compiled_density_is_the_pymc_models(optimists, interpreted, priors,
     included = np.arange(12) != 4
     pm.set_data({"included": included.astype(float)}, model)
     compiled = sampler_for(optimists, priors=priors).for_nutpie(included.astype(float))
-    rng = np.random.default_rng(0)
+    rng, start = np.random.default_rng(0), model.initial_point()
+    logp, dlogp = model.compile_logp(), model.compile_dlogp()
     for _ in range(3):
-        point = {name: rng.normal(size=np.shape(value)) for name, value in model.initial_point().items()}
+        point = {name: rng.normal(size=np.shape(value)) for name, value in start.items()}
         value, gradient = density_at(compiled, np.concatenate([np.ravel(each) for each in point.values()]))
-        assert value == pytest.approx(model.compile_logp()(point), rel=1e-10)
-        np.testing.assert_allclose(gradient, model.compile_dlogp()(point), rtol=1e-8, atol=1e-8)
+        assert value == pytest.approx(logp(point), rel=1e-10)
+        np.testing.assert_allclose(gradient, dlogp(point), rtol=1e-8, atol=1e-8)
 
 
 def test_saved_quantities_are_the_models_deterministics(result, interpreted):

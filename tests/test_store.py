@@ -27,7 +27,7 @@ def folder(saved, tmp_path):
 
 
 @pytest.fixture
-def fitted(monkeypatch):
+def fitted(monkeypatch, blank_reports):
     """The fits, predictive checks and regressions that were really computed."""
     calls = []
 
@@ -128,7 +128,7 @@ def test_overwriting_leaves_nothing_stale_and_spares_other_files(optimists, fold
     assert hb.load(folder).comparison["learner"].tolist() == ["rw"]
 
 
-def test_an_edited_learner_is_not_taken_for_the_saved_one(optimists, tmp_path):
+def test_an_edited_learner_is_not_taken_for_the_saved_one(optimists, tmp_path, blank_reports):
     def version(factor):
         rw = hb.get_learner("rw")
         return hb.Learner("mine", rw.parameters, rw.learn, logit=lambda s, p: factor * p["beta"] * s["value"])
