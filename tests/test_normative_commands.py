@@ -1,10 +1,8 @@
-"""`hbelief sweep`, `adaptive` and `reproduce`, and the pinned download, which only ever meets a local server."""
+"""`hbelief sweep`, `adaptive` and `reproduce lefebvre2022`."""
 
-import threading
 from dataclasses import replace
 from functools import partial
 from hashlib import sha256
-from http.server import HTTPServer, SimpleHTTPRequestHandler
 
 import numpy as np
 import pandas as pd
@@ -17,26 +15,19 @@ import hbelief as hb
 from hbelief import normative
 from hbelief.progress import SILENT
 from hbelief.studies import downloads
-from hbelief.studies.claims import Above, Claim, Section, judge
 from hbelief.studies.lefebvre2022 import landscapes, people, reproduction, settling, variations
+from hbelief.studies.lefebvre2022.claims import Above, Claim, Section, judge
 from hbelief.tasks.task import Block, Task
 from tests.conftest import PEARCE_HALL
+from tests.github import publish, serving
 
 adaptiveness = partial(normative.adaptiveness, workers=1, progress=False)
 
 
 @pytest.fixture(autouse=True)
 def served(tmp_path, monkeypatch):
-    """A folder that stands in for GitHub."""
-    folder = tmp_path / "served"
-    folder.mkdir()
-    with HTTPServer(("127.0.0.1", 0), partial(SimpleHTTPRequestHandler, directory=folder)) as server:
-        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
-        monkeypatch.setattr(downloads, "ADDRESS", f"http://127.0.0.1:{server.server_port}")
-        monkeypatch.setenv(downloads.CACHE_VARIABLE, str(tmp_path / "cache"))
-        monkeypatch.setenv("no_proxy", "127.0.0.1")
+    with serving(tmp_path / "served", tmp_path / "cache") as folder:
         yield folder
-        server.shutdown()
 
 
 @pytest.fixture
@@ -215,29 +206,6 @@ def test_claims_are_judged_after_correction():
     assert verdicts([Above(weak, searched=3)]) == verdicts([Above(weak)] * 3) == ["Unclear"]
 
 
-def publish(served, content):
-    pinned = replace(people.DATA, sha256=sha256(content).hexdigest())
-    file = served / pinned.repository / pinned.commit / pinned.path
-    file.parent.mkdir(parents=True)
-    file.write_bytes(content)
-    return pinned, file
-
-
-def test_a_download_is_checked_and_kept(served, tmp_path):
-    pinned, file = publish(served, b"as published")
-    with pytest.raises(hb.ServiceError, match="downloading is off"):
-        pinned.fetched(False, SILENT)
-    kept = pinned.fetched(True, SILENT)
-    file.write_bytes(b"altered")
-    assert pinned.fetched(False, SILENT).read_bytes() == b"as published"
-    kept.write_bytes(b"damaged")
-    with pytest.raises(hb.ServiceError, match="differs from the published file"):
-        pinned.fetched(True, SILENT)
-    file.unlink()
-    with pytest.raises(hb.ServiceError, match="could not be downloaded"):
-        pinned.fetched(True, SILENT)
-
-
 def test_a_data_folder_must_hold_the_very_file(command, tmp_path):
     code, printed = command("reproduce lefebvre2022 --out out --data .")
     assert code == 2 and "has neither P2017b.mat" in printed
@@ -277,8 +245,10 @@ def test_subjects_in_palminteris_format_are_fitted_and_placed(served, tmp_path):
         for number, (_, trials) in enumerate(log.groupby("subject")):
             row[0, number] = trials[[key]].to_numpy()
     savemat(tmp_path / "made.mat", cells)
-    pinned, _ = publish(served, (tmp_path / "made.mat").read_bytes())
-    read = people.read_experiment(pinned.fetched(True, SILENT))
+    content = (tmp_path / "made.mat").read_bytes()
+    pinned = replace(people.DATA, sha256=sha256(content).hexdigest())
+    publish(served, pinned, content)
+    read = people.read_experiment(*downloads.obtain([pinned], None, True, SILENT))
     section = people.people(reproduction.Simulations(40, 0, 1, None), read)
     assert judge([section], 0.001)["reproduced"].tolist() == ["Yes", "Yes"] and "16 people" in section.text
 

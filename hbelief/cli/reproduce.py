@@ -1,7 +1,7 @@
 """`hbelief reproduce`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 from typer import Option, Typer
 
@@ -34,4 +34,32 @@ def lefebvre2022(
     print()
     for claim in claims.itertuples():
         print(f"{claim.reproduced:<8}{claim.claim}")
+    print(f"\nReport: {out / 'report.html'}")
+
+
+@papers.command()
+def schubert2024(
+    out: shared.Out,
+    data: Annotated[
+        Path | None,
+        Option(metavar="DIR", help="A folder with the authors' repository and Chambon's. Default: download them."),
+    ] = None,
+    download: Annotated[bool, Option(help="Without it or --data, only files fetched earlier are used.")] = True,
+    method: Annotated[
+        Literal["map", "both"], Option(help="map is the quick version, with no posterior, LOO or controls.")
+    ] = "both",
+    seed: shared.Seed = 0,
+    workers: shared.WorkerCount = None,
+    overwrite: shared.Overwrite = False,
+    quiet: shared.Quiet = False,
+) -> None:
+    """Schubert, Jagadish, Binz and Schulz (2024): asymmetric learning in LLMs, people and meta-RL."""
+    from hbelief.studies.schubert2024.reproduction import reproduce_schubert2024
+
+    found = reproduce_schubert2024(
+        out, data=data, download=download, method=method, seed=seed, workers=workers, overwrite=overwrite,
+        progress=not quiet,
+    )  # fmt: skip
+    print()
+    shared.print_wrapped(f"{found.headline}.")
     print(f"\nReport: {out / 'report.html'}")

@@ -143,7 +143,9 @@ class Analysis:
             estimates = self.map_estimates(learner)
             for quantity in learner.quantities:
                 tested = quantity not in learner.parameters
-                rows.append({"learner": learner.name, "quantity": quantity, **_mean_of(estimates[quantity], tested)})
+                rows.append(
+                    {"learner": learner.name, "quantity": quantity, **mean_and_test(estimates[quantity], tested)}
+                )
             rows += self.map_fits[learner.name].effects.assign(learner=learner.name).to_dict("records")
         return pd.DataFrame(rows, columns=_MAP_SUMMARY_COLUMNS)
 
@@ -173,7 +175,7 @@ class Analysis:
         return pd.concat(tables, names=["learner", "estimate"]).reset_index([0, 1]).reset_index(drop=True)
 
 
-def _mean_of(values: pd.Series, tested: bool) -> dict[str, float]:
+def mean_and_test(values: pd.Series, tested: bool) -> dict[str, float]:
     summary = {"mean": values.mean()}
     if len(values) > 1 and values.std() > 1e-6:
         test = stats.ttest_1samp(values, 0)

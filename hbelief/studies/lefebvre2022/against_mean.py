@@ -6,7 +6,7 @@ import xarray as xr
 from hbelief.normative.batches import mean_and_error
 from hbelief.report.drawing import embed, panels
 from hbelief.report.wording import number
-from hbelief.studies.claims import Above, Claim, Picture, Section
+from hbelief.studies.lefebvre2022.claims import Above, Claim, Section
 from hbelief.studies.lefebvre2022.common import (
     ON_ONE_SIDE,
     TEMPERATURES,
@@ -15,6 +15,7 @@ from hbelief.studies.lefebvre2022.common import (
     percent,
     rates_of,
 )
+from hbelief.studies.picture import Picture
 
 _PAPERS_GAINS = {0.1: 0.016, 0.2: 0.046, 0.3: 0.055}
 

@@ -10,7 +10,7 @@ from hbelief.normative.grid import RATES, GridLike
 from hbelief.normative.peaks import Peak, peak
 from hbelief.normative.sweeping import sweep
 from hbelief.report.wording import number
-from hbelief.studies.claims import Above
+from hbelief.studies.lefebvre2022.claims import Above
 
 CONFIRMATORY = ("alpha_conf", "alpha_disconf")
 TEMPERATURES = [0.0, 0.1, 0.2, 0.3]

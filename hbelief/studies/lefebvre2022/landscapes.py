@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 from hbelief.normative.environments import REVERSALS, WALK, unequal_sets
 from hbelief.normative.figures import KEY, heat_maps
 from hbelief.report.drawing import INK, WIDTH, embed
-from hbelief.studies.claims import Above, Claim, Picture, Section
+from hbelief.studies.lefebvre2022.claims import Above, Claim, Section
 from hbelief.studies.lefebvre2022.common import (
     CONFIRMATORY,
     TEMPERATURES,
@@ -20,6 +20,7 @@ from hbelief.studies.lefebvre2022.common import (
     percent,
     percent_range,
 )
+from hbelief.studies.picture import Picture
 
 LENGTHS = [2**power for power in range(2, 11)]
 ENVIRONMENTS = list(REVERSALS)

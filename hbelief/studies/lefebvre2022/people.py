@@ -12,17 +12,16 @@ from hbelief.logs.read import read_log
 from hbelief.normative.adaptive import adaptiveness
 from hbelief.normative.figures import KEY
 from hbelief.report.drawing import embed
-from hbelief.studies.claims import Above, Claim, Picture, Section
-from hbelief.studies.downloads import Pinned
+from hbelief.studies.downloads import Pinned, Repository
+from hbelief.studies.lefebvre2022.claims import Above, Claim, Section
 from hbelief.studies.lefebvre2022.common import CONFIRMATORY, Simulations, lead_of_bias, rates_of
+from hbelief.studies.picture import Picture
 
 TITLE = "Palminteri's experiment"
 DATA = Pinned(
-    repository="spalminteri/conf-bias-meta-analysis",
-    commit="af23797a27d8eda542b57e260e2f1de1c4ebd2b2",
+    Repository("spalminteri/conf-bias-meta-analysis", "af23797a27d8eda542b57e260e2f1de1c4ebd2b2", "palminteri2023"),
     path="P2017b.mat",
     sha256="84a8bbcbd73266bd2b08808fdf429e810b62fcc4b8add120194ae770fefef114",
-    folder="palminteri2023",
 )
 _TASK = "palminteri2017"
 _COLUMNS = {"context": "sta", "choice": "cho", "reward": "out", "forgone": "cou"}

@@ -11,8 +11,9 @@ from hbelief.normative.sweeping import check_counts
 from hbelief.progress import Progress
 from hbelief.report.drawing import house_style
 from hbelief.report.rendering import write_page
-from hbelief.studies.claims import Section, count_tests, judge
+from hbelief.studies.downloads import obtain
 from hbelief.studies.lefebvre2022 import against_mean, landscapes, people, settling, speed, values, variations
+from hbelief.studies.lefebvre2022.claims import Section, count_tests, judge
 from hbelief.studies.lefebvre2022.common import Simulations
 from hbelief.workers import Workers
 
@@ -29,7 +30,7 @@ _REFERENCES = [
     "Neural Computation 34.",
     "Palminteri, Lefebvre, Kilford and Blakemore (2017). Confirmation bias in human reinforcement learning: evidence "
     f"from counterfactual feedback processing. PLoS Computational Biology 13. "
-    f"Data: {people.DATA.repository} on GitHub.",
+    f"Data: {people.DATA.repository.name} on GitHub.",
 ]
 
 
@@ -57,9 +58,7 @@ def reproduce_lefebvre2022(
     notes = [] if full else [f"This is the quick version, with {QUICK_RUNS} runs where --full has {PAPERS_RUNS:,}."]
     with claimed(out, ["report.html", "claims.csv"], overwrite) as (page, table), house_style():
         try:
-            log = people.read_experiment(
-                people.DATA.fetched(download, shown) if data is None else people.DATA.found_in(data)
-            )
+            log = people.read_experiment(*obtain([people.DATA], data, download, shown))
         except ServiceError as error:
             log = None
             notes.append(f"Palminteri's data is missing: {error} Name a folder that holds it with --data.")
@@ -79,7 +78,7 @@ def reproduce_lefebvre2022(
         claims = judge(sections, ALPHA)
         write_csv(claims, table)
         write_page(
-            "reproduction.html", page, paper="Lefebvre, Summerfield and Bogacz (2022)",
+            "lefebvre2022.html", page, paper="Lefebvre, Summerfield and Bogacz (2022)",
             introduction=_INTRODUCTION, notes=notes, sections=sections, claims=claims,
             methods=_methods(simulations, count_tests(sections)), references=_REFERENCES,
         )  # fmt: skip

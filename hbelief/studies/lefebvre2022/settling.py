@@ -8,8 +8,9 @@ from hbelief.normative.grid import GridLike
 from hbelief.normative.theory import critical_bias, fixed_points
 from hbelief.normative.trajectory import trajectories
 from hbelief.report.drawing import COLOURS, FAINT, WIDTH, embed
-from hbelief.studies.claims import Claim, Picture, Section
+from hbelief.studies.lefebvre2022.claims import Claim, Section
 from hbelief.studies.lefebvre2022.common import Simulations
+from hbelief.studies.picture import Picture
 
 _GREEDY = (0.6, 0.4, 0.1)
 _BIASES = np.arange(1, 4.01, 0.25)

@@ -5,8 +5,9 @@ from typing import Any
 from hbelief.normative.batches import reward_rate
 from hbelief.normative.figures import KEY, heat_maps
 from hbelief.report.drawing import embed
-from hbelief.studies.claims import Above, Claim, Picture, Section
+from hbelief.studies.lefebvre2022.claims import Above, Claim, Section
 from hbelief.studies.lefebvre2022.common import CONFIRMATORY, ON_ONE_SIDE, Simulations, lead_of_bias, percent, rates_of
+from hbelief.studies.picture import Picture
 
 _DIFFUSION: dict[str, Any] = {"bound": 2, "drift_scale": 5, "delay": [0.3, 3.0]}
 

@@ -6,8 +6,9 @@ import xarray as xr
 from hbelief.normative.trajectory import trajectories
 from hbelief.report.drawing import INK, embed, panels
 from hbelief.report.wording import number
-from hbelief.studies.claims import Above, Claim, Picture, Section
+from hbelief.studies.lefebvre2022.claims import Above, Claim, Section
 from hbelief.studies.lefebvre2022.common import CONFIRMATORY, Simulations
+from hbelief.studies.picture import Picture
 
 _PAIR = (0.65, 0.35)
 _THREE_LEARNERS = {"unbiased": (0.25, 0.25), "moderate bias": (0.35, 0.15), "extreme bias": (0.45, 0.05)}

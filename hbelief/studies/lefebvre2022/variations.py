@@ -7,7 +7,7 @@ import pandas as pd
 from hbelief.normative.environments import LEVELS, unequal_sets
 from hbelief.normative.figures import KEY, heat_maps
 from hbelief.report.drawing import embed
-from hbelief.studies.claims import Claim, Picture, Section
+from hbelief.studies.lefebvre2022.claims import Claim, Section
 from hbelief.studies.lefebvre2022.common import (
     CONFIRMATORY,
     Lead,
@@ -19,6 +19,7 @@ from hbelief.studies.lefebvre2022.common import (
     percent_range,
     rates_of,
 )
+from hbelief.studies.picture import Picture
 
 _LEARNERS = {"confirmatory": "confirmation", "asymmetric": "valence", "hybrid": "hybrid", "factual": "partial feedback"}
 _LEVELS = {"low": LEVELS[:5], "high": LEVELS[5:]}

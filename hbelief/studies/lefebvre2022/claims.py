@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 from scipy import stats
 
 from hbelief.report.wording import p_value
+from hbelief.studies.picture import Picture
 
 
 class Above(NamedTuple):
@@ -34,12 +35,6 @@ class Claim(NamedTuple):
     ours: str
     checks: Sequence[Above | bool]
     """A bool is a comparison of numbers, whose tolerance `ours` states."""
-
-
-class Picture(NamedTuple):
-    image: dict[str, Any]
-    title: str
-    caption: str
 
 
 @dataclass(frozen=True)

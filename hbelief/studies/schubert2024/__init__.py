@@ -1,0 +1,1 @@
+"""Schubert, Jagadish, Binz and Schulz (2024), from their published logs and fits."""

@@ -1,0 +1,71 @@
+"""All that was found about each experiment, which the claims and the figures both read."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Self
+
+import pandas as pd
+from scipy import special
+
+from hbelief.inference.analysis import mean_and_test
+from hbelief.inference.findings import Estimate
+from hbelief.progress import Progress
+from hbelief.studies.schubert2024.conventions import Audit, audit, map_fits
+from hbelief.studies.schubert2024.experiments import Experiment
+from hbelief.studies.schubert2024.posteriors import Posterior
+
+
+@dataclass(frozen=True, eq=False)
+class Evidence:
+    experiment: Experiment
+    ours: pd.DataFrame | None = None
+    """Our MAP fits, by learner and subject."""
+    audit: Audit | None = None
+    posterior: Posterior | None = None
+
+    @classmethod
+    def by_map(cls, experiment: Experiment) -> Self:
+        if experiment.trials is None:
+            return cls(experiment)
+        if experiment.published is None:
+            return cls(experiment, map_fits(experiment.log, experiment.learners))
+        audited = audit(experiment)
+        return cls(experiment, audited.steps[-1].table, audited)
+
+
+type Dossier = Mapping[str, Evidence]
+"""By the experiment's name."""
+
+
+def gather(experiments: Mapping[str, Experiment], progress: Progress) -> Dossier:
+    found: dict[str, Evidence] = {}
+    with progress.bar("MAP fits, theirs and ours", len(experiments)) as advance:
+        for name, experiment in experiments.items():
+            found[name] = Evidence.by_map(experiment)
+            advance(len(found))
+    return found
+
+
+def with_posteriors(dossier: Dossier, posteriors: Mapping[str, Posterior]) -> Dossier:
+    return {name: replace(each, posterior=posteriors.get(name)) for name, each in dossier.items()}
+
+
+def mean_of(by_subject: pd.Series) -> Estimate:
+    """With its 95% confidence interval."""
+    return estimate_from(mean_and_test(by_subject.dropna(), tested=False))
+
+
+def mean_probability(by_subject: pd.Series) -> Estimate:
+    found = mean_of(by_subject)
+    return found._replace(lower=max(found.lower, 0.0), upper=min(found.upper, 1.0))
+
+
+def estimate_from(row: Mapping[str, float] | pd.Series) -> Estimate:
+    lower, upper = (row.get(each, float("nan")) for each in ("lower", "upper"))
+    return Estimate(row["mean"], lower, upper, trusted=pd.notna(lower))
+
+
+def pp_of(fits: pd.DataFrame, learner: str) -> pd.Series:
+    """Each subject's posterior probability of the learner, among those in `fits`, from BIC."""
+    bic = fits["bic"].unstack("learner")
+    return pd.DataFrame(special.softmax(-bic / 2, axis=1), bic.index, bic.columns)[learner]

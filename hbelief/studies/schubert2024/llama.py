@@ -1,0 +1,42 @@
+"""Appendix B.1: whether the asymmetry of the four Llama models depends on RLHF and on size."""
+
+from collections.abc import Mapping
+
+import numpy as np
+import pandas as pd
+
+from hbelief.design.building import design_of
+from hbelief.inference.hierarchy import Hierarchy
+from hbelief.inference.two_stage import two_stage
+from hbelief.learners.lookup import get_learner
+from hbelief.logs.log import ChoiceLog
+from hbelief.studies.schubert2024.conventions import Audit, Step
+from hbelief.studies.schubert2024.experiments import Experiment, as_log, llm_name
+
+LEARNER = "asymmetric"
+BY_RUNS, BY_MODELS = "llama-by-runs", "llama-by-models"
+FORMULAS = {BY_RUNS: "asymmetry ~ rlhf + size", BY_MODELS: "asymmetry ~ rlhf + size + (1 | llm)"}
+MODELS = {
+    llm_name(f"llama-2-{size}{'-chat' * rlhf}"): {"size": size, "rlhf": rlhf} for size in (7, 70) for rlhf in (0, 1)
+}
+
+
+def pooled_log(experiments: Mapping[str, Experiment]) -> ChoiceLog:
+    tables = [experiments[name].log.table.assign(llm=name, **about) for name, about in MODELS.items()]
+    return as_log(pd.concat(each.assign(subject=each["llm"] + "/" + each["subject"].astype("str")) for each in tables))
+
+
+def regressions(log: ChoiceLog, audits: Mapping[str, Audit]) -> list[Step]:
+    """Least squares on the runs' estimates, by quantity, at each step from the published fits to ours."""
+    learner, ladders = get_learner(LEARNER), {name: audits[name].steps for name in MODELS}
+    hierarchy, found = Hierarchy(learner, design_of(log, FORMULAS[BY_RUNS])), []
+    longest: list[Step] = max(ladders.values(), key=len)
+    for place, step in enumerate(longest):
+        fits = pd.concat(
+            steps[min(place, len(steps) - 1)].table.loc[LEARNER].rename(index=f"{name}/{{}}".format)
+            for name, steps in ladders.items()
+        ).loc[log.subjects]
+        natural = np.array([each.reported(fits[each.name].to_numpy(), 1 / log.span) for each in learner.parameters])
+        effects = two_stage(hierarchy, natural, np.ones(len(fits), dtype=bool), log.span)
+        found.append(Step(step.cause, effects.set_index("quantity")))
+    return found

@@ -1,0 +1,102 @@
+"""The page, and the same claims as a table."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from hbelief.inference.controls import EXPLANATIONS, SYMMETRIC
+from hbelief.report.drawing import embed
+from hbelief.report.rendering import write_page
+from hbelief.studies.picture import Picture
+from hbelief.studies.schubert2024 import figures
+from hbelief.studies.schubert2024.archive import AUTHORS, CHAMBON
+from hbelief.studies.schubert2024.claims import AGREEING, OPPOSING, Cell, Claim
+from hbelief.studies.schubert2024.conventions import TOLERANCE
+from hbelief.studies.schubert2024.evidence import Dossier
+from hbelief.studies.schubert2024.posteriors import Posterior
+from hbelief.studies.schubert2024.sections import Section
+
+METHODS = ("published", "map", "posterior", "controls")
+"""The cells of a row, in order."""
+
+
+def tally(claims: Sequence[Claim], method: str) -> tuple[int, int]:
+    """Of the rows that this method judged, how many agree with the paper, and how many there are."""
+    cells: list[Cell | None] = [getattr(row, method) for claim in claims for row in claim.rows]
+    outcomes = [cell.outcome for cell in cells if cell and cell.outcome]
+    return sum(each in AGREEING for each in outcomes), len(outcomes)
+
+
+def headline(claims: Sequence[Claim]) -> str:
+    asymmetries = [each for each in claims if each.is_printed_asymmetry]
+    (by_map, total), (by_posterior, sampled), (surviving, _) = (tally(asymmetries, each) for each in METHODS[1:])
+    opening = f"Of {total} published asymmetries, {by_map} hold by the paper’s method"
+    return f"{opening}, {by_posterior} in the posterior, and {surviving} under the controls" if sampled else opening
+
+
+def claims_table(sections: Sequence[Section]) -> pd.DataFrame:
+    """One row for each claim, agent and method."""
+    rows = [
+        {"section": section.title, "claim": claim.text, "measure": claim.measure, "agent": row.agent, "method": method}
+        | (cell.found._asdict() if cell.found else {})
+        | {"outcome": cell.outcome, "detail": cell.detail, "why": row.why if method == "map" else ""}
+        for section in sections
+        for claim in section.claims
+        for row in claim.rows
+        for method, cell in zip(METHODS, row.cells, strict=True)
+        if cell
+    ]
+    return pd.DataFrame(rows).drop(columns="trusted")
+
+
+def conventions_table(dossier: Dossier) -> pd.DataFrame:
+    """One row for each published fit whose log we have."""
+    tables = {name: each.audit.recomputed for name, each in dossier.items() if each.audit}
+    return pd.concat(tables, names=["log"]).reset_index()
+
+
+def overview(claims: Sequence[Claim]) -> Picture:
+    groups = {each.text: each.rows for each in claims if each.is_printed_asymmetry}
+    figure = figures.forest(groups, "The first rate minus the second: the mean and its 95% interval")
+    return Picture(embed(figure), "Every asymmetry that the paper reports", "")
+
+
+def _under_each_control(dossier: Dossier) -> list[dict[str, Any]]:
+    return [
+        {
+            "log": name,
+            "learner": learner,
+            "quantity": quantity,
+            "estimates": [each.estimate for each in ruling.family],
+            "symmetric_lead": each.posterior.lead(each.posterior.controlled(SYMMETRIC), learner),
+        }
+        for name, each in dossier.items()
+        if each.posterior
+        for (learner, quantity), ruling in each.posterior.claims.items()
+    ]
+
+
+def write(
+    path: Path, sections: Sequence[Section], dossier: Dossier, posteriors: Mapping[str, Posterior],
+    notes: Sequence[str], seed: int,
+) -> None:  # fmt: skip
+    claims = [claim for section in sections for claim in section.claims]
+    audits = {name: each.audit for name, each in dossier.items() if each.audit}
+    misread: dict[str, dict[str, int]] = {}
+    for name, audit in audits.items():
+        if audit.misread:
+            misread.setdefault(audit.steps[-1].cause, {})[name] = audit.misread
+    write_page(
+        "schubert2024.html", path, headline=headline(claims), notes=notes, sections=sections, overview=overview(claims),
+        tally=tally, agreeing=AGREEING, opposing=OPPOSING, sampled=bool(posteriors), seed=seed, audits=audits,
+        errors=pd.concat(each.errors for each in audits.values()), tolerance=TOLERANCE, misread=misread,
+        shortfalls=pd.concat(each.recomputed["shortfall"] for each in audits.values()),
+        explanations=list(EXPLANATIONS), controls=_under_each_control(dossier), repositories=[AUTHORS, CHAMBON],
+        n_posteriors=sum(len(each.failures) for each in posteriors.values()),
+        failures=[
+            (name, learner, checks)
+            for name, each in posteriors.items() for learner, checks in each.failures.items() if checks
+        ],
+    )  # fmt: skip
