@@ -9,6 +9,7 @@ from hbelief.inference.effects import REASONS
 from hbelief.inference.verdict import Verdict
 from hbelief.report import effect_figures
 from hbelief.report.drawing import embed
+from hbelief.report.wording import agreement
 
 
 def controls_section(verdict: Verdict) -> dict[str, Any] | None:
@@ -21,8 +22,9 @@ def effects_section(analysis: Analysis, verdict: Verdict) -> dict[str, Any] | No
         return None
     carrying = {claim.finding.learner for quantity, claim in verdict.claims.items() if quantity in verdict.effects}
     table = analysis.effects.merge(analysis.sensitivity, on=["learner", "quantity"], how="left")
-    table["agreement"] = table["agree"].map({True: "Yes", False: "No"}).fillna("")
-    table.loc[(table["agreement"] == "No") & (table["mean"] * table["map_mean"] > 0), "agreement"] = "Partly"
+    table["agreement"] = [
+        "" if pd.isna(row.agree) else agreement(row.agree, row.mean, row.map_mean) for row in table.itertuples()
+    ]
     table[["target", "label"]] = table["quantity"].str.split(":", n=1, expand=True)
     table["meaning"] = table["label"].map(analysis.design.in_words)
     table["on_link"] = table["target"].str.endswith(("_link", "_logit"))

@@ -123,4 +123,8 @@ def _rankings_agree(first: Ranking | None, second: Ranking | None) -> str:
 def _signs_agree(first: Estimate | None, second: Estimate | None) -> str:
     if not (first and second and first.trusted and second.trusted):
         return ABSENT
-    return "Yes" if first.sign == second.sign else "Partly" if first.mean * second.mean > 0 else "No"
+    return agreement(first.sign == second.sign, first.mean, second.mean)
+
+
+def agreement(same_conclusion: bool, first_mean: float, second_mean: float) -> str:
+    return "Yes" if same_conclusion else "Partly" if first_mean * second_mean > 0 else "No"
