@@ -105,7 +105,9 @@ def test_a_formulas_question_is_answered_first(signs, headline):
     labels = list("abcd"[: len(signs)])
     effects = {f"beta:{label}": sign for label, sign in zip(labels, signs, strict=True)}
     verdict = SimpleNamespace(headline="Headline.", paragraphs=["Asymmetry.", *labels, "Ranking."], effects=effects)
-    found = opening(SimpleNamespace(design=SimpleNamespace(in_words=str)), verdict)
+    design = SimpleNamespace(in_words=str)
+    assert ("MAP" in opening(SimpleNamespace(design=design, posterior_fits={}), verdict)[0]) == any(signs)
+    found = opening(SimpleNamespace(design=design, posterior_fits={"rw": ...}), verdict)
     assert found == (headline, [*labels, "Now for all subjects together. Headline. Asymmetry.", "Ranking."])
 
 

@@ -55,6 +55,8 @@ def opening(analysis: Analysis, verdict: Verdict) -> tuple[str, list[str]]:
         headline = f"{len(claimed)} of the {n_effects} effects differ from 0."
     else:
         headline = " ".join(f"The {named(e)} is {'above' if sign > 0 else 'below'} 0." for e, sign in claimed.items())
+    if claimed and not analysis.posterior_fits:
+        headline = f"By subjects' MAP estimates, {headline[0].lower()}{headline[1:]}"
     overall, *rest = verdict.paragraphs
     together = f"Now for all subjects together. {verdict.headline} {overall}"
     return headline, [*rest[:n_effects], together, *rest[n_effects:]]
