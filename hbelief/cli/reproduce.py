@@ -7,7 +7,7 @@ from typer import Option, Typer
 
 from hbelief.cli import options as shared
 
-papers = Typer(no_args_is_help=True, help="Repeat a paper's analyses, and set its claims beside the results.")
+papers = Typer(no_args_is_help=True, help="Repeat a paper's analyses, claim by claim.")
 
 
 @papers.command()

@@ -10,7 +10,7 @@ from hbelief.errors import in_prose
 from hbelief.inference.claims import Claim as Ruling
 from hbelief.inference.findings import Estimate
 from hbelief.learners.lookup import get_learner
-from hbelief.report.wording import estimate, interval, number
+from hbelief.report.wording import number
 from hbelief.studies.schubert2024 import llama
 from hbelief.studies.schubert2024.conventions import CAUSES, Step
 from hbelief.studies.schubert2024.evidence import Evidence, estimate_from, mean_of, mean_probability, pp_of
@@ -25,6 +25,7 @@ class Cell(NamedTuple):
     found: Estimate | None = None
     outcome: str = ""
     detail: str = ""
+    digits: int = 3
 
 
 class Row(NamedTuple):
@@ -122,10 +123,18 @@ def preference(evidence: Evidence, learner: str) -> Row:
     if not (posterior := evidence.posterior):
         return row
     plain, controlled = posterior.lead(learner, other), posterior.lead(*map(posterior.controlled, (learner, other)))
+    if len(get_learner(learner).parameters) < len(get_learner(other).parameters):
+        return row._replace(posterior=_suffices(plain), controls=_suffices(controlled))
     controls = _sampled(controlled, 1)
     if plain.sign > 0 and controlled.trusted:
         controls = controls._replace(outcome={1: SURVIVES, 0: VANISHES, -1: REVERSED}[controlled.sign])
-    return row._replace(posterior=_sampled(plain, 1), controls=controls)
+    return row._replace(posterior=_sampled(plain, 1)._replace(digits=1), controls=controls._replace(digits=1))
+
+
+def _suffices(lead: Estimate) -> Cell:
+    """LOO hardly punishes a rate that is not needed, so where the simpler learner is right, a tie is to be expected."""
+    cell = _sampled(lead, 1)._replace(digits=1)
+    return cell._replace(outcome=CONSISTENT, detail="a tie") if lead.trusted and not lead.sign else cell
 
 
 def _by_map(evidence: Evidence, cell: Callable[[pd.DataFrame], Cell], measure: Callable[[pd.DataFrame], float]) -> Row:
@@ -142,7 +151,9 @@ def llama_effect(steps: Sequence[Step], posteriors: Mapping[str, Posterior], pre
     quantity = f"asymmetry:{predictor}"
     published, ours = (estimate_from(each.table.loc[quantity]) for each in (steps[0], steps[-1]))
     why = _moves(steps, lambda effects: effects.loc[quantity, "mean"], digits=4)
-    row = Row("Four Llama 2 models", Cell(published), Cell(ours, outcome_of(ours, expected)), why=why)
+    row = Row(
+        "Four Llama 2 models", Cell(published, digits=4), Cell(ours, outcome_of(ours, expected), digits=4), why=why
+    )
     if llama.BY_RUNS not in posteriors:
         return row
     by_runs, by_models = (posteriors[each] for each in (llama.BY_RUNS, llama.BY_MODELS))
@@ -150,6 +161,8 @@ def llama_effect(steps: Sequence[Step], posteriors: Mapping[str, Posterior], pre
     controls = under_controls(by_runs.claims[llama.LEARNER, quantity], expected)
     if grouped.sign != expected and joint.sign == expected:
         controls = controls._replace(outcome=VANISHES if grouped.trusted else UNCLEAR)
-    between = f"{estimate(grouped.mean)} ({interval(grouped.lower, grouped.upper)})" if grouped.trusted else "unknown"
+    between = "{} ({} to {})".format(*(number(each, 4) for each in grouped[:3])) if grouped.trusted else "unknown"
     detail = f"{controls.detail} With a term for each model, and no controls, it is {between}.".strip()
-    return row._replace(posterior=_sampled(joint, expected), controls=controls._replace(detail=detail))
+    return row._replace(
+        posterior=_sampled(joint, expected)._replace(digits=4), controls=controls._replace(detail=detail, digits=4)
+    )

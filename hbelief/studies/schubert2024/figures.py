@@ -114,7 +114,7 @@ def performance(dossier: Dossier) -> Figure:
 def forest(groups: Mapping[str, Sequence[Row]], measure: str, share_scale: bool = True) -> Figure:
     """Each row's estimates by every method, in a panel for each group."""
     heights = [len(rows) + 0.2 for rows in groups.values()]
-    figure = Figure(figsize=(WIDTH, 0.9 + sum((0.3 if share_scale else 0.7) + 0.33 * each for each in heights)))
+    figure = Figure(figsize=(WIDTH, 0.9 + sum((0.3 if share_scale else 0.7) + 0.36 * each for each in heights)))
     stack = figure.subplots(len(groups), sharex=share_scale, height_ratios=heights, squeeze=False)[:, 0]
     kinds = (panels.PUBLISHED, panels.OURS, panels.SAMPLED, panels.CONTROLLED)
     for axes, (title, rows) in zip(stack, groups.items(), strict=True):

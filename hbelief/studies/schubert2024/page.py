@@ -2,11 +2,12 @@
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import pandas as pd
 
 from hbelief.inference.controls import EXPLANATIONS, SYMMETRIC
+from hbelief.inference.findings import Estimate
 from hbelief.report.drawing import embed
 from hbelief.report.rendering import write_page
 from hbelief.studies.picture import Picture
@@ -22,18 +23,27 @@ METHODS = ("published", "map", "posterior", "controls")
 """The cells of a row, in order."""
 
 
-def tally(claims: Sequence[Claim], method: str) -> tuple[int, int]:
-    """Of the rows that this method judged, how many agree with the paper, and how many there are."""
+class Tally(NamedTuple):
+    """Of the rows that one method judged."""
+
+    total: int
+    agreeing: int
+    opposing: int
+
+
+def tally(claims: Sequence[Claim], method: str) -> Tally:
     cells: list[Cell | None] = [getattr(row, method) for claim in claims for row in claim.rows]
     outcomes = [cell.outcome for cell in cells if cell and cell.outcome]
-    return sum(each in AGREEING for each in outcomes), len(outcomes)
+    return Tally(len(outcomes), sum(each in AGREEING for each in outcomes), sum(each in OPPOSING for each in outcomes))
 
 
 def headline(claims: Sequence[Claim]) -> str:
     asymmetries = [each for each in claims if each.is_printed_asymmetry]
-    (by_map, total), (by_posterior, sampled), (surviving, _) = (tally(asymmetries, each) for each in METHODS[1:])
-    opening = f"Of {total} published asymmetries, {by_map} hold by the paper’s method"
-    return f"{opening}, {by_posterior} in the posterior, and {surviving} under the controls" if sampled else opening
+    by_map, sampled, controlled = (tally(asymmetries, each) for each in METHODS[1:])
+    opening = f"Of {by_map.total} published asymmetries, {by_map.agreeing} hold by the paper’s method"
+    if not sampled.total:
+        return opening
+    return f"{opening}, {sampled.agreeing} in the posterior, and {controlled.agreeing} under the controls"
 
 
 def claims_table(sections: Sequence[Section]) -> pd.DataFrame:
@@ -78,6 +88,15 @@ def _under_each_control(dossier: Dossier) -> list[dict[str, Any]]:
     ]
 
 
+def _symmetric_leads(dossier: Dossier) -> list[Estimate]:
+    """For each log that the paper fits, the lead of equal rates with all controls over the best of its learners."""
+    return [
+        found.lead(found.controlled(SYMMETRIC), found.elpd[each.experiment.learners].sum().idxmax())
+        for each in dossier.values()
+        if (found := each.posterior) and each.audit
+    ]
+
+
 def write(
     path: Path, sections: Sequence[Section], dossier: Dossier, posteriors: Mapping[str, Posterior],
     notes: Sequence[str], seed: int,
@@ -94,7 +113,7 @@ def write(
         errors=pd.concat(each.errors for each in audits.values()), tolerance=TOLERANCE, misread=misread,
         shortfalls=pd.concat(each.recomputed["shortfall"] for each in audits.values()),
         explanations=list(EXPLANATIONS), controls=_under_each_control(dossier), repositories=[AUTHORS, CHAMBON],
-        n_posteriors=sum(len(each.failures) for each in posteriors.values()),
+        symmetric_leads=_symmetric_leads(dossier), n_posteriors=sum(len(each.failures) for each in posteriors.values()),
         failures=[
             (name, learner, checks)
             for name, each in posteriors.items() for learner, checks in each.failures.items() if checks

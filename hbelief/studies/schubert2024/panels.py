@@ -24,7 +24,7 @@ type Series = Mapping[str, Sequence[Estimate | None]]
 def dots(axes: Axes, series: Series, labels: Sequence[str], across: bool = False) -> None:
     """Means and 95% intervals. An estimate whose chains did not converge is hollow."""
     shown = {name: each for name, each in series.items() if any(each)}
-    shifts = (np.arange(len(shown)) - (len(shown) - 1) / 2) * (0.19 if across else 0.21)
+    shifts = (np.arange(len(shown)) - (len(shown) - 1) / 2) * (0.2 if across else 0.21)
     for shift, (name, estimates) in zip(shifts, shown.items(), strict=True):
         colour, marker = _MARKS[name]
         for place, found in ((place + shift, each) for place, each in enumerate(estimates) if each):
@@ -63,7 +63,8 @@ def rates(axes: Axes, evidence: Evidence, learner: str, title: str = "") -> None
         series[SAMPLED] = [evidence.posterior.estimates[learner, each] for each in names]
     dots(axes, series, list(map(_symbol, names)))
     axes.tick_params(axis="x", labelsize=8.5 if len(names) > 2 else None)
-    axes.set(title=title or _titled(evidence), ylim=(0, 1))
+    usual_top = 1.0 if evidence.experiment.task == "partial" else 0.6
+    axes.set(title=title or _titled(evidence), ylim=(0, max(usual_top, axes.dataLim.ymax)))
     if axes.get_subplotspec().is_first_col():  # type: ignore[union-attr]
         axes.set_ylabel("Learning rate")
 
