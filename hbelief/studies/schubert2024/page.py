@@ -80,11 +80,14 @@ def _under_each_control(dossier: Dossier) -> list[dict[str, Any]]:
             "learner": learner,
             "quantity": quantity,
             "estimates": [each.estimate for each in ruling.family],
-            "symmetric_lead": each.posterior.lead(each.posterior.controlled(SYMMETRIC), learner),
+            "leads": [
+                found.lead(found.controlled(SYMMETRIC), learner),
+                found.lead(found.controlled(learner), found.controlled(SYMMETRIC)),
+            ],
         }
-        for name, each in dossier.items()
-        if each.posterior
-        for (learner, quantity), ruling in each.posterior.claims.items()
+        for name, evidence in dossier.items()
+        if (found := evidence.posterior)
+        for (learner, quantity), ruling in found.claims.items()
     ]
 
 

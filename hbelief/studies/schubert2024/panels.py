@@ -31,7 +31,7 @@ def dots(axes: Axes, series: Series, labels: Sequence[str], across: bool = False
             span, point = ([place, place], [found.lower, found.upper]), (place, found.mean)
             axes.plot(*span[:: -1 if across else 1], color=colour, linewidth=1.4)
             axes.plot(
-                *point[:: -1 if across else 1], marker, color=colour, markersize=4.5,
+                *point[:: -1 if across else 1], marker, color=colour, markersize=4.5, clip_on=False,
                 markerfacecolor=colour if found.trusted else "white", label=name if found.trusted else None,
             )  # fmt: skip
     if across:

@@ -114,8 +114,8 @@ def _agency(dossier: Dossier) -> Section:
         "Agency",
         "In half of 12 casinos, someone else makes half of the choices. The paper’s 3α model, agency-3, has one rate "
         "for those forced trials, and its 4α model, agency-4, has two. The paper infers from the first one’s win that "
-        "forced trials are learned from evenly. We also estimate that difference directly; its published figure comes from "
-        "the authors’ 4α fits, and is not in the paper.",
+        "forced trials are learned from evenly. We also estimate that difference directly; its published figure "
+        "comes from the authors’ 4α fits, and is not in the paper.",
         [
             _asymmetry(
                 "Beside forced trials, free choices are learned from optimistically.", _DIFFERENCE, everyone, "agency-3"
