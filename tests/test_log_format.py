@@ -141,6 +141,7 @@ def test_score_where_keeps_the_learning():
             {},
             "row 2 repeats subject 's', trial '1.0' from .* row 1",
         ),
+        ("subject,block,trial,choice,reward s,1,#REF!,a,1 s,1,2,a,0 s,2,3,a,0", {}, "row 1, column 'trial'"),
         ("subject,trial,choice,reward s,1,a,1 s,1,,0", {}, "repeats"),
         ("subject,choice,reward,forced s,a,1,2", {}, "'2' is not a flag"),
         ("subject,offered,choice,reward s,a|b,a,1 s,a|b,c,0", {}, "row 2, column 'choice': 'c' is not among"),

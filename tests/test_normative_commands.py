@@ -155,7 +155,7 @@ def test_a_fitted_starting_value_is_played_with():
     np.testing.assert_allclose(found.rewards["fitted_subject"].isel(draw=0), expected)
 
 
-def test_disconfirmers_lose_and_the_command_reads_a_saved_fit(command, tmp_path):
+def test_disconfirmers_lose_and_the_command_reads_a_saved_fit(command, tmp_path, blank_reports):
     fit_of(0.1, 0.45, "rw,confirmatory+sticky", out=tmp_path / "fit")
     (tmp_path / "task.toml").write_text('[[blocks]]\ncontexts = [[0.7, 0.3]]\ntrials = 60\nfeedback = "full"')
     code, printed = command("adaptive fit --task task.toml --out fit --runs 200")

@@ -127,7 +127,7 @@ def test_recovery_and_power_grow_with_the_data():
     assert list(found.false_claims["simulated"]) == ["rw"] and "4 of 4 studies" in found.headline
 
 
-def test_hierarchical_recovery_on_the_design_of_a_fit(by_map, hbelief_command, tmp_path):
+def test_hierarchical_recovery_on_the_design_of_a_fit(by_map, hbelief_command, tmp_path, blank_reports):
     by_map.save("fit")
     code, out, _ = hbelief_command(
         "recover fit --subjects 8 --replicates 1 --draws 300 --workers 1 --population alpha_pos=0.7+-0.1,alpha_neg=0.1"
@@ -142,7 +142,7 @@ def test_hierarchical_recovery_on_the_design_of_a_fit(by_map, hbelief_command, t
     assert (folder / "report.html").read_text().count("<img") == 3
 
 
-def test_the_bootstrap_command_writes_beside_the_fit(optimists, hbelief_command, tmp_path):
+def test_the_bootstrap_command_writes_beside_the_fit(optimists, hbelief_command, tmp_path, blank_reports):
     optimists.to_csv("<i>.csv" if sys.platform != "win32" else "i.csv", index=False)
     hb.fit("*.csv", "asymmetric", method="map", out="fit", progress=False)
     code, out, _ = hbelief_command("bootstrap fit --replicates 2 --workers 1")

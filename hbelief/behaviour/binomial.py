@@ -2,7 +2,6 @@
 
 from typing import Any, NamedTuple
 
-import bambi as bmb
 import numpy as np
 import pandas as pd
 from arviz_stats.base import array_stats
@@ -34,6 +33,9 @@ def cell_model(counts: pd.DataFrame, coding: Floats) -> Any:
 
     `counts` has `hits` and `n` by `subject` and `cell`. Cells are numbered from 0, and there are at least two.
     """
+    # Imported only now: it is slow to load, and MAP fits and workers never need it.
+    import bambi as bmb
+
     priors = {
         "cell": bmb.Prior("Normal", mu=0, sigma=CELL_SCALE),
         "contrasts(cell)|subject": bmb.Prior("Normal", mu=0, sigma=bmb.Prior("HalfNormal", sigma=SPREAD_SCALE)),

@@ -16,6 +16,8 @@ from hbelief.logs.sheet import Sheet
 
 def in_time_order(sheet: Sheet, mapping: ColumnMap) -> Sheet:
     """Sorted by subject, block and trial, or refused where that order is in doubt."""
+    if "trial" in sheet:
+        sheet.refuse(np.isnan(sheet.numbers("trial")), "trial", "is no trial number", "Fill it in, or remove the row.")
     if "block" in sheet and "block" not in mapping.rules:
         _check_blocks_do_not_return(sheet)
     if "original_block" in sheet and "block" not in sheet and "trial" in sheet and "trial" not in mapping.rules:
@@ -47,10 +49,8 @@ def _check_each_has_a_place(sheet: Sheet, by_row_order: bool) -> None:
     same_block = np.diff(group_codes(sheet, "subject", "block")) == 0
     other_file = np.diff(sheet.file.codes) != 0
     if "trial" in sheet:
-        trial = sheet.numbers("trial")
-        sheet.refuse(np.isnan(trial), "trial", "is no trial number", "Fill it in, or remove the row.")
         after_a_miss = np.asarray(sheet["choice"] == "")[:-1] & ~other_file
-        clash = same_block & (np.diff(trial) == 0) & ~after_a_miss
+        clash = same_block & (np.diff(cells.numbers(sheet["trial"])) == 0) & ~after_a_miss
     else:
         clash = same_block & other_file & (not by_row_order)
     if not clash.any():
