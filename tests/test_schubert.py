@@ -13,9 +13,19 @@ from hbelief.inference import subject_loo
 from hbelief.inference.claims import Claim
 from hbelief.inference.findings import Estimate, Finding
 from hbelief.progress import SILENT
-from hbelief.studies.schubert2024 import archive, claims, llama, posteriors, regret, reproduction
+from hbelief.studies.schubert2024 import (
+    appendix,
+    archive,
+    claims,
+    llama,
+    outcomes,
+    page,
+    posteriors,
+    regret,
+    reproduction,
+)
 from hbelief.studies.schubert2024.conventions import Step
-from hbelief.studies.schubert2024.evidence import gather, pp_of
+from hbelief.studies.schubert2024.evidence import audits_in, gather, on_task, pp_of
 from hbelief.studies.schubert2024.experiments import read_experiments
 from tests import authors
 from tests.github import publish, serving
@@ -44,8 +54,8 @@ def page_in(folder):
     return BeautifulSoup((folder / "report.html").read_text(encoding="utf-8"), "html.parser")
 
 
-def text_of(page):
-    return " ".join(page.text.split())
+def text_of(shown):
+    return " ".join(shown.text.split())
 
 
 def test_the_quick_version_downloads_the_files_and_explains_each_difference(data, served, hbelief_command, tmp_path):
@@ -58,18 +68,23 @@ def test_the_quick_version_downloads_the_files_and_explains_each_difference(data
     assert len(recomputed) == 21 * 2 * authors.SUBJECTS
     for each in ("nll", "bic"):
         np.testing.assert_allclose(recomputed[f"{each}_recomputed"], recomputed[each], rtol=0, atol=1e-6)
-    page = page_in(tmp_path / "out")
-    text = text_of(page)
+    shown = page_in(tmp_path / "out")
+    text = text_of(shown)
     for said in ("codes 3 missed trials", "wrong on 64 rows", "uses all 12 blocks", "HTTP 404", "the quick version"):
         assert said in text
-    figures = {each["alt"] for each in page.find_all("img")}
+    figures = {each["alt"] for each in shown.find_all("img")}
     assert figures >= {f"Figure {number}" for number in (2, 3, 4, 5, 6, 7, 8, 9, 11)}
 
     # The causes that are named for a figure add up to its difference from the published one.
-    table = pd.read_csv("out/claims.csv").dropna(subset="mean").set_index(["method", "claim", "agent"]).sort_index()
+    table = pd.read_csv("out/claims.csv").dropna(subset="mean")
+    table = table[~table["claim"].str.contains("pronounced")].set_index(["method", "claim", "agent"]).sort_index()
     moved = (table.loc["map", "mean"] - table.loc["published", "mean"]).dropna()
     causes = table.loc["map", "why"].str.replace("−", "-").str.extractall(r"\(([-+][\d.]+)\)")[0].astype(float)
     assert len(moved) > 30
+    why = table.loc["map", "why"].fillna("")
+    for cause, agents in [("missed", {"People"}), ("flag", {"People"}), ("options", {"Llama 2 7B", "Four models"})]:
+        assert {each for _, each in why.index[why.str.contains(cause)] if "arms" not in each} == agents
+    assert all("fit" in claim for claim, _ in why.index[why.str.contains("BIC")])
     np.testing.assert_allclose(
         causes.groupby(moved.index.names).sum().reindex(moved.index).fillna(0), moved, atol=0.0015
     )
@@ -100,7 +115,7 @@ def test_the_full_version_uses_claudes_logs_and_resumes(data, hbelief_command, t
     code, _, err = hbelief_command(line)
     assert code == 0 and "missing" not in err and (folder / "rw.nc").stat().st_mtime_ns == first
     assert {"full-claude", "agency-claude", "full-claude-with-forced"} <= {each.name for each in jobs}
-    assert "our likelihood gives all 276 of their" in text_of(page_in(tmp_path / "out"))
+    assert "BIC of all 276 per-subject fits" in text_of(page_in(tmp_path / "out"))
 
     result, table = hb.load(folder), pd.read_csv("out/claims.csv").query("agent == 'People'")
     optimism, two_rates = (rows.set_index("method") for _, rows in list(table.groupby("claim", sort=False))[:2])
@@ -109,11 +124,12 @@ def test_the_full_version_uses_claudes_logs_and_resumes(data, hbelief_command, t
     assert optimism.loc[["posterior", "controls"], "mean"].tolist() == pytest.approx(
         means[["asymmetric", "asymmetric+trace+v0+decay"]].tolist()
     )
-    assert (optimism.loc["controls", "outcome"] == "Survives") == (result.verdict.asymmetry == 1)
+    assert optimism.loc["posterior", "outcome"] == two_rates.loc["map", "outcome"] == "Holds"
     assert two_rates.loc["posterior", "mean"] == pytest.approx(elpd["asymmetric"] - elpd["rw"])
 
     report = (tmp_path / "out" / "report.html").read_bytes()
-    for lesser in ("--method map", "--seed 1"):
+    shutil.copytree(data, tmp_path / "fewer", ignore=shutil.ignore_patterns("sim.csv"))
+    for lesser in ("--method map", "--seed 1", "--data fewer"):
         code, _, err = hbelief_command(f"{line} {lesser}")
         assert code == 2 and "--overwrite" in err
     assert (tmp_path / "out" / "report.html").read_bytes() == report
@@ -123,24 +139,40 @@ def test_bad_data_is_refused_before_any_fit(data, hbelief_command, tmp_path):
     code, _, err = hbelief_command("reproduce schubert2024 --out out")
     assert code == 1 and "HTTP 404" in err and "--data" in err
     shutil.copytree(data, tmp_path / "data")
-    log = tmp_path / "data" / "schubert2024" / archive.CLAUDES_LOGS["full"]
-    log.write_text("version https://git-lfs.github.com/spec/v1\nsize 31000000\n", encoding="utf-8")
-    code, _, err = hbelief_command("reproduce schubert2024 --data data --out out")
-    assert code == 2 and "sim.csv is not the authors' table" in err
     shutil.rmtree(tmp_path / "data" / "chambon2020")
     code, _, err = hbelief_command("reproduce schubert2024 --data data --out out")
     assert code == 2 and "chambon2020/Experiment2/passymetrieII_Suj1.mat" in err
     assert not list((tmp_path / "out").glob("[!.]*"))
 
 
-def test_a_log_that_is_not_the_one_they_fitted_is_named(data, tmp_path):
+@pytest.mark.parametrize(
+    ("damage", "cause"),
+    [
+        (lambda text: "version https://git-lfs.github.com/spec/v1\n", "columns expected but not found"),
+        (lambda text: text + text.partition("\n")[2], "a trial twice"),
+        (lambda text: text.replace(",1,", ",,", 9), "an empty cell"),
+    ],
+)
+def test_an_unreadable_log_of_claudes_is_named_and_stops_nothing(data, tmp_path, damage, cause):
     shutil.copytree(data, tmp_path / "data")
-    log = tmp_path / "data" / "schubert2024" / archive.CLAUDES_LOGS["agency"]
+    log = tmp_path / "data" / "schubert2024" / archive.CLAUDES_LOGS["full"]
+    log.write_text(damage(log.read_text(encoding="utf-8")), encoding="utf-8")
+    opened = archive.open_archive(tmp_path / "data", False, SILENT)
+    assert list(opened.claudes_logs) == ["agency"] and cause in opened.missing["full"]
+
+
+def test_a_log_that_is_not_the_one_they_fitted_is_shown_but_not_judged(data, tmp_path):
+    shutil.copytree(data, tmp_path / "data")
+    log = tmp_path / "data" / "schubert2024" / archive.CLAUDES_LOGS["full"]
     pd.read_csv(log).eval("rewards = -rewards").to_csv(log, index=False)
     opened = archive.open_archive(tmp_path / "data", False, SILENT)
-    experiments = {name: each for name, each in read_experiments(opened).items() if name.endswith("-claude")}
-    [note] = reproduction.notes_on(opened, gather(experiments, SILENT))
-    assert "agency-claude does not give the authors’ published nll" in note
+    dossier = gather({name: each for name, each in read_experiments(opened).items() if "full-" in name}, SILENT)
+    [note] = reproduction.notes_on(opened, dossier)
+    assert "full-claude does not give the authors’ published nll" in note
+    assert list(audits_in(dossier)) == ["full-human", "full-meta-rl"] and dossier["full-claude-with-forced"].unverified
+    bias = claims.asymmetry("", on_task(dossier, "full"), "confirmatory")
+    assert bias.rows[0].map.found and "restart" not in bias.rows[0].why and "restart" in bias.rows[1].why
+    assert page.tally([bias], "map").total == 2 and page.tally(regret.of_claude(dossier, "full"), "map").total == 0
 
 
 ABOVE, BELOW, AROUND = Estimate(2, 1, 3, True), Estimate(-2, -3, -1, True), Estimate(1, -1, 3, True)
@@ -162,13 +194,37 @@ def ruling(*family):
         ((ABOVE, AROUND, ABOVE), 1, "Does not survive"),
         ((ABOVE, ABOVE, FAILED), 1, "Cannot tell"),
         ((AROUND, ABOVE, ABOVE), 1, "Cannot tell"),
-        ((BELOW, BELOW, AROUND), 0, "Consistent"),
+        ((AROUND, BELOW, AROUND), 0, "Consistent"),
+        ((BELOW, BELOW, AROUND), 0, "Cannot tell"),
         ((BELOW, BELOW, BELOW), 0, "Contradicted"),
         ((AROUND, AROUND, FAILED), 0, "Cannot tell"),
     ],
 )
 def test_outcomes_under_the_controls(family, expected, outcome):
-    assert claims.under_controls(ruling(*family), expected).outcome == outcome
+    assert outcomes.under_controls(ruling(*family), expected).outcome == outcome
+
+
+def test_an_estimate_that_shrinks_is_told_from_one_that_only_widens():
+    assert outcomes.under_controls(ruling(ABOVE, AROUND), 1).detail == outcomes.WIDENS
+    assert outcomes.under_controls(ruling(ABOVE, Estimate(0, -1, 1, True)), 1).detail == outcomes.SHRINKS
+
+
+def test_ties_and_failed_fits_count_for_no_one():
+    cells = [outcomes.suffices(each) for each in (ABOVE, ABOVE, BELOW, AROUND, FAILED)]
+    controls = [outcomes.under_controls(ruling(ABOVE, each), 1) for each in (ABOVE, *[AROUND] * 4)]
+    rows = [outcomes.Row("", None, outcomes.sampled(ABOVE, 1), *each) for each in zip(cells, controls, strict=True)]
+    claim = outcomes.Claim("", "", [*rows, outcomes.Row("", None, outcomes.NO_LOG)], is_printed_asymmetry=True)
+    assert page.tally([claim], "posterior") == page.Tally(total=5, agreeing=2, opposing=1, consistent=1)
+    assert page.headline([claim, claim._replace(is_printed_asymmetry=False)]) == (
+        "Of 5 published asymmetries that we could refit, 5 hold by MAP, 2 in the posterior, and 1 under the controls"
+    )
+
+
+def test_the_same_subjects_are_compared_in_pairs():
+    first, second = pd.Series([1.0, 11.1, 21.2]), pd.Series([0.0, 10.0, 20.0])
+    # With two degrees of freedom, t is 4.303.
+    assert claims.between(first, second, paired=True).found[:3] == pytest.approx((1.1, 0.8516, 1.3484), abs=1e-4)
+    assert claims.between(first, second, paired=False).outcome == "Cannot tell"
 
 
 @pytest.mark.parametrize(("between_models", "outcome"), [(ABOVE, "Survives"), (AROUND, "Does not survive")])
@@ -179,7 +235,7 @@ def test_a_llama_effect_must_also_hold_between_models(between_models, outcome):
         llama.BY_MODELS: posteriors.Posterior({key: between_models}, {}, pd.DataFrame(), {}, []),
     }
     steps = [Step("", pd.DataFrame([ABOVE], index=[key[1]]))]
-    assert claims.llama_effect(steps, found, "rlhf", 1).controls.outcome == outcome
+    assert appendix.llama_effect(steps, found, "rlhf", 1).controls.outcome == outcome
 
 
 @pytest.fixture(scope="module")
@@ -215,7 +271,7 @@ def test_means_are_the_printed_ones_and_an_independent_implementations(published
 
 def test_the_printed_regression_and_regret(published):
     pooled = llama.pooled_log({name: each.experiment for name, each in published.items()})
-    effects = llama.regressions(pooled, {name: each.audit for name, each in published.items()})[0].table
+    effects = llama.regressions(pooled, audits_in(published))[0].table
     assert effects.loc[["asymmetry:rlhf", "asymmetry:size"], "mean"].round(4).tolist() == [0.2108, -0.0043]
     # At the authors' 0.375 for a wrong choice, these are the figures of their own table.
     first_and_last = regret.curves(published, "partial", "claude").mean().iloc[[0, -1]]

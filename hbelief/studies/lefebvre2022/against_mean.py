@@ -4,7 +4,7 @@ import pandas as pd
 import xarray as xr
 
 from hbelief.normative.batches import mean_and_error
-from hbelief.report.drawing import embed, panels
+from hbelief.report.drawing import panels
 from hbelief.report.wording import number
 from hbelief.studies.lefebvre2022.claims import Above, Claim, Section
 from hbelief.studies.lefebvre2022.common import (
@@ -15,7 +15,7 @@ from hbelief.studies.lefebvre2022.common import (
     percent,
     rates_of,
 )
-from hbelief.studies.picture import Picture
+from hbelief.studies.picture import picture
 
 _PAPERS_GAINS = {0.1: 0.016, 0.2: 0.046, 0.3: 0.055}
 
@@ -55,6 +55,6 @@ def running_mean(simulations: Simulations, reward: xr.DataArray) -> Section:
         f"environment. These runs have {trials:,} trials. A gain agrees with the paper's if it lies within the "
         "paper's rounding and three standard errors, and “on the order of” is taken as a factor of 2.",
         claims,
-        [Picture(embed(figure), "Reward by decision noise", "The confirmatory learner has its best rates at each.")],
+        [picture(figure, "Reward by decision noise", "The confirmatory learner has its best rates at each.")],
         table=table.map(lambda each: number(each, 4)),
     )

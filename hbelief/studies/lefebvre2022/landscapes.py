@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 
 from hbelief.normative.environments import REVERSALS, WALK, unequal_sets
 from hbelief.normative.figures import KEY, heat_maps
-from hbelief.report.drawing import INK, WIDTH, embed
+from hbelief.report.drawing import INK, WIDTH
 from hbelief.studies.lefebvre2022.claims import Above, Claim, Section
 from hbelief.studies.lefebvre2022.common import (
     CONFIRMATORY,
@@ -20,7 +20,7 @@ from hbelief.studies.lefebvre2022.common import (
     percent,
     percent_range,
 )
-from hbelief.studies.picture import Picture
+from hbelief.studies.picture import picture
 
 LENGTHS = [2**power for power in range(2, 11)]
 ENVIRONMENTS = list(REVERSALS)
@@ -102,9 +102,9 @@ def landscapes(reward: xr.DataArray) -> Section:
         "45 unequal pairs of probabilities from 0.05 to 0.95. A reversal turns each p into 1 − p.",
         claims,
         [
-            Picture(embed(heat_maps(titled, *CONFIRMATORY, columns=4)), "Mean reward, averaged over lengths", KEY),
-            Picture(
-                embed(_by_length(shares)),
+            picture(heat_maps(titled, *CONFIRMATORY, columns=4), "Mean reward, averaged over lengths", KEY),
+            picture(
+                _by_length(shares),
                 "The gain at each length",
                 "The best confirmatory rates over the best unbiased rate. With a reversal every one or two trials, "
                 "what was learned only misleads.",

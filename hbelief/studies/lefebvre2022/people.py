@@ -11,11 +11,10 @@ from hbelief.logs.log import ChoiceLog
 from hbelief.logs.read import read_log
 from hbelief.normative.adaptive import adaptiveness
 from hbelief.normative.figures import KEY
-from hbelief.report.drawing import embed
 from hbelief.studies.downloads import Pinned, Repository
 from hbelief.studies.lefebvre2022.claims import Above, Claim, Section
 from hbelief.studies.lefebvre2022.common import CONFIRMATORY, Simulations, lead_of_bias, rates_of
-from hbelief.studies.picture import Picture
+from hbelief.studies.picture import picture
 
 TITLE = "Palminteri's experiment"
 DATA = Pinned(
@@ -68,7 +67,7 @@ def people(simulations: Simulations, log: ChoiceLog) -> Section:
         f"reversed halfway. Beyond the paper, each is also held against unbiased learners with their own noise. "
         f"{found.headline}. {' '.join(found.sentences)}",
         claims,
-        [Picture(embed(replace(found, landscape=landscape).figure()), "The subjects on their landscape", caption)],
+        [picture(replace(found, landscape=landscape).figure(), "The subjects on their landscape", caption)],
         [
             "each subject's parameters are our MAP estimates; the paper uses those that Palminteri et al. report.",
             "the two claims are the paper's general ones, applied to this experiment.",

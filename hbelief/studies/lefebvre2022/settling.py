@@ -7,10 +7,10 @@ from matplotlib.figure import Figure
 from hbelief.normative.grid import GridLike
 from hbelief.normative.theory import critical_bias, fixed_points
 from hbelief.normative.trajectory import trajectories
-from hbelief.report.drawing import COLOURS, FAINT, WIDTH, embed
+from hbelief.report.drawing import COLOURS, FAINT, WIDTH
 from hbelief.studies.lefebvre2022.claims import Claim, Section
 from hbelief.studies.lefebvre2022.common import Simulations
-from hbelief.studies.picture import Picture
+from hbelief.studies.picture import picture
 
 _GREEDY = (0.6, 0.4, 0.1)
 _BIASES = np.arange(1, 4.01, 0.25)
@@ -73,7 +73,7 @@ def settled_values(simulations: Simulations) -> Section:
         f"Within {_TOLERANCE} of theory agrees. Biases within a factor of {_NEAR_CRITICAL} of the critical one are "
         "drawn but not judged: there, chance alone carries runs from one belief to the other.",
         claims,
-        [Picture(embed(_fixed_point_figure(ends, critical)), "Theory over simulation", caption)],
+        [picture(_fixed_point_figure(ends, critical), "Theory over simulation", caption)],
         [
             f"probabilities {richer} and {poorer}, ε = {epsilon}, alpha_disconf = {_SMALL_RATE} "
             f"and {_SETTLING_TRIALS:,} trials."

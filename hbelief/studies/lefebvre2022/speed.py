@@ -4,10 +4,9 @@ from typing import Any
 
 from hbelief.normative.batches import reward_rate
 from hbelief.normative.figures import KEY, heat_maps
-from hbelief.report.drawing import embed
 from hbelief.studies.lefebvre2022.claims import Above, Claim, Section
 from hbelief.studies.lefebvre2022.common import CONFIRMATORY, ON_ONE_SIDE, Simulations, lead_of_bias, percent, rates_of
-from hbelief.studies.picture import Picture
+from hbelief.studies.picture import picture
 
 _DIFFUSION: dict[str, Any] = {"bound": 2, "drift_scale": 5, "delay": [0.3, 3.0]}
 
@@ -40,7 +39,7 @@ def reward_rates(simulations: Simulations) -> Section:
         "A drift-diffusion process makes each choice, with a drift of m times the difference in value and bounds a "
         "apart. The reward rate is total reward over total time: the decisions' own, and a delay on every trial.",
         claims,
-        [Picture(embed(heat_maps(maps, *CONFIRMATORY, columns=3)), "Reward and reward rate", KEY)],
+        [picture(heat_maps(maps, *CONFIRMATORY, columns=3), "Reward and reward rate", KEY)],
         [
             f"a = {_DIFFUSION['bound']}, m = {_DIFFUSION['drift_scale']}, and both delays.",
             "128 trials of the 45 stable pairs.",

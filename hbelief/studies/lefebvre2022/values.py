@@ -4,11 +4,11 @@ import pandas as pd
 import xarray as xr
 
 from hbelief.normative.trajectory import trajectories
-from hbelief.report.drawing import INK, embed, panels
+from hbelief.report.drawing import INK, panels
 from hbelief.report.wording import number
 from hbelief.studies.lefebvre2022.claims import Above, Claim, Section
 from hbelief.studies.lefebvre2022.common import CONFIRMATORY, Simulations
-from hbelief.studies.picture import Picture
+from hbelief.studies.picture import picture
 
 _PAIR = (0.65, 0.35)
 _THREE_LEARNERS = {"unbiased": (0.25, 0.25), "moderate bias": (0.35, 0.15), "extreme bias": (0.45, 0.05)}
@@ -64,8 +64,8 @@ def values_over_time(simulations: Simulations) -> Section:
         "pushes their values apart, so that noise reverses fewer decisions.",
         claims,
         [
-            Picture(
-                embed(figure),
+            picture(
+                figure,
                 "Three learners",
                 f"Over {course.attrs['runs']:,} runs. The dashed line is the true value.",
             )

@@ -6,7 +6,6 @@ import pandas as pd
 
 from hbelief.normative.environments import LEVELS, unequal_sets
 from hbelief.normative.figures import KEY, heat_maps
-from hbelief.report.drawing import embed
 from hbelief.studies.lefebvre2022.claims import Claim, Section
 from hbelief.studies.lefebvre2022.common import (
     CONFIRMATORY,
@@ -19,7 +18,7 @@ from hbelief.studies.lefebvre2022.common import (
     percent_range,
     rates_of,
 )
-from hbelief.studies.picture import Picture
+from hbelief.studies.picture import picture
 
 _LEARNERS = {"confirmatory": "confirmation", "asymmetric": "valence", "hybrid": "hybrid", "factual": "partial feedback"}
 _LEVELS = {"low": LEVELS[:5], "high": LEVELS[5:]}
@@ -105,7 +104,7 @@ def four_learners(simulations: Simulations) -> Section:
         "and the partial-feedback model learns nothing. Low probabilities are the 10 pairs below 0.5, and high ones "
         f"the 10 above, at temperature {_TEMPERATURE}.",
         claims,
-        [Picture(embed(heat_maps(titled, *rates, columns=4)), "Mean reward", KEY)],
+        [picture(heat_maps(titled, *rates, columns=4), "Mean reward", KEY)],
         [f"{_TRIALS} trials."],
         pd.DataFrame(
             columns, pd.Index([f"{theirs} ({ours})" for ours, theirs in _LEARNERS.items()], name="Model (learner)")
@@ -136,6 +135,6 @@ def more_options(simulations: Simulations) -> Section:
         "More options",
         "Every option that was not chosen is updated as the other of two would be.",
         [claim],
-        [Picture(embed(heat_maps(maps, *CONFIRMATORY, columns=4)), "Mean reward", KEY)],
+        [picture(heat_maps(maps, *CONFIRMATORY, columns=4), "Mean reward", KEY)],
         ["128 stable trials, these numbers of options and temperatures, and every set of unequal probabilities."],
     )

@@ -1,140 +1,123 @@
 """The paper's claims about learning, each as published, by our MAP fits, by the posterior and under the controls."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from itertools import pairwise
-from typing import NamedTuple
 
 import pandas as pd
 
 from hbelief.errors import in_prose
-from hbelief.inference.claims import Claim as Ruling
-from hbelief.inference.findings import Estimate
+from hbelief.learners.contrast import Contrast
 from hbelief.learners.lookup import get_learner
 from hbelief.report.wording import number
-from hbelief.studies.schubert2024 import llama
 from hbelief.studies.schubert2024.conventions import CAUSES, Step
-from hbelief.studies.schubert2024.evidence import Evidence, estimate_from, mean_of, mean_probability, pp_of
-from hbelief.studies.schubert2024.posteriors import Posterior
+from hbelief.studies.schubert2024.evidence import Evidence, difference_of, mean_of, mean_probability, pp_of
+from hbelief.studies.schubert2024.outcomes import (
+    HOLDS,
+    NO_LOG,
+    REVERSED,
+    SURVIVES,
+    VANISHES,
+    Cell,
+    Claim,
+    Row,
+    outcome_of,
+    sampled,
+    suffices,
+    under_controls,
+)
 
-HOLDS, SURVIVES, CONSISTENT = AGREEING = "Holds", "Survives", "Consistent"
-UNCLEAR, VANISHES = "Cannot tell", "Does not survive"
-REVERSED, CONTRADICTED = OPPOSING = "Reversed", "Contradicted"
-
-
-class Cell(NamedTuple):
-    found: Estimate | None = None
-    outcome: str = ""
-    detail: str = ""
-    digits: int = 3
-
-
-class Row(NamedTuple):
-    """One claim, of one agent. A cell is None where that analysis does not apply, or was not run."""
-
-    agent: str
-    published: Cell | None
-    map: Cell | None
-    posterior: Cell | None = None
-    controls: Cell | None = None
-    why: str = ""
-    """What makes our MAP figure differ from the published one."""
-
-    @property
-    def cells(self) -> tuple[Cell | None, ...]:
-        return self.published, self.map, self.posterior, self.controls
+DIFFERENCE = "α+ minus α−"
 
 
-class Claim(NamedTuple):
-    text: str
-    measure: str
-    rows: Sequence[Row]
-    is_printed_asymmetry: bool = False
-    is_about_regret: bool = False
+def asymmetry(
+    text: str, everyone: Sequence[Evidence], learner: str, expected: int = 1, quantity: str = "asymmetry",
+    measure: str = DIFFERENCE,
+) -> Claim:  # fmt: skip
+    """`expected` is the sign that the paper claims, or 0 if it claims that there is none."""
+    rows = [_asymmetry(each, learner, expected, quantity).judged_unless(each.unverified) for each in everyone]
+    printed = bool(expected) and all(each.experiment.published is not None for each in everyone)
+    return Claim(text, f"{measure}, under {learner}", rows, is_printed_asymmetry=printed)
 
 
-NO_LOG = Cell(detail="The log is missing.")
+def preference(text: str, everyone: Sequence[Evidence], learner: str) -> Claim:
+    """That this one of the paper's two learners accounts better for the choices."""
+    measure = f"By BIC, the mean posterior probability of {learner}. By LOO, its lead in elpd ± 2 standard errors"
+    return Claim(text, measure, [_preference(each, learner).judged_unless(each.unverified) for each in everyone])
 
 
-def outcome_of(found: Estimate, expected: int) -> str:
-    """`expected` is the sign that the paper claims, or 0 if it claims no difference."""
-    if not found.trusted:
-        return UNCLEAR
-    if not expected:
-        return CONTRADICTED if found.sign else CONSISTENT
-    return {expected: HOLDS, -expected: REVERSED, 0: UNCLEAR}[found.sign]
+def stronger(text: str, first: Evidence, second: Evidence, learner: str) -> Claim:
+    """That the first agent's asymmetry is the larger."""
+
+    size = partial(_by_subject, learner=learner, contrast=_contrast(learner, "asymmetry"))
+
+    def cell(one: pd.DataFrame | None, other: pd.DataFrame | None) -> Cell:
+        return NO_LOG if one is None or other is None else between(size(one), size(other), paired=False)
+
+    published = cell(first.experiment.published, second.experiment.published)._replace(outcome="")
+    row = Row(f"{first.experiment.label} against {second.experiment.label}", published, cell(first.ours, second.ours))
+    measure = f"The difference in asymmetry, under {learner}"
+    return Claim(text, measure, [row.judged_unless(first.unverified or second.unverified)], is_minor=True)
 
 
-def under_controls(ruling: Ruling, expected: int) -> Cell:
-    """By the rule of every fit's verdict: the interval must exclude 0 with no control, with each, and with all."""
-    found, (plain, *_) = ruling.finding.estimate, ruling.family
-    if ruling.sign:
-        return Cell(found, SURVIVES if ruling.sign == expected else REVERSED if expected else CONTRADICTED)
-    if not expected and found.trusted and not found.sign:
-        return Cell(found, CONSISTENT)
-    outcome = VANISHES if ruling.vanished and plain.estimate.sign == expected else UNCLEAR
-    # An interval that includes 0 speaks for itself.
-    return Cell(found, outcome, "" if found.trusted and not found.sign else ruling.doubt or "")
+def between(first: pd.Series, second: pd.Series, paired: bool, expected: int = 1) -> Cell:
+    """The first minus the second, over subjects."""
+    found = mean_of(first - second) if paired else difference_of(first, second)
+    return Cell(found, outcome_of(found, expected), f"{number(first.mean(), 3)} against {number(second.mean(), 3)}")
 
 
-def _sampled(found: Estimate, expected: int) -> Cell:
-    return Cell(found, outcome_of(found, expected), "" if found.trusted else "The diagnostics failed.")
-
-
-def _moves(steps: Sequence[Step], measure: Callable[[pd.DataFrame], float], digits: int) -> str:
-    """How far the figure moves as each of the authors' conventions is dropped."""
+def causes(steps: Sequence[Step], measure: Callable[[pd.DataFrame], float], digits: int = 3) -> str:
+    """How far a figure moves as each of the authors' conventions is dropped."""
     moves = [(after.cause, measure(after.table) - measure(before.table)) for before, after in pairwise(steps)]
     named = [f"{CAUSES[cause]} ({by:+.{digits}f})".replace("-", "−") for cause, by in moves if round(by, digits)]
     return f"{in_prose(named)}." if named else ""
 
 
-def asymmetry(evidence: Evidence, learner: str, expected: int, quantity: str = "asymmetry") -> Row:
-    contrast = next(each for each in get_learner(learner).contrasts if each.name == quantity)
+def _contrast(learner: str, quantity: str) -> Contrast:
+    return next(each for each in get_learner(learner).contrasts if each.name == quantity)
 
-    def difference(fits: pd.DataFrame) -> Estimate:
-        return mean_of(fits.loc[learner, contrast.first] - fits.loc[learner, contrast.second])
+
+def _by_subject(fits: pd.DataFrame, learner: str, contrast: Contrast) -> pd.Series:
+    return fits.loc[learner, contrast.first] - fits.loc[learner, contrast.second]
+
+
+def _asymmetry(evidence: Evidence, learner: str, expected: int, quantity: str) -> Row:
+    contrast = _contrast(learner, quantity)
+    difference = partial(_by_subject, learner=learner, contrast=contrast)
 
     def cell(fits: pd.DataFrame) -> Cell:
         first, second = (number(fits.loc[learner, each].mean(), 3) for each in (contrast.first, contrast.second))
-        return Cell(found := difference(fits), outcome_of(found, expected), f"rates {first} and {second}")
+        return Cell(found := mean_of(difference(fits)), outcome_of(found, expected), f"rates {first} and {second}")
 
-    row = _by_map(evidence, cell, lambda fits: difference(fits).mean)
+    row = _by_map(evidence, cell, lambda fits: difference(fits).mean())
     if not (posterior := evidence.posterior):
         return row
-    return row._replace(
-        posterior=_sampled(posterior.estimates[learner, quantity], expected),
-        controls=under_controls(posterior.claims[learner, quantity], expected),
-    )
+    controls = under_controls(posterior.claims[learner, quantity], expected)
+    others = [name for (name, each), ruling in posterior.claims.items() if each == quantity and not ruling.sign]
+    if controls.outcome == SURVIVES and others:
+        controls = controls._replace(detail=f"Under {in_prose(others)} it does not.")
+    return row._replace(posterior=sampled(posterior.estimates[learner, quantity], expected), controls=controls)
 
 
-def preference(evidence: Evidence, learner: str) -> Row:
-    """That this one of the paper's two learners accounts better for the choices."""
+def _preference(evidence: Evidence, learner: str) -> Row:
     [other] = (each for each in evidence.experiment.learners if each != learner)
 
     def cell(fits: pd.DataFrame) -> Cell:
         pp = pp_of(fits, learner)
         # The paper's own rule: the higher mean wins.
-        return Cell(
-            mean_probability(pp),
-            HOLDS if pp.mean() > 0.5 else REVERSED,
-            f"the better for {(pp > 0.5).sum()} of {len(pp)}",
-        )
+        outcome = HOLDS if pp.mean() > 0.5 else REVERSED
+        return Cell(mean_probability(pp), outcome, f"the better for {(pp > 0.5).sum()} of {len(pp)}")
 
     row = _by_map(evidence, cell, lambda fits: pp_of(fits, learner).mean())
     if not (posterior := evidence.posterior):
         return row
     plain, controlled = posterior.lead(learner, other), posterior.lead(*map(posterior.controlled, (learner, other)))
     if len(get_learner(learner).parameters) < len(get_learner(other).parameters):
-        return row._replace(posterior=_suffices(plain), controls=_suffices(controlled))
-    controls = _sampled(controlled, 1)
+        return row._replace(posterior=suffices(plain), controls=suffices(controlled))
+    controls = sampled(controlled, 1, digits=1)
     if plain.sign > 0 and controlled.trusted:
         controls = controls._replace(outcome={1: SURVIVES, 0: VANISHES, -1: REVERSED}[controlled.sign])
-    return row._replace(posterior=_sampled(plain, 1)._replace(digits=1), controls=controls._replace(digits=1))
-
-
-def _suffices(lead: Estimate) -> Cell:
-    """LOO hardly punishes a rate that is not needed, so where the simpler learner is right, a tie is to be expected."""
-    cell = _sampled(lead, 1)._replace(digits=1)
-    return cell._replace(outcome=CONSISTENT, detail="a tie") if lead.trusted and not lead.sign else cell
+    return row._replace(posterior=sampled(plain, 1, digits=1), controls=controls)
 
 
 def _by_map(evidence: Evidence, cell: Callable[[pd.DataFrame], Cell], measure: Callable[[pd.DataFrame], float]) -> Row:
@@ -143,26 +126,5 @@ def _by_map(evidence: Evidence, cell: Callable[[pd.DataFrame], Cell], measure: C
         evidence.experiment.label,
         None if published is None else cell(published)._replace(outcome=""),
         NO_LOG if evidence.ours is None else cell(evidence.ours),
-        why=_moves(evidence.audit.steps, measure, digits=3) if evidence.audit else "",
-    )
-
-
-def llama_effect(steps: Sequence[Step], posteriors: Mapping[str, Posterior], predictor: str, expected: int) -> Row:
-    quantity = f"asymmetry:{predictor}"
-    published, ours = (estimate_from(each.table.loc[quantity]) for each in (steps[0], steps[-1]))
-    why = _moves(steps, lambda effects: effects.loc[quantity, "mean"], digits=4)
-    row = Row(
-        "Four Llama 2 models", Cell(published, digits=4), Cell(ours, outcome_of(ours, expected), digits=4), why=why
-    )
-    if llama.BY_RUNS not in posteriors:
-        return row
-    by_runs, by_models = (posteriors[each] for each in (llama.BY_RUNS, llama.BY_MODELS))
-    joint, grouped = (each.estimates[llama.LEARNER, quantity] for each in (by_runs, by_models))
-    controls = under_controls(by_runs.claims[llama.LEARNER, quantity], expected)
-    if grouped.sign != expected and joint.sign == expected:
-        controls = controls._replace(outcome=VANISHES if grouped.trusted else UNCLEAR)
-    between = "{} ({} to {})".format(*(number(each, 4) for each in grouped[:3])) if grouped.trusted else "unknown"
-    detail = f"{controls.detail} With a term for each model, and no controls, it is {between}.".strip()
-    return row._replace(
-        posterior=_sampled(joint, expected)._replace(digits=4), controls=controls._replace(detail=detail, digits=4)
+        why=causes(evidence.audit.steps, measure) if evidence.audit else "",
     )

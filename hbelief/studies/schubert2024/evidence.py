@@ -5,13 +5,13 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 import pandas as pd
-from scipy import special
+from scipy import special, stats
 
 from hbelief.inference.analysis import mean_and_test
 from hbelief.inference.findings import Estimate
 from hbelief.progress import Progress
 from hbelief.studies.schubert2024.conventions import Audit, audit, map_fits
-from hbelief.studies.schubert2024.experiments import Experiment
+from hbelief.studies.schubert2024.experiments import AGENTS, Experiment, with_forced_name
 from hbelief.studies.schubert2024.posteriors import Posterior
 
 
@@ -22,6 +22,8 @@ class Evidence:
     """Our MAP fits, by learner and subject."""
     audit: Audit | None = None
     posterior: Posterior | None = None
+    unverified: bool = False
+    """The log does not give the authors' published fits, so it may not be theirs, or we may be misreading it."""
 
     @classmethod
     def by_map(cls, experiment: Experiment) -> Self:
@@ -30,7 +32,7 @@ class Evidence:
         if experiment.published is None:
             return cls(experiment, map_fits(experiment.log, experiment.learners))
         audited = audit(experiment)
-        return cls(experiment, audited.steps[-1].table, audited)
+        return cls(experiment, audited.steps[-1].table, audited if audited.matches else None, None, not audited.matches)
 
 
 type Dossier = Mapping[str, Evidence]
@@ -43,7 +45,17 @@ def gather(experiments: Mapping[str, Experiment], progress: Progress) -> Dossier
         for name, experiment in experiments.items():
             found[name] = Evidence.by_map(experiment)
             advance(len(found))
-    return found
+    doubted = {with_forced_name(name) for name, each in found.items() if each.unverified}
+    return {name: replace(each, unverified=True) if name in doubted else each for name, each in found.items()}
+
+
+def on_task(dossier: Dossier, task: str) -> list[Evidence]:
+    """Claude's, people's and the meta-RL agent's."""
+    return [dossier[f"{task}-{agent}"] for agent in AGENTS]
+
+
+def audits_in(dossier: Dossier) -> dict[str, Audit]:
+    return {name: each.audit for name, each in dossier.items() if each.audit}
 
 
 def with_posteriors(dossier: Dossier, posteriors: Mapping[str, Posterior]) -> Dossier:
@@ -53,6 +65,12 @@ def with_posteriors(dossier: Dossier, posteriors: Mapping[str, Posterior]) -> Do
 def mean_of(by_subject: pd.Series) -> Estimate:
     """With its 95% confidence interval."""
     return estimate_from(mean_and_test(by_subject.dropna(), tested=False))
+
+
+def difference_of(first: pd.Series, second: pd.Series) -> Estimate:
+    """Between the means of two sets of subjects, with Welch's 95% interval."""
+    lower, upper = stats.ttest_ind(first.dropna(), second.dropna(), equal_var=False).confidence_interval()
+    return estimate_from({"mean": first.mean() - second.mean(), "lower": lower, "upper": upper})
 
 
 def mean_probability(by_subject: pd.Series) -> Estimate:

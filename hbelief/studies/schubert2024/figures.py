@@ -7,10 +7,10 @@ from matplotlib.figure import Figure
 
 from hbelief.report.drawing import WIDTH
 from hbelief.studies.schubert2024 import panels
-from hbelief.studies.schubert2024.claims import Row
-from hbelief.studies.schubert2024.evidence import Dossier, Evidence
+from hbelief.studies.schubert2024.evidence import Dossier, Evidence, on_task
 from hbelief.studies.schubert2024.experiments import AGENTS, LEARNERS
 from hbelief.studies.schubert2024.layouts import BLOCK_TYPES
+from hbelief.studies.schubert2024.outcomes import Row
 from hbelief.studies.schubert2024.regret import curves
 
 _ROW_HEIGHT = 2.7
@@ -25,10 +25,6 @@ def _mosaic(layout: str) -> tuple[Figure, dict[str, Axes]]:
 def _with_key(figure: Figure) -> Figure:
     panels.add_key(figure)
     return figure
-
-
-def on_task(dossier: Dossier, task: str) -> list[Evidence]:
-    return [dossier[f"{task}-{agent}"] for agent in AGENTS]
 
 
 def _regret_of(axes: Axes, dossier: Dossier, task: str, agents: Sequence[str], title: str) -> None:
@@ -75,25 +71,11 @@ def rates_of_each(everyone: Sequence[Evidence]) -> Figure:
     return _with_key(figure)
 
 
-def confirmation(dossier: Dossier) -> Figure:
-    """Figure 8."""
-    everyone = on_task(dossier, "full")
+def comparison(everyone: Sequence[Evidence], learner: str) -> Figure:
+    """Figures 8 and 9: one learner's rates, and then the paper's two learners compared."""
     figure, axes = _mosaic("aabbcc;dddeee")
     for key, evidence in zip("abc", everyone, strict=True):
-        panels.rates(axes[key], evidence, "confirmatory")
-    return _compared(figure, axes, everyone)
-
-
-def agency_comparison(dossier: Dossier) -> Figure:
-    """Figure 9, below the rates of the learner that it rejects."""
-    everyone = on_task(dossier, "agency")
-    figure, axes = _mosaic("aabbcc;dddeee")
-    for key, evidence in zip("abc", everyone, strict=True):
-        panels.rates(axes[key], evidence, "agency-4")
-    return _compared(figure, axes, everyone)
-
-
-def _compared(figure: Figure, axes: Mapping[str, Axes], everyone: Sequence[Evidence]) -> Figure:
+        panels.rates(axes[key], evidence, learner)
     simpler, richer = everyone[0].experiment.learners
     panels.probabilities(axes["d"], everyone, simpler)
     if any(each.posterior for each in everyone):

@@ -8,16 +8,14 @@ import pandas as pd
 
 from hbelief.inference.controls import EXPLANATIONS, SYMMETRIC
 from hbelief.inference.findings import Estimate
-from hbelief.report.drawing import embed
 from hbelief.report.rendering import write_page
-from hbelief.studies.picture import Picture
+from hbelief.studies.picture import Picture, picture
 from hbelief.studies.schubert2024 import figures
 from hbelief.studies.schubert2024.archive import AUTHORS, CHAMBON
-from hbelief.studies.schubert2024.claims import AGREEING, OPPOSING, Cell, Claim
 from hbelief.studies.schubert2024.conventions import TOLERANCE
-from hbelief.studies.schubert2024.evidence import Dossier
+from hbelief.studies.schubert2024.evidence import Dossier, audits_in
+from hbelief.studies.schubert2024.outcomes import AGREEING, CONSISTENT, OPPOSING, SHRINKS, WIDENS, Cell, Claim, Section
 from hbelief.studies.schubert2024.posteriors import Posterior
-from hbelief.studies.schubert2024.sections import Section
 
 METHODS = ("published", "map", "posterior", "controls")
 """The cells of a row, in order."""
@@ -29,18 +27,19 @@ class Tally(NamedTuple):
     total: int
     agreeing: int
     opposing: int
+    consistent: int
 
 
 def tally(claims: Sequence[Claim], method: str) -> Tally:
     cells: list[Cell | None] = [getattr(row, method) for claim in claims for row in claim.rows]
     outcomes = [cell.outcome for cell in cells if cell and cell.outcome]
-    return Tally(len(outcomes), sum(each in AGREEING for each in outcomes), sum(each in OPPOSING for each in outcomes))
+    return Tally(len(outcomes), *(sum(map(outcomes.count, each)) for each in (AGREEING, OPPOSING, [CONSISTENT])))
 
 
 def headline(claims: Sequence[Claim]) -> str:
     asymmetries = [each for each in claims if each.is_printed_asymmetry]
     by_map, sampled, controlled = (tally(asymmetries, each) for each in METHODS[1:])
-    opening = f"Of {by_map.total} published asymmetries, {by_map.agreeing} hold by the paper’s method"
+    opening = f"Of {by_map.total} published asymmetries that we could refit, {by_map.agreeing} hold by MAP"
     if not sampled.total:
         return opening
     return f"{opening}, {sampled.agreeing} in the posterior, and {controlled.agreeing} under the controls"
@@ -63,14 +62,14 @@ def claims_table(sections: Sequence[Section]) -> pd.DataFrame:
 
 def conventions_table(dossier: Dossier) -> pd.DataFrame:
     """One row for each published fit whose log we have."""
-    tables = {name: each.audit.recomputed for name, each in dossier.items() if each.audit}
+    tables = {name: each.recomputed for name, each in audits_in(dossier).items()}
     return pd.concat(tables, names=["log"]).reset_index()
 
 
 def overview(claims: Sequence[Claim]) -> Picture:
     groups = {each.text: each.rows for each in claims if each.is_printed_asymmetry}
     figure = figures.forest(groups, "The first rate minus the second: the mean and its 95% interval")
-    return Picture(embed(figure), "Every asymmetry that the paper reports", "")
+    return picture(figure, "Every asymmetry that the paper reports", "")
 
 
 def _under_each_control(dossier: Dossier) -> list[dict[str, Any]]:
@@ -105,18 +104,23 @@ def write(
     notes: Sequence[str], seed: int,
 ) -> None:  # fmt: skip
     claims = [claim for section in sections for claim in section.claims]
-    audits = {name: each.audit for name, each in dossier.items() if each.audit}
+    audits = audits_in(dossier)
+    rows = [row for claim in claims if claim.is_printed_asymmetry for row in claim.rows]
+    details = [row.controls.detail for row in rows if row.controls and row.controls.outcome]
     misread: dict[str, dict[str, int]] = {}
     for name, audit in audits.items():
         if audit.misread:
             misread.setdefault(audit.steps[-1].cause, {})[name] = audit.misread
     write_page(
         "schubert2024.html", path, headline=headline(claims), notes=notes, sections=sections, overview=overview(claims),
-        tally=tally, agreeing=AGREEING, opposing=OPPOSING, sampled=bool(posteriors), seed=seed, audits=audits,
+        tally=tally, n_unjudged=sum(not (row.map and row.map.outcome) for row in rows),
+        n_shrinking=details.count(SHRINKS), n_widening=details.count(WIDENS),
+        agreeing=AGREEING, opposing=OPPOSING, sampled=bool(posteriors), seed=seed, audits=audits,
         errors=pd.concat(each.errors for each in audits.values()), tolerance=TOLERANCE, misread=misread,
         shortfalls=pd.concat(each.recomputed["shortfall"] for each in audits.values()),
         explanations=list(EXPLANATIONS), controls=_under_each_control(dossier), repositories=[AUTHORS, CHAMBON],
-        symmetric_leads=_symmetric_leads(dossier), n_posteriors=sum(len(each.failures) for each in posteriors.values()),
+        symmetric_leads=_symmetric_leads(dossier),
+        n_posteriors=sum(len(each.failures) for each in posteriors.values()),
         failures=[
             (name, learner, checks)
             for name, each in posteriors.items() for learner, checks in each.failures.items() if checks

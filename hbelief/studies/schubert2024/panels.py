@@ -70,7 +70,9 @@ def rates(axes: Axes, evidence: Evidence, learner: str, title: str = "") -> None
 
 
 def _titled(evidence: Evidence) -> str:
-    return evidence.experiment.label + (" (log missing)" if evidence.ours is None else "")
+    return evidence.experiment.label + (
+        " (log missing)" if evidence.ours is None else " (log unverified)" * evidence.unverified
+    )
 
 
 def probabilities(axes: Axes, everyone: Sequence[Evidence], learner: str) -> None:

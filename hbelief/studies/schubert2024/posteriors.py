@@ -88,6 +88,7 @@ def fit_posteriors(
 
 
 def _fit(root: Path, seed: int, sampling: Sampling, overwrite: bool, job: Job) -> Posterior:
+    # A worker may write here: it is on this machine, and `fit` locks the job's own folder.
     return summarise(
         fit(
             job.log, job.learners, formulas=job.formulas, seed=seed, sampling=sampling, out=root / job.name,

@@ -8,16 +8,15 @@ from typing import Literal, NamedTuple
 import pandas as pd
 
 from hbelief.errors import InputError
-from hbelief.files import atomically, claimed, write_csv
+from hbelief.files import claimed, write_csv, write_json
 from hbelief.inference.records import Settings
 from hbelief.progress import Progress
 from hbelief.report.drawing import house_style
-from hbelief.studies.schubert2024 import llama, page
-from hbelief.studies.schubert2024.archive import CLAUDES_LOGS, Archive, open_archive
-from hbelief.studies.schubert2024.evidence import Dossier, gather, with_posteriors
+from hbelief.studies.schubert2024 import appendix, llama, main_text, page
+from hbelief.studies.schubert2024.archive import Archive, open_archive
+from hbelief.studies.schubert2024.evidence import Dossier, audits_in, gather, with_posteriors
 from hbelief.studies.schubert2024.experiments import read_experiments
 from hbelief.studies.schubert2024.posteriors import fit_posteriors, jobs_for
-from hbelief.studies.schubert2024.sections import sections
 from hbelief.workers import Workers
 
 FORMAT_VERSION = 1
@@ -50,51 +49,54 @@ def reproduce_schubert2024(
     if method not in ("map", "both"):
         raise InputError(f"There is no method {method!r} here. Use 'map' or 'both'.")
     settings, cores, shown = Settings(method, seed), Workers(count=workers), Progress(progress)
-    ours = overwrite or _continues(Path(out) / RECORD, settings)
-    with claimed(out, FILES, ours) as (record, report, claims, conventions):
-        archive = open_archive(data, download, shown)
+    archive = open_archive(data, download, shown)
+    run = _Run(method, int(settings.seed), sorted(archive.claudes_logs))
+    with claimed(out, FILES, overwrite or run.covers(Path(out) / RECORD)) as (record, report, claims, conventions):
         experiments = read_experiments(archive)
         dossier, pooled = gather(experiments, shown), llama.pooled_log(experiments)
         for note in (notes := notes_on(archive, dossier)):
             shown.say(f"Note: {note}")
-        with atomically(record) as temporary:
-            temporary.write_text(json.dumps(_record(settings), indent=2) + "\n", encoding="utf-8")
         posteriors = {}
         if method == "both":
             jobs = jobs_for(experiments.values(), pooled)
             posteriors = fit_posteriors(jobs, Path(out) / "fits", seed, overwrite, cores, shown)
         with shown.bar("Writing the tables and the report"), house_style():
             dossier = with_posteriors(dossier, posteriors)
-            audits = {name: each.audit for name, each in dossier.items() if each.audit}
-            parts = sections(dossier, llama.regressions(pooled, audits), posteriors)
-            write_csv(table := page.claims_table(parts), claims)
+            regressions = llama.regressions(pooled, audits_in(dossier))
+            sections = [*main_text.sections(dossier), *appendix.sections(dossier, regressions, posteriors)]
+            # The record goes first, so that a stop between these leaves no file that it does not cover.
+            write_json({"format_version": FORMAT_VERSION, **run._asdict()}, record)
+            write_csv(table := page.claims_table(sections), claims)
             write_csv(page.conventions_table(dossier), conventions)
-            page.write(report, parts, dossier, posteriors, notes, seed)
-    return Reproduction(page.headline([claim for part in parts for claim in part.claims]), table)
+            page.write(report, sections, dossier, posteriors, notes, seed)
+    return Reproduction(page.headline([claim for section in sections for claim in section.claims]), table)
 
 
-def _record(settings: Settings) -> dict[str, object]:
-    # MAP fits draw nothing at random, so any full run may follow a quick one.
-    sampled = {"seed": int(settings.seed)} if settings.method == "both" else {}
-    return {"format_version": FORMAT_VERSION, "paper": "schubert2024", "method": settings.method} | sampled
+class _Run(NamedTuple):
+    method: str
+    seed: int
+    claudes_logs: list[str]
 
-
-def _continues(record: Path, settings: Settings) -> bool:
-    """Whether the folder holds this very run, or the quick version, so that nothing is lost by going on."""
-    try:
-        return json.loads(record.read_bytes()) in (_record(settings), _record(Settings("map")))
-    except (OSError, ValueError):
-        return False
+    def covers(self, record: Path) -> bool:
+        """Whether this run gives all that the folder's last one did, so that nothing is lost by replacing it."""
+        try:
+            content = json.loads(record.read_bytes())
+            version, earlier = content.pop("format_version"), _Run(**content)
+            # MAP fits draw nothing at random, so any run covers those.
+            sampled_alike = earlier.method == "map" or (earlier.method, earlier.seed) == (self.method, self.seed)
+            return version == FORMAT_VERSION and sampled_alike and set(earlier.claudes_logs) <= set(self.claudes_logs)
+        except (OSError, ValueError, LookupError, TypeError, AttributeError):
+            return False
 
 
 def notes_on(archive: Archive, dossier: Dossier) -> list[str]:
-    notes = [
-        f"Claude’s log of the {task} task is missing, so only its published fits are shown. {archive.missing[path]}"
-        for task, path in CLAUDES_LOGS.items()
-        if path in archive.missing
+    missing = [
+        f"Claude’s log of the {task} task is missing, so only its published fits are shown. {why}"
+        for task, why in archive.missing.items()
     ]
-    return notes + [
-        f"The log {name} does not give the authors’ published nll and bic, so it may not be the one that they fitted."
+    return missing + [
+        f"The log {name} does not give the authors’ published nll and bic. It may not be the one that they fitted, or "
+        "we may be misreading it. Its figures are shown, but neither judged nor counted."
         for name, each in dossier.items()
-        if each.audit and not each.audit.matches
+        if each.unverified and each.experiment.published is not None
     ]
