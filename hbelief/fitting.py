@@ -170,7 +170,8 @@ def _carry_out(
 ) -> Result:
     log, design, settings = plan.log, plan.design, plan.settings
     fits: dict[str, dict[str, Any]] = {"map": {}, "posterior": {}}
-    for learner, likelihood in zip(plan.learners, likelihoods, strict=True):
+    for place, (learner, likelihood) in enumerate(zip(plan.learners, likelihoods, strict=True), 1):
+        shown.say(f"Fitting {learner.name} ({place} of {len(likelihoods)})")
         for method in settings.methods:
             if folder and (fitted := folder.finished(learner.name, method)):
                 shown.say(f"{learner.name}: reusing the saved {method} fit")

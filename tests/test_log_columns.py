@@ -58,6 +58,13 @@ def test_a_side_becomes_an_option():
     assert same_trials(sided(), columns={"choice": "choice:f=left_image,j=right_image"})
 
 
+def test_naming_the_column_of_sides_does_not_make_them_options():
+    frame, named = sided().rename(columns={"choice": "key"}), {"choice": "key"}
+    with pytest.raises(hb.InputError, match=r"look like sides.*choice=key:f=left_image.*offered=none"):
+        hb.read_log(frame, columns=named, options=2)
+    assert set(hb.read_log(frame, columns=named | {"offered": "none"}).table["choice"]) == {"f", "j"}
+
+
 def test_a_miss_code_among_sides():
     frame, rule = sided(), {"choice": "choice:f=left_image,j=right_image"}
     frame.loc[5, "choice"] = "timeout"

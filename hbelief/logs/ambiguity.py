@@ -79,8 +79,8 @@ def check_events_are_trials(table: pd.DataFrame, name: str) -> None:
         )
 
 
-def check_choice_is_no_side(table: pd.DataFrame, name: str) -> None:
-    """For a log whose choice column nobody named."""
+def check_choice_is_no_side(table: pd.DataFrame, name: str, column: str) -> None:
+    """For a log whose choices are read as they stand. Naming the column does not settle what it holds."""
     played = _some_choices(table)
     sides = sorted(played["choice"].unique())
     for left in table:
@@ -94,8 +94,8 @@ def check_choice_is_no_side(table: pd.DataFrame, name: str) -> None:
         if few and (shown[0] != shown[1]).all() and not (shown == chosen).any(axis=0).all():
             raise InputError(
                 f"{name}: the choices ({listing(sides)}) look like sides, with the options in {left!r} and "
-                f"{right!r}. If so, pass --column choice=COLUMN:{sides[0]}={left},{sides[1]}={right} with the "
-                "sides' column and coding. If they are the options, pass --column choice=COLUMN."
+                f"{right!r}. If so, pass --column choice={column}:{sides[0]}={left},{sides[1]}={right}, or the "
+                "other way round if that is the coding. If they are the options, pass --column offered=none."
             )
 
 

@@ -77,8 +77,9 @@ def read_log(
 
     if "trial_type" in table and "trial" not in table and "trial" not in mapping.rules:
         ambiguity.check_events_are_trials(table, sheet.name)
-    if "choice" not in mapping.rules and "offered" not in table:
-        ambiguity.check_choice_is_no_side(table, sheet.name)
+    choice_rule = mapping.rules.get("choice")
+    if not (choice_rule and choice_rule.by_value) and "offered" not in mapping.rules and "offered" not in table:
+        ambiguity.check_choice_is_no_side(table, sheet.name, choice_rule.sources[0] if choice_rule else "COLUMN")
     if options is None and ("offered" not in table or (table["offered"] == "").all()):
         ambiguity.check_option_count(table, sheet.name)
     if "context" not in mapping.rules and "context" not in table:
