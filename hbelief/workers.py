@@ -3,6 +3,7 @@
 import io
 import os
 import pickle
+import warnings
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import BrokenExecutor
 from contextlib import closing, contextmanager
@@ -105,6 +106,8 @@ def _perform(packed: bytes, place: int, job: Any) -> tuple[int, Any]:
 
 
 def _in_processes(processes: int, packed: bytes, jobs: Sequence[Any]) -> Any:
+    # Between jobs, loky replaces a worker whose memory has grown. Nothing is lost, so that is no cause for alarm.
+    warnings.filterwarnings("ignore", "A worker stopped while some jobs", module="joblib")
     parallel = joblib.Parallel(
         processes, backend="loky", return_as="generator_unordered", batch_size=1, max_nbytes=None
     )

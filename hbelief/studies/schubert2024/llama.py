@@ -36,7 +36,7 @@ def regressions(log: ChoiceLog, audits: Mapping[str, Audit]) -> list[Step]:
             steps[min(place, len(steps) - 1)].table.loc[LEARNER].rename(index=f"{name}/{{}}".format)
             for name, steps in ladders.items()
         ).loc[log.subjects]
-        natural = np.array([each.reported(fits[each.name].to_numpy(), 1 / log.span) for each in learner.parameters])
+        natural = np.array([each.as_seen(fits[each.name].to_numpy(), log.span) for each in learner.parameters])
         effects = two_stage(hierarchy, natural, np.ones(len(fits), dtype=bool), log.span)
         found.append(Step(step.cause, effects.set_index("quantity")))
     return found
