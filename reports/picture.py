@@ -1,0 +1,32 @@
+"""Draw the README's picture from the claims.csv that `hbelief reproduce schubert2024` wrote."""
+
+import sys
+from pathlib import Path
+
+import pandas as pd
+
+from hbelief.report.drawing import house_style
+from hbelief.studies.schubert2024.evidence import estimate_from
+from hbelief.studies.schubert2024.figures import forest
+from hbelief.studies.schubert2024.outcomes import Cell, Row
+from hbelief.studies.schubert2024.page import METHODS
+
+TITLES = {
+    "With partial feedback, good news counts for more than bad.": "Three kinds of agent",
+    "Each of eight LLMs is optimistic.": "Eight LLMs",
+}
+
+
+def rows_of(claim: pd.DataFrame) -> list[Row]:
+    return [
+        Row(agent, *(Cell(estimate_from(rows.set_index("method").loc[each])) for each in METHODS))
+        for agent, rows in claim.groupby("agent", sort=False)
+    ]
+
+
+if __name__ == "__main__":
+    claims = pd.read_csv(sys.argv[1])
+    groups = {title: rows_of(claims[claims["claim"] == claim]) for claim, title in TITLES.items()}
+    with house_style():
+        figure = forest(groups, "Learning rate for good news minus that for bad, with its 95% interval")
+        figure.savefig(Path(__file__).with_name("asymmetries.png"), dpi=130, metadata={"Software": None})
