@@ -3,7 +3,6 @@
 from collections.abc import Mapping, Sequence
 
 from hbelief.inference.two_stage import NEAR_BOUND
-from hbelief.report.wording import number
 from hbelief.studies.picture import picture
 from hbelief.studies.schubert2024 import figures, llama
 from hbelief.studies.schubert2024.claims import DIFFERENCE, asymmetry, causes
@@ -17,6 +16,7 @@ from hbelief.studies.schubert2024.outcomes import (
     Claim,
     Row,
     Section,
+    in_words,
     outcome_of,
     sampled,
     under_controls,
@@ -38,10 +38,11 @@ def _llms(dossier: Dossier, regressions: Sequence[Step], posteriors: Mapping[str
         "Llama 2 runs on RLHF and size, and limits its conclusion to that family."
     ]
     if by_runs := posteriors.get(llama.BY_RUNS):
+        on_beta = in_words(by_runs.estimates[llama.LEARNER, "beta:rlhf"], digits=1)
         at_bound = regressions[-1].table.loc["asymmetry:rlhf", "at_bound"]
         paragraphs.append(
             f"The posterior estimates those effects inside the hierarchy, and lets them move β too. RLHF’s effect on β "
-            f"is {by_runs.estimates[llama.LEARNER, 'beta:rlhf']}. In the MAP fits, {at_bound:.0%} of the runs have a "
+            f"is {on_beta}. In the MAP fits, {at_bound:.0%} of the runs have a "
             f"rate within {NEAR_BOUND} of 0 or 1, which is the likely reason where the two methods part. One more "
             "rival explanation is that models simply differ. Four models leave one degree of freedom to test that, so "
             "failing it mostly says that four are too few."
@@ -76,8 +77,7 @@ def llama_effect(steps: Sequence[Step], posteriors: Mapping[str, Posterior], pre
     controls = under_controls(by_runs.claims[llama.LEARNER, quantity], expected)
     if grouped.sign != expected and joint.sign == expected:
         controls = controls._replace(outcome=VANISHES if grouped.trusted else UNCLEAR)
-    mean, lower, upper = (number(each, _DIGITS) for each in grouped[:3])
-    by_model = f"With a term for each model instead, it is {mean} ({lower} to {upper})." if grouped.trusted else ""
+    by_model = f"With a term for each model instead, it is {in_words(grouped, _DIGITS)}." if grouped.trusted else ""
     controls = controls._replace(detail=f"{controls.detail} {by_model}".strip(), digits=_DIGITS)
     return row._replace(posterior=sampled(joint, expected, _DIGITS), controls=controls)
 

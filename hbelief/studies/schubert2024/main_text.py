@@ -5,7 +5,7 @@ from hbelief.studies.schubert2024 import figures, regret
 from hbelief.studies.schubert2024.claims import DIFFERENCE, asymmetry, preference, stronger
 from hbelief.studies.schubert2024.evidence import Dossier, on_task
 from hbelief.studies.schubert2024.experiments import with_forced_name
-from hbelief.studies.schubert2024.outcomes import Section
+from hbelief.studies.schubert2024.outcomes import Section, in_words
 
 _CONFIRMING = "α for confirming news minus α for disconfirming news"
 _LOWER_REGRET = (
@@ -83,8 +83,8 @@ def _agency(dossier: Dossier) -> Section:
     if (claudes := evenly.rows[0].published) and claudes.found and claudes.found.sign < 0:
         paragraphs.append(
             f"In those fits Claude learns more from bad news than from good on forced trials: the difference is "
-            f"{claudes.found}. That would be a reversal, not an absence of bias. But BIC prefers the 3α model for "
-            "most runs, and MAP estimates of weakly determined rates can be biased."
+            f"{in_words(claudes.found)}. That would be a reversal, not an absence of bias. But BIC prefers the 3α "
+            "model for most runs, and MAP estimates of weakly determined rates can be biased."
         )
     claims = [
         asymmetry("Beside forced trials, free choices are learned from optimistically.", everyone, "agency-3"),

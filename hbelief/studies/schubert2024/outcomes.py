@@ -5,6 +5,7 @@ from typing import NamedTuple, Self
 
 from hbelief.inference.claims import Claim as Ruling
 from hbelief.inference.findings import Estimate
+from hbelief.report.wording import number
 from hbelief.studies.picture import Picture
 
 HOLDS, SURVIVES = AGREEING = "Holds", "Survives"
@@ -61,6 +62,11 @@ class Section(NamedTuple):
     paragraphs: Sequence[str]
     claims: Sequence[Claim]
     pictures: Sequence[Picture]
+
+
+def in_words(found: Estimate, digits: int = 3) -> str:
+    mean, lower, upper = (number(each, digits) for each in found[:3])
+    return f"{mean} ({lower} to {upper})"
 
 
 def outcome_of(found: Estimate, expected: int) -> str:

@@ -14,6 +14,7 @@ from hbelief.studies.schubert2024.regret import Curves
 
 PUBLISHED, OURS, SAMPLED, CONTROLLED = "As published", "Our MAP", "Posterior", "Posterior, with all controls"
 _MARKS = {PUBLISHED: ("#777777", "s"), OURS: (MAP, "D"), SAMPLED: (POSTERIOR, "o"), CONTROLLED: (COLOURS[2], "^")}
+_FAILED = "Hollow: diagnostics failed"
 _CURVE_COLOURS = (COLOURS[8], COLOURS[4], COLOURS[3])
 _SYMBOLS = {"alpha_pos": "α+", "alpha_neg": "α−", "alpha_conf": "α\nconfirming", "alpha_disconf": "α\ndisconfirming"}
 
@@ -32,7 +33,7 @@ def dots(axes: Axes, series: Series, labels: Sequence[str], across: bool = False
             axes.plot(*span[:: -1 if across else 1], color=colour, linewidth=1.4)
             axes.plot(
                 *point[:: -1 if across else 1], marker, color=colour, markersize=4.5, clip_on=False,
-                markerfacecolor=colour if found.trusted else "white", label=name if found.trusted else None,
+                markerfacecolor=colour if found.trusted else "white", label=name if found.trusted else _FAILED,
             )  # fmt: skip
     if across:
         axes.set_yticks(range(len(labels)), labels)
@@ -45,7 +46,13 @@ def dots(axes: Axes, series: Series, labels: Sequence[str], across: bool = False
 
 def add_key(figure: Figure) -> None:
     found = {line.get_label(): line for axes in figure.axes for line in axes.lines}
-    figure.legend(handles=[found[name] for name in _MARKS if name in found], loc="outside upper center", ncols=4)
+    figure.legend(
+        handles=[found[name] for name in (*_MARKS, _FAILED) if name in found],
+        loc="outside upper center",
+        ncols=5,
+        columnspacing=1,
+        handletextpad=0,
+    )
 
 
 def _symbol(rate: str) -> str:

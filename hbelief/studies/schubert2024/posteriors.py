@@ -78,7 +78,8 @@ def fit_posteriors(
     """Each fit is saved as it finishes, and a rerun reuses it."""
     found: dict[str, Posterior] = {}
     n_fits = sum(len(each.learners) for each in jobs)
-    progress.say(f"Sampling {counted(n_fits, 'posterior')} into {root}. If this is stopped, the same command resumes.")
+    progress.say(f"Sampling {counted(n_fits, 'posterior')} into {root}, which takes about two core-hours and 2 GB.")
+    progress.say("If this is stopped, the same command resumes.")
     with progress.bar("Hierarchical fits", len(jobs)) as advance:
         for job, posterior in workers.run(partial(_fit, root, seed, SAMPLING, overwrite), jobs):
             found[job.name] = posterior
