@@ -204,3 +204,10 @@ def test_links_lead_somewhere(page):
         if anchor:
             headings = re.findall(r"^#+ (.*)", target.read_text(encoding="utf-8"), re.MULTILINE)
             assert anchor in [re.sub(r"[^\w -]", "", each).lower().replace(" ", "-") for each in headings]
+
+
+@pytest.mark.parametrize("name", ["schubert2024", "lefebvre2022", "demo"])
+def test_the_gallery_is_small_and_stands_alone(name):
+    page = (ROOT / "reports" / f"{name}.html").read_bytes()
+    assert len(page) < 3_000_000
+    assert set(re.findall(rb'(?:src|href)="(data:|#|[^"]*)', page)) == {b"data:", b"#"}
