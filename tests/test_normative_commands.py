@@ -251,6 +251,7 @@ def test_subjects_in_palminteris_format_are_fitted_and_placed(served, tmp_path):
     read = people.read_experiment(*downloads.obtain([pinned], None, True, SILENT))
     section = people.people(reproduction.Simulations(40, 0, 1, None), read)
     assert judge([section], 0.001)["reproduced"].tolist() == ["Yes", "Yes"] and "16 people" in section.text
+    assert ".." not in section.text
 
 
 def test_the_published_file_is_read_as_the_log_of_it(public):

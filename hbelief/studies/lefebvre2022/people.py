@@ -65,7 +65,7 @@ def people(simulations: Simulations, log: ChoiceLog) -> Section:
         TITLE,
         f"{confirming.size} people saw both outcomes, −1 or 1, of eight pairs for 24 trials each; two of the pairs "
         f"reversed halfway. Beyond the paper, each is also held against unbiased learners with their own noise. "
-        f"{found.headline}. {' '.join(found.sentences)}",
+        f"{found.headline} {' '.join(found.sentences)}",
         claims,
         [picture(replace(found, landscape=landscape).figure(), "The subjects on their landscape", caption)],
         [
