@@ -14,6 +14,7 @@ from hbelief.design.design import Design
 from hbelief.inference.analysis import Analysis
 from hbelief.inference.draws import draws_of, points_by_lane
 from hbelief.inference.hierarchy import Hierarchy
+from hbelief.inference.map import point_in
 from hbelief.learners.contract import Learner
 from hbelief.progress import Progress
 from hbelief.replay.replay import Replay
@@ -93,9 +94,7 @@ def _points(analysis: Analysis, learner: Learner) -> Floats:
     if fit := analysis.posterior_fits.get(learner.name):
         hierarchy = Hierarchy(learner, analysis.design)
         return points_by_lane(hierarchy, draws_of(fit.tree.posterior.to_dataset(), hierarchy), MOST_REPLAYS)
-    table = analysis.map_fits[learner.name].table
-    by_subject = np.array([each.as_seen(table[each.name].to_numpy(), log.span) for each in learner.parameters])
-    return by_subject[None, :, log.lanes.subject]
+    return point_in(analysis.map_fits[learner.name].table, learner, log.span)[None, :, log.lanes.subject]
 
 
 def _groups(design: Design) -> pd.Series | None:

@@ -6,6 +6,7 @@ from typing import Annotated, Literal
 from typer import Option, Typer
 
 from hbelief.cli import options as shared
+from hbelief.cli import printing
 
 papers = Typer(no_args_is_help=True, help="Repeat a paper's analyses, claim by claim.")
 
@@ -34,7 +35,7 @@ def lefebvre2022(
     print()
     for claim in claims.itertuples():
         print(f"{claim.reproduced:<8}{claim.claim}")
-    print(f"\nReport: {out / 'report.html'}")
+    printing.report(out / "report.html")
 
 
 @papers.command()
@@ -60,6 +61,5 @@ def schubert2024(
         out, data=data, download=download, method=method, seed=seed, workers=workers, overwrite=overwrite,
         progress=not quiet,
     )  # fmt: skip
-    print()
-    shared.print_wrapped(f"{found.headline}.")
-    print(f"\nReport: {out / 'report.html'}")
+    printing.headline(f"{found.headline}.")
+    printing.report(out / "report.html")

@@ -16,6 +16,7 @@ from hbelief.inference.hierarchy import Hierarchy
 from hbelief.inference.optimise import maximise
 from hbelief.inference.priors import Priors, parse_prior
 from hbelief.inference.two_stage import COLUMNS, two_stage
+from hbelief.learners.contract import Learner
 from hbelief.learners.parameters import Support
 from hbelief.logs.log import ChoiceLog
 from hbelief.progress import SILENT, Progress
@@ -107,6 +108,11 @@ class MapObjective:
             name = self.likelihood.learner.name
             raise InputError(f"For some subject, learner {name!r} has no finite log-posterior and gradient anywhere.")
         return self.natural(np.take_along_axis(links, values.argmax(axis=0)[None, None], axis=0))[0]
+
+
+def point_in(table: pd.DataFrame, learner: Learner, span: float) -> Floats:
+    """From a row of reported estimates for each subject, to (parameter, subject) as the learner sees them."""
+    return np.array([each.as_seen(table[each.name].to_numpy(), span) for each in learner.parameters])
 
 
 def bic_of(likelihood: Likelihood, log_likelihood: Floats) -> Floats:

@@ -11,6 +11,7 @@ from typing import NamedTuple
 import pooch
 
 from hbelief.errors import InputError, ServiceError, counted
+from hbelief.files import reading
 from hbelief.progress import Progress
 
 ADDRESS = "https://raw.githubusercontent.com"
@@ -55,10 +56,8 @@ class Pinned:
         return path
 
     def _is_intact(self, path: Path) -> bool:
-        try:
+        with reading(path):
             content = path.read_bytes()
-        except OSError as error:
-            raise InputError(f"Cannot read {path}: {error.strerror or error}.") from error
         # Git for Windows changes the line endings of the text files that it checks out.
         return self.sha256 in (None, *(sha256(each).hexdigest() for each in (content, content.replace(b"\r\n", b"\n"))))
 

@@ -7,11 +7,12 @@ import pandas as pd
 
 from hbelief.design.building import design_of
 from hbelief.inference.hierarchy import Hierarchy
+from hbelief.inference.map import point_in
 from hbelief.inference.two_stage import two_stage
 from hbelief.learners.lookup import get_learner
 from hbelief.logs.log import ChoiceLog
 from hbelief.studies.schubert2024.conventions import Audit, Step
-from hbelief.studies.schubert2024.experiments import Experiment, as_log, llm_name
+from hbelief.studies.schubert2024.experiments import Experiment, llm_name, log_of
 
 LEARNER = "asymmetric"
 BY_RUNS, BY_MODELS = "llama-by-runs", "llama-by-models"
@@ -23,7 +24,7 @@ MODELS = {
 
 def pooled_log(experiments: Mapping[str, Experiment]) -> ChoiceLog:
     tables = [experiments[name].log.table.assign(llm=name, **about) for name, about in MODELS.items()]
-    return as_log(pd.concat(each.assign(subject=each["llm"] + "/" + each["subject"].astype("str")) for each in tables))
+    return log_of(pd.concat(each.assign(subject=each["llm"] + "/" + each["subject"].astype("str")) for each in tables))
 
 
 def regressions(log: ChoiceLog, audits: Mapping[str, Audit]) -> list[Step]:
@@ -36,7 +37,6 @@ def regressions(log: ChoiceLog, audits: Mapping[str, Audit]) -> list[Step]:
             steps[min(place, len(steps) - 1)].table.loc[LEARNER].rename(index=f"{name}/{{}}".format)
             for name, steps in ladders.items()
         ).loc[log.subjects]
-        natural = np.array([each.as_seen(fits[each.name].to_numpy(), log.span) for each in learner.parameters])
-        effects = two_stage(hierarchy, natural, np.ones(len(fits), dtype=bool), log.span)
+        effects = two_stage(hierarchy, point_in(fits, learner, log.span), np.ones(len(fits), dtype=bool), log.span)
         found.append(Step(step.cause, effects.set_index("quantity")))
     return found

@@ -14,7 +14,6 @@ from hbelief.inference.analysis import standard_error_of_sum
 from hbelief.inference.claims import Claim, carrier_among, claim_of
 from hbelief.inference.controls import add_ons_for, controls_of
 from hbelief.inference.findings import Estimate, finding_of
-from hbelief.inference.posterior import Sampling
 from hbelief.inference.ranking import MIN_LEAD_IN_DSE
 from hbelief.learners.add_ons import with_add_ons
 from hbelief.learners.lookup import get_learner
@@ -24,8 +23,6 @@ from hbelief.result import Result
 from hbelief.studies.schubert2024 import llama
 from hbelief.studies.schubert2024.experiments import Experiment
 from hbelief.workers import Workers
-
-SAMPLING = Sampling()
 
 
 class Job(NamedTuple):
@@ -81,21 +78,19 @@ def fit_posteriors(
     progress.say(f"Sampling {counted(n_fits, 'posterior')} into {root}, which takes about two core-hours and 2 GB.")
     progress.say("If this is stopped, the same command resumes.")
     with progress.bar("Hierarchical fits", len(jobs)) as advance:
-        for job, posterior in workers.run(partial(_fit, root, seed, SAMPLING, overwrite), jobs):
+        for job, posterior in workers.run(partial(_fit, root, seed, overwrite), jobs):
             found[job.name] = posterior
             advance(len(found))
             progress.say(f"{job.name}: finished, {len(found)} of {len(jobs)}")
     return found
 
 
-def _fit(root: Path, seed: int, sampling: Sampling, overwrite: bool, job: Job) -> Posterior:
+def _fit(root: Path, seed: int, overwrite: bool, job: Job) -> Posterior:
     # A worker may write here: it is on this machine, and `fit` locks the job's own folder.
+    out = root / job.name
     return summarise(
-        fit(
-            job.log, job.learners, formulas=job.formulas, seed=seed, sampling=sampling, out=root / job.name,
-            overwrite=overwrite, progress=False,
-        )
-    )  # fmt: skip
+        fit(job.log, job.learners, formulas=job.formulas, seed=seed, out=out, overwrite=overwrite, progress=False)
+    )
 
 
 def summarise(result: Result) -> Posterior:
