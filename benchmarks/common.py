@@ -37,7 +37,7 @@ class Rectangle(NamedTuple):
         columns = (
             table["context"].cat.codes.astype(int),
             (table["choice"] == table["choice"][played].iloc[0]).astype(int),
-            ((table["reward"] - log.lowest) / log.span).fillna(0),
+            log.scale.as_seen(table["reward"]).fillna(0),
             played,
         )
         return cls(*(np.reshape(np.array(each), (len(log.subjects), -1)) for each in columns))

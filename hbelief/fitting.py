@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from dataclasses import replace
 from datetime import UTC, datetime
 from functools import cache, partial
-from importlib.metadata import version
 from pathlib import Path
 from platform import python_version
 from typing import Any
@@ -16,7 +15,6 @@ from hbelief.design.building import design_of
 from hbelief.design.design import Design
 from hbelief.engine.identify import prepare
 from hbelief.engine.likelihood import Engine, Likelihood
-from hbelief.errors import listing
 from hbelief.inference.controls import SYMMETRIC, OptimumOf, controls_of, default_controls
 from hbelief.inference.coordinates import check_targets, notes_on_unused
 from hbelief.inference.map import fit_map, optima
@@ -34,10 +32,9 @@ from hbelief.replay.replay import Replay, replay_of
 from hbelief.result import Result
 from hbelief.store.saving import Folder, open_folder
 from hbelief.tasks.task import Task, TaskLike
+from hbelief.versions import versions
 
 type Learners = LearnerLike | Sequence[LearnerLike] | None
-
-_PACKAGES = ("hbelief", "pymc", "pytensor", "nutpie", "numba", "arviz", "bambi", "numpy", "scipy", "pandas")
 
 
 def fit(
@@ -71,6 +68,7 @@ def fit(
         priors: Replacements by name, such as `{"asymmetry_mu": "Normal(0, 0.5)"}`.
         engine: "kernel" is the fast path; "scan" runs the learners' definition directly.
         out: A folder for the results. Each fit is saved as it finishes, and a rerun reuses those unchanged.
+            Fits by other code are made again, and kept in `superseded/`.
         overwrite: Replace other results in `out`.
         progress: Show progress and notes on standard error.
     """
@@ -106,7 +104,7 @@ def fit(
         posterior_fits={},
         fit_notes=notes,
         created=datetime.now(UTC).strftime("%Y-%m-%d %H:%M UTC"),
-        packages={name: version(name) for name in _PACKAGES} | {"python": python_version()},
+        packages=versions() | {"python": python_version()},
         replay_hash=replay_hash(replay),
     )
     for note in plan.notes:
@@ -114,8 +112,8 @@ def fit(
     if out is None:
         return _carry_out(plan, likelihoods, optimum_of, replay, None, shown)
     with open_folder(Path(out), plan, overwrite) as folder:
-        if stale := folder.left_behind:
-            shown.say(f"Note: {listing(stale)} in {out} came from the fits that are being replaced. Make them again.")
+        for note in folder.notes:
+            shown.say(f"Note: {note}")
         result = _carry_out(plan, likelihoods, optimum_of, replay, folder, shown)
         with shown.bar("Writing the tables and the report"):
             folder.finish(result)

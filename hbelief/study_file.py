@@ -14,7 +14,7 @@ from hbelief.toml_files import Strict, read_toml, validated
 if TYPE_CHECKING:
     from hbelief.result import Result
 
-_READING = {"columns", "missed", "where", "score_where", "options", "initial_value", "covariates"}
+_READING = {"columns", "missed", "where", "score_where", "options", "initial_value", "outcome_range", "covariates"}
 
 
 def _as_list(value: object) -> object:
@@ -35,6 +35,7 @@ class Study(Strict):
     score_where: str | None = None
     options: int | None = None
     initial_value: float | None = None
+    outcome_range: tuple[float, float] | None = None
     covariates: str | None = None
     formulas: Annotated[list[str], BeforeValidator(_as_list)] = []
     share_predictors: bool = True

@@ -74,3 +74,26 @@ def awkward(rng, n_options, lengths, continuous=False):
 
 def rows_by_subject(frame):
     return [rows.to_dict("records") for _, rows in frame.groupby("subject", sort=False)]
+
+
+def gaussian_rewards(rng, option):
+    return round(rng.normal((45, 55)[option], 10))
+
+
+def skewed_rewards(rng, option):
+    return rng.lognormal(np.log((8, 12)[option]), 0.5)
+
+
+def symmetric_study(rewards, start, beta, seed, n_subjects=30, n_trials=96, per_block=24):
+    """Subjects with one rate, of about 0.3, play blocks of two options."""
+    rng, rows = np.random.default_rng(seed), []
+    for subject in range(n_subjects):
+        rate, own_beta = rng.beta(6, 14), beta * rng.lognormal(0, 0.2)
+        for block in range(n_trials // per_block):
+            value = np.full(2, float(start))
+            for _ in range(per_block):
+                choice = int(rng.random() < 1 / (1 + np.exp(own_beta * (value[0] - value[1]))))
+                reward = rewards(rng, choice)
+                value[choice] += rate * (reward - value[choice])
+                rows.append((f"s{subject}", block, "AB"[choice], reward))
+    return pd.DataFrame(rows, columns=["subject", "block", "choice", "reward"])

@@ -110,7 +110,7 @@ def test_run_writes_a_log_that_is_replaced_only_when_asked(run):
     assert run(*command, "--agent", "random")[0] == 2
     assert run(*command, "--agent", "random", "--overwrite")[0] == 0
     log = hb.read_log("run.csv")
-    assert (log.lowest, log.lanes.n_options, set(log.table["agent"])) == (-0.5, 3, {"random"})
+    assert (log.scale.low, log.lanes.n_options, set(log.table["agent"])) == (-0.5, 3, {"random"})
 
 
 @pytest.mark.parametrize(

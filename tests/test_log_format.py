@@ -16,7 +16,7 @@ def read(text, **options):
 
 
 def shown(log):
-    return np.where(log.lanes.shown, log.lowest + log.lanes.outcome * log.span, -9).round(9).tolist()
+    return np.where(log.lanes.shown, log.scale.in_log_units(log.lanes.outcome), -9).round(9).tolist()
 
 
 def test_subjects_are_text():
@@ -28,7 +28,8 @@ def test_contexts_interleave_and_blocks_reset_in_trial_order():
     log = read("subject,block,context,trial,choice,reward s,1,x,10,a,4 s,1,y,2,a,2 s,2,x,1,a,5 s,1,x,9,a,3 s,1,x,1,a,1")
     assert log.lanes.length.tolist() == [3, 1, 1]
     assert [row[0] for row in shown(log)] == [1, 3, 4, 2, 5]
-    assert (log.initial_value, log.lanes.zero) == (3, -0.25)
+    assert log.initial_value == pytest.approx(((1 + 3 + 4) / 3 + 2 + 5) / 3)
+    assert log.lanes.zero == pytest.approx(0.5 - log.initial_value / (2 * np.std([1, 2, 3, 4, 5])))
 
 
 def test_what_is_scored_and_what_is_learned():

@@ -56,7 +56,7 @@ def test_the_folder_has_the_documented_files_and_columns(folder):
     assert headers["posterior.csv"] == "learner,quantity,mean,lower,upper,p_positive,r_hat,ess_bulk"
     assert {"report.html", "rw.nc", "asymmetric.nc", "trials.csv"} <= {path.name for path in folder.iterdir()}
     manifest = json.loads((folder / "manifest.json").read_text())
-    assert (manifest["format_version"], manifest["settings"]["seed"], len(manifest["log_hash"])) == (1, 0, 64)
+    assert (manifest["format_version"], manifest["settings"]["seed"], len(manifest["log_hash"])) == (2, 0, 64)
 
 
 def test_loading_gives_the_same_result_and_report(result, folder):
@@ -172,7 +172,7 @@ def test_a_kill_loses_no_finished_fit(optimists, result, tmp_path, fitted):
     [
         ("manifest.json", None, "not a folder of results"),
         ("manifest.json", "{", "damaged"),
-        ("manifest.json", '{"format_version": 2}', "later hbelief"),
+        ("manifest.json", '{"format_version": 3}', "later hbelief"),
         ("rw.nc", "", "rw.nc is missing or damaged"),
     ],
 )

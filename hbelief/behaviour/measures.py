@@ -110,7 +110,7 @@ class History:
 
         def news(seen: Flags) -> Integers:
             """0 if none, 1 if better than usual, 2 if worse, and 3 if neither."""
-            above = np.where(seen, outcome, 0).max(axis=0) - self._usual
+            above = np.where(seen, outcome, -np.inf).max(axis=0) - self._usual
             return np.select([~seen.any(axis=0), above > _ROUNDING, above < -_ROUNDING], [0, 1, 2], 3)[last]
 
         own, forgone, target = news(shown & chosen), news(shown & ~chosen), chosen[:, last] & offered

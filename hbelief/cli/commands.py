@@ -88,6 +88,7 @@ def check(
     score_where: shared.ScoreWhere = None,
     options: shared.Options = None,
     initial_value: shared.InitialValue = None,
+    outcome_range: shared.OutcomeRange = None,
     covariates: Covariates = None,
     formula: Formulas = None,
 ) -> None:
@@ -103,7 +104,7 @@ def check(
         raise InputError(f"{out} already exists. Choose another file, or pass --overwrite to replace it.")
     wanted = _study(
         study, logs, columns=column, missed=missed, where=where, score_where=score_where, options=options,
-        initial_value=initial_value, covariates=covariates, formulas=formula,
+        initial_value=initial_value, outcome_range=outcome_range, covariates=covariates, formulas=formula,
     )  # fmt: skip
     log = wanted.read_log()
     of_formulas = wanted.describe_formulas(log)
@@ -114,8 +115,14 @@ def check(
         print(f"{name:<25}{line}")
     printing.paragraphs(f"Note: {note}" for note in log.reading.notes)
     if out:
-        lasting = {"--options": log.reading.options, "--initial-value": log.reading.initial_value}
-        needed = " ".join(f"{name} {value:g}" for name, value in lasting.items() if value is not None)
+        reading = log.reading
+        lasting: dict[str, Any] = {
+            "--options": [reading.options],
+            "--initial-value": [reading.initial_value],
+            "--outcome-range": reading.outcome_range or [None],
+        }
+        given = {name: values for name, values in lasting.items() if None not in values}
+        needed = " ".join(f"{name} {' '.join(f'{value:g}' for value in values)}" for name, values in given.items())
         print(f"\nWritten: {out}" + (f". It still needs {needed} when read." if needed else ""))
 
 
@@ -154,6 +161,7 @@ def fit(
     score_where: shared.ScoreWhere = None,
     options: shared.Options = None,
     initial_value: shared.InitialValue = None,
+    outcome_range: shared.OutcomeRange = None,
     covariates: Covariates = None,
     formula: Formulas = None,
     share_predictors: Annotated[
@@ -173,7 +181,7 @@ def fit(
         study, logs, columns=column, missed=missed, where=where, score_where=score_where, options=options,
         initial_value=initial_value, learners=learners, method=method, seed=seed, draws=draws, engine=engine,
         covariates=covariates, formulas=formula, share_predictors=share_predictors, correlated=correlated,
-        task=task,
+        task=task, outcome_range=outcome_range,
         priors=shared.pairs(prior, "--prior", '"asymmetry_mu=Normal(0, 1)"'),
     ).fit(out, overwrite=overwrite, progress=not quiet)  # fmt: skip
     printing.result(result, out / "report.html")

@@ -29,7 +29,11 @@ ScoreWhere = Annotated[
 Options = Annotated[int | None, _reading("--options", "K", "The number of options in each context.")]
 InitialValue = Annotated[
     float | None,
-    _reading("--initial-value", "V", "Where values start. Default: the middle of the outcomes' range."),
+    _reading("--initial-value", "V", "Where values start. Default: midway between two outcomes, or the mean of more."),
+]
+OutcomeRange = Annotated[
+    tuple[float, float] | None,
+    _reading("--outcome-range", "LOW HIGH", "The outcomes that learners see as 0 and 1. Default: from the log."),
 ]
 Out = Annotated[Path, Option(metavar="DIR", help="The folder for the results.")]
 Seed = Annotated[int, Option(metavar="N", help="The same seed gives the same result.")]

@@ -34,14 +34,14 @@ def _key(figure: Figure, handles: Iterable[tuple[str, Any]]) -> None:
 
 def curves(logs: Mapping[str, ChoiceLog]) -> Figure:
     """In the rewards' own unit where all logs share it."""
-    rescaled = len({(log.lowest, log.highest) for log in logs.values()}) > 1
+    rescaled = len({(log.scale.low, log.scale.high) for log in logs.values()}) > 1
     has_regret = [regret_in(log) is not None for log in logs.values()]
     titles = ["Regret"] * any(has_regret) + ["Outcome"] * (not all(has_regret))
     figure, axes = panels(len(titles), height=3.2 + 0.25 * (len(logs) // 4), sharex=True)
     figure.set_figwidth(WIDTH)
     handles = []
     for place, (name, log) in enumerate(logs.items()):
-        lowest, unit = (log.lowest, log.span) if rescaled else (0.0, 1.0)
+        lowest, unit = (log.scale.low, log.span) if rescaled else (0.0, 1.0)
         colour, dashes = COLOURS[place % 8], ["-", "--", ":"][place // 8]
         values = {"Regret": regret_in(log), "Outcome": log.table["reward"].to_numpy()[log.rows] - lowest}
         for ax, title in zip(axes, titles, strict=True):
@@ -50,7 +50,7 @@ def curves(logs: Mapping[str, ChoiceLog]) -> Figure:
                 ax.lines[-1].set_linestyle(dashes)
         handles.append((_label(name), axes[-1].lines[-1]))
     for ax, title in zip(axes, titles, strict=True):
-        ax.set(title=title, xlabel="Trial within block and context", ylabel="Share of the outcomes' range" * rescaled)
+        ax.set(title=title, xlabel="Trial within block and context", ylabel="On each log's own scale" * rescaled)
         ax.xaxis.set_major_locator(MaxNLocator(6, integer=True))
     _key(figure, handles)
     return figure

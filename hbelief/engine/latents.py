@@ -29,7 +29,7 @@ def latents(log: ChoiceLog, likelihood: Likelihood, points: Floats) -> pd.DataFr
     per_option = {"p": probabilities}
     if "value" in by_name:
         error = np.where(lanes.shown, lanes.outcome - by_name["value"], np.nan) * log.span
-        per_option["value"] = by_name["value"] = log.lowest + by_name["value"] * log.span
+        per_option["value"] = by_name["value"] = log.scale.in_log_units(by_name["value"])
         columns["prediction_error"] = _the_one(error, lanes.chosen)
         if (lanes.shown & other).any():
             columns["prediction_error_unchosen"] = _the_one(error, other)

@@ -26,7 +26,7 @@ class Trial(NamedTuple):
     """One trial, as one option experiences it. Each field is a PyTensor scalar."""
 
     outcome: Tensor
-    """This option's outcome, from 0 (the log's worst) to 1 (its best). Means nothing unless `shown`."""
+    """This option's outcome, on the log's scale: two values are 0 and 1, and more lie about 0.5. Only where `shown`."""
     shown: Tensor
     chosen: Tensor
     offered: Tensor

@@ -17,7 +17,7 @@ OF_TRIALS = ("chosen", "offered", "shown", "outcome", "forced", "scored")
 
 @dataclass(frozen=True, eq=False)
 class Lanes:
-    """Trials in order of subject, lane and time. Outcomes run from 0 (the log's worst) to 1 (its best)."""
+    """Trials in order of subject, lane and time. Outcomes are on the log's `Scale`: two values are 0 and 1."""
 
     length: Integers  # (lane,)
     subject: Integers  # (lane,), ascending

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, fields
-from functools import cached_property, partial
+from functools import cached_property
 from hashlib import sha256
 from pathlib import Path
 from typing import Any
@@ -18,6 +18,7 @@ from hbelief.logs.formats import check_csv_name
 from hbelief.logs.lanes import UNSHOWN_OUTCOME, Lanes
 from hbelief.logs.options import Refuse, find_options
 from hbelief.logs.ordering import combined_codes, stable_order
+from hbelief.logs.scale import Scale, scale_of
 
 _NEEDED = ("subject", "choice", "reward", "offered", "forced", "scored")
 
@@ -33,6 +34,7 @@ class Reading:
     score_where: str | None = None
     options: int | None = None
     initial_value: float | None = None
+    outcome_range: tuple[float, float] | None = None
     covariates: str | None = None
     skipped: Mapping[str, int] = field(default_factory=dict)
     notes: Sequence[str] = ()
@@ -50,16 +52,22 @@ class ChoiceLog:
     rows: Integers
     """The row of `table` for each trial of `lanes`."""
     option_labels: np.ndarray  # (lane, option)
-    lowest: float
-    highest: float
+    scale: Scale
+    extremes: tuple[float, float]
+    """The worst and the best outcome shown, which may lie outside the scale."""
 
     @property
     def span(self) -> float:
-        return self.highest - self.lowest
+        return self.scale.span
 
     @property
     def initial_value(self) -> float:
-        return self.lowest + self.lanes.initial_value * self.span
+        return self.scale.start
+
+    @property
+    def has_own_scale(self) -> bool:
+        """Whether the ends of the scale are other than the worst and the best outcome."""
+        return (self.scale.low, self.scale.high) != self.extremes
 
     @property
     def left_out(self) -> list[str]:
@@ -70,7 +78,7 @@ class ChoiceLog:
     @cached_property
     def fingerprint(self) -> str:
         """A hash of all that a fit depends on. File names, row order and other columns do not enter it."""
-        digest = sha256(repr((self.subjects, self.lowest, self.highest, self.lanes.n_options)).encode())
+        digest = sha256(repr((self.subjects, self.scale.low, self.scale.high, self.lanes.n_options)).encode())
         labelled = self.table.filter(["subject", "block", "context", "trial", "choice"])
         digest.update(pd.util.hash_pandas_object(labelled, index=False).to_numpy().tobytes())
         for each in fields(self.lanes):
@@ -78,7 +86,7 @@ class ChoiceLog:
         return digest.hexdigest()
 
     def write(self, path: str | os.PathLike[str]) -> None:
-        """Save as a CSV file in the standard format, which has no place for `options` and `initial_value`."""
+        """Save as a CSV file in the standard format, which has no place for `options` or the scale."""
         check_csv_name(Path(path))
         # A constant column keeps the answer "there is one context".
         answered = "context" in self.reading.columns and "context" not in self.table
@@ -93,8 +101,13 @@ def lane_codes(table: pd.DataFrame) -> Integers:
     return combined_codes([table[name].array for name in ("subject", "block", "context") if name in table])
 
 
-def assemble(table: pd.DataFrame, reading: Reading, refuse: Refuse | None = None) -> ChoiceLog:
-    """Arrange a standard table into lanes. `refuse` reports bad cells; a table checked before has none."""
+def assemble(
+    table: pd.DataFrame, reading: Reading, refuse: Refuse | None = None, scale: Scale | None = None
+) -> ChoiceLog:
+    """Arrange a standard table into lanes. `refuse` reports bad cells; a table checked before has none.
+
+    `scale` is the one that a saved fit was made on.
+    """
     codes = lane_codes(table)
     rows = stable_order(codes)
     first_trial = np.flatnonzero(np.diff(codes[rows], prepend=-1))
@@ -123,35 +136,19 @@ def assemble(table: pd.DataFrame, reading: Reading, refuse: Refuse | None = None
     keep = slice(None) if has_choices.all() else np.repeat(kept_lanes, length)
     outcome = options.outcome[keep]
     shown = ~np.isnan(outcome)
-    lowest, highest = _range_of(outcome)
-    scaled = partial(rescaled, lowest=lowest, highest=highest)
+    scale = scale or scale_of(outcome, length[kept_lanes], reading.outcome_range, reading.initial_value)
     lanes = Lanes(
         length=length[kept_lanes],
         subject=(np.cumsum(has_choices) - 1)[subject[kept_lanes]],
         chosen=options.chosen[keep],
         offered=options.offered[keep],
         shown=shown,
-        outcome=np.where(shown, scaled(outcome), UNSHOWN_OUTCOME),
+        outcome=np.where(shown, scale.as_seen(outcome), UNSHOWN_OUTCOME),
         forced=forced[keep],
         scored=scored[keep],
-        initial_value=0.5 if reading.initial_value is None else float(scaled(reading.initial_value)),
-        zero=float(scaled(0.0)),
+        initial_value=float(scale.as_seen(scale.start)),
+        zero=float(scale.as_seen(0.0)),
     )
     subjects = table["subject"].cat.categories[has_choices].tolist()
-    return ChoiceLog(table, reading, subjects, lanes, rows[keep], options.labels[kept_lanes], lowest, highest)
-
-
-def rescaled(value: Any, lowest: float, highest: float) -> Any:
-    """To the scale of `Lanes`. Rounded, so that rewards in any unit give the very same numbers."""
-    return np.round((value - lowest) / (highest - lowest), 13) + 0.0
-
-
-def _range_of(outcomes: np.ndarray) -> tuple[float, float]:
-    lowest, highest = float(np.fmin.reduce(outcomes, axis=None)), float(np.fmax.reduce(outcomes, axis=None))
-    if not lowest < highest:
-        found = f"Every outcome in the log is {lowest:g}" if lowest == highest else "The log shows no outcome"
-        raise InputError(
-            f"{found}, so there is no good or bad news to learn from. Check that `reward` is the right column, "
-            "and that an outcome of nothing is written as 0: an empty cell means that none was shown."
-        )
-    return lowest, highest
+    extremes = float(np.fmin.reduce(outcome, axis=None)), float(np.fmax.reduce(outcome, axis=None))
+    return ChoiceLog(table, reading, subjects, lanes, rows[keep], options.labels[kept_lanes], scale, extremes)

@@ -33,6 +33,7 @@ def read_log(
     score_where: str | None = None,
     options: int | None = None,
     initial_value: float | None = None,
+    outcome_range: tuple[float, float] | None = None,
     covariates: CovariateSource | None = None,
 ) -> ChoiceLog:
     """Read and check a choice log: a DataFrame, or files, folders and patterns.
@@ -43,7 +44,9 @@ def read_log(
         where: Keep the trials for which this holds; the others are treated as if they had not happened.
         score_where: Score only the choices for which this holds; the others are still learned from.
         options: The number of options in each context, where the log has no `offered` column.
-        initial_value: Where values start. The default is the midpoint of the outcomes' range.
+        initial_value: Where values start. The default is the midpoint of two outcomes, or the mean of more.
+        outcome_range: The outcomes that learners see as 0 and 1. The default is the log's two outcomes, or one
+            standard deviation either side of the mean of more.
         covariates: A file or DataFrame with a row for each subject. Its columns join the log's.
 
     Raises:
@@ -53,6 +56,10 @@ def read_log(
         raise InputError(f"--options is {options}, but must be a whole number from 2 to {MAX_OPTIONS}.")
     if initial_value is not None and not math.isfinite(initial_value):
         raise InputError(f"--initial-value is {initial_value}, but must be a finite number.")
+    if outcome_range is not None and not (
+        len(outcome_range) == 2 and -math.inf < outcome_range[0] < outcome_range[1] < math.inf
+    ):
+        raise InputError(f"--outcome-range is {outcome_range}, but must be two finite numbers, the lower first.")
     codes = np.atleast_1d(np.array(missed, dtype=object)).tolist()
     mapping = ColumnMap(columns or {})
     notes: list[str] = []
@@ -95,6 +102,7 @@ def read_log(
         score_where=score_where,
         options=None if options is None else int(options),
         initial_value=None if initial_value is None else float(initial_value),
+        outcome_range=None if outcome_range is None else (float(outcome_range[0]), float(outcome_range[1])),
         covariates=Path(of_subjects.name).name if of_subjects else None,
         skipped={why: count for why, count in skipped.items() if count},
     )

@@ -55,11 +55,11 @@ def _mixed_scales(log: ChoiceLog) -> str | None:
     ranges = pd.DataFrame(extremes).assign(size=np.diff(first, append=len(outcome)))
     ranges = ranges[(ranges["max"] > ranges["min"]) & (ranges["size"] >= 10)]
     spans = ranges["max"] - ranges["min"]
-    if len(spans) < 2 or spans.min() > 0.5:
+    if len(spans) < 2 or spans.min() > spans.max() / 2:
         return None
 
     def described(subject: int) -> str:
-        low, high = log.lowest + ranges.loc[subject, ["min", "max"]] * log.span
+        low, high = log.scale.in_log_units(ranges.loc[subject, ["min", "max"]])
         return f"{low:.6g} to {high:.6g} for {log.subjects[subject]!r}"
 
     return (
@@ -78,10 +78,11 @@ def _odd_rewards(log: ChoiceLog) -> str | None:
     if (steps < 0).mean() < 0.02 < (steps > 0).mean() and rewards.nunique() > 10:
         return "Rewards hardly ever fall from one trial to the next. Check that `reward` is not a running total."
     low, high = rewards.quantile([0.03, 0.97])
-    if 0 < high - low < log.span / 10:
+    worst, best = log.extremes
+    if 0 < high - low < (best - worst) / 10:
         return (
-            f"Most outcomes lie from {low:g} to {high:g}, but a few stretch the range to {log.lowest:g} to "
-            f"{log.highest:g}, which moves the starting value. If they are codes for no outcome, empty those cells."
+            f"Most outcomes lie from {low:g} to {high:g}, but a few stretch the range to {worst:g} to "
+            f"{best:g}. If they are codes for no outcome, empty those cells."
         )
     return None
 
@@ -124,7 +125,7 @@ def _predicts_nothing(log: ChoiceLog) -> str | None:
 
 
 def _odd_initial_value(log: ChoiceLog) -> str | None:
-    if 0 <= log.lanes.initial_value <= 1:
+    if log.extremes[0] <= log.initial_value <= log.extremes[1]:
         return None
     return (
         f"The initial value, {log.initial_value:g}, lies outside the outcomes' range, so every first outcome is "

@@ -19,7 +19,7 @@ def summarise(log: ChoiceLog) -> dict[str, str]:
     def per_subject(name: str) -> str:
         return _between(with_choice.groupby("subject")[name].nunique().to_numpy())
 
-    sources = reading.sources
+    sources, (worst, best), scale = reading.sources, log.extremes, log.scale
     lines = {
         "Source": sources[0] if len(sources) == 1 else f"{counted(len(sources), 'file')}, from {sources[0]} on",
         "Subjects": f"{len(log.subjects):,}" + (f", and {len(log.left_out):,} left out" if log.left_out else ""),
@@ -34,10 +34,12 @@ def summarise(log: ChoiceLog) -> dict[str, str]:
         if "block" in table
         else "none; values never reset",
         "Contexts": f"{per_subject('context')} per subject" if "context" in table else "one",
-        "Outcomes": f"{log.lowest:g} to {log.highest:g}; values start at {log.initial_value:g}",
+        "Outcomes": f"{worst:g} to {best:g}; values start at {log.initial_value:g}",
     }
     if ((on_offer := lanes.offered.sum(axis=1)) < lanes.n_options).any():
         lines["Options"] += f" ({_between(on_offer)} on offer at a time)"
+    if log.has_own_scale:
+        lines["Scale"] = f"learners see {scale.low:g} as 0 and {scale.high:g} as 1"
     optional = {
         "Columns": "; ".join(f"{name}={rule}" for name, rule in reading.columns.items()),
         "Covariates": reading.covariates,

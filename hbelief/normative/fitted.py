@@ -42,12 +42,13 @@ class Fitted:
         learner = learner.holding(unused) if unused else learner
         if not (record.built_in or record.describes(learner)):
             raise InputError(f"Learner {record.name!r} has changed since this fit. Restore it, or fit again.")
-        if not np.allclose([described.win, described.loss], [log.highest, log.lowest], rtol=1e-9, atol=0):
+        paid = log.scale.high, log.scale.low
+        if not np.allclose([described.win, described.loss], paid, rtol=1e-9, atol=0):
             notes.append(
-                f"The task pays {described.win:g} or {described.loss:g}. The log's best and worst outcomes, "
-                f"{log.highest:g} and {log.lowest:g}, were used in their place."
+                f"The task pays {described.win:g} or {described.loss:g}. The ends of the log's scale, "
+                f"{paid[0]:g} and {paid[1]:g}, were used in their place."
             )
-        described = get_task(described, (log.highest, log.lowest))
+        described = get_task(described, paid)
         try:
             matched_chances(log, described)
         except InputError as error:

@@ -106,6 +106,8 @@ def _check_calibration(log: ChoiceLog, chances: Floats) -> None:
 def _check_two_outcomes(log: ChoiceLog) -> None:
     if len(outcomes := np.unique(log.lanes.outcome[log.lanes.shown])) > 2:
         raise InputError(f"A task pays a win or a loss, but the log has {len(outcomes):,} different outcomes. {_FIX}")
+    if outcomes.tolist() != [0, 1]:
+        raise InputError("A task's win and loss are the ends of the scale. Leave out --outcome-range or --task.")
 
 
 def _slots(task: Task, subject: int) -> list[_Slot]:

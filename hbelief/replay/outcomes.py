@@ -8,7 +8,7 @@ import numpy as np
 
 from hbelief.arrays import Flags, Floats, Integers
 from hbelief.logs.lanes import Lanes
-from hbelief.logs.log import ChoiceLog, rescaled
+from hbelief.logs.log import ChoiceLog
 from hbelief.replay.columns import by_option, chances_in
 from hbelief.replay.matching import matched_chances
 from hbelief.replay.steadiness import steady_arms
@@ -95,7 +95,7 @@ def _from_payoffs(log: ChoiceLog) -> Outcomes | str:
     if not needed.any():
         description = "The learner plays freely on the log's own outcomes, which were shown for every option."
         return Outcomes("payoffs", description, lambda rng: lanes.outcome)
-    written = rescaled(by_option(log, "payoff"), log.lowest, log.highest)
+    written = log.scale.as_seen(by_option(log, "payoff"))
     if np.isnan(written).all():
         return "there is no task and no payoff_ column for the log's options"
     if np.isnan(written[needed]).any():

@@ -32,7 +32,7 @@ def _lanes_differ(lanes: Lanes, arms: Arms) -> bool:
 
     Subjects soon drop a poor option, so the evidence lies in lanes with few outcomes, which a likelihood weighs best.
     """
-    seen, won = (np.add.reduceat(lanes.shown * each, lanes.first_trial) for each in (1.0, lanes.outcome))
+    seen, won = (np.add.reduceat(lanes.shown * each, lanes.first_trial) for each in (1.0, lanes.outcome.clip(0, 1)))
     arm, won, seen = np.unique(arms.number[seen > 0], return_inverse=True)[1], won[seen > 0], seen[seen > 0]
     pooled = (np.bincount(arm, won) / np.bincount(arm, seen))[arm]
     typical = ((np.bincount(arm, won / seen) + 0.5) / (np.bincount(arm) + 1))[arm]

@@ -44,6 +44,7 @@ def _data(analysis: Analysis) -> str:
         if all(each.built_in and "v0" not in each.add_ons for each in analysis.learners)
         else "Unless a learner set its own, values started"
     )
+    scale = f", and were scaled so that {log.scale.low:g} is 0 and {log.scale.high:g} is 1" * log.has_own_scale
     lapses = ", but for any lapses" if any("lapse" in each.add_ons for each in analysis.learners) else ""
     sentences = [
         f"We analysed {counted(int(log.lanes.scored.sum()), 'choice')} from {counted(len(log.subjects), 'subject')} "
@@ -55,8 +56,9 @@ def _data(analysis: Analysis) -> str:
         "Missed trials were neither scored nor learned from." if (log.table["choice"] == "").any() else "",
         "Forced trials were learned from but not scored." if log.lanes.forced.any() else "",
         f"We fitted {counted(len(learners), 'learner')}: {in_prose(learners)}.",
-        f"Outcomes ranged from {log.lowest:g} to {log.highest:g}. {start} at {log.initial_value:g} in each "
-        f"block and context, and choices followed a softmax over the options on offer{lapses}.",
+        f"Outcomes ranged from {log.extremes[0]:g} to {log.extremes[1]:g}{scale}. "
+        f"{start} at {log.initial_value:g} in each block and context, "
+        f"and choices followed a softmax over the options on offer{lapses}.",
         "The default controls were added to the learner with an asymmetry that had the lowest summed BIC."
         if analysis.settings.default_learners and any(each.add_ons for each in analysis.learners)
         else "",
@@ -72,7 +74,7 @@ def _map(analysis: Analysis) -> str:
     units = (
         "beta in the log's own reward units"
         if prior_follows_reward_units(span)
-        else f"beta times the outcomes' span, {span:g}"
+        else f"beta times the span of the outcomes' scale, {span:g}"
     )
     tests, tested = " We compared pairs of rates with paired t-tests.", analysis.map_summary["t"].notna().any()
     several = len(analysis.learners) > 1

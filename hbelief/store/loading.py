@@ -6,7 +6,6 @@ from typing import Any
 from hbelief.design.building import design_of
 from hbelief.errors import InputError
 from hbelief.inference.analysis import Analysis
-from hbelief.logs.log import assemble
 from hbelief.store.layout import Layout
 from hbelief.store.manifest import Manifest
 
@@ -28,7 +27,7 @@ def read_folder[T: Analysis](root: Path, kind: type[T]) -> T:
     for learner in learners:
         for method in manifest.settings.methods:
             fits[method][learner.name] = layout.read_fit(learner.name, method)
-    log, settings = assemble(layout.read_log(), manifest.reading), manifest.settings
+    log, settings = manifest.log_of(layout.read_log()), manifest.settings
     return kind(
         log=log,
         design=design_of(log, settings.formulas, settings.share_predictors, settings.correlated),

@@ -7,15 +7,18 @@ from hashlib import sha256
 from pathlib import Path
 from typing import Any, Self
 
+import pandas as pd
+
 from hbelief.errors import InputError
 from hbelief.files import write_json
 from hbelief.inference.analysis import Analysis
 from hbelief.inference.posterior import Sampling
 from hbelief.inference.records import LearnerRecord, Settings
 from hbelief.learners.contrast import Contrast
-from hbelief.logs.log import Reading
+from hbelief.logs.log import ChoiceLog, Reading, assemble
+from hbelief.logs.scale import Scale
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 
 @dataclass(frozen=True)
@@ -26,6 +29,8 @@ class Manifest:
     log_hash: str
     design_hash: str
     reading: Reading
+    scale: Scale | None
+    """Format 1 has none."""
     learners: Sequence[LearnerRecord]
     notes: Sequence[str]
     replay_hash: str = ""
@@ -39,8 +44,20 @@ class Manifest:
         log = analysis.log
         return cls(
             analysis.created, analysis.packages, analysis.settings, log.fingerprint, analysis.design.fingerprint,
-            log.reading, analysis.learners, analysis.fit_notes, analysis.replay_hash,
+            log.reading, log.scale, analysis.learners, analysis.fit_notes, analysis.replay_hash,
         )  # fmt: skip
+
+    def log_of(self, table: pd.DataFrame) -> ChoiceLog:
+        """The folder's log, on the scale that its fits were made on."""
+        if self.scale:
+            return assemble(table, self.reading, scale=self.scale)
+        # Format 1 went from the worst outcome to the best, and by default started midway.
+        low, high = assemble(table, self.reading).extremes
+        start = (low + high) / 2 if self.reading.initial_value is None else self.reading.initial_value
+        return assemble(table, self.reading, scale=Scale(low, high, start))
+
+    def has_versions_of(self, other: Self) -> bool:
+        return {**self.packages, "python": None} == {**other.packages, "python": None}
 
     @property
     def planned(self) -> list[tuple[str, str]]:
@@ -56,7 +73,6 @@ class Manifest:
             "formula or predictor": self.design_hash,
             "set of priors": learner.priors_for(method),
             "engine": learner.engine,
-            **{f"version of {package}": version for package, version in self.packages.items() if package != "python"},
         }
         if method == "posterior":
             inputs |= {"seed": self.settings.seed, "sampler setting": self.settings.sampling}
@@ -65,7 +81,7 @@ class Manifest:
     @property
     def inputs_of_behaviour(self) -> tuple[object, ...]:
         """All that the tables about behaviour depend on, besides the fits."""
-        return self.log_hash, self.design_hash, self.replay_hash, self.settings.seed, self.packages
+        return self.log_hash, self.design_hash, self.replay_hash, self.settings.seed
 
     def write(self, path: Path) -> None:
         write_json({"format_version": FORMAT_VERSION, **asdict(self)}, path)
@@ -90,6 +106,7 @@ class Manifest:
         parsed: dict[str, Any] = {
             "settings": Settings(**settings),
             "reading": Reading(**content["reading"]),
+            "scale": content.get("scale") and Scale(**content["scale"]),
             "learners": learners,
             "finished": [tuple(each) for each in content["finished"]],
         }

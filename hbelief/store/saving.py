@@ -10,8 +10,12 @@ import pandas as pd
 from hbelief.errors import InputError, listing
 from hbelief.files import OVERWRITE_FIX, sole_writer
 from hbelief.inference.analysis import Analysis
+from hbelief.logs.log import ChoiceLog, assemble
 from hbelief.store.layout import Fit, Layout
 from hbelief.store.manifest import Manifest
+from hbelief.superseding import set_aside
+
+_MADE_FROM_FITS = ("bootstrap", "recover", "adaptive.html")
 
 
 class Folder:
@@ -20,7 +24,11 @@ class Folder:
     def __init__(self, layout: Layout, plan: Analysis, overwrite: bool) -> None:
         self.layout = layout
         self._manifest = Manifest.of(plan)
+        self.notes: list[str] = []
         earlier = self._earlier(overwrite)
+        if earlier and not overwrite and not earlier.has_versions_of(self._manifest) and self._holds(plan.log, earlier):
+            self._supersede(earlier)
+            earlier = None
         changes = {fit: self._change(earlier, fit) for fit in earlier.finished} if earlier else {}
         outdated = [fit for fit, change in changes.items() if change]
         if outdated and not overwrite:
@@ -34,8 +42,10 @@ class Folder:
         self._reusable: Sequence[str] = ()
         if earlier and not outdated and earlier.inputs_of_behaviour == self._manifest.inputs_of_behaviour:
             self._reusable = earlier.behaviour
-        made_from_fits = ("bootstrap", "recover", "adaptive.html")
-        self.left_behind = [name for name in made_from_fits if outdated and (layout.root / name).exists()]
+        if outdated and (left_behind := [name for name in _MADE_FROM_FITS if (layout.root / name).exists()]):
+            self.notes.append(
+                f"{listing(left_behind)} in {layout.root} came from the fits that are being replaced. Make them again."
+            )
         if outdated:
             for path in [*layout.exports, *(path for fit in outdated for path in layout.files_of(*fit))]:
                 path.unlink(missing_ok=True)
@@ -80,10 +90,30 @@ class Folder:
                 return None
             raise InputError(f"{error} {OVERWRITE_FIX}") from error
 
+    def _holds(self, log: ChoiceLog, earlier: Manifest) -> bool:
+        """Whether the earlier fits are of these trials, on whatever scale."""
+        if earlier.log_hash == log.fingerprint:
+            return True
+        try:
+            return assemble(self.layout.read_log(), earlier.reading, scale=log.scale).fingerprint == log.fingerprint
+        except InputError:
+            return False
+
+    def _supersede(self, earlier: Manifest) -> None:
+        layout = self.layout
+        derived = [layout.root / name for name in _MADE_FROM_FITS]
+        kept = set_aside(layout.manifest, [*derived, *self._files(earlier) - {layout.log}, layout.log])
+        self.notes.append(
+            f"The results in {layout.root} came from another version of hbelief or its libraries, so they are fitted "
+            f"again. The earlier ones are kept in {kept}."
+        )
+
     def _change(self, earlier: Manifest, fit: tuple[str, str]) -> str | None:
         """Why an earlier fit is not one of this run's."""
         if earlier.log_hash != self._manifest.log_hash:
             return "they are for another log, or for this one read in another way"
+        if not earlier.has_versions_of(self._manifest):
+            return "they were made by other code"
         if fit not in self._manifest.planned:
             return f"it has a {fit[1]} fit of {fit[0]}, which this run leaves out"
         theirs, mine = earlier.inputs_of(*fit), self._manifest.inputs_of(*fit)

@@ -15,7 +15,7 @@ from hbelief.replay.replay import Replay
 from hbelief.report import wording
 from hbelief.report.drawing import embed, house_style
 from hbelief.report.rendering import write_page
-from hbelief.validation.replicate_store import versions
+from hbelief.versions import versions
 
 REPORT = "report.html"
 

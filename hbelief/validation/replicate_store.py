@@ -3,7 +3,6 @@
 import json
 from collections.abc import Mapping, Sequence
 from hashlib import sha256
-from importlib.metadata import version
 from pathlib import Path
 
 import pandas as pd
@@ -11,16 +10,13 @@ import pyarrow
 
 from hbelief.errors import InputError, listing
 from hbelief.files import OVERWRITE_FIX, write_json, write_parquet
+from hbelief.superseding import set_aside
+from hbelief.versions import versions
 
 FORMAT_VERSION = 1
-_PACKAGES = ("hbelief", "pytensor", "nutpie", "numba", "numpy", "scipy")
 
 type Inputs = Mapping[str, Mapping[str, object]]
 """For each series, all that its replicates depend on."""
-
-
-def versions() -> dict[str, str]:
-    return {name: version(name) for name in _PACKAGES}
 
 
 def _digest(value: object) -> str:
@@ -32,11 +28,16 @@ class Store:
 
     def __init__(self, root: Path, inputs: Inputs, exports: Sequence[str], overwrite: bool) -> None:
         self._root, self._manifest, self._overwrite = root, root / "replicates.json", overwrite
-        ours = {f"version of {name}": number for name, number in versions().items()}
+        ours = {f"version of {name}": _digest(number) for name, number in versions().items()}
         self._inputs = {
-            name: {key: _digest(value) for key, value in {**own, **ours}.items()} for name, own in inputs.items()
+            name: {key: _digest(value) for key, value in own.items()} | ours for name, own in inputs.items()
         }
         earlier, exported = self._earlier(overwrite)
+        self.superseded: Path | None = None
+        """Where replicates by other code were moved."""
+        if not overwrite and any(not ours.items() <= theirs.items() for theirs in earlier.values()):
+            made = [root / Path(name).name for name in (*exported, "replicates")]
+            self.superseded, earlier, exported = set_aside(self._manifest, made), {}, []
         outdated = {name: change for name in earlier if (change := self._change(name, earlier[name]))}
         if outdated and not overwrite:
             raise InputError(f"{root} holds other results: {next(iter(outdated.values()))}. {OVERWRITE_FIX}")

@@ -53,6 +53,11 @@ def run_series(
 ) -> pd.DataFrame:
     """The rows of each series' first `count` replicates, in an order that owes nothing to the workers."""
     tables = {each.name: store.finished(each.name, count) if store else [] for each in series}
+    if store and store.superseded:
+        progress.say(
+            "Note: the earlier replicates came from another version of hbelief or its libraries, so they are made "
+            f"again. They are kept in {store.superseded}."
+        )
     jobs = []
     for each in series:
         missing = sorted(set(range(count)).difference(*(table["replicate"] for table in tables[each.name])))

@@ -81,7 +81,7 @@ def _simulated(design: Replay, played: Lanes, real: Lanes) -> Simulated:
     table = pd.DataFrame({"subject": pd.Categorical.from_codes(lanes.trial_subject, subjects)})
     labels = np.full((len(lanes.length), lanes.n_options), "", dtype=object)
     log = ChoiceLog(
-        table, Reading(), subjects, lanes, np.arange(len(table)), labels, design.log.lowest, design.log.highest
+        table, Reading(), subjects, lanes, np.arange(len(table)), labels, design.log.scale, design.log.extremes
     )
     return Simulated(log, design.plays_freely)
 
