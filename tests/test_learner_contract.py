@@ -20,6 +20,10 @@ every_learner = pytest.mark.parametrize("learner", LEARNERS, ids=lambda learner:
 pytestmark = pytest.mark.usefixtures("interpreted")
 
 
+def as_written(frame):
+    return hb.read_log(frame, outcome_range=(0, 1), initial_value=0.5)
+
+
 def assert_all_agree(learner, frame, log, options, rng, beta):
     point = rng.uniform(0.001, 0.999, (1, len(learner.parameters), len(log.subjects)))
     point[:, [name == "beta" for name in learner.parameter_names]] = beta
@@ -48,7 +52,7 @@ def assert_all_agree(learner, frame, log, options, rng, beta):
 def test_kernel_scan_and_numpy_agree(seed, n_options, lengths, continuous, beta):
     rng = np.random.default_rng(seed)
     frame, options = awkward(rng, n_options, lengths, continuous)
-    log = hb.read_log(frame)
+    log = as_written(frame)
     for learner in LEARNERS:
         assert_all_agree(learner, frame, log, options, rng, beta)
 
@@ -57,7 +61,7 @@ def test_kernel_scan_and_numpy_agree(seed, n_options, lengths, continuous, beta)
 def test_they_agree_on_a_lane_of_5000_trials(learner):
     rng = np.random.default_rng(1)
     frame, options = awkward(rng, 3, [5000, 1000], continuous=True)
-    assert_all_agree(learner, frame, hb.read_log(frame), options, rng, beta=[0.01, 1e4])
+    assert_all_agree(learner, frame, as_written(frame), options, rng, beta=[0.01, 1e4])
 
 
 @every_learner

@@ -8,7 +8,7 @@ import hbelief as hb
 from hbelief.engine.likelihood import likelihood_of
 from hbelief.learners.step import step_of
 from tests.conftest import PEARCE_HALL
-from tests.studies import awkward
+from tests.studies import awkward, study
 
 ALPHA = hb.Parameter("alpha", "unit")
 
@@ -122,6 +122,41 @@ def test_the_fingerprint_follows_the_expressions():
 def test_a_faulty_learner_is_explained(optimists, parts, message):
     with pytest.raises(hb.InputError, match=message):
         hb.fit(optimists, [learner(**parts)], method="map", progress=False)
+
+
+@pytest.mark.parametrize("across", [pt.mean, pt.sum, pt.max, pt.std, pt.special.softmax, lambda value: value.size])
+def test_a_reduction_that_seems_to_reach_the_other_options_is_refused(optimists, across):
+    with pytest.raises(hb.InputError, match="describe one option"):
+        hb.build_model(optimists, learner(logit=lambda s, p: p["beta"] * (s["value"] - across(s["value"]))))
+
+
+def double_update(state, trial, p):
+    return {"value": state["value"] + ~trial.chosen * p["alpha"] * (1 - trial.outcome - state["value"])}
+
+
+@pytest.mark.parametrize(
+    "use",
+    [
+        lambda mine, log: hb.fit(log, [mine], method="map", progress=False),
+        lambda mine, log: hb.build_model(log, mine),
+        lambda mine, log: hb.run("partial", hb.LearnerAgent(mine, alpha=0.3, beta=5), subjects=2, progress=False),
+        lambda mine, log: hb.normative.sweep(mine, {"alpha": 0.3, "beta": 5}, task="partial", runs=40, workers=1),
+    ],
+)
+def test_reading_an_outcome_that_was_not_shown_is_refused(optimists, use):
+    with pytest.raises(hb.InputError, match=r"reads trial\.outcome for an option that was not chosen"):
+        use(learner(after_trial=double_update), optimists)
+
+
+def test_an_outcome_may_be_read_after_the_trial_wherever_the_log_shows_it(optimists):
+    def last_outcome(state, trial, p):
+        return {"value": pt.switch(trial.chosen, trial.outcome, state["value"])}
+
+    hb.build_model(study(n_subjects=2, forgone=True), learner(after_trial=double_update))
+    hb.build_model(optimists, learner(after_trial=last_outcome))
+    with pytest.raises(hb.InputError, match="a choice without feedback"):
+        hidden = optimists.assign(reward=optimists["reward"].mask(optimists["trial"] == 5))
+        hb.build_model(hidden, learner(after_trial=last_outcome))
 
 
 def test_a_name_cannot_leave_the_folder():

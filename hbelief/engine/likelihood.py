@@ -17,6 +17,7 @@ from hbelief.engine.packs import pack
 from hbelief.engine.scan import Padded, pad, scan_lanes, scan_log_likelihood
 from hbelief.errors import InputError
 from hbelief.learners.contract import Learner
+from hbelief.learners.slips import refuse_unshown_outcomes
 from hbelief.learners.step import Step, step_of
 from hbelief.logs.lanes import Lanes
 
@@ -157,5 +158,6 @@ def likelihood_of(learner: Learner, lanes: Lanes, engine: Engine = "kernel") -> 
     """The likelihood on the engine asked for. A step that cannot be lowered runs as the scan."""
     if engine not in ("kernel", "scan"):
         raise InputError(f"There is no engine {engine!r}. Use 'kernel' or 'scan'.")
+    refuse_unshown_outcomes(learner, lanes.chosen, lanes.offered, ~lanes.shown & lanes.played[:, None])
     fast = engine == "kernel" and not obstacles(step_of(learner))
     return (KernelLikelihood if fast else ScanLikelihood)(learner, lanes)

@@ -11,6 +11,7 @@ import pytensor.tensor as pt
 from hbelief.arrays import Flags, Floats, Integers, Tensor, Values
 from hbelief.engine.scan import LaneStep
 from hbelief.learners.contract import Learner
+from hbelief.learners.slips import refuse_unshown_outcomes
 from hbelief.learners.step import Step, step_of
 from hbelief.logs.lanes import NO_OPTION
 
@@ -34,7 +35,14 @@ def simulate(learner: Learner, values: Floats, schedule: Schedule, noise: Floats
     `noise` holds standard Gumbel draws, in the shape of the payoffs. A missed trial's choice is NO_OPTION.
     """
     never = np.zeros_like(schedule.shows_forgone)
-    return _compile(step_of(learner))(values, noise, *(never if each is None else each for each in schedule))
+    schedule = Schedule._make(never if part is None else part for part in schedule)
+    choices = _compile(step_of(learner))(values, noise, *schedule)
+    chosen, offered = np.arange(noise.shape[1])[:, None] == choices[:, None], schedule.offered
+    shown = outcomes_shown(
+        chosen, offered, schedule.shows_forgone[:, None], np.asarray(schedule.hides_outcome)[:, None]
+    )
+    refuse_unshown_outcomes(learner, chosen, offered, ~shown & (choices != NO_OPTION)[:, None])
+    return choices
 
 
 def outcomes_shown(chosen: Values, offered: Values, shows_forgone: Values, hides_outcome: Values) -> Values:

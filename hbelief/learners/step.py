@@ -6,7 +6,7 @@ from functools import cached_property, lru_cache
 
 import pytensor.tensor as pt
 from pytensor.graph.basic import Constant
-from pytensor.graph.traversal import ancestors
+from pytensor.graph.traversal import ancestors, toposort
 
 from hbelief.arrays import Tensor
 from hbelief.errors import InputError, listing
@@ -28,6 +28,7 @@ class Step:
     logit: Tensor
     next_state: list[Tensor]
     lapse: Tensor | None
+    reads_outcome_after_trial: bool
 
     @cached_property
     def fingerprint(self) -> str:
@@ -75,7 +76,8 @@ def step_of(learner: Learner) -> Step:
     if not start:
         raise InputError(f"`start` of learner {learner.name!r} must return at least one state.")
     state = {name: pt.dscalar(name) for name in start}
-    next_state = apply("after_trial", apply("learn", state, trial.shown), played)
+    learned = apply("learn", state, trial.shown)
+    next_state = apply("after_trial", learned, played)
     step = Step(
         state_names=list(state),
         parameters=list(free.values()),
@@ -87,11 +89,13 @@ def step_of(learner: Learner) -> Step:
         logit=call("logit", _scalar, dict(state)),
         next_state=list(next_state.values()),
         lapse=call("lapse", _scalar) if learner.lapse else None,
+        reads_outcome_after_trial=trial.outcome in ancestors(next_state.values(), blockers=learned.values()),
     )
     _refuse_outside_inputs(learner, step.start, [initial_value, *step.parameters])
     _refuse_outside_inputs(learner, [step.logit], [*step.state, *step.parameters])
     _refuse_outside_inputs(learner, step.next_state, [*step.state, *step.parameters, *trial, played])
     _refuse_outside_inputs(learner, step.rule, step.parameters)
+    _refuse_reductions(learner, [*step.start, step.logit, *step.next_state, *step.rule])
     return step
 
 
@@ -114,4 +118,14 @@ def _refuse_outside_inputs(learner: Learner, outputs: Sequence[Tensor], allowed:
             raise InputError(
                 f"Learner {learner.name!r} uses the variable {variable}, which was not among its function's "
                 "arguments. A learner can use only those and plain numbers."
+            )
+
+
+def _refuse_reductions(learner: Learner, outputs: Sequence[Tensor]) -> None:
+    """The sum, mean, maximum or size of one option's number is no error to PyTensor."""
+    for node in toposort(outputs):
+        if hasattr(node.op, "axis") and len(node.inputs) == 1 and node.inputs[0].type.shape in ((), (0,)):
+            raise InputError(
+                f"Learner {learner.name!r} takes a sum, mean, maximum or the like of a single number ({node.op}). "
+                "Its functions describe one option, so that gives the option's own value, and nothing of the others."
             )

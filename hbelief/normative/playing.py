@@ -13,6 +13,7 @@ from hbelief.engine.simd import WIDTH
 from hbelief.engine.simulate import Schedule, simulate
 from hbelief.errors import InputError, listing
 from hbelief.learners.contract import Learner
+from hbelief.learners.slips import refuse_unshown_outcomes
 from hbelief.learners.step import step_of
 from hbelief.logs.lanes import NO_OPTION
 from hbelief.normative.batches import BATCHES, PACKS
@@ -61,6 +62,8 @@ class GridPlayer:
 
     def _play(self, cells: Floats, lane: TaskLane, rounds: Iterable[Luck], trace: Floats) -> Floats:
         step, size = step_of(self.learner), lane.n_options
+        chosen = np.array([True, False])
+        refuse_unshown_outcomes(self.learner, chosen, chosen | True, ~chosen & (not lane.block.shows_forgone))
         lapses = self.greedy or step.lapse is not None or lane.block.forced > 0
         variant = Variant(size, lane.block.shows_forgone, lapses, self.timed, traced=trace.size > 0)
         padded = np.resize(cells, (len(cells) + -len(cells) % variant.cells_at_once(step), cells.shape[1]))
