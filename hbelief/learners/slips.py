@@ -49,5 +49,5 @@ def _reads_unshown(step: Step) -> list[tuple[bool, bool]]:
     with pytensor.config.change_flags(cxx=""), np.errstate(all="ignore"):
         states = pytensor.function([], widened, pytensor.Mode("py", None))()
     first, second = np.stack([np.broadcast_to(state, (2, len(chosen), _N_PROBES)) for state in states], axis=1)
-    changes = ~np.isclose(first, second, rtol=1e-9, atol=0, equal_nan=True).all(axis=(0, 2))
+    changes = ~np.all(np.isclose(first, second, rtol=1e-9, atol=0, equal_nan=True), axis=(0, 2))
     return [kind for kind, changed in zip(_UNSHOWN, changes.reshape(-1, 2).any(axis=1), strict=True) if changed]
