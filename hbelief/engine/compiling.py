@@ -15,6 +15,10 @@ from numba.core.types import CPointer
 from numba.extending import intrinsic
 from pytensor.link.numba.cache import compile_numba_function_src
 
+from hbelief.engine.code_cache import announce_waits, mark_used
+
+announce_waits()
+
 type Writer = Callable[[Any, Sequence[Any], Sequence[Any]], None]
 """Given LLVM's builder, some pointers and some integers, it adds instructions."""
 
@@ -41,6 +45,7 @@ def cacheable(function: Any, key: str) -> Callable[..., Any]:
 
 
 def _caller(function: Any, name: str, taken: str, passed: str, key: str) -> Callable[..., Any]:
+    mark_used(name, key)
     source = f"def {name}({taken}): return function({passed})"
     return compile_numba_function_src(source, name, {"function": function, "__name__": __name__}, cache_key=key)
 
