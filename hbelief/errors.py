@@ -1,7 +1,15 @@
 """The exceptions that users are meant to see, and help for wording them."""
 
-from collections.abc import Iterable, Sequence
+import errno
+import re
+from collections.abc import Iterable, Iterator, Sequence
 from difflib import get_close_matches
+
+# PyTorch, HDF5, the loader of shared libraries and Python's threads say it in words alone.
+_NO_MEMORY = re.compile(
+    r"can't allocate memory|Cannot allocate memory|(CUDA|MPS backend) out of memory|memory allocation failed"
+    r"|std::bad_alloc|failed to map segment|can't start new thread"
+)
 
 
 class InputError(ValueError):
@@ -10,6 +18,34 @@ class InputError(ValueError):
 
 class ServiceError(RuntimeError):
     """A model's server failed. The command prints its message and exits with 1."""
+
+
+def _with_causes(error: BaseException | None) -> Iterator[BaseException]:
+    while error is not None:
+        yield error
+        error = error.__cause__
+
+
+def lack_of_memory(error: BaseException) -> MemoryError | None:
+    """The lack of memory behind an error, however a library or a handler has reworded it."""
+    for cause in _with_causes(error):
+        if isinstance(cause, MemoryError):
+            return cause
+        worded = isinstance(cause, RuntimeError | OSError | ImportError) and not isinstance(cause, ServiceError)
+        if worded and _NO_MEMORY.search(str(cause)):
+            return MemoryError(str(cause).partition("\n")[0])
+    return None
+
+
+def raise_if_out_of_memory(error: BaseException) -> None:
+    """For a handler that would otherwise blame the user's input, or take a sound file for a damaged one."""
+    if lack := lack_of_memory(error):
+        raise lack from None
+
+
+def is_full_disk(error: BaseException) -> bool:
+    full = (errno.ENOSPC, errno.EDQUOT)
+    return any(isinstance(cause, OSError) and cause.errno in full for cause in _with_causes(error))
 
 
 def listing(items: Iterable[object], most: int = 8) -> str:

@@ -2,23 +2,28 @@
 
 import json
 import os
+import re
 import runpy
+import time
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from importlib.resources.abc import Traversable
 from pathlib import Path
 from typing import Any
+from uuid import uuid4
 
 import pandas as pd
 from bs4 import UnicodeDammit
 from filelock import FileLock, Timeout
 
-from hbelief.errors import InputError, listing
+from hbelief.errors import InputError, is_full_disk, listing, raise_if_out_of_memory
 
 OVERWRITE_FIX = "Choose another folder, or pass --overwrite to replace what is there."
 
 _FORMULA = r"'*[=+\-@\t\r]"
 _PLAIN_NUMBER = r"-\d+(?:\.\d+)?"
+_TEMPORARY = re.compile(r"\.hbelief-[0-9a-f]{32}\.tmp")
+_SECONDS_UNTIL_ABANDONED = 3600
 
 
 @contextmanager
@@ -26,7 +31,20 @@ def reading(path: Traversable) -> Iterator[None]:
     try:
         yield
     except OSError as error:
+        raise_if_out_of_memory(error)
         raise InputError(f"Cannot read {path}: {error.strerror or error}.") from error
+
+
+@contextmanager
+def writing(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise_if_out_of_memory(error)
+        # Arrow puts a sentence of its own in `strerror`.
+        reason = os.strerror(error.errno) if error.errno else error
+        fix = " What was saved before is kept. Make room, and run it again." * is_full_disk(error)
+        raise InputError(f"Cannot write {path}: {reason}.{fix}") from error
 
 
 def read_text(path: Traversable) -> str:
@@ -42,6 +60,7 @@ def run_python(path: Path) -> dict[str, Any]:
     try:
         return runpy.run_path(str(path.expanduser()))
     except Exception as error:
+        raise_if_out_of_memory(error)
         raise InputError(f"{path} failed to run: {type(error).__name__}: {error}") from error
 
 
@@ -75,18 +94,55 @@ def claimed(folder: str | os.PathLike[str], names: Sequence[str], overwrite: boo
 @contextmanager
 def atomically(path: Path) -> Iterator[Path]:
     """Yield a temporary path to write to, which then takes the place of `path` in one step."""
-    temporary = path.with_name(f".{path.name}.{os.getpid()}.tmp")
-    try:
+    temporary = path.with_name(f".hbelief-{uuid4().hex}.tmp")
+    with writing(path):
         path.parent.mkdir(parents=True, exist_ok=True)
-        try:
+        _clear_leftovers(path)
+        with _owning(temporary):
             yield temporary
             with temporary.open("rb+") as written:
                 os.fsync(written.fileno())
             temporary.replace(path)
-        finally:
-            temporary.unlink(missing_ok=True)
-    except OSError as error:
-        raise InputError(f"Cannot write {path}: {error.strerror or error}.") from error
+
+
+@contextmanager
+def _owning(temporary: Path) -> Iterator[None]:
+    """Hold a temporary file's lock, and remove both afterwards. Raises Timeout if a live writer has it.
+
+    A process's number would not tell that of a writer on another machine, or in another container.
+    """
+    lock = temporary.with_suffix(".lock")
+    held = FileLock(lock, timeout=0)
+    held.acquire()
+    try:
+        temporary.touch()
+        yield
+    finally:
+        temporary.unlink(missing_ok=True)
+        held.release()
+        lock.unlink(missing_ok=True)
+
+
+def _clear_leftovers(path: Path) -> None:
+    """Remove what killed writers left in the folder of `path`."""
+    of_first_release = re.compile(rf"\.{re.escape(path.name)}\.\d+\.tmp")
+    with suppress(OSError):
+        for name in [name for name in os.listdir(path.parent) if name.endswith(".tmp")]:  # noqa: PTH208
+            found = path.with_name(name)
+            # Timeout is an OSError.
+            with suppress(OSError):
+                if _TEMPORARY.fullmatch(name):
+                    with _owning(found):
+                        pass
+                elif (
+                    of_first_release.fullmatch(name) and time.time() - found.stat().st_mtime > _SECONDS_UNTIL_ABANDONED
+                ):
+                    found.unlink()
+
+
+def write_bytes(content: bytes, path: Path) -> None:
+    with atomically(path) as temporary:
+        temporary.write_bytes(content)
 
 
 def write_json(content: object, path: Path) -> None:
@@ -118,5 +174,4 @@ def csv_bytes(table: pd.DataFrame) -> bytes:
 
 
 def write_csv(table: pd.DataFrame, path: Path) -> None:
-    with atomically(path) as temporary:
-        temporary.write_bytes(csv_bytes(table))
+    write_bytes(csv_bytes(table), path)

@@ -17,7 +17,7 @@ import cloudpickle
 import joblib
 from threadpoolctl import threadpool_limits
 
-from hbelief.errors import InputError, ServiceError
+from hbelief.errors import InputError, ServiceError, raise_if_out_of_memory
 from hbelief.extras import import_extra
 from hbelief.progress import SILENT, Progress
 
@@ -64,7 +64,12 @@ class Workers:
 
 def _on_one_core(work: Callable[[Any], Any], place: int, job: Any) -> tuple[int, Any]:
     with _one_job_at_a_time, threadpool_limits(1), _variable(_CORES_VARIABLE, "1"):
-        return place, work(job)
+        try:
+            return place, work(job)
+        except Exception as error:
+            # An error's causes do not travel with it to another process.
+            raise_if_out_of_memory(error)
+            raise
 
 
 @contextmanager
@@ -115,6 +120,9 @@ def _in_processes(processes: int, packed: bytes, jobs: Sequence[Any]) -> Any:
         yield from parallel(joblib.delayed(_perform)(packed, place, job) for place, job in enumerate(jobs))
     except BrokenExecutor as error:
         raise ServiceError("A worker process died, perhaps for lack of memory. Try fewer with --workers.") from error
+    except MemoryError as error:
+        error.add_note(f"{processes} worker processes shared this machine's memory. Try fewer with --workers.")
+        raise
 
 
 def _on_cluster(address: str, packed: bytes, jobs: Sequence[Any], progress: Progress) -> Any:
@@ -141,7 +149,15 @@ def _on_cluster(address: str, packed: bytes, jobs: Sequence[Any], progress: Prog
             for future in distributed.as_completed(futures, loop=client.loop):
                 yield future.result()
                 future.release()
-        except (distributed.KilledWorker, distributed.CancelledError) as error:
+        except MemoryError as error:
+            error.add_note("It was a worker of the cluster that ran out. Give each worker more.")
+            raise
+        except distributed.KilledWorker as error:
+            raise ServiceError(
+                f"The cluster gave up on a job that {error.allowed_failures + 1} workers died of, perhaps for lack "
+                "of memory. Their logs say why."
+            ) from error
+        except distributed.CancelledError as error:
             raise ServiceError(f"The cluster gave up on a job: {' '.join(str(error).split())}") from error
         except ImportError as error:
             raise ServiceError(f"A worker lacks a package: {error}. Give every node the same environment.") from error

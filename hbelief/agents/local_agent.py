@@ -12,7 +12,7 @@ from hbelief.agents.contract import Answer, Situation
 from hbelief.agents.language import LanguageAgent, ModelOptions
 from hbelief.agents.prompt import Prompt
 from hbelief.arrays import Floats
-from hbelief.errors import InputError
+from hbelief.errors import InputError, raise_if_out_of_memory
 from hbelief.extras import import_extra
 
 
@@ -42,6 +42,7 @@ class LocalAgent(LanguageAgent):
                 self.model, dtype=self._torch.float32, trust_remote_code=False
             )
         except (OSError, ValueError) as error:
+            raise_if_out_of_memory(error)
             raise InputError(f"Cannot load the model {self.model!r}: {str(error).splitlines()[0]}") from error
         self._network = network.to("cuda" if self._torch.cuda.is_available() else "cpu").eval()
 

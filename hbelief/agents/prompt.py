@@ -11,7 +11,7 @@ from jinja2 import StrictUndefined, TemplateError
 from jinja2.sandbox import ImmutableSandboxedEnvironment
 
 from hbelief.agents.contract import Situation
-from hbelief.errors import InputError
+from hbelief.errors import InputError, raise_if_out_of_memory
 from hbelief.files import read_text
 
 
@@ -49,6 +49,7 @@ class PromptTemplate:
         try:
             rendered = self._template.make_module(names)
         except Exception as error:
+            raise_if_out_of_memory(error)
             raise InputError(f"{self._name}: {error}. A template can use {', '.join(names)}.") from error
         text = str(rendered).strip()
         if not all(letter in text for letter in situation.options):

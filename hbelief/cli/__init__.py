@@ -7,7 +7,7 @@ import sys
 from hbelief.cli import normative, reproduce, train, validate
 from hbelief.cli.commands import app
 from hbelief.cli.run import run
-from hbelief.errors import InputError, ServiceError
+from hbelief.errors import InputError, ServiceError, is_full_disk, lack_of_memory
 
 app.command()(run)
 for module in (validate, train, normative):
@@ -21,6 +21,24 @@ def main() -> None:
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
         app()
-    except (InputError, ServiceError) as error:
-        print(f"hbelief: {error}", file=sys.stderr)
-        sys.exit(2 if isinstance(error, InputError) else 1)
+    except Exception as error:
+        if not (told := _told(error)):
+            raise
+        print(f"hbelief: {told[0]}", file=sys.stderr)
+        sys.exit(told[1])
+
+
+def _told(error: Exception) -> tuple[str, int] | None:
+    """The message and the exit code, unless the error is a bug."""
+    if lack := lack_of_memory(error):
+        detail = f" ({str(lack).rstrip('.')})" if str(lack) else ""
+        fix = " ".join(getattr(lack, "__notes__", ["Close other programs, ask for less, or use a larger machine."]))
+        return f"Out of memory{detail}. What was saved before is kept. {fix}", 1
+    if isinstance(error, InputError):
+        return str(error), 2
+    if is_full_disk(error):
+        return (
+            "No space is left on a disk. Besides its results, hbelief writes compiled code to ~/.pytensor and "
+            "downloads to its cache. What was saved before is kept. Make room, and run it again."
+        ), 2
+    return (str(error), 1) if isinstance(error, ServiceError) else None

@@ -9,8 +9,8 @@ from safetensors import SafetensorError, safe_open
 from safetensors.torch import save
 from torch import Tensor
 
-from hbelief.errors import InputError
-from hbelief.files import atomically, reading
+from hbelief.errors import InputError, raise_if_out_of_memory
+from hbelief.files import reading, write_bytes
 from hbelief.metarl.network import Network
 from hbelief.metarl.settings import TrainingSettings
 from hbelief.metarl.structure import Structure, structures_of
@@ -51,8 +51,7 @@ def write_weights(weights: Weights, path: Path) -> None:
         **{f"network.{name}": each for name, each in weights.network.state_dict().items()},
         **{f"optimiser.{name}": each for name, each in weights.optimiser.items()},
     }
-    with atomically(path) as temporary:
-        temporary.write_bytes(save(tensors, {"hbelief": json.dumps(header)}))
+    write_bytes(save(tensors, {"hbelief": json.dumps(header)}), path)
 
 
 def read_weights(path: Path) -> Weights:
@@ -67,6 +66,7 @@ def read_weights(path: Path) -> Weights:
     except InputError:
         raise
     except (SafetensorError, ValueError, LookupError, TypeError, RuntimeError) as error:
+        raise_if_out_of_memory(error)
         raise InputError(f"{path} is damaged, or was not written by `hbelief train`.") from error
 
 

@@ -12,7 +12,8 @@ import xarray as xr
 from matplotlib.figure import Figure
 
 from hbelief.errors import in_prose
-from hbelief.files import atomically, claimed, write_csv
+from hbelief.files import claimed, write_csv
+from hbelief.netcdf import write_netcdf
 from hbelief.normative.batches import BATCHES, mean_and_error, reward_rate
 from hbelief.normative.figures import KEY, heat_maps
 from hbelief.normative.peaks import gain_of, peak
@@ -128,8 +129,7 @@ class SweepView:
         return figure
 
     def write(self, netcdf: Path, table: Path, page: Path) -> None:
-        with atomically(netcdf) as temporary:
-            self.sweep.to_netcdf(temporary, engine="h5netcdf")
+        write_netcdf(self.sweep, netcdf)
         cells = self.sweep.drop_dims("batch")
         cells = cells if cells.sizes else cells.expand_dims("cell")
         write_csv(cells.to_dataframe().reset_index()[[*self.sweep.coords, *cells.data_vars]], table)

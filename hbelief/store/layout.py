@@ -10,12 +10,13 @@ import pandas as pd
 import pyarrow
 import xarray as xr
 
-from hbelief.errors import InputError
-from hbelief.files import atomically, write_csv, write_parquet
+from hbelief.errors import InputError, raise_if_out_of_memory
+from hbelief.files import write_csv, write_parquet
 from hbelief.inference.analysis import Analysis
 from hbelief.inference.map import MapFit
 from hbelief.inference.posterior import PosteriorFit
 from hbelief.learners.contract import LEARNER_NAME
+from hbelief.netcdf import write_netcdf
 
 type Fit = MapFit | PosteriorFit
 
@@ -90,8 +91,7 @@ class Layout:
             write_parquet(fit.table, estimates)
             write_parquet(fit.effects, effects)
         else:
-            with atomically(estimates) as temporary:
-                fit.tree.to_netcdf(temporary, engine="h5netcdf")
+            write_netcdf(fit.tree, estimates)
 
     def read_fit(self, learner: str, method: str) -> Fit:
         estimates, trials, effects = self.files_of(learner, method)
@@ -126,4 +126,5 @@ def _reading(path: Path) -> Iterator[None]:
     try:
         yield
     except (OSError, pyarrow.ArrowException) as error:
+        raise_if_out_of_memory(error)
         raise InputError(f"{path} is missing or damaged. Run the fit again to make it anew.") from error
