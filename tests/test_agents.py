@@ -65,7 +65,7 @@ def test_an_edited_agent_is_not_given_its_old_answers(short_task, tmp_path):
         return play(short_task, f"{tmp_path / 'mine.py'}:pick", out=tmp_path / "log.csv", **options)
 
     run(0)
-    with pytest.raises(hb.InputError, match="another version of the agent's file"):
+    with pytest.raises(hb.InputError, match="differs in the global PLACE and the agent's file"):
         run(1)
     assert "on 0.0%" in run(1, overwrite=True).summary["Position bias"]
 

@@ -1,9 +1,14 @@
 """What an agent is told, and what it answers."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
-from typing import Any
+from inspect import BoundArguments, Parameter, signature
+from numbers import Number
+from pathlib import PurePath
+from typing import Any, Self
+from weakref import finalize
 
 import numpy as np
 
@@ -68,6 +73,24 @@ class Answer:
     """Anything else for the transcript, as JSON."""
 
 
+_ARGUMENTS: dict[int, dict[str, object]] = {}
+"""By an agent's `id`. They are no attribute, since a subclass may list its attributes as its settings."""
+
+
+def _plain(given: BoundArguments) -> Iterator[tuple[str, object]]:
+    for parameter, value in given.arguments.items():
+        gathered = given.signature.parameters[parameter].kind is Parameter.VAR_KEYWORD
+        for name, argument in value.items() if gathered else [(parameter, value)]:
+            items = argument if type(argument) is tuple else [argument]
+            if all(isinstance(item, str | Number | PurePath) for item in items):
+                yield name, argument
+
+
+def plain_arguments(agent: object) -> dict[str, object]:
+    """The numbers, texts and paths that an agent was made with. It may have handed them to a client and kept none."""
+    return _ARGUMENTS.get(id(agent), {})
+
+
 class Agent(ABC):
     """Answers one trial at a time. A plain function from a `Situation` to a letter serves as well."""
 
@@ -76,9 +99,19 @@ class Agent(ABC):
     concurrency = 1
     """How many subjects play at once, by default."""
 
+    def __new__(cls, *arguments: Any, **keywords: Any) -> Self:
+        make = super().__new__
+        agent = make(cls) if make is object.__new__ else make(cls, *arguments, **keywords)
+        with suppress(TypeError):
+            given = signature(cls.__init__).bind(agent, *arguments, **keywords)
+            given.apply_defaults()
+            finalize(agent, _ARGUMENTS.pop, id(agent), None)
+            _ARGUMENTS[id(agent)] = dict(_plain(given))
+        return agent
+
     @property
     def settings(self) -> dict[str, Any]:
-        """All that decides its answers. A run resumes only with the same settings."""
+        """Written to the transcript as they are. A run resumes only with the same settings and the same agent."""
         return {"agent": type(self).__name__}
 
     def start(self) -> None:  # noqa: B027

@@ -1,8 +1,6 @@
 """From what a user names, such as `openai:MODEL` or `rw:alpha=0.3,beta=5`, to an agent."""
 
-import inspect
 from collections.abc import Callable
-from contextlib import suppress
 from hashlib import sha256
 from pathlib import Path
 from typing import Any
@@ -35,35 +33,32 @@ _PLAIN_AGENTS: dict[str, Callable[[], Simulation]] = {
 
 class FunctionAgent(Agent):
     def __init__(self, function: Choose) -> None:
-        self._function = function
-        self._settings = {"agent": getattr(function, "__name__", type(function).__name__)}
-        with suppress(OSError, TypeError):
-            self._settings["definition"] = sha256(inspect.getsource(function).encode()).hexdigest()
+        self.function = function
 
     @property
     def settings(self) -> dict[str, Any]:
-        return self._settings
+        return {"agent": getattr(self.function, "__name__", type(self.function).__name__)}
 
     def choose(self, situation: Situation) -> Answer | str | None:
-        return self._function(situation)
+        return self.function(situation)
 
 
 class FileAgent(Agent):
-    """An agent from a file. Any edit to the file may change its answers, so it counts as another setting."""
+    """An agent from a file. Any edit to the file may change its answers, so all of it identifies the agent."""
 
     def __init__(self, agent: Agent, file: Path) -> None:
-        self._agent, self.attempts, self.concurrency = agent, agent.attempts, agent.concurrency
-        self._source = sha256(file.expanduser().read_bytes()).hexdigest()
+        self.agent, self.attempts, self.concurrency = agent, agent.attempts, agent.concurrency
+        self.source_digest = sha256(file.expanduser().read_bytes()).hexdigest()
 
     @property
     def settings(self) -> dict[str, Any]:
-        return self._agent.settings | {"version of the agent's file": self._source}
+        return self.agent.settings
 
     def start(self) -> None:
-        self._agent.start()
+        self.agent.start()
 
     def choose(self, situation: Situation) -> Answer | str | None:
-        return self._agent.choose(situation)
+        return self.agent.choose(situation)
 
 
 def get_agent(wanted: AgentLike, **model_options: Any) -> Agent | Simulation:

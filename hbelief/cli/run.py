@@ -52,7 +52,12 @@ def run(
         int | None, Option(metavar="N", help="Stop after this many; the same command resumes.")
     ] = None,
     dry_run: Annotated[bool, Option("--dry-run", help="Show a prompt and the expected calls and tokens.")] = False,
-    overwrite: shared.Overwrite = False,
+    same_agent: Annotated[
+        bool, Option("--same-agent", help="Resume with an edited agent that still answers as it did.")
+    ] = False,
+    overwrite: Annotated[
+        bool, Option("--overwrite", help="Start afresh. A transcript with answers is kept under another name.")
+    ] = False,
     quiet: shared.Quiet = False,
     prompt: Annotated[Path | None, _for_models("FILE", "A template with another framing.")] = None,
     temperature: Annotated[float | None, _for_models("T", "Default: 0, wherever the service accepts one.")] = None,
@@ -80,7 +85,7 @@ def run(
         return
     played = hb.run(
         described, player, subjects=subjects, seed=seed, out=out, concurrency=concurrency, batch=batch,
-        max_calls=max_calls, overwrite=overwrite, progress=not quiet,
+        max_calls=max_calls, same_agent=same_agent, overwrite=overwrite, progress=not quiet,
     )  # fmt: skip
     print(played)
     print(f"\nLog: {out}" if played.finished else "\nStopped at --max-calls. The same command goes on from here.")

@@ -11,6 +11,7 @@ import pandas as pd
 
 from hbelief.agents.anthropic_agent import AnthropicAgent
 from hbelief.agents.contract import Agent, Simulation
+from hbelief.agents.identity import identified
 from hbelief.agents.language import LanguageAgent
 from hbelief.agents.lookup import AgentLike, get_agent
 from hbelief.errors import InputError, ServiceError, counted
@@ -22,7 +23,7 @@ from hbelief.running.player import Player
 from hbelief.running.rehearsal import rehearse, try_template
 from hbelief.running.summary import Played, summarise_run
 from hbelief.running.table import by_option, log_table
-from hbelief.running.transcript import Transcript, open_transcript
+from hbelief.running.transcript import Request, Transcript, open_transcript
 from hbelief.seeds import check_seed, generator
 from hbelief.tasks.schedule import Schedules, Stream, schedule_for
 from hbelief.tasks.task import Task, TaskLike, get_task
@@ -38,6 +39,7 @@ def run(
     concurrency: int | None = None,
     batch: bool = False,
     max_calls: int | None = None,
+    same_agent: bool = False,
     overwrite: bool = False,
     progress: bool = True,
 ) -> Played:
@@ -51,12 +53,16 @@ def run(
         concurrency: How many subjects play at once.
         batch: Use Anthropic's Message Batches, which cost half and take longer.
         max_calls: Stop after asking the agent this many times.
-        overwrite: Start afresh, unless the transcript holds a language model's answers.
+        same_agent: Resume though the agent's code or data have changed, because it still answers as it did.
+        overwrite: Start afresh, and keep an earlier transcript's answers under another name. A language model's
+            transcript is never replaced.
     """
     task, agent = get_task(task), get_agent(agent)
     _check(task, agent, subjects, seed)
     if (concurrency is not None and concurrency < 1) or (max_calls is not None and max_calls < 0):
         raise InputError("--concurrency must be at least 1, and --max-calls at least 0.")
+    if same_agent and overwrite:
+        raise InputError("--same-agent goes on with a run, and --overwrite starts afresh. Give one of them.")
     if batch and not isinstance(agent, AnthropicAgent):
         raise InputError("--batch applies only to the agent anthropic:MODEL.")
     if out is None and isinstance(agent, LanguageAgent):
@@ -65,8 +71,12 @@ def run(
     if isinstance(agent, LanguageAgent):
         try_template(agent, Player(task, schedules[0], seed, 0, agent.attempts))
     settings = {**agent.settings, "task": task.definition, "seed": int(seed)}
+    log = None if out is None else Path(out)
 
-    with open_transcript(None if out is None else Path(out), settings, subjects, overwrite) as transcript:
+    with (
+        identified(agent) as identity,
+        open_transcript(log, Request(settings, identity, subjects, same_agent, overwrite), shown) as transcript,
+    ):
         if isinstance(agent, Simulation):
             with shown.bar("Simulating"):
                 table = _simulate(task, agent, schedules, seed)
@@ -76,6 +86,8 @@ def run(
             asking = Asking(players, transcript, max_calls)
             if saved := len(transcript.of_kind("answer")):
                 shown.say(f"Reusing {counted(saved, 'answer')} from the transcript.")
+            if not all(player.finished for player in players):
+                transcript.record_agent(identity)
             try:
                 _ask(agent, asking, players, task, concurrency or agent.concurrency, batch, shown)
             except ServiceError as error:
