@@ -62,7 +62,7 @@ def test_loo_across_results_is_what_one_result_would_give(plain, pessimists):
 
 @pytest.mark.parametrize(
     ("gain", "pareto_k", "reason"),
-    [(1.0, 0.1, "predicts new subjects best"), (0.3, 0.1, "within 2 standard errors"), (1.0, 0.9, "failed")],
+    [(1.0, 0.1, "predicts new subjects best"), (0.3, 0.1, "a winner needs"), (1.0, 0.9, "failed")],
 )
 def test_a_winner_needs_a_clear_lead_and_sound_diagnostics(plain, gain, pareto_k, reason):
     shift = gain + np.resize([1.0, -1.0], 12)

@@ -1,3 +1,6 @@
+import json
+from dataclasses import asdict, replace
+
 import arviz as az
 import numpy as np
 import pandas as pd
@@ -7,9 +10,11 @@ from scipy import stats
 from scipy.special import logsumexp
 
 import hbelief as hb
+from hbelief.inference import trial_loo
 from hbelief.inference.draws import draws_of
 from hbelief.inference.integrate import integrate_out
 from hbelief.inference.sampler import Run
+from hbelief.progress import SILENT
 from tests import reference
 from tests.studies import PAIR, rows_by_subject, study
 from tests.test_posterior import sampler_for
@@ -105,3 +110,25 @@ def test_trial_level_loo_is_arvizs_on_the_choices_that_vary(optimists, result):
     varying = az.loo(xr.DataTree.from_dict({"log_likelihood": choices[..., ~constant].to_dataset(name="y")}), reff=1)
     expected = varying.elpd + np.log(0.5) * int(constant.sum())
     assert result.posterior_fits["rw"].loo.at["s3", "trial_elpd"] == pytest.approx(expected, abs=0.01)
+
+
+@pytest.mark.filterwarnings("ignore:Estimated shape parameter")
+@pytest.mark.parametrize(("n_draws", "limit"), [(50, 0.565), (250, 0.667), (1000, 0.7)])
+def test_the_pareto_k_limit_follows_the_number_of_draws_as_arvizs_does(result, n_draws, limit):
+    fit = result.posterior_fits["rw"]
+    tree = fit.tree.isel(draw=slice(n_draws)).copy(deep=True)
+    tree.sample_stats.attrs["convergence"] = json.dumps(asdict(fit.convergence) | {"draws": 4 * n_draws})
+    tree["loo"]["pareto_k"].values[:], tree["loo"]["refitted"].values[:] = limit - 0.01, False
+    tree["loo"]["pareto_k"].values[0] = limit + 0.01
+    shorter = replace(fit, tree=tree)
+    assert shorter.pareto_k_limit == pytest.approx(az.loo(tree).good_k) == pytest.approx(limit, abs=0.001)
+    assert list(shorter.unsettled_subjects) == result.log.subjects[:1]
+
+
+@pytest.mark.parametrize(("pareto_k", "n_high"), [(0.66, 0), (0.68, 60)])
+def test_trial_level_loo_has_the_limit_of_its_thousand_draws(optimists, result, monkeypatch, pareto_k, n_high):
+    monkeypatch.setattr(trial_loo, "_one_choice", lambda _: (0.0, pareto_k))
+    sampler = sampler_for(optimists)
+    draws = draws_of(result.posterior["asymmetric"].posterior.to_dataset(), sampler.hierarchy)
+    found = trial_loo.trial_loo(sampler.hierarchy, sampler.likelihood, draws, SILENT)
+    assert set(found["trial_high_k"].values) == {n_high}

@@ -1,3 +1,6 @@
+import json
+from dataclasses import asdict, replace
+
 import arviz as az
 import numpy as np
 import pymc as pm
@@ -133,7 +136,28 @@ def test_a_chain_that_disagrees_and_divergences_fail_the_checks(result):
     tree.posterior["alpha_sigma"][0] += 1
     tree.posterior["alpha_subject"][0, :, 3] += 1
     tree.sample_stats["diverging"][0, :5] = True
-    assert check_convergence(tree).failures == ["r_hat", "ess_bulk", "subject_r_hat", "divergences"]
+    assert check_convergence(tree).failures == ["r_hat", "ess_bulk", "ess_tail", "subject_r_hat", "divergences"]
+
+
+def test_chains_that_linger_in_a_tail_fail_on_tail_ess_alone(result):
+    tree = result.posterior["rw"].copy(deep=True)
+    draws = np.random.default_rng(0).normal(size=(4, 1000))
+    # Each half of a chain has its lowest 5% of draws in one stretch.
+    for half in draws.reshape(8, 500):
+        lowest = half <= np.quantile(half, 0.05)
+        half[:] = np.concatenate([half[~lowest][:200], half[lowest], half[~lowest][200:]])
+    tree.posterior["alpha_mu"].values[:] = draws
+    assert check_convergence(tree).failures == ["ess_tail"]
+
+
+def test_tail_ess_is_arvizs_and_a_posterior_saved_without_it_gets_it_from_its_draws(result):
+    fit = result.posterior_fits["asymmetric"]
+    theirs = az.ess(fit.tree, var_names=["asymmetry"], method="tail", prob=(0.05, 0.95))["asymmetry"]
+    assert result.summary.set_index("quantity").at["asymmetry", "ess_tail"] == pytest.approx(float(theirs))
+    tree, saved = fit.tree.copy(deep=True), asdict(fit.convergence)
+    del saved["ess_tail"]
+    tree.sample_stats.attrs["convergence"] = json.dumps(saved)
+    assert replace(fit, tree=tree).convergence == fit.convergence
 
 
 def test_sampling_escalates_and_a_failure_names_no_winner(optimists, tmp_path):

@@ -40,9 +40,8 @@ def test_every_reference_fit_is_matched(public):
 @pytest.mark.filterwarnings("ignore:Estimated shape parameter")
 def test_humans_under_partial_feedback(public, tmp_path):
     result = hb.fit(public / "data" / "logs" / "partial-human.csv", ["rw", "asymmetric"], out=tmp_path, progress=False)
-    assert all(
-        fit.convergence.r_hat <= 1.01 and fit.convergence.ess_bulk >= 400 for fit in result.posterior_fits.values()
-    )
+    for fit in result.posterior_fits.values():
+        assert fit.convergence.r_hat <= 1.01 and min(fit.convergence.ess_bulk, fit.convergence.ess_tail) >= 400
     asymmetry = result.summary.set_index("quantity").loc["asymmetry"]
     assert 0.10 < asymmetry["mean"] < 0.25 and asymmetry["lower"] > 0
     rw = result.comparison.set_index("learner").loc["rw"]

@@ -209,6 +209,13 @@ def test_an_estimate_that_shrinks_is_told_from_one_that_only_widens():
     assert outcomes.under_controls(ruling(ABOVE, Estimate(0, -1, 1, True)), 1).detail == outcomes.SHRINKS
 
 
+@pytest.mark.parametrize(("lead", "outcome"), [(3.9, "Cannot tell"), (4.1, "Holds"), (-4.1, "Reversed")])
+def test_a_lead_counts_by_the_rule_of_every_fit(lead, outcome):
+    elpd = pd.DataFrame({"first": [lead / 2 - 0.1, lead / 2 + 0.1], "second": 0.0})
+    found = posteriors.Posterior({}, {}, elpd, {"first": [], "second": []}, []).lead("first", "second")
+    assert found.upper - found.mean == pytest.approx(0.2 * 2**0.5) and outcomes.sampled(found, 1).outcome == outcome
+
+
 def test_ties_and_failed_fits_count_for_no_one():
     cells = [outcomes.suffices(each) for each in (ABOVE, ABOVE, BELOW, AROUND, FAILED)]
     controls = [outcomes.under_controls(ruling(ABOVE, each), 1) for each in (ABOVE, *[AROUND] * 4)]

@@ -17,10 +17,10 @@ def altered(result, learner, group, **variables):
     return replace(result, posterior_fits=fits)
 
 
-def with_rw_behind_by(result, mean):
+def with_rw_behind_by(result, mean, spread=1):
     """Differences of mean ± 1 over 12 subjects have a standard error of √12."""
     best = result.posterior["asymmetric"]["loo"]["elpd"]
-    return altered(result, "rw", "loo", elpd=lambda _: best - mean - np.resize([1, -1], 12))
+    return altered(result, "rw", "loo", elpd=lambda _: best - mean - np.resize([spread, -spread], 12))
 
 
 def test_optimists_are_called_optimists(result):
@@ -40,6 +40,12 @@ def test_others_are_not(alpha_pos, alpha_neg, sign):
 @pytest.mark.parametrize(("lead_in_dse", "winner"), [(1.99, None), (2.01, "asymmetric")])
 def test_a_winner_leads_by_more_than_two_standard_errors(result, lead_in_dse, winner):
     assert with_rw_behind_by(result, lead_in_dse / np.sqrt(12)).verdict.winner == winner
+
+
+@pytest.mark.parametrize(("lead", "winner"), [(3.99, None), (4.01, "asymmetric")])
+def test_a_winner_leads_by_four_elpd_however_small_the_standard_error(result, lead, winner):
+    verdict = with_rw_behind_by(result, lead / 12, spread=0.01).verdict
+    assert verdict.winner == winner and ("a winner needs at least 4 elpd" in str(verdict)) == (winner is None)
 
 
 def test_an_unsettled_pareto_k_names_no_winner(result):

@@ -10,7 +10,6 @@ from hbelief.comparing import figures
 from hbelief.comparing.same_log import Contest, by_log
 from hbelief.errors import in_prose
 from hbelief.inference.controls import controlled_by
-from hbelief.inference.ranking import MIN_LEAD_IN_DSE
 from hbelief.inference.records import LearnerRecord
 from hbelief.logs.summary import summarise
 from hbelief.report import wording
@@ -49,7 +48,6 @@ def write_comparison(
         learners=sorted(learners, key=lambda each: (not each["figure"], -each["n_results"], not each["has_contrast"])),
         contests=contests,
         most_learners=figures.MOST_LEARNERS,
-        min_lead=MIN_LEAD_IN_DSE,
     )
 
 

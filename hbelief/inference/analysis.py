@@ -23,7 +23,7 @@ _MAP_COLUMNS = ["subject", "learner", "n_choices", "log_likelihood", "log_poster
 _COMPARISON_COLUMNS = [
     "learner", "mean_pp", "n_best", "pxp", "elpd", "elpd_diff", "dse", "max_pareto_k", "converged"
 ]  # fmt: skip
-_SUMMARY_COLUMNS = ["learner", "quantity", "mean", "lower", "upper", "p_positive", "r_hat", "ess_bulk"]
+_SUMMARY_COLUMNS = ["learner", "quantity", "mean", "lower", "upper", "p_positive", "r_hat", "ess_bulk", "ess_tail"]
 _MAP_SUMMARY_COLUMNS = ["learner", "quantity", "mean", "lower", "upper", "t", "df", "p"]
 
 

@@ -1,7 +1,7 @@
 """The hierarchical fit of one learner: sample until the chains agree, then cross-validate."""
 
 import json
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -14,12 +14,12 @@ from hbelief.design.design import Design
 from hbelief.engine.latents import latents
 from hbelief.engine.likelihood import Likelihood
 from hbelief.errors import InputError
-from hbelief.inference.convergence import Convergence, check_convergence
+from hbelief.inference.convergence import Convergence, check_convergence, group_draws, tail_ess
 from hbelief.inference.draws import INTERVAL, compacted, draws_of, points_by_lane, summarise_margins, with_quantities
 from hbelief.inference.priors import Priors
 from hbelief.inference.sampler import Run, Sampler
 from hbelief.inference.sensitivity import log_prior, sensitivity
-from hbelief.inference.subject_loo import MAX_INTEGRATION_ERROR, MAX_PARETO_K, subject_loo
+from hbelief.inference.subject_loo import MAX_INTEGRATION_ERROR, pareto_k_limit, subject_loo
 from hbelief.inference.trial_loo import trial_loo
 from hbelief.logs.log import ChoiceLog
 from hbelief.progress import SILENT, Progress
@@ -65,9 +65,13 @@ class PosteriorFit:
     """Groups `posterior`, `sample_stats`, `log_likelihood`, `loo`, `log_prior`, `sensitivity` and `margins`."""
     trials: pd.DataFrame
 
-    @property
+    @cached_property
     def convergence(self) -> Convergence:
-        return Convergence(**json.loads(self.tree.sample_stats.attrs["convergence"]))
+        """A posterior that was saved without its tail ESS gets it from its draws."""
+        saved = Convergence(**json.loads(self.tree.sample_stats.attrs["convergence"]))
+        if saved.ess_tail is None and saved.draws:
+            return replace(saved, ess_tail=tail_ess(group_draws(self.tree)))
+        return saved
 
     @property
     def run(self) -> Run:
@@ -80,9 +84,13 @@ class PosteriorFit:
         return self.tree["loo"].to_dataset().to_dataframe()
 
     @property
+    def pareto_k_limit(self) -> float:
+        return pareto_k_limit(self.convergence.draws)
+
+    @property
     def unsettled_subjects(self) -> pd.Index:
         """Those with a high Pareto k and no refit."""
-        return self.loo.index[(self.loo["pareto_k"] > MAX_PARETO_K) & ~self.loo["refitted"]]
+        return self.loo.index[(self.loo["pareto_k"] > self.pareto_k_limit) & ~self.loo["refitted"]]
 
     @property
     def imprecise_subjects(self) -> pd.Index:
@@ -119,6 +127,7 @@ class PosteriorFit:
             "p_positive": (draws > 0).mean(),
             "r_hat": float(array_stats.rhat(draws)),
             "ess_bulk": float(array_stats.ess(draws)),
+            "ess_tail": tail_ess(draws),
         }
 
 

@@ -5,8 +5,12 @@ from typing import NamedTuple
 import pandas as pd
 
 from hbelief.inference.analysis import Analysis, standard_error_of_sum
+from hbelief.inference.findings import Estimate
 
 MIN_LEAD_IN_DSE = 2
+MIN_LEAD = 4
+"""In elpd. Closer learners predict alike, and the standard error of their gap is unreliable (Sivula et al. 2025)."""
+CLEAR_LEAD = f"at least {MIN_LEAD} elpd and more than {MIN_LEAD_IN_DSE} standard errors"
 MIN_PXP = 0.95
 MIN_SUBJECTS = 5
 """With fewer, the spread between subjects is too uncertain to rank learners or speak of a population."""
@@ -20,6 +24,15 @@ class Ranking(NamedTuple):
     """A sentence with the evidence, or with why it is not decisive and what would help."""
 
 
+class Lead(Estimate):
+    """How far one learner is ahead of another in elpd, give or take `MIN_LEAD_IN_DSE` standard errors."""
+
+    @property
+    def sign(self) -> int:
+        """0 unless the lead is clear."""
+        return super().sign if abs(self.mean) >= MIN_LEAD else 0
+
+
 def _too_few(analysis: Analysis) -> str | None:
     if (n_subjects := len(analysis.log.subjects)) < MIN_SUBJECTS:
         return f"ranking learners takes at least {MIN_SUBJECTS} subjects, and the log has {n_subjects}"
@@ -31,9 +44,15 @@ def leader_by_bic(comparison: pd.DataFrame) -> pd.Series:
     return comparison.loc[comparison["pxp" if comparison["pxp"].max() >= MIN_PXP else "mean_pp"].idxmax()]
 
 
-def is_clear(lead: pd.Series) -> bool:
+def lead_of(ahead: pd.Series, trusted: bool = True) -> Lead:
+    """From each subject's difference in elpd."""
+    total, margin = ahead.sum(), MIN_LEAD_IN_DSE * standard_error_of_sum(ahead)
+    return Lead(total, total - margin, total + margin, trusted)
+
+
+def is_clear(ahead: pd.Series) -> bool:
     """Whether one learner is clearly ahead of another, from each subject's difference in elpd."""
-    return bool(lead.sum() > MIN_LEAD_IN_DSE * standard_error_of_sum(lead))
+    return lead_of(ahead).sign > 0
 
 
 def _lead(analysis: Analysis, learner: str, other: str) -> pd.Series:
@@ -58,11 +77,11 @@ def rank_by_loo(analysis: Analysis) -> Ranking:
     if len(analysis.log.subjects) > 1:
         lead += f" (standard error {rival['dse']:.1f})"
     if failed := [name for name, fit in analysis.posterior_fits.items() if fit.failures]:
-        doubt = f"the diagnostics of {', '.join(failed)} failed. The report says what to do about each"
+        doubt = f"the diagnostics of {', '.join(failed)} failed"
     elif too_few := _too_few(analysis):
         doubt = f"{leader} is {lead}, but {too_few}"
     elif len(close):
-        doubt = f"{leader} is {lead}, within {MIN_LEAD_IN_DSE} standard errors. More subjects would help"
+        doubt = f"{leader} is {lead}, but a winner needs {CLEAR_LEAD}. More subjects would help"
     else:
         return Ranking(leader, True, lead, f"The {leader} learner predicts new subjects best, {lead}.")
     return Ranking(leader, False, lead, f"Cross-validation names no winner: {doubt}.")

@@ -1,5 +1,6 @@
 """Leave one subject out: how well the population predicts someone new (Vehtari et al. 2016, 2017)."""
 
+import math
 import warnings
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
@@ -20,11 +21,15 @@ from hbelief.inference.integrate import Integral, integrate_out
 from hbelief.inference.sampler import Run, Sampler
 from hbelief.progress import Progress
 
-MAX_PARETO_K = 0.7
 MAX_INTEGRATION_ERROR = 0.3
 MAX_REFITS = 10
 _REFIT_R_HAT = 1.05
 _REFIT_TUNE = 300
+
+
+def pareto_k_limit(n_draws: int) -> float:
+    """Above it, so many draws are too few for importance sampling (Vehtari et al. 2024)."""
+    return min(1 - 1 / math.log10(n_draws), 0.7) if n_draws > 1 else 0.7
 
 
 def integrated(sampler: Sampler, subject: int, fitted: Draws, population: Draws, seed: int) -> Integral:
@@ -95,7 +100,8 @@ def subject_loo(
         )
 
     pareto_k, elpd, refitted = psis.pareto_k.to_numpy(), psis.elpd_i.to_numpy().copy(), np.zeros(n_subjects, bool)
-    worst = [each for each in np.argsort(-pareto_k)[:MAX_REFITS] if pareto_k[each] > MAX_PARETO_K]
+    limit = pareto_k_limit(len(draws.z))
+    worst = [subject for subject in np.argsort(-pareto_k)[:MAX_REFITS] if pareto_k[subject] > limit]
     if run and worst:
         with progress.bar(f"{name}: exact refits for LOO", len(worst)) as done:
             for count, subject in enumerate(worst, 1):

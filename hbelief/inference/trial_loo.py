@@ -9,7 +9,7 @@ from hbelief.engine.likelihood import Likelihood
 from hbelief.engine.one_subject import OneSubject
 from hbelief.inference.draws import Draws
 from hbelief.inference.hierarchy import Hierarchy
-from hbelief.inference.subject_loo import MAX_PARETO_K
+from hbelief.inference.subject_loo import pareto_k_limit
 from hbelief.progress import Progress
 
 N_DRAWS = 1000
@@ -27,7 +27,7 @@ def trial_loo(hierarchy: Hierarchy, by_condition: Likelihood, draws: Draws, prog
             for choice in one.log_probabilities(draws.points(hierarchy, slice(subject, subject + 1))).T:
                 value, pareto_k = _one_choice(choice)
                 elpd[subject] += value
-                high_k[subject] += pareto_k > MAX_PARETO_K
+                high_k[subject] += pareto_k > pareto_k_limit(len(choice))
             done(subject + 1)
     return xr.Dataset({"trial_elpd": ("subject", elpd), "trial_high_k": ("subject", high_k)})
 

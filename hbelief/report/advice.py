@@ -3,7 +3,7 @@
 from hbelief.errors import counted, listing
 from hbelief.inference.convergence import MAX_R_HAT, MAX_SUBJECT_R_HAT, MIN_ESS
 from hbelief.inference.posterior import PosteriorFit
-from hbelief.inference.subject_loo import MAX_INTEGRATION_ERROR, MAX_PARETO_K, MAX_REFITS
+from hbelief.inference.subject_loo import MAX_INTEGRATION_ERROR, MAX_REFITS
 
 
 def advice_on(fit: PosteriorFit) -> list[str]:
@@ -15,8 +15,12 @@ def advice_on(fit: PosteriorFit) -> list[str]:
             "prior (--prior). If all chains only wander, raise --draws."
         ),
         "ess_bulk": (
-            f"The effective sample size is {found.ess_bulk:.0f}, below {MIN_ESS}: means and intervals would shift "
-            "with another seed. Raise --draws."
+            f"The bulk effective sample size is {found.ess_bulk:.0f}, below {MIN_ESS}: means would shift with "
+            "another seed. Raise --draws."
+        ),
+        "ess_tail": (
+            f"The tail effective sample size is {found.ess_tail or 0:.0f}, below {MIN_ESS}: the ends of intervals "
+            "would shift with another seed. Raise --draws."
         ),
         "subject_r_hat": (
             f"Some subject's R-hat is {found.subject_r_hat:.3f}, above {MAX_SUBJECT_R_HAT}: their choices have two "
@@ -28,9 +32,10 @@ def advice_on(fit: PosteriorFit) -> list[str]:
             '--prior "beta_sigma=HalfNormal(0.5)", or use a learner with fewer parameters.'
         ),
         "pareto_k": (
-            f"Pareto k stays above {MAX_PARETO_K} for {counted(len(unsettled), 'subject')} ({listing(unsettled)}) "
-            f"(a converged fit gets up to {MAX_REFITS} exact refits), so the elpd may be too high. They are "
-            "unlike the rest: check their logs, and see whether the comparison holds without them (--where)."
+            f"Pareto k stays above {fit.pareto_k_limit:.2f} for {counted(len(unsettled), 'subject')} "
+            f"({listing(unsettled)}), so the elpd may be too high. A converged fit gets up to {MAX_REFITS} exact "
+            "refits. These subjects are unlike the rest: check their logs, and see whether the comparison holds "
+            "without them (--where)."
         ),
         "integration_error": (
             f"The integral over the parameters of {counted(len(imprecise), 'subject')} ({listing(imprecise)}) has an "

@@ -9,7 +9,6 @@ from matplotlib.figure import Figure
 
 from hbelief.inference.posterior import PosteriorFit
 from hbelief.inference.records import LearnerRecord
-from hbelief.inference.subject_loo import MAX_PARETO_K
 from hbelief.report.drawing import FAINT, MAP, POSTERIOR, WIDTH
 
 
@@ -65,10 +64,10 @@ def comparison(table: pd.DataFrame) -> Figure:
 
 
 def pareto_k(fit: PosteriorFit) -> Figure:
-    values = fit.tree["loo"]["pareto_k"]
-    diagnosed = SimpleNamespace(pareto_k=values.assign_coords(subject=range(len(values))), good_k=MAX_PARETO_K)
+    values, limit = fit.tree["loo"]["pareto_k"], fit.pareto_k_limit
+    diagnosed = SimpleNamespace(pareto_k=values.assign_coords(subject=range(len(values))), good_k=limit)
     dots = {"color": POSTERIOR, "size": 14}
     figure = _drawn(az.plot_khat, diagnosed, (WIDTH, 2.0), visuals={"khat": dots})
-    figure.axes[0].axhline(MAX_PARETO_K, color=MAP, linestyle="--", linewidth=1)
+    figure.axes[0].axhline(limit, color=MAP, linestyle="--", linewidth=1)
     figure.axes[0].set(xlabel="Subjects, in order", ylabel="Pareto k", xticks=[])
     return figure

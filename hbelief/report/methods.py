@@ -6,7 +6,7 @@ from hbelief.errors import counted, in_prose
 from hbelief.inference.analysis import Analysis
 from hbelief.inference.hierarchy import LKJ_ETA
 from hbelief.inference.map import N_SCREENED, N_STARTS, prior_follows_reward_units
-from hbelief.inference.subject_loo import MAX_PARETO_K
+from hbelief.inference.ranking import CLEAR_LEAD
 from hbelief.learners.parameters import SOFTPLUS_SCALE
 
 
@@ -112,7 +112,7 @@ def _posterior(analysis: Analysis) -> str:
     runs = "; ".join(run + (f" for {in_prose(names)}" if len(by_run) > 1 else "") for run, names in by_run.items())
     checks = [fit.convergence for fit in fits.values()]
     r_hat = np.ceil(1000 * max(each.r_hat for each in checks)) / 1000
-    ess = np.floor(min(each.ess_bulk for each in checks))
+    bulk, tail = np.floor(np.min([(check.ess_bulk, check.ess_tail or 0) for check in checks], axis=0))
     return (
         "In the hierarchical models, subjects' parameters were "
         f"{joint} on a link scale: the logit for "
@@ -121,8 +121,8 @@ def _posterior(analysis: Analysis) -> str:
         f"the priors on the population's means were {_priors(analysis, '_mu')}, and on its standard deviations "
         f"{_priors(analysis, '_sigma')}. The models were written in PyMC {analysis.packages['pymc']} and sampled "
         f"with the No-U-Turn sampler of nutpie {analysis.packages['nutpie']}, using {runs}. Over all group quantities, "
-        f"R-hat was at most {r_hat:.3f} and the bulk effective sample size at least "
-        f"{ess:,.0f} (Vehtari et al., 2021), with "
+        f"R-hat was at most {r_hat:.3f} and the effective sample size at least {bulk:,.0f} in the bulk and "
+        f"{tail:,.0f} in the tails (Vehtari et al., 2021), with "
         f"{counted(sum(each.divergences for each in checks), 'divergent draw')}. We report population means on the "
         "natural scale, with 95% equal-tailed intervals, and checked their sensitivity to the priors by "
         "power-scaling (Kallioinen et al., 2024)."
@@ -160,12 +160,15 @@ def _loo(analysis: Analysis) -> str:
     failed = [name for name, fit in analysis.posterior_fits.items() if fit.failures]
     caveat = f" The diagnostics of {', '.join(failed)} did not all pass, so we named no best learner."
     refits = sum(int(fit.loo["refitted"].sum()) for fit in analysis.posterior_fits.values())
+    limit = min(fit.pareto_k_limit for fit in analysis.posterior_fits.values())
     exact = (
-        f" In {counted(refits, 'case')} with a Pareto k above {MAX_PARETO_K}, we refitted without the subject instead."
+        f" In {counted(refits, 'case')} with a Pareto k above {limit:.2f} (Vehtari et al., 2024), we refitted without "
+        "the subject instead."
     )
+    rule = f" The best learner had to lead every other by {CLEAR_LEAD} (Sivula et al., 2025)."
     return (
         "We estimated each learner's expected log predictive density (elpd) for a new subject by leave-one-subject-out "
         "cross-validation. Each subject's parameters were integrated out by importance sampling under every draw of "
         "the population's parameters, and the results were given to Pareto-smoothed importance sampling (Vehtari et "
-        f"al., 2017).{exact if refits else ''}{caveat if failed else ''}"
+        f"al., 2017).{exact if refits else ''}{rule if len(analysis.learners) > 1 else ''}{caveat if failed else ''}"
     )

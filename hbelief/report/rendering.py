@@ -7,6 +7,7 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from hbelief.files import atomically
+from hbelief.inference.ranking import CLEAR_LEAD
 from hbelief.report import wording
 
 
@@ -18,6 +19,7 @@ def render(template: str, **context: Any) -> str:
     templates.filters.update(
         {name: getattr(wording, name) for name in ("number", "estimate", "p_value", "probability")}
     )
+    templates.globals["clear_lead"] = CLEAR_LEAD
     return templates.get_template(template).render(interval=wording.interval, version=version("hbelief"), **context)
 
 

@@ -11,7 +11,7 @@ from scipy import special, stats
 
 from hbelief.errors import counted, in_prose
 from hbelief.inference.posterior import Sampling
-from hbelief.inference.ranking import MIN_LEAD_IN_DSE, MIN_PXP, MIN_SUBJECTS, is_clear, leader_by_bic
+from hbelief.inference.ranking import MIN_PXP, MIN_SUBJECTS, is_clear, leader_by_bic
 from hbelief.inference.selection import protected_exceedance
 from hbelief.report import wording
 from hbelief.validation import figures
@@ -168,7 +168,7 @@ class Recovery(Findings):
         powered = self.power.dropna(subset="power")
         if len(powered.drop_duplicates(["subjects", "trials"])) > 1:
             drawn["power"] = figures.power(powered)
-        return {"figures": drawn, "powered": powered, "limits": {"pxp": MIN_PXP, "dse": MIN_LEAD_IN_DSE}}
+        return {"figures": drawn, "powered": powered, "limits": {"pxp": MIN_PXP}}
 
 
 def _coverage(rows: pd.DataFrame) -> float:

@@ -10,11 +10,10 @@ import pandas as pd
 
 from hbelief.errors import counted
 from hbelief.fitting import fit
-from hbelief.inference.analysis import standard_error_of_sum
 from hbelief.inference.claims import Claim, carrier_among, claim_of
 from hbelief.inference.controls import add_ons_for, controls_of
 from hbelief.inference.findings import Estimate, finding_of
-from hbelief.inference.ranking import MIN_LEAD_IN_DSE
+from hbelief.inference.ranking import Lead, lead_of
 from hbelief.learners.add_ons import with_add_ons
 from hbelief.learners.lookup import get_learner
 from hbelief.logs.log import ChoiceLog
@@ -47,11 +46,10 @@ class Posterior:
     def controlled(self, learner: str) -> str:
         return "+".join([learner, *self.add_ons])
 
-    def lead(self, first: str, second: str) -> Estimate:
-        """In predicting new subjects. Its interval excludes 0 where the lead would name a winner."""
-        ahead = self.elpd[first] - self.elpd[second]
-        lead, margin = ahead.sum(), MIN_LEAD_IN_DSE * standard_error_of_sum(ahead)
-        return Estimate(lead, lead - margin, lead + margin, trusted=not (self.failures[first] or self.failures[second]))
+    def lead(self, first: str, second: str) -> Lead:
+        """In predicting new subjects. It has a sign where it would name a winner."""
+        trusted = not (self.failures[first] or self.failures[second])
+        return lead_of(self.elpd[first] - self.elpd[second], trusted)
 
 
 def jobs_for(experiments: Iterable[Experiment], pooled: ChoiceLog) -> list[Job]:
