@@ -10,6 +10,7 @@ from hbelief.comparing.comparison import compare
 from hbelief.inference.posterior import PosteriorFit
 from tests.studies import study
 from tests.test_report import browser, opened  # noqa: F401
+from tests.test_verdict import controlled
 
 LEARNERS = ["rw", "asymmetric"]
 PESSIMIST = {"alpha_pos": 0.1, "alpha_neg": 0.6, "beta": 8.0}
@@ -39,7 +40,8 @@ def only(result, name, shift=0.0, pareto_k=0.1):
 def test_agents_fitted_by_different_methods(browser, plain, pessimists, tmp_path):  # noqa: F811
     names = ["_<script>document.title='ran'</script>", "$x^$"]
     compared = compare(dict(zip(names, [plain, pessimists], strict=True)))
-    assert list(compared.verdicts["asymmetry"]) == [1, -1] and compared.loo.empty
+    assert list(compared.verdicts["asymmetry"]) == [0, 0] and compared.loo.empty
+    assert list(compare([controlled(plain), controlled(pessimists)]).verdicts["asymmetry"]) == [1, -1]
     found = compared.estimates.query("quantity == 'asymmetry'").set_index(["result", "method"])["mean"]
     assert found.to_dict() == {
         (names[0], "posterior"): plain.summary.set_index("quantity").at["asymmetry", "mean"],

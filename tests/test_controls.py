@@ -7,7 +7,7 @@ import pytest
 import hbelief as hb
 from hbelief.engine.likelihood import likelihood_of
 from tests.conftest import PEARCE_HALL
-from tests.test_verdict import altered
+from tests.test_verdict import altered, shown
 
 CONTROLLED = "asymmetric+trace+v0+decay"
 
@@ -28,6 +28,7 @@ def repeating():
 def test_perseveration_is_not_called_optimism(repeating):
     verdict = repeating.verdict
     assert [each.family[0].estimate.sign for each in verdict.claims.values()] == [1, 1]
+    assert [claim.estimated_sign for claim in verdict.claims.values()] == [0, 0]
     assert (verdict.asymmetry, verdict.effects) == (0, {"asymmetry:group[b]": 0})
     assert "does not survive the controls" in verdict.headline
     assert repeating.summary.set_index("quantity").at["trace_weight:group[b]", "lower"] > 1
@@ -35,10 +36,10 @@ def test_perseveration_is_not_called_optimism(repeating):
 
 def test_a_claim_needs_every_control_and_names_those_not_fitted(repeating):
     both = altered(repeating, "asymmetric+trace", "posterior", asymmetry=lambda draws: draws + 1)
-    assert both.verdict.asymmetry == 1
+    assert (shown(both.verdict), both.verdict.asymmetry) == (1, 0)
     assert "Not ruled out: another starting value and a falling learning rate" in str(both.verdict)
     only_controlled = altered(both, "asymmetric", "posterior", asymmetry=lambda draws: draws - draws.mean()).verdict
-    assert only_controlled.asymmetry == 0 and "does not show under asymmetric," in str(only_controlled)
+    assert shown(only_controlled) == 0 and "does not show under asymmetric," in str(only_controlled)
 
 
 def test_the_default_fits_the_controls(optimists):

@@ -13,6 +13,7 @@ from hbelief.inference.sampler import Run
 from hbelief.inference.subject_loo import integrated
 from tests.studies import PAIR, study, with_predictors
 from tests.test_posterior import density_at, expanded_at, sampler_for
+from tests.test_verdict import controlled
 
 MODELS = [
     (["asymmetry ~ group * scale(age) + context + (1 | subject) + (1 | site)"], False),
@@ -99,9 +100,10 @@ def differing(tmp_path_factory):
 def test_a_true_effect_is_found_by_both_methods(differing):
     result, folder = differing
     row = pd.read_csv(folder / "posterior.csv").set_index("quantity").loc[EFFECT]
-    assert row["lower"] < -0.4 * 1.02 < row["upper"] < 0 and result.verdict.effects == {EFFECT: -1}
+    assert row["lower"] < -0.4 * 1.02 < row["upper"] < 0 and result.verdict.effects == {EFFECT: 0}
+    assert controlled(result).verdict.effects == {EFFECT: -1}
     assert pd.read_csv(folder / "effects.csv").set_index("quantity").at[EFFECT, "agree"]
-    assert "group[pa/tient <b>] against control on asymmetry" in str(result.verdict)
+    assert "group[pa/tient <b>] against control on asymmetry under asymmetric" in str(result.verdict)
     assert "alpha:group[pa/tient <b>]" in set(result.summary.query("learner == 'rw'")["quantity"])
 
 
@@ -111,7 +113,7 @@ def test_no_effect_is_claimed_where_groups_differ_in_something_else(other):
         two_groups(other, 1), "asymmetric", formulas="asymmetry ~ group", method="posterior", progress=False
     )
     row = result.summary.set_index("quantity").loc[EFFECT]
-    assert row["lower"] < 0 < row["upper"] and result.verdict.effects == {EFFECT: 0}
+    assert row["lower"] < 0 < row["upper"] and controlled(result).verdict.effects == {EFFECT: 0}
 
 
 def test_effects_are_the_pymc_models_and_the_margins_agree(differing, interpreted):

@@ -13,6 +13,7 @@ from hbelief.inference.hierarchy import Hierarchy
 from hbelief.inference.population import effects, overall
 from hbelief.inference.two_stage import _least_squares
 from tests.studies import study, with_predictors
+from tests.test_verdict import controlled
 
 
 @pytest.fixture(scope="module")
@@ -150,7 +151,7 @@ def test_map_alone_claims_nothing_of_subjects_who_come_in_groups(frame):
     plain, grouped = (
         hb.fit(frame, "asymmetric", formulas=each, method="map", progress=False) for each in ((), "beta ~ (1 | site)")
     )
-    assert (plain.verdict.asymmetry, grouped.verdict.asymmetry) == (1, 0)
+    assert (controlled(plain).verdict.asymmetry, controlled(grouped).verdict.asymmetry) == (1, 0)
 
 
 @pytest.mark.parametrize(("n_patients", "least"), [(2, 0), (15, 0.02)])

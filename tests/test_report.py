@@ -2,6 +2,7 @@
 
 import os
 import shutil
+from dataclasses import replace
 from types import SimpleNamespace
 
 import pandas as pd
@@ -9,6 +10,7 @@ import pytest
 from playwright.sync_api import sync_playwright
 
 import hbelief as hb
+from hbelief.inference.verdict import Verdict
 from hbelief.report.wording import opening
 from tests.studies import PAIR, study
 
@@ -103,16 +105,22 @@ def test_a_report_of_one_method_says_nothing_of_the_other(browser, optimists, tm
 )
 def test_a_formulas_question_is_answered_first(signs, headline):
     labels = list("abcd"[: len(signs)])
-    effects = {f"beta:{label}": sign for label, sign in zip(labels, signs, strict=True)}
-    verdict = SimpleNamespace(headline="Headline.", paragraphs=["Asymmetry.", *labels, "Ranking."], effects=effects)
+    claims = {
+        f"beta:{label}": SimpleNamespace(sign=sign, estimated_sign=sign)
+        for label, sign in zip(labels, signs, strict=True)
+    }
+    verdict = Verdict("Headline.", ["Asymmetry.", *labels, "Ranking."], {}, None, 0, None, None, [], claims)
     design = SimpleNamespace(in_words=str)
     assert ("MAP" in opening(SimpleNamespace(design=design, posterior_fits={}), verdict)[0]) == any(signs)
     found = opening(SimpleNamespace(design=design, posterior_fits={"rw": ...}), verdict)
     assert found == (headline, [*labels, "Now for all subjects together. Headline. Asymmetry.", "Ranking."])
+    failed = replace(verdict, failures={"rw": ["an R-hat of 1.320"]})
+    first, paragraphs = opening(SimpleNamespace(design=design, posterior_fits={"rw": ...}), failed)
+    assert first == f"The diagnostics of rw failed. {headline}" and paragraphs[1:] == found[1]
 
 
 def test_the_methods_say_which_prior_on_beta_was_used(optimists, tmp_path):
-    for unit, wording in {1: "own reward units", 100: "span, 100"}.items():
+    for unit, wording in {1: "own reward units", 100: "scale, 100"}.items():
         hb.fit(optimists.assign(reward=optimists["reward"] * unit), "rw", method="map", progress=False).report(
             tmp_path / "r.html"
         )

@@ -1,10 +1,13 @@
-from dataclasses import replace
+import json
+from dataclasses import asdict, replace
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import hbelief as hb
-from hbelief.report.wording import side_by_side
+from hbelief.cli import printing
+from hbelief.report.wording import opening, side_by_side
 from tests.studies import study
 
 
@@ -23,16 +26,94 @@ def with_rw_behind_by(result, mean, spread=1):
     return altered(result, "rw", "loo", elpd=lambda _: best - mean - np.resize([spread, -spread], 12))
 
 
-def test_optimists_are_called_optimists(result):
-    assert (result.verdict.winner, result.verdict.asymmetry) == ("asymmetric", 1)
-    assert "more from good news than from bad" in result.verdict.headline
-    assert "Not ruled out: perseveration, another starting value and a falling learning rate" in str(result.verdict)
+def controlled(result, add_ons=("trace", "v0", "decay")):
+    """As if every learner had these add-ons, and they changed no estimate."""
+    return replace(result, learners=[replace(learner, add_ons=add_ons) for learner in result.learners])
+
+
+def shown(verdict):
+    return verdict.claims["asymmetry"].estimated_sign
+
+
+def test_optimists_are_called_optimists_under_all_the_controls():
+    verdict = hb.fit(study(n_subjects=20, n_trials=400), method="map", progress=False).verdict
+    assert verdict.asymmetry == 1 and "subjects learn more from good news than from bad" in verdict.headline
+    assert "Not ruled out" not in str(verdict)
+
+
+def test_without_controls_the_verdict_gives_the_estimate_and_claims_nothing(result):
+    verdict, mean = result.verdict, result.summary.set_index("quantity").at["asymmetry", "mean"]
+    assert (verdict.winner, verdict.asymmetry, shown(verdict)) == ("asymmetric", 0, 1)
+    assert verdict.headline == f"The asymmetric learner estimates the asymmetry at {mean:.3f}, but has no controls."
+    assert "Not ruled out: perseveration, another starting value and a falling learning rate" in str(verdict)
+    assert "also fit asymmetric+trace+v0+decay" in str(verdict) and "learn more" not in str(verdict)
+
+
+@pytest.mark.parametrize(
+    ("add_ons", "lacking"),
+    [
+        (["trace"], "another starting value or a falling learning rate"),
+        (["habit", "decay"], "another starting value"),
+        (["sticky", "v0", "decay"], "perseveration"),
+    ],
+)
+def test_some_of_the_controls_are_not_enough(result, add_ons, lacking):
+    verdict = controlled(result, add_ons).verdict
+    assert verdict.asymmetry == 0 and verdict.headline.endswith(f"but has no control for {lacking}.")
+    assert controlled(result).verdict.asymmetry == 1
+
+
+def test_an_effect_on_a_rate_needs_the_controls_and_one_on_beta_does_not():
+    other = study(means={"alpha_pos": 0.1, "alpha_neg": 0.5, "beta": 20}, n_trials=400, seed=1)
+    frame = pd.concat([study(n_trials=400).assign(group="a"), other.assign(group="b", subject=other["subject"] + "b")])
+    formulas = ["asymmetry ~ group", "beta ~ group"]
+    result = hb.fit(frame, "asymmetric", formulas=formulas, method="map", progress=False)
+    assert result.verdict.effects == {"asymmetry:group[b]": 0, "beta:group[b]": 1}
+    headline = opening(result, result.verdict)[0]
+    assert "on beta is above 0. The asymmetric learner estimates the effect of group[b] against a on asym" in headline
+    assert controlled(result).verdict.effects == {"asymmetry:group[b]": -1, "beta:group[b]": 1}
+    rates = hb.fit(frame, "asymmetric", formulas="level ~ group", method="map", progress=False)
+    assert rates.verdict.effects == {"alpha_pos:group[b]": 0, "alpha_neg:group[b]": 0}
+    assert opening(rates, rates.verdict)[0] == "The intervals of 2 effects on rates exclude 0, but lack the controls."
+
+
+def unconverged(result, *learners):
+    """Those learners alone, each with an R-hat of 1.32."""
+    fits = {}
+    for name in learners:
+        fit = result.posterior_fits[name]
+        tree = fit.tree.copy(deep=True)
+        tree.sample_stats.attrs["convergence"] = json.dumps(asdict(fit.convergence) | {"r_hat": 1.32})
+        fits[name] = replace(fit, tree=tree)
+    records = [learner for learner in result.learners if learner.name in learners]
+    return replace(result, learners=records, posterior_fits=fits, map_fits={})
+
+
+def test_a_lone_learner_that_failed_its_diagnostics_says_so_first(result, tmp_path, capsys):
+    lone, headline = unconverged(result, "rw"), "The diagnostics of rw failed. Only rw was fitted."
+    assert repr(lone).startswith(headline)
+    assert str(lone.verdict).startswith(f"{headline} The fit of rw has an R-hat of 1.32")
+    printing.result(lone, tmp_path / "report.html")
+    assert capsys.readouterr().out.strip().startswith(headline)
+    assert f"<h1>{headline}</h1>" in lone.report(tmp_path / "report.html").read_text(encoding="utf-8")
+    compared = hb.compare({"lone": lone, "both": result})
+    assert repr(compared).startswith(f"lone: {headline}")
+    assert headline in compared.report(tmp_path / "both.html").read_text(encoding="utf-8").partition("</header>")[0]
+
+
+def test_every_failed_fit_is_in_the_headline_whether_or_not_the_claim_rests_on_it(result):
+    assert not result.verdict.failures and "diagnostics" not in str(result.verdict)
+    unsettled = altered(controlled(result), "rw", "loo", pareto_k=lambda k: k + 1, refitted=lambda done: done & False)
+    assert unsettled.verdict.headline.startswith("The diagnostics of rw failed. On average, subjects learn more")
+    assert unsettled.verdict.paragraphs[0].startswith("The fit of rw has a high Pareto k for")
+    many = with_copies(unconverged(result, "rw", "asymmetric"), "rw", ["third"]).verdict
+    assert many.headline.startswith("The diagnostics of 3 fits failed. Cannot tell")
 
 
 @pytest.mark.parametrize(("alpha_pos", "alpha_neg", "sign"), [(0.3, 0.3, 0), (0.1, 0.5, -1)])
 def test_others_are_not(alpha_pos, alpha_neg, sign):
     frame = study(means={"alpha_pos": alpha_pos, "alpha_neg": alpha_neg, "beta": 6})
-    verdict = hb.fit(frame, "asymmetric", progress=False).verdict
+    verdict = controlled(hb.fit(frame, "asymmetric", progress=False)).verdict
     assert verdict.asymmetry == sign
     assert ("more from bad news" if sign else "Cannot tell") in verdict.headline
 
@@ -56,14 +137,14 @@ def test_an_unsettled_pareto_k_names_no_winner(result):
 
 def test_a_loo_win_alone_claims_no_asymmetry(result):
     verdict = altered(result, "asymmetric", "posterior", asymmetry=lambda draws: draws - draws.mean() + 0.01).verdict
-    assert (verdict.winner, verdict.asymmetry) == ("asymmetric", 0)
+    assert (verdict.winner, shown(verdict)) == ("asymmetric", 0)
     assert "differ in both directions" in str(verdict)
     assert side_by_side(verdict)[1].agreement == "Partly"
 
 
 def test_no_asymmetry_is_claimed_where_a_learner_without_one_wins(result):
     verdict = with_rw_behind_by(result, -5).verdict
-    assert (verdict.winner, verdict.asymmetry) == ("rw", 0)
+    assert (verdict.winner, shown(verdict)) == ("rw", 0)
 
 
 def with_copies(result, source, names):
@@ -76,16 +157,16 @@ def with_copies(result, source, names):
 
 def test_controls_that_tie_with_each_other_still_overrule_the_claim(result):
     verdict = with_copies(with_rw_behind_by(result, -5), "rw", ["sticky", "trace"]).verdict
-    assert (verdict.winner, verdict.asymmetry) == (None, 0)
+    assert (verdict.winner, shown(verdict)) == (None, 0)
 
 
 def test_a_close_rival_overrules_the_claim_unless_it_is_rw(result):
-    close = with_rw_behind_by(result, 0.1)
+    close = controlled(with_rw_behind_by(result, 0.1))
     assert (close.verdict.asymmetry, with_copies(close, "rw", ["sticky"]).verdict.asymmetry) == (1, 0)
 
 
 def test_a_close_rival_whose_interval_includes_zero_overrules_the_claim(result):
-    both = with_copies(result, "asymmetric", ["controlled"])
+    both = with_copies(controlled(result), "asymmetric", ["controlled"])
     assert both.verdict.asymmetry == 1
     verdict = altered(both, "controlled", "posterior", asymmetry=lambda draws: draws - draws.mean()).verdict
     assert verdict.asymmetry == 0 and "controlled accounts for the choices about as well" in str(verdict)
@@ -95,11 +176,11 @@ def test_needless_controls_do_not_let_a_poor_rival_overrule_the_claim():
     result = hb.fit(study(n_trials=400), "asymmetric,asymmetric+v0,wsls", method="map", progress=False)
     result.map_fits["asymmetric+v0"].table["bic"] += 1000
     assert list(result.comparison["learner"]) == ["asymmetric", "wsls", "asymmetric+v0"]
-    assert result.verdict.asymmetry == 1
+    assert shown(result.verdict) == 1
 
 
 def map_verdict(frame, learners):
-    return hb.fit(frame, learners, method="map", progress=False).verdict
+    return controlled(hb.fit(frame, learners, method="map", progress=False)).verdict
 
 
 def test_a_second_contrast_can_carry_the_headline():

@@ -29,7 +29,7 @@ class Comparison:
 
     @cached_property
     def verdicts(self) -> pd.DataFrame:
-        """One row per result. `asymmetry` is the sign that its headline claims, or 0."""
+        """One row per result. `asymmetry` is the sign that its headline claims of the subjects, or 0."""
         return pd.DataFrame(
             {
                 "result": name,

@@ -1,12 +1,13 @@
-"""Whether an asymmetry or an effect may be claimed: its interval must exclude 0 under every control fitted."""
+"""Whether an asymmetry or an effect may be claimed: its interval must exclude 0 under every control."""
 
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from hbelief.errors import in_prose
 from hbelief.inference.analysis import Analysis
-from hbelief.inference.controls import SYMMETRIC, controlled_by
+from hbelief.inference.controls import SYMMETRIC, controlled_by, left_open_by
 from hbelief.inference.findings import Estimate, Finding, finding_of
+from hbelief.inference.population import subject_quantity
 from hbelief.inference.ranking import MIN_SUBJECTS, close_or_above
 from hbelief.inference.records import LearnerRecord
 
@@ -17,11 +18,19 @@ class Claim(NamedTuple):
     family: Sequence[Finding]
     """Under the same learner with each set of add-ons that was fitted, the plainest first."""
     doubt: str | None
-    """Why it may not be claimed."""
+    """Why the learners that were fitted do not show it."""
+    not_ruled_out: Sequence[str] = ()
+    """What could pass for it, and the learner does not control for."""
+
+    @property
+    def estimated_sign(self) -> int:
+        """The sign that the fitted learners show, whatever controls they lack, or 0."""
+        return 0 if self.doubt else self.finding.estimate.sign
 
     @property
     def sign(self) -> int:
-        return 0 if self.doubt else self.finding.estimate.sign
+        """The sign that is claimed of the subjects, or 0."""
+        return 0 if self.not_ruled_out else self.estimated_sign
 
     @property
     def vanished(self) -> bool:
@@ -58,7 +67,9 @@ def claim_of(analysis: Analysis, carrier: LearnerRecord, quantity: str, winner: 
     related = sorted((each for each in analysis.learners if each.base == carrier.base), key=lambda e: len(e.add_ons))
     family = [finding_of(analysis, each.name, quantity) for each in related if _has(analysis, each.name, quantity)]
     main = finding_of(analysis, carrier.name, quantity)
-    return Claim(main, family, _own_doubt(analysis, main, family) or _rivals_doubt(analysis, carrier, main, winner))
+    doubt = _own_doubt(analysis, main, family) or _rivals_doubt(analysis, carrier, main, winner)
+    of_rates = subject_quantity(quantity) in (*carrier.rates, *(contrast.name for contrast in carrier.contrasts))
+    return Claim(main, family, doubt, left_open_by(carrier.add_ons) if of_rates else ())
 
 
 def _own_doubt(analysis: Analysis, main: Finding, family: Sequence[Finding]) -> str | None:

@@ -26,6 +26,10 @@ def controlled_by(add_ons: Sequence[str]) -> list[str]:
     return [name for name, controls in EXPLANATIONS.items() if controls.intersection(add_ons)]
 
 
+def left_open_by(add_ons: Sequence[str]) -> list[str]:
+    return [name for name in EXPLANATIONS if name not in controlled_by(add_ons)]
+
+
 def add_ons_for(log: ChoiceLog) -> tuple[str, ...]:
     """A trace that treats forced trials wrongly leaves part of the artefact, so there their share is fitted."""
     return "habit" if log.lanes.forced.any() else "trace", "v0", "decay"

@@ -21,8 +21,10 @@ class Estimate(NamedTuple):
         return sign_of(self.lower, self.upper) if self.trusted else 0
 
     def __str__(self) -> str:
+        if np.isnan(self.mean):
+            return "unknown"
         # An effect for each unit of a predictor can be tiny.
-        style = ".3f" if np.nanmax(np.abs([self.mean, self.lower, self.upper, 0])) >= 0.01 else ".2g"
+        style = ".3f" if np.nanmax(np.abs([self.mean, self.lower, self.upper])) >= 0.01 else ".2g"
         interval = f" (95% interval {self.lower:{style}} to {self.upper:{style}})" if np.isfinite(self.lower) else ""
         return f"{self.mean:{style}}{interval}"
 

@@ -102,9 +102,10 @@ class Adaptiveness:
 
     @property
     def paragraphs(self) -> list[str]:
-        """One for each baseline, and one for what follows."""
+        """One for each baseline, one for what follows, and one on whether there is a bias."""
         earned, best, matched, *rest = self.sentences
-        return [f"{earned} {best}", matched, *([" ".join(rest)] if rest else [])]
+        premise = f"This takes the fitted rates at face value. On whether there is a bias at all: “{self.finding}”"
+        return [f"{earned} {best}", matched, *([" ".join(rest)] if rest else []), premise]
 
     @property
     def notes(self) -> list[str]:
@@ -155,4 +156,4 @@ class Adaptiveness:
         return Path(folder)
 
     def __repr__(self) -> str:
-        return "\n".join([self.headline, *self.sentences, *(f"Note: {note}" for note in self.notes)])
+        return "\n".join([self.headline, *self.paragraphs, *(f"Note: {note}" for note in self.notes)])

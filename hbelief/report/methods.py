@@ -4,6 +4,8 @@ import numpy as np
 
 from hbelief.errors import counted, in_prose
 from hbelief.inference.analysis import Analysis
+from hbelief.inference.claims import carrier_among
+from hbelief.inference.controls import left_open_by
 from hbelief.inference.hierarchy import LKJ_ETA
 from hbelief.inference.map import N_SCREENED, N_STARTS, prior_follows_reward_units
 from hbelief.inference.ranking import CLEAR_LEAD
@@ -62,11 +64,21 @@ def _data(analysis: Analysis) -> str:
         "The default controls were added to the learner with an asymmetry that had the lowest summed BIC."
         if analysis.settings.default_learners and any(each.add_ons for each in analysis.learners)
         else "",
-        "We claimed an asymmetry or an effect only where its 95% interval excluded 0 with every set of add-ons."
-        if any(each.add_ons and each.contrasts for each in analysis.learners)
-        else "",
+        _rule_for_claims(analysis),
     ]
     return " ".join(filter(None, sentences))
+
+
+def _rule_for_claims(analysis: Analysis) -> str:
+    tested = [learner for learner in analysis.learners if learner.contrasts]
+    if not tested:
+        return ""
+    if left := left_open_by(carrier_among(tested).add_ons):
+        return (
+            f"We did not control for {in_prose(left, 'or')}, so we report asymmetries as the learners' estimates and "
+            "draw no conclusion from them about the subjects."
+        )
+    return "We claimed an asymmetry or an effect only where its 95% interval excluded 0 with every set of add-ons."
 
 
 def _map(analysis: Analysis) -> str:

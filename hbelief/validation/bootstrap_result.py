@@ -10,7 +10,7 @@ import pandas as pd
 from scipy import stats
 
 from hbelief.errors import in_prose
-from hbelief.inference.controls import EXPLANATIONS, SYMMETRIC, add_ons_for, controlled_by
+from hbelief.inference.controls import SYMMETRIC, add_ons_for, left_open_by
 from hbelief.inference.draws import INTERVAL
 from hbelief.report import wording
 from hbelief.validation import figures
@@ -100,8 +100,8 @@ class Bootstrap(Findings):
             f"({wording.p_value(rows['p'].max())} against the closest rival)."
             for (name, quantity), rows in others
         ]
-        tried = controlled_by([name for rival in self.rivals for name in rival.learner.add_ons])
-        if self.survives and (untried := [name for name in EXPLANATIONS if name not in tried]):
+        untried = left_open_by([name for rival in self.rivals for name in rival.learner.add_ons])
+        if self.survives and untried:
             sentences.append(
                 f"No rival had {in_prose(untried, 'or')}, which can pass for an asymmetry. "
                 f"Try --rivals {'+'.join([SYMMETRIC, *add_ons_for(self.design.log)])}."

@@ -10,6 +10,7 @@ import pandas as pd
 from scipy import special, stats
 
 from hbelief.errors import counted, in_prose
+from hbelief.inference.controls import left_open_by
 from hbelief.inference.posterior import Sampling
 from hbelief.inference.ranking import MIN_PXP, MIN_SUBJECTS, is_clear, leader_by_bic
 from hbelief.inference.selection import protected_exceedance
@@ -84,7 +85,7 @@ class Recovery(Findings):
     def power(self) -> pd.DataFrame:
         """The share of studies whose 95% interval for a mean contrast lies above 0, and below it.
 
-        `power` is the share on the side of the truth. A fit that did not converge claims nothing.
+        `power` is the share on the side of the truth. A fit that did not converge finds nothing.
         """
         contrasts = {
             (candidate.name, each.name) for candidate in self.populations for each in candidate.learner.contrasts
@@ -135,6 +136,8 @@ class Recovery(Findings):
             f"{self._count(row.positive + row.negative)}."
             for row in self._at_size(self.false_claims).drop_duplicates(["simulated", "learner"]).itertuples()
         ]
+        if any(model.learner.contrasts and left_open_by(model.learner.add_ons) for model in self.populations):
+            sentences.append("A verdict claims an asymmetry only under all three controls, and so has less power.")
         right = self.confusion[self.confusion["simulated"] == self.confusion["learner"]]
         if shares := [
             f"{percent(each['leads'].mean())} of studies by {name}" for name, each in right.groupby("criterion")
@@ -151,7 +154,7 @@ class Recovery(Findings):
         if failed := int((~fits["converged"]).sum()):
             total = (fits["method"] == "posterior").sum()
             sentences.append(
-                f"{failed:,} of {total:,} hierarchical fits did not converge. They claim no asymmetry and name no "
+                f"{failed:,} of {total:,} hierarchical fits did not converge. They find no asymmetry and name no "
                 "winner, but count in the other figures."
             )
         return sentences
