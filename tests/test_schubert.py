@@ -276,6 +276,13 @@ def test_means_are_the_printed_ones_and_an_independent_implementations(published
         assert pp_of(fits, learner).mean() == pytest.approx(expected[-1], abs=0.005)
 
 
+def test_no_mean_of_ours_holds_a_rate_that_a_subject_never_used(published):
+    marks = pd.concat(
+        evidence.ours["unused_parameters"] for evidence in published.values() if evidence.ours is not None
+    )
+    assert len(marks) >= 1892 and set(marks) == {""}
+
+
 def test_the_printed_regression_and_regret(published):
     pooled = llama.pooled_log({name: each.experiment for name, each in published.items()})
     effects = llama.regressions(pooled, audits_in(published))[0].table

@@ -12,11 +12,12 @@ from scipy import special, stats
 from hbelief.arrays import Floats
 from hbelief.design.design import Design
 from hbelief.inference.effects import effects_table
-from hbelief.inference.map import MapFit
+from hbelief.inference.map import UNUSED, MapFit
 from hbelief.inference.posterior import PosteriorFit
 from hbelief.inference.records import LearnerRecord, Settings
 from hbelief.inference.selection import protected_exceedance
 from hbelief.inference.sensitivity import diagnosis
+from hbelief.inference.unused import with_contrasts
 from hbelief.logs.log import ChoiceLog
 
 _MAP_COLUMNS = ["subject", "learner", "n_choices", "log_likelihood", "log_posterior", "bic", "pp"]
@@ -59,13 +60,13 @@ class Analysis:
 
     @cached_property
     def map(self) -> pd.DataFrame:
-        """One row per subject and learner."""
+        """One row per subject and learner. An estimate that is named in `unused_parameters` is only the subject's prior."""
         if not self.map_fits:
-            return pd.DataFrame(columns=_MAP_COLUMNS)
+            return pd.DataFrame(columns=[*_MAP_COLUMNS, UNUSED])
         shares = special.softmax(self._log_evidence, axis=1)
         table = pd.concat([fit.table.assign(pp=pp) for fit, pp in zip(self.map_fits.values(), shares.T, strict=True)])
-        parameters = [name for name in table if name not in _MAP_COLUMNS]
-        return table[_MAP_COLUMNS + parameters].sort_index(kind="stable").reset_index(drop=True)
+        columns = sorted(dict.fromkeys([*_MAP_COLUMNS, *table]), key=lambda name: name == UNUSED)
+        return table[columns].sort_index(kind="stable").reset_index(drop=True)
 
     @property
     def _log_evidence(self) -> Floats:
@@ -150,13 +151,14 @@ class Analysis:
         return pd.DataFrame(rows, columns=_MAP_SUMMARY_COLUMNS)
 
     def map_estimates(self, learner: LearnerRecord) -> pd.DataFrame:
-        """A learner's parameters and contrasts, by subject."""
-        table = self.map_fits[learner.name].table.set_index("subject")[list(learner.parameters)]
+        """A learner's parameters and contrasts, by subject. NaN where one rests on a parameter that they never use."""
+        fit = self.map_fits[learner.name]
+        table = fit.table.set_index("subject")[list(learner.parameters)].mask(fit.unused(learner.parameters))
         for each in learner.contrasts:
             first, second = table[each.first], table[each.second]
             table[each.name] = first - second
             # Under a flat prior a rate can end on its bound, where the logit means nothing.
-            inside = table[[each.first, each.second]].stack().between(1e-6, 1 - 1e-6).all()
+            inside = table[[each.first, each.second]].dropna().stack().between(1e-6, 1 - 1e-6).all()
             table[f"{each.name}_logit"] = special.logit(first) - special.logit(second) if inside else np.nan
         return table
 
@@ -167,6 +169,11 @@ class Analysis:
         means = {name: draws[f"{name}_subject"].mean(["chain", "draw"]).to_series() for name in names}
         return pd.DataFrame(means, index=pd.Index(self.log.subjects, name="subject"))
 
+    def unused(self, learner: LearnerRecord, method: str) -> pd.DataFrame:
+        """Flags by subject, for the parameters and contrasts of which their own trials say nothing."""
+        fit = (self.map_fits if method == "map" else self.posterior_fits)[learner.name]
+        return with_contrasts(fit.unused(learner.parameters), learner.contrasts)
+
     @cached_property
     def trials(self) -> pd.DataFrame:
         """Values, prediction errors and choice probabilities: one row per learner, estimate and trial."""
@@ -176,6 +183,7 @@ class Analysis:
 
 
 def mean_and_test(values: pd.Series, tested: bool) -> dict[str, float]:
+    values = values.dropna()
     summary = {"mean": values.mean()}
     if len(values) > 1 and values.std() > 1e-6:
         test = stats.ttest_1samp(values, 0)

@@ -67,12 +67,12 @@ def claim_of(analysis: Analysis, carrier: LearnerRecord, quantity: str, winner: 
     related = sorted((each for each in analysis.learners if each.base == carrier.base), key=lambda e: len(e.add_ons))
     family = [finding_of(analysis, each.name, quantity) for each in related if _has(analysis, each.name, quantity)]
     main = finding_of(analysis, carrier.name, quantity)
-    doubt = _own_doubt(analysis, main, family) or _rivals_doubt(analysis, carrier, main, winner)
+    doubt = _own_doubt(analysis, carrier, main, family) or _rivals_doubt(analysis, carrier, main, winner)
     of_rates = subject_quantity(quantity) in (*carrier.rates, *(contrast.name for contrast in carrier.contrasts))
     return Claim(main, family, doubt, left_open_by(carrier.add_ons) if of_rates else ())
 
 
-def _own_doubt(analysis: Analysis, main: Finding, family: Sequence[Finding]) -> str | None:
+def _own_doubt(analysis: Analysis, carrier: LearnerRecord, main: Finding, family: Sequence[Finding]) -> str | None:
     if not main.estimate.trusted:
         why = (
             "The chains did not converge"
@@ -84,6 +84,9 @@ def _own_doubt(analysis: Analysis, main: Finding, family: Sequence[Finding]) -> 
         return "That is compatible with 0. More subjects, or more trials for each, would narrow it."
     if len(analysis.log.subjects) < MIN_SUBJECTS:
         return f"But a claim about a population takes at least {MIN_SUBJECTS} subjects."
+    unused = analysis.unused(carrier, "posterior" if main.posterior else "map")[subject_quantity(main.quantity)]
+    if (~unused).sum() < MIN_SUBJECTS:
+        return f"But a claim about a population takes at least {MIN_SUBJECTS} subjects whose trials bear on it."
     if analysis.design.has_groupings and not main.posterior:
         return "But MAP tests take subjects to be independent, and these come in groups. Fit the posterior too."
     if agreed_sign(each.estimate for each in family):

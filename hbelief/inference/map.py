@@ -1,7 +1,9 @@
 """Per-subject maximum a posteriori fits and BIC, after Schubert, Jagadish, Binz and Schulz (2024)."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
+from itertools import compress
 
 import numpy as np
 import pandas as pd
@@ -16,6 +18,7 @@ from hbelief.inference.hierarchy import Hierarchy
 from hbelief.inference.optimise import maximise
 from hbelief.inference.priors import Priors, parse_prior
 from hbelief.inference.two_stage import COLUMNS, two_stage
+from hbelief.inference.unused import unused_at
 from hbelief.learners.contract import Learner
 from hbelief.learners.parameters import Support
 from hbelief.logs.log import ChoiceLog
@@ -23,6 +26,7 @@ from hbelief.progress import SILENT, Progress
 
 N_SCREENED = 512
 N_STARTS = 32
+UNUSED = "unused_parameters"
 PUBLISHED_SPANS = (0.5, 2.0)
 """The paper's prior on beta was meant for outcomes whose span lies in this range."""
 
@@ -33,10 +37,15 @@ _SUBJECTS_AT_ONCE = 128
 @dataclass(frozen=True, eq=False)
 class MapFit:
     table: pd.DataFrame
-    """One row per subject."""
+    """One row per subject. `unused_parameters` names those that their trials never use, with spaces between."""
     trials: pd.DataFrame
     effects: pd.DataFrame
     """The two-stage estimates of the formulas' effects."""
+
+    def unused(self, parameters: Sequence[str]) -> pd.DataFrame:
+        """Flags by subject and parameter. A table that was saved without these marks has none."""
+        marks = self.table.set_index("subject").reindex(columns=[UNUSED], fill_value="")[UNUSED]
+        return marks.str.get_dummies(" ").reindex(columns=list(parameters), fill_value=0).astype(bool)
 
 
 def prior_follows_reward_units(span: float) -> bool:
@@ -148,8 +157,9 @@ def fit_map(
         of_conditions = (
             natural[0] if split is likelihood else optima(split, priors, log.span, progress, "MAP by condition")
         )
-        effects = two_stage(Hierarchy(learner, design), of_conditions, split.lanes.n_choices > 0, log.span)
+        effects = two_stage(Hierarchy(learner, design), of_conditions, unused_at(split, of_conditions), log.span)
     log_likelihood = likelihood.value(natural)[0]
+    unused = [" ".join(compress(learner.parameter_names, flags)) for flags in unused_at(likelihood, natural[0]).T]
     table = pd.DataFrame(
         {
             "subject": log.subjects,
@@ -160,5 +170,6 @@ def fit_map(
             "bic": bic_of(likelihood, log_likelihood),
         }
         | {each.name: each.reported(natural[0, place], log.span) for place, each in enumerate(learner.parameters)}
+        | {UNUSED: unused}
     )
     return MapFit(table, latents(log, likelihood, natural), effects)

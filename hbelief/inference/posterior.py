@@ -1,6 +1,7 @@
 """The hierarchical fit of one learner: sample until the chains agree, then cross-validate."""
 
 import json
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -15,12 +16,21 @@ from hbelief.engine.latents import latents
 from hbelief.engine.likelihood import Likelihood
 from hbelief.errors import InputError
 from hbelief.inference.convergence import Convergence, check_convergence, group_draws, tail_ess
-from hbelief.inference.draws import INTERVAL, compacted, draws_of, points_by_lane, summarise_margins, with_quantities
+from hbelief.inference.draws import (
+    INTERVAL,
+    Draws,
+    compacted,
+    draws_of,
+    points_by_lane,
+    summarise_margins,
+    with_quantities,
+)
 from hbelief.inference.priors import Priors
 from hbelief.inference.sampler import Run, Sampler
 from hbelief.inference.sensitivity import log_prior, sensitivity
 from hbelief.inference.subject_loo import MAX_INTEGRATION_ERROR, pareto_k_limit, subject_loo
 from hbelief.inference.trial_loo import trial_loo
+from hbelief.inference.unused import unused_at
 from hbelief.logs.log import ChoiceLog
 from hbelief.progress import SILENT, Progress
 from hbelief.seeds import seed_for
@@ -62,7 +72,7 @@ class Sampling:
 @dataclass(frozen=True, eq=False)
 class PosteriorFit:
     tree: xr.DataTree
-    """Groups `posterior`, `sample_stats`, `log_likelihood`, `loo`, `log_prior`, `sensitivity` and `margins`."""
+    """Groups `posterior`, `sample_stats`, `log_likelihood`, `loo`, `log_prior`, `sensitivity`, `margins`, `unused`."""
     trials: pd.DataFrame
 
     @cached_property
@@ -114,6 +124,12 @@ class PosteriorFit:
         """Population means at each level of each predictor, and along each slope."""
         return self.tree["margins"].to_dataset().to_dataframe() if "margins" in self.tree else pd.DataFrame()
 
+    def unused(self, parameters: Sequence[str]) -> pd.DataFrame:
+        """Flags by subject and parameter. A tree that was saved without these marks has none."""
+        if "unused" not in self.tree:
+            return pd.DataFrame(False, self.loo.index, list(parameters))
+        return self.tree["unused"].to_dataset().to_dataframe()[list(parameters)]
+
     def summarise(self, quantity: str) -> dict[str, float]:
         posterior = self.tree["posterior"].to_dataset()
         draws = np.array(
@@ -158,9 +174,21 @@ def fit_posterior(
     tree["sensitivity"] = sensitivity(tree)
     if margins := summarise_margins(hierarchy, draws, log.span):
         tree["margins"] = margins
+    tree["unused"] = _unused(sampler, draws)
     tree["posterior"] = compacted(posterior, hierarchy, log.span)
     by_lane = likelihood.regrouped(np.arange(len(log.lanes.length)))
     return PosteriorFit(tree, latents(log, by_lane, points_by_lane(hierarchy, draws, LATENT_DRAWS)))
+
+
+def _unused(sampler: Sampler, draws: Draws) -> xr.Dataset:
+    """For each parameter, the subjects who use it in none of their conditions, at their posterior means."""
+    hierarchy = sampler.hierarchy
+    by_condition = unused_at(sampler.likelihood, draws.thinned(LATENT_DRAWS).points(hierarchy).mean(axis=0))
+    table = pd.DataFrame(by_condition.T, columns=hierarchy.learner.parameter_names)
+    by_subject = table.groupby(hierarchy.design.conditions.subject).all()
+    return xr.Dataset(
+        {name: ("subject", flags) for name, flags in by_subject.items()}, {"subject": sampler.log.subjects}
+    )
 
 
 def sample_posterior(

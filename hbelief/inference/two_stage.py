@@ -4,16 +4,17 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
-from hbelief.arrays import Floats, Integers
+from hbelief.arrays import Flags, Floats, Integers
 from hbelief.inference.hierarchy import Hierarchy
 from hbelief.inference.population import effect_names, subject_quantity
+from hbelief.inference.unused import with_contrasts
 
 COLUMNS = ["quantity", "mean", "lower", "upper", "t", "df", "p", "at_bound"]
 NEAR_BOUND = 0.02
 
 
-def two_stage(hierarchy: Hierarchy, natural: Floats, usable: np.ndarray, span: float) -> pd.DataFrame:
-    """`natural` is (parameter, condition), and `usable` marks the conditions that have a choice to score.
+def two_stage(hierarchy: Hierarchy, natural: Floats, unused: Flags, span: float) -> pd.DataFrame:
+    """`natural` is (parameter, condition). Each test leaves out the estimates that rest on an `unused` parameter.
 
     `at_bound` is the share of estimates that have a rate in the quantity next to 0 or 1.
     """
@@ -26,23 +27,25 @@ def two_stage(hierarchy: Hierarchy, natural: Floats, usable: np.ndarray, span: f
         for each, values in zip(learner.parameters, natural, strict=True)
     }
     edge |= {each.name: edge[each.first] | edge[each.second] for each in learner.contrasts}
+    only_prior = with_contrasts(pd.DataFrame(unused.T, columns=learner.parameter_names), learner.contrasts)
     moved, rows = effect_names(hierarchy), []
     for label, (_, scenarios) in design.effects.items():
         for name in moved[label]:
+            usable = ~only_prior[subject_quantity(name)].to_numpy()
             terms = list(dict.fromkeys(design.effects[each][0] for each in moved if name in moved[each]))
             columns = np.hstack([np.ones((len(usable), 1)), *(design.matrix(term) for term in terms)])
             shifts = [sum(w * design.weights @ design.matrix(term, at) for w, at in scenarios) for term in terms]
             found = _least_squares(
                 columns[usable], estimates[name][usable], np.hstack([0, *shifts]), design.conditions.subject[usable]
             )
-            at_bound = edge[subject_quantity(name)][usable].mean()
+            at_bound = edge[subject_quantity(name)][usable].mean() if usable.any() else np.nan
             rows.append({"quantity": f"{name}:{label}", **found, "at_bound": at_bound})
     return pd.DataFrame(rows, columns=COLUMNS)
 
 
 def _least_squares(columns: Floats, values: Floats, contrast: Floats, subject: Integers) -> dict[str, float]:
     """With one estimate a subject, this is Student's t-test. With several, errors are clustered by subject."""
-    if not np.isfinite(values).all() or np.linalg.matrix_rank(columns) < columns.shape[1]:
+    if not (len(values) and np.isfinite(values).all()) or np.linalg.matrix_rank(columns) < columns.shape[1]:
         return {}
     solver = np.linalg.pinv(columns)
     influence, residuals = contrast @ solver, values - columns @ (solver @ values)

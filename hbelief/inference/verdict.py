@@ -136,6 +136,10 @@ def _on_asymmetry(
     source = f"{'in a hierarchical fit of' if main.posterior else 'over MAP fits of'} {counted(n_subjects, 'subject')}"
     allowing = f", which allows for {in_prose(controls)}" if controls else ""
     sentences = [f"Under the {main.learner} learner{allowing}, {figures}, {source}."]
+    for pair in () if main.posterior else carrier.contrasts:
+        if n_unused := int(analysis.unused(carrier, "map")[pair.name].sum()):
+            left_out = f"{counted(n_unused, 'subject')} whose trials never use one of its rates"
+            sentences.append(f"The {pair.name} leaves out {left_out}.")
     if claim.doubt:
         sentences.append(claim.doubt)
         beats_symmetric = winner == main.learner and SYMMETRIC in set(analysis.comparison["learner"])

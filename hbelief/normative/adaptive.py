@@ -3,13 +3,14 @@
 import math
 import os
 from collections.abc import Callable
+from dataclasses import replace
 from numbers import Integral
 
 import numpy as np
 import xarray as xr
 from scipy.special import expit
 
-from hbelief.errors import InputError
+from hbelief.errors import InputError, counted, listing
 from hbelief.inference.controls import SYMMETRIC
 from hbelief.learners.contract import Learner
 from hbelief.learners.lookup import LearnerLike, get_learner
@@ -58,7 +59,7 @@ def adaptiveness(
     if not (isinstance(draws, Integral) and draws >= 40):
         raise InputError(f"--draws is {draws!r}, but a 95% interval needs a whole number of 40 or more.")
     result = fit if isinstance(fit, Result) else load(fit)
-    fitted = Fitted.of(result, task, learner, draws)
+    fitted = _without_mere_priors(Fitted.of(result, task, learner, draws), result)
 
     def play(learner: Learner, grid: GridLike, seed: int) -> xr.Dataset:
         start = None if "v0" in learner.add_ons else result.log.initial_value
@@ -79,6 +80,21 @@ def adaptiveness(
         typical = {str(name): float(each.mean()) for name, each in fitted.population.items()}
         landscape = play(fitted.learner, typical | dict.fromkeys([pair.first, pair.second], _LANDSCAPE_RATES), seed)
     return Adaptiveness(fitted, xr.concat(parts, "draw"), landscape, result.verdict.headline, result.log.fingerprint)
+
+
+def _without_mere_priors(fitted: Fitted, result: Result) -> Fitted:
+    """A MAP estimate of a parameter that the subject never used would be simulated as if it were their own."""
+    if fitted.by_posterior:
+        return fitted
+    unused = result.map_fits[fitted.learner.name].unused(fitted.learner.parameter_names).any(axis=1)
+    if not unused.any():
+        return fitted
+    why = f"whose trials never use some parameter of {fitted.learner.name}"
+    if unused.all():
+        raise InputError(f"The fit has only subjects {why}. Fit the posterior, or name a simpler --learner.")
+    subjects, left_out = fitted.subjects.sel(subject=list(unused.index[~unused])), unused.index[unused]
+    note = f"Left out {counted(len(left_out), 'subject')} {why}: {listing(left_out)}."
+    return replace(fitted, subjects=subjects, population=subjects.mean("subject"), notes=[*fitted.notes, note])
 
 
 def _compare(fitted: Fitted, subjects: xr.Dataset, play: Sweep, seed: int) -> xr.Dataset:

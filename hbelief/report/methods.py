@@ -89,6 +89,8 @@ def _map(analysis: Analysis) -> str:
         else f"beta times the span of the outcomes' scale, {span:g}"
     )
     tests, tested = " We compared pairs of rates with paired t-tests.", analysis.map_summary["t"].notna().any()
+    if any(analysis.unused(learner, "map").any(axis=None) for learner in analysis.learners):
+        tests += " A parameter that a subject's trials never used counted in BIC, but in no mean or test."
     several = len(analysis.learners) > 1
     selection = (
         " We compared learners by random-effects model selection (Stephan et al., 2009) and its protected exceedance "

@@ -77,6 +77,13 @@ def _about(analysis: Analysis, learner: LearnerRecord, in_full: bool) -> dict[st
     def by_quantity(summary: Any) -> dict[str, Any]:
         return summary[summary["learner"] == learner.name].set_index("quantity").to_dict("index")
 
+    subjects = []
+    if analysis.map_fits:
+        subjects.append(("MAP", analysis.map_estimates(learner), analysis.unused(learner, "map")))
+    if fit:
+        subjects.append(
+            ("Posterior mean", analysis.posterior_estimates(learner), analysis.unused(learner, "posterior"))
+        )
     posterior = by_quantity(analysis.summary.merge(analysis.sensitivity, on=["learner", "quantity"]))
     return {
         "record": learner,
@@ -87,6 +94,6 @@ def _about(analysis: Analysis, learner: LearnerRecord, in_full: bool) -> dict[st
         "figures": {name: embed(figure) for name, figure in figures.items()},
         "map": by_quantity(analysis.map_summary),
         "posterior": posterior,
-        "subjects_by_map": analysis.map_estimates(learner) if analysis.map_fits else None,
-        "subjects_by_posterior": analysis.posterior_estimates(learner) if fit else None,
+        "subjects": subjects,
+        "any_unused": any(unused.any(axis=None) for _, _, unused in subjects),
     }

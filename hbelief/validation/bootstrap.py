@@ -68,6 +68,8 @@ def bootstrap(
             raise InputError(f"{listing(plain)} has no pair of rates on this log. Name one that has with --learners.")
         values = {each.name: candidates.estimates_of(each, result, estimates) for each in playing}
         observed = _asymmetries(tested, Simulated(result.log, plays_freely=True))
+        if unused := [row["learner"] for row in observed if not row["n_subjects"]]:
+            raise InputError(f"No subject's trials use both rates of {unused[0]}, so there is no asymmetry to test.")
     series = [
         Series(
             f"the rival {rival.name}",
@@ -138,6 +140,7 @@ def _asymmetries(tested: Sequence[Candidate], simulated: Simulated) -> list[dict
                     "quantity": contrast.name,
                     "mean": differences.mean(),
                     "se": differences.sem(),
+                    "n_subjects": differences.count(),
                 }
             )
     return rows

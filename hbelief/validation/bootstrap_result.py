@@ -37,19 +37,25 @@ class Bootstrap(Findings):
     @cached_property
     def summary(self) -> pd.DataFrame:
         """`p` is twice the share of replicates that go as far as the observed mean, in its direction."""
-        rows, n_subjects = [], len(self.design.log.subjects)
-        critical = stats.t.isf(LEVEL / 2, n_subjects - 1)
+        rows = []
         observed = self.observed.set_index(["learner", "quantity"])["mean"]
         for (learner, quantity), nulls in self.replicates.groupby(["learner", "quantity"], sort=False):
             found = observed[learner, quantity]
-            for rival, null in nulls.groupby("rival", sort=False):
+            for rival, played in nulls.groupby("rival", sort=False):
+                null = played.dropna(subset="mean")
                 as_far = (np.sign(found) * (null["mean"] - found) >= 0).sum()
                 lower, upper = null["mean"].quantile(INTERVAL)
-                fooled = (null["mean"].abs() > critical * null["se"]).mean() if n_subjects > 1 else np.nan
+                tests = null.dropna(subset="se")
+                fooled = (tests["mean"].abs() > stats.t.isf(LEVEL / 2, tests["n_subjects"] - 1) * tests["se"]).mean()
                 rows.append(
-                    {"learner": learner, "quantity": quantity, "rival": rival, "observed": found}
-                    | {"null_mean": null["mean"].mean(), "null_lower": lower, "null_upper": upper}
-                    | {
+                    {
+                        "learner": learner,
+                        "quantity": quantity,
+                        "rival": rival,
+                        "observed": found,
+                        "null_mean": null["mean"].mean(),
+                        "null_lower": lower,
+                        "null_upper": upper,
                         "p": min(1.0, 2 * (1 + as_far) / (1 + len(null))),
                         "t_test_rate": fooled,
                         "replicates": len(null),

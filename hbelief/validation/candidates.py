@@ -9,11 +9,12 @@ import numpy as np
 
 from hbelief.arrays import Floats
 from hbelief.engine.identify import prepare
-from hbelief.engine.likelihood import Engine
+from hbelief.engine.likelihood import Engine, Likelihood
 from hbelief.errors import InputError
 from hbelief.inference.map import optima
 from hbelief.inference.priors import Priors, priors_for, resolve_priors
 from hbelief.inference.records import LearnerRecord, definition_of
+from hbelief.inference.unused import unused_at
 from hbelief.learners.contract import Learner
 from hbelief.learners.lookup import LearnerLike, get_learners
 from hbelief.replay.replay import Replay, replay_of
@@ -66,9 +67,13 @@ class Candidate:
         return {each.name: named[each.first] - named[each.second] for each in self.learner.contrasts} | named
 
     def by_map(self, simulated: Simulated) -> Floats:
-        """(parameter, subject) estimates in the log's units."""
+        """(parameter, subject) estimates in the log's units, and NaN where a subject's trials never use one."""
         likelihood, span = simulated.likelihood(self.learner, self.engine), simulated.log.span
-        return self.rescaled(optima(likelihood, self.priors_for("map"), span), span)
+        return self.informed(likelihood, optima(likelihood, self.priors_for("map"), span), span)
+
+    def informed(self, likelihood: Likelihood, optimum: Floats, span: float) -> Floats:
+        """The optimum in the log's units, with NaN for each estimate that is only a prior."""
+        return self.rescaled(np.where(unused_at(likelihood, optimum), np.nan, optimum), span)
 
 
 def as_result(given: ResultLike) -> Result:
@@ -146,6 +151,10 @@ def estimates_of(candidate: Candidate, result: Result, wanted: Estimator | None 
         draws = np.stack([fit.tree.posterior[f"{name}_subject"].to_numpy() for name in names], axis=2)
         draws = draws.reshape(-1, *draws.shape[2:])
         return Estimates(candidate.rescaled(draws[:: -(-len(draws) // _MOST_DRAWS)], 1 / span), "posterior")
-    return Estimates(
-        candidate.rescaled(candidate.by_map(Simulated(result.log, plays_freely=True)), 1 / span)[None], "map"
-    )
+    likelihood = Simulated(result.log, plays_freely=True).likelihood(candidate.learner, candidate.engine)
+    optimum = optima(likelihood, candidate.priors_for("map"), span)
+    # A replay may need a parameter that the subject never used. The others' mean stands in, and not the prior.
+    for values, unused in zip(optimum, unused_at(likelihood, optimum), strict=True):
+        if not unused.all():
+            values[unused] = values[~unused].mean()
+    return Estimates(optimum[None], "map")

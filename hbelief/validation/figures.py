@@ -18,7 +18,7 @@ def null_distributions(summary: pd.DataFrame, replicates: pd.DataFrame) -> Figur
     figure = Figure(figsize=(WIDTH, 0.3 + 2.5 * len(contrasts)))
     for ax, row in zip(figure.subplots(len(contrasts), squeeze=False).flat, contrasts.itertuples(), strict=True):
         nulls = replicates[(replicates["learner"] == row.learner) & (replicates["quantity"] == row.quantity)]
-        edges = np.histogram_bin_edges([*nulls["mean"], row.observed], 70 if len(nulls) >= 500 else 35)
+        edges = np.histogram_bin_edges([*nulls["mean"].dropna(), row.observed], 70 if len(nulls) >= 500 else 35)
         for place, (rival, null) in enumerate(nulls.groupby("rival", sort=False)):
             ax.hist(null["mean"], edges, histtype="stepfilled", color=f"C{place}", alpha=0.6, label=f"{rival} plays")
         ax.axvline(0, color=FAINT, linewidth=0.8, zorder=0)
@@ -38,7 +38,7 @@ def scatters(rows: pd.DataFrame) -> Figure:
         ax, quantity = figure.add_subplot(n_rows, 4, place + 1), group["quantity"].iloc[0]
         (method, colour), shown = METHODS[group["method"].iloc[0]], group.head(_MOST_DOTS)
         ax.scatter(shown["truth"], shown["estimate"], color=colour, **dot_style(len(shown)))
-        values = rows.loc[rows["quantity"] == quantity, ["truth", "estimate"]].to_numpy()
+        values = rows.loc[rows["quantity"] == quantity, ["truth", "estimate"]].stack().dropna().to_numpy()
         limits = np.array([values.min(), values.max()]) + np.array([-1, 1]) * (0.04 * np.ptp(values) + 1e-9)
         ax.plot(limits, limits, color=INK, linewidth=0.7)
         ax.set(xlim=limits, ylim=limits, xlabel="True", ylabel=f"{method} estimate", title=quantity, box_aspect=1)

@@ -175,7 +175,8 @@ class Recovery(Findings):
 
 
 def _coverage(rows: pd.DataFrame) -> float:
-    return float(rows["truth"].between(rows["lower"], rows["upper"]).mean()) if rows["lower"].notna().all() else np.nan
+    given = rows.dropna(subset="lower")
+    return float(given["truth"].between(given["lower"], given["upper"]).mean())
 
 
 def _by_subject(study: pd.DataFrame) -> pd.DataFrame:

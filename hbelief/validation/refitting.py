@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
-from scipy import stats
 
 from hbelief.arrays import Floats, Values
+from hbelief.inference.analysis import mean_and_test
 from hbelief.inference.draws import INTERVAL
 from hbelief.inference.map import bic_of, optima
 from hbelief.inference.posterior import Sampling, fit_posterior, sample_posterior
@@ -80,9 +80,10 @@ class Cell:
         likelihood, span = study.likelihood(candidate.learner, candidate.engine), study.log.span
         optimum = optima(likelihood, candidate.priors_for("map"), span)
         parts = [_rows("bic", bic_of(likelihood, likelihood.value(optimum[None])[0]))] if self._compares else []
-        for name, each in candidate.quantities(candidate.rescaled(optimum, span)).items():
-            margin = stats.t.ppf(INTERVAL[1], len(each) - 1) * stats.sem(each)
-            parts += [_rows(name, each.mean(), each.mean() - margin, each.mean() + margin), _rows(name, each)]
+        for name, estimates in candidate.quantities(candidate.informed(likelihood, optimum, span)).items():
+            found = mean_and_test(pd.Series(estimates), tested=False)
+            parts += [_rows(name, found["mean"], *(found.get(end, np.nan) for end in ("lower", "upper")))]
+            parts += [_rows(name, estimates)]
         return pd.concat(parts).assign(converged=True)
 
     def _by_posterior(self, candidate: Candidate, study: Simulated, seed: int) -> pd.DataFrame:

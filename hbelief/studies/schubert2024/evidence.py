@@ -64,7 +64,7 @@ def with_posteriors(dossier: Dossier, posteriors: Mapping[str, Posterior]) -> Do
 
 def mean_of(by_subject: pd.Series) -> Estimate:
     """With its 95% confidence interval."""
-    return estimate_from(mean_and_test(by_subject.dropna(), tested=False))
+    return estimate_from(mean_and_test(by_subject, tested=False))
 
 
 def difference_of(first: pd.Series, second: pd.Series) -> Estimate:
