@@ -48,9 +48,8 @@ def contents(folder):
 
 def test_the_folder_has_the_documented_files_and_columns(folder):
     headers = {path.name: path.read_text().partition("\n")[0] for path in folder.glob("*.csv")}
-    assert (
-        headers["map.csv"]
-        == "subject,learner,n_choices,log_likelihood,log_posterior,bic,pp,alpha,beta,alpha_pos,alpha_neg,unused_parameters"
+    assert headers["map.csv"] == (
+        "subject,learner,n_choices,log_likelihood,log_posterior,bic,pp,alpha,beta,alpha_pos,alpha_neg,unused_parameters"
     )
     assert headers["comparison.csv"] == "learner,mean_pp,n_best,pxp,elpd,elpd_diff,dse,max_pareto_k,converged"
     assert headers["posterior.csv"] == "learner,quantity,mean,lower,upper,p_positive,r_hat,ess_bulk,ess_tail"

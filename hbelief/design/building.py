@@ -10,17 +10,25 @@ import pandas as pd
 from hbelief.design.checks import are_subjects, check_design, varies_within
 from hbelief.design.conditions import Conditions, conditions_of
 from hbelief.design.design import Design
-from hbelief.design.formula import SUBJECT, Formula, Term, parse_formula
+from hbelief.design.formula import SUBJECT, Formula, Term, by_label, parse_formula
+from hbelief.design.labels import bare_label_of
 from hbelief.design.predictor import columns_read_by, evaluate
 from hbelief.errors import InputError
 from hbelief.logs.log import ChoiceLog
 
 
 def design_of(
-    log: ChoiceLog, formulas: str | Sequence[str] = (), shared: bool = True, correlated: bool = False
+    log: ChoiceLog,
+    formulas: str | Sequence[str] = (),
+    shared: bool = True,
+    correlated: bool = False,
+    *,
+    saved: bool = False,
 ) -> Design:
+    """`saved` is for formulas that come from a result folder, and so have been fitted already."""
     parsed = [parse_formula(each) for each in ([formulas] if isinstance(formulas, str) else formulas)]
-    parts = {name: part for each in parsed for name, part in each.parsed.items()}
+    parsed = _as_fitted(parsed) if saved else parsed
+    parts = by_label(part for formula in parsed for part in formula.parsed.values())
     used = dict.fromkeys(name for term in _each_once(parsed) for name in (*term.predictors, *term.factor))
     columns = [*(column for name in used for column in columns_read_by(parts[name])), *(SUBJECT if used else ())]
     conditions = conditions_of(log, list(dict.fromkeys(columns)))
@@ -36,6 +44,18 @@ def design_of(
     design = Design(parsed, conditions, log.lanes, predictors, factors, terms, bool(shared), bool(correlated))
     check_design(design)
     return design
+
+
+def _as_fitted(formulas: Sequence[Formula]) -> list[Formula]:
+    """hbelief 0.1 took calls that differ only in brackets for one, and fitted the last. They are now refused."""
+    parts = {name: part for formula in formulas for name, part in formula.parsed.items()}
+    alike = {name: (bare_label_of(part), *columns_read_by(part)) for name, part in parts.items()}
+    last = {alike[name]: name for formula in formulas for name in formula.parsed}
+
+    def merged(term: Term) -> Term:
+        return term._replace(predictors=tuple(last[alike[name]] for name in term.predictors))
+
+    return [replace(formula, terms=list(map(merged, formula.terms))) for formula in formulas]
 
 
 def _each_once(formulas: Sequence[Formula]) -> list[Term]:

@@ -1,6 +1,6 @@
 """What a design must meet for its effects to be estimated."""
 
-from itertools import combinations
+from itertools import combinations, product
 
 import numpy as np
 import pandas as pd
@@ -22,6 +22,7 @@ def check_design(design: Design) -> None:
     _check_fixed_terms(design)
     _check_columns_are_read_once(design)
     _check_varying_terms(design)
+    _check_effects_have_their_own_names(design)
 
 
 def varies_within(values: Floats, groups: np.ndarray) -> bool:
@@ -42,6 +43,19 @@ def _check_columns_are_read_once(design: Design) -> None:
                 f"The predictors {first.name!r} and {second.name!r} both come from {both[0]!r}, so neither can change "
                 f"without the other. For a curve, write poly({both[0]}, 2); for an interaction, use *."
             )
+
+
+def _check_effects_have_their_own_names(design: Design) -> None:
+    names = pd.Index(
+        ":".join(labels)
+        for term in design.fixed_terms
+        for labels in product(*(design.predictors[name].comparisons for name in term.predictors))
+    )
+    if names.has_duplicates:
+        raise InputError(
+            f"Two effects would both be called {names[names.duplicated()][0]!r}. "
+            "Rename the column or the level that holds a colon or a bracket."
+        )
 
 
 def _check_size(design: Design) -> None:

@@ -12,6 +12,7 @@ import pandas as pd
 from hbelief.arrays import Floats
 from hbelief.design.conditions import Conditions
 from hbelief.design.formula import SUBJECT, Formula, Term
+from hbelief.design.labels import bare_label_of
 from hbelief.design.predictor import Predictor
 from hbelief.errors import listing
 from hbelief.logs.lanes import Lanes
@@ -73,6 +74,13 @@ class Design:
                     scenarios.append((np.prod(weights), dict(zip(term.predictors, values, strict=True))))
                 effects[":".join(label for label, _ in compared)] = term, scenarios
         return effects
+
+    @cached_property
+    def relabelled(self) -> dict[str, str]:
+        """The predictors' labels, by what hbelief 0.1 saved in their place."""
+        parts = {name: part for formula in self.formulas for name, part in formula.parsed.items()}
+        bare = {bare_label_of(parts[name]): name for name in self.predictors}
+        return {old: name for old, name in bare.items() if old not in self.predictors}
 
     def in_words(self, effect: str) -> str:
         """An effect's name, with what it is measured against."""

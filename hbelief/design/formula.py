@@ -1,7 +1,7 @@
 """One formula's text, parsed by Bambi's `formulae` library and held to what a hierarchy can estimate."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import combinations, pairwise
 from typing import Any, NamedTuple
@@ -10,6 +10,7 @@ from formulae import model_description
 from formulae.parser import Parser
 from formulae.scanner import Scanner
 
+from hbelief.design.labels import label_of
 from hbelief.errors import InputError
 
 SUBJECT = ("subject",)
@@ -56,6 +57,9 @@ def parse_formula(text: str) -> Formula:
     if all(_parts(each) for each in common):
         raise InputError(f"The formula {text!r} drops the intercept, which is the population's mean. Keep it.")
     parts = [(_parts(each), []) for each in common] + [(_parts(t.expr), _parts(t.factor)) for t in model.group_terms]
+    components = [part for both in parts for side in both for part in side]
+    for part in components:
+        part.name = label_of(part)
     terms = [Term(*(tuple(each.name for each in side) for side in both)) for both in parts]
     terms = [
         each._replace(factor=SUBJECT) if [n.lower() for n in each.factor] == [*SUBJECT] else each for each in terms
@@ -67,9 +71,18 @@ def parse_formula(text: str) -> Formula:
             for needed in map(Term, combinations(term.predictors, size)):
                 if not any(map(needed.same_as, terms)):
                     raise InputError(f"The formula {text!r} has {term} without {needed}. Add '+ {needed}'.")
-    parsed = {each.name: each for both in parts for side in both for each in side}
+    parsed = by_label(components)
     subject = model_description(SUBJECT[0]).common_terms[-1].components[0]
     return Formula(plain, target, terms, parsed | {subject.name: subject}, names_subject)
+
+
+def by_label(parts: Iterable[Any]) -> dict[str, Any]:
+    """Only a column that is named like a call can share a label with something else."""
+    labelled: dict[str, Any] = {}
+    for part in parts:
+        if type(labelled.setdefault(part.name, part)) is not type(part):
+            raise InputError(f"The formulas use {part.name!r} both as a column and as a call. Rename the column.")
+    return labelled
 
 
 def _check_tokens(text: str) -> None:

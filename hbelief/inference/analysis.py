@@ -15,6 +15,7 @@ from hbelief.inference.effects import effects_table
 from hbelief.inference.map import UNUSED, MapFit
 from hbelief.inference.posterior import PosteriorFit
 from hbelief.inference.records import LearnerRecord, Settings
+from hbelief.inference.relabelling import relabelled_map, relabelled_posterior
 from hbelief.inference.selection import protected_exceedance
 from hbelief.inference.sensitivity import diagnosis
 from hbelief.inference.unused import with_contrasts
@@ -48,6 +49,12 @@ class Analysis:
     replay_hash: str = ""
     """Of the outcomes and best options that those tables were made with."""
 
+    def __post_init__(self) -> None:
+        if self.design.relabelled:
+            for name, relabelled in (("map_fits", relabelled_map), ("posterior_fits", relabelled_posterior)):
+                fits = {learner: relabelled(fit, self.design) for learner, fit in getattr(self, name).items()}
+                object.__setattr__(self, name, fits)
+
     @property
     def notes(self) -> list[str]:
         """Everything that was left out, changed or found odd."""
@@ -60,7 +67,7 @@ class Analysis:
 
     @cached_property
     def map(self) -> pd.DataFrame:
-        """One row per subject and learner. An estimate that is named in `unused_parameters` is only the subject's prior."""
+        """One row per subject and learner. The estimates of `unused_parameters` are only the subject's prior."""
         if not self.map_fits:
             return pd.DataFrame(columns=[*_MAP_COLUMNS, UNUSED])
         shares = special.softmax(self._log_evidence, axis=1)

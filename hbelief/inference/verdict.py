@@ -203,7 +203,7 @@ def _caveats(analysis: Analysis, carrier: LearnerRecord) -> list[str]:
         default = ", or leave out --learners" if carrier.built_in and not analysis.settings.default_learners else ""
         caveats.append(
             f"Not ruled out{unless}: {in_prose(left)}. Such things can pass for an asymmetry or a difference in "
-            f"rates, so this fit claims neither of the subjects. To test for one, also fit {controlled}{default}."
+            f"rates, so this fit claims neither. To test the subjects for one, also fit {controlled}{default}."
         )
     if controlled_by(carrier.add_ons) and not analysis.posterior_fits:
         caveats.append("MAP estimates keep part of those artefacts: check with the posterior, or `hbelief bootstrap`.")
