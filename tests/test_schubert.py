@@ -28,6 +28,7 @@ from hbelief.studies.schubert2024.conventions import Step
 from hbelief.studies.schubert2024.evidence import audits_in, gather, on_task, pp_of
 from hbelief.studies.schubert2024.experiments import read_experiments
 from tests import authors
+from tests.conftest import ROOT
 from tests.github import publish, serving
 
 
@@ -61,6 +62,7 @@ def text_of(shown):
 def test_the_quick_version_downloads_the_files_and_explains_each_difference(data, served, hbelief_command, tmp_path):
     for each in archive.required_files():
         publish(served, each, (data / each.repository.folder / each.path).read_bytes())
+    shutil.copytree(ROOT / "tests" / "released" / "0.1.0" / "stored" / "reproduction", tmp_path / "out")
     code, out, err = hbelief_command("reproduce schubert2024 --method map --out out")
     assert code == 0 and "Of 25 published asymmetries" in out and err.count("is missing") == 2
 

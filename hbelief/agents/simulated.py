@@ -74,7 +74,7 @@ class LearnerAgent(Simulation):
             payoffs=by_lane(np.nan_to_num(payoffs), fill=0),
             offered=by_lane(np.isfinite(payoffs), fill=True),
             forced_choice=by_lane(np.concatenate([each.forced_choice for each in blocks]), fill=NO_OPTION),
-            shows_forgone=by_lane(shows_forgone, fill=False),
+            shows_forgone=by_lane(shows_forgone, fill=True),
             zero=-task.loss / span,
         )
         noise = np.concatenate([rng.gumbel(size=(task.n_trials, task.n_options)) for rng in rngs])

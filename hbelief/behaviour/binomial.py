@@ -10,7 +10,7 @@ from scipy.special import expit, logit
 
 from hbelief.arrays import Flags, Floats
 from hbelief.behaviour.density import Counts, StandIn, counts_in, log_density, stand_in_at
-from hbelief.inference.convergence import Convergence
+from hbelief.inference.convergence import Convergence, tail_ess
 from hbelief.inference.posterior import Sampling
 from hbelief.inference.sampler import Run, run_nutpie
 
@@ -67,6 +67,7 @@ def fit_cells(model: Any, effects: Floats, seed: int) -> CellFit:
             subject_r_hat=float(array_stats.rhat(draws.deviation, 0, 1, method="split").max()),
             divergences=int(draws.diverging.sum()),
             draws=draws.diverging.size,
+            ess_tail=tail_ess(np.moveaxis(watched, 2, 0)),
         )
         if not convergence.failures:
             break

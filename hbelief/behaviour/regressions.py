@@ -34,6 +34,7 @@ _EFFECTS = {
 _FITS = {
     "measure": "str", "predictor": "str", "best_known": bool, "fitted": bool, "converged": bool, "r_hat": float,
     "ess_bulk": float, "subject_r_hat": float, "divergences": float, "draws": float, "note": "str",
+    "ess_tail": float,
 }  # fmt: skip
 
 
@@ -159,6 +160,7 @@ def _fit(counts: pd.DataFrame, cells: pd.DataFrame, weights: Floats, seed: int) 
         worst,
         r_hat=max(each.r_hat for each in checks),
         ess_bulk=min(each.ess_bulk for each in checks),
+        ess_tail=min(check.ess_tail or 0 for check in checks),
         subject_r_hat=max(each.subject_r_hat for each in checks),
     )
     return CellFit(np.concatenate(probability, axis=2), np.concatenate(log_odds, axis=2), convergence)

@@ -11,7 +11,7 @@ from formulae.parser import Parser
 from formulae.scanner import Scanner
 
 from hbelief.design.labels import label_of
-from hbelief.errors import InputError
+from hbelief.errors import InputError, raise_if_out_of_memory
 
 SUBJECT = ("subject",)
 
@@ -51,6 +51,7 @@ def parse_formula(text: str) -> Formula:
         model = model_description(plain)
         target, common = model.response.term.name if model.response else None, model.common_terms
     except Exception as error:
+        raise_if_out_of_memory(error)
         raise InputError(f"Cannot read the formula {text!r}: {str(error).rstrip('.')}. {example}") from error
     if not target:
         raise InputError(f"The formula {text!r} names no parameter before a '~'. {example}")

@@ -13,7 +13,7 @@ from formulae.environment import Environment
 from formulae.terms import Call
 
 from hbelief.arrays import Floats
-from hbelief.errors import InputError, listing
+from hbelief.errors import InputError, listing, raise_if_out_of_memory
 from hbelief.logs import cells
 
 type Setting = tuple[float, Floats]
@@ -105,6 +105,7 @@ def _evaluated(parsed: Any, table: pd.DataFrame) -> Any:
             found.set_data(False)
             np.reshape(found.value, (len(table), np.size(found.value) // len(table)))
     except Exception as error:
+        raise_if_out_of_memory(error)
         labels = [name for name in table if isinstance(table[name].dtype, pd.CategoricalDtype)]
         hint = f" {labels[0]!r} holds the labels {listing(table[labels[0]].cat.categories)}." if labels else ""
         if isinstance(error, KeyError):

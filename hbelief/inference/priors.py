@@ -12,7 +12,7 @@ import pytensor
 import pytensor.tensor as pt
 
 from hbelief.arrays import Floats, Tensor
-from hbelief.errors import InputError, listing
+from hbelief.errors import InputError, listing, raise_if_out_of_memory
 from hbelief.inference.coordinates import coordinates_of
 from hbelief.learners.contract import Learner
 from hbelief.learners.parameters import Support
@@ -67,6 +67,7 @@ def parse_prior(text: str) -> Prior:
         )
         prior.allows([0.5])
     except Exception as error:
+        raise_if_out_of_memory(error)
         reason = str(error).partition("\n")[0]
         raise InputError(f"The prior {text!r} is not valid: {reason}. Write one like 'Normal(0, 1.5)'.") from error
     return prior

@@ -15,7 +15,7 @@ from hbelief.arrays import Floats
 from hbelief.design.building import design_of
 from hbelief.design.design import Design
 from hbelief.engine.likelihood import KernelLikelihood, Likelihood
-from hbelief.errors import InputError
+from hbelief.errors import InputError, raise_if_out_of_memory
 from hbelief.inference.c_functions import CompiledPrior, compile_prior
 from hbelief.inference.density import compile_density
 from hbelief.inference.density_data import DensityData
@@ -144,6 +144,7 @@ class Sampler:
                 progress_callback=lambda chains: done(sum(chain.finished_draws for chain in chains)),
             )
         except RuntimeError as error:
+            raise_if_out_of_memory(error)
             reason = " ".join(str(error).partition("Stack backtrace")[0].split())
             raise InputError(
                 f"Sampling {self.likelihood.learner.name!r} failed: {reason}. Check its priors and, in a learner of "

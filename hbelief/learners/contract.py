@@ -16,7 +16,7 @@ type Named = Mapping[str, Tensor]
 LEARNER_NAME = re.compile(r"[a-z0-9][a-z0-9_+-]{0,63}")
 # Result tables and posteriors use these beside the parameters' names.
 RESERVED_NAMES = frozenset(
-    {"subject", "learner", "n_choices", "log_likelihood", "log_posterior", "bic", "pp"}
+    {"subject", "learner", "n_choices", "log_likelihood", "log_posterior", "bic", "pp", "unused_parameters"}
     | {"chain", "draw", "coordinate", "z", "included", "choices", "effect", "quantity"}
 )
 RESERVED_ENDINGS = ("_mu", "_sigma", "_subject", "_logit", "_link", "_effect", "_group_z", "_dim")

@@ -9,7 +9,7 @@ from pytensor.graph.basic import Constant
 from pytensor.graph.traversal import ancestors, toposort
 
 from hbelief.arrays import Tensor
-from hbelief.errors import InputError, listing
+from hbelief.errors import InputError, listing, raise_if_out_of_memory
 from hbelief.learners.contract import Learner, Named, Trial
 from hbelief.learners.fingerprint import fingerprint_of
 
@@ -59,6 +59,7 @@ def step_of(learner: Learner) -> Step:
                 f"parameters ({listing(parameters)}) nor a state that `start` returns."
             ) from error
         except Exception as error:
+            raise_if_out_of_memory(error)
             raise InputError(
                 f"`{part}` of learner {learner.name!r} failed: {type(error).__name__}: {error} "
                 "Its arguments are PyTensor scalars: write pt.switch for `if`, and & | ~ for and, or, not."

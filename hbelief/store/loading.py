@@ -30,7 +30,7 @@ def read_folder[T: Analysis](root: Path, kind: type[T]) -> T:
     log, settings = manifest.log_of(layout.read_log()), manifest.settings
     return kind(
         log=log,
-        design=design_of(log, settings.formulas, settings.share_predictors, settings.correlated),
+        design=design_of(log, settings.formulas, settings.share_predictors, settings.correlated, saved=True),
         settings=settings,
         learners=learners,
         map_fits=fits["map"],

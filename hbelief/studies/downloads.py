@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import pooch
 
-from hbelief.errors import InputError, ServiceError, counted
+from hbelief.errors import InputError, ServiceError, counted, is_full_disk
 from hbelief.files import reading
 from hbelief.progress import Progress
 
@@ -82,6 +82,8 @@ class Pinned:
             downloader = pooch.HTTPDownloader(timeout=_SECONDS_TO_WAIT)
             pooch.retrieve(self.url, self.sha256, self.in_cache.name, self.in_cache.parent, downloader=downloader)
         except OSError as error:
+            if is_full_disk(error):
+                raise
             status = getattr(getattr(error, "response", None), "status_code", None)
             why = f"HTTP {status}" if status else type(error).__name__
             raise ServiceError(f"{self.url} could not be downloaded ({why}).") from error

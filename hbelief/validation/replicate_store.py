@@ -8,7 +8,7 @@ from pathlib import Path
 import pandas as pd
 import pyarrow
 
-from hbelief.errors import InputError, listing
+from hbelief.errors import InputError, listing, raise_if_out_of_memory
 from hbelief.files import OVERWRITE_FIX, write_json, write_parquet
 from hbelief.superseding import set_aside
 from hbelief.versions import versions
@@ -54,7 +54,8 @@ class Store:
         for path in self._parts(name, self._inputs[name]):
             try:
                 tables.append(pd.read_parquet(path))
-            except (OSError, pyarrow.ArrowException):
+            except (OSError, pyarrow.ArrowException) as error:
+                raise_if_out_of_memory(error)
                 path.unlink(missing_ok=True)
         if (held := len({n for each in tables for n in each["replicate"]})) > count and not self._overwrite:
             raise InputError(
