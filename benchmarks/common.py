@@ -10,7 +10,7 @@ import pandas as pd
 
 import hbelief as hb
 from hbelief.demo import simulate_study
-from hbelief.engine.likelihood import likelihood_of
+from hbelief.engine.likelihood import Likelihood
 from hbelief.inference.priors import default_priors
 from hbelief.inference.sampler import Sampler
 
@@ -45,7 +45,7 @@ class Rectangle(NamedTuple):
 
 def sampler_for(log: hb.ChoiceLog, name: str = "asymmetric") -> Sampler:
     learner = hb.get_learner(name)
-    return Sampler(log, likelihood_of(learner, log.lanes), default_priors(learner))
+    return Sampler(log, Likelihood(learner, log.lanes), default_priors(learner))
 
 
 def timed[T](work: Callable[[], T]) -> tuple[float, T]:

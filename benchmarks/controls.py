@@ -15,8 +15,8 @@ from hbelief.inference.controls import controls_of, leading_learner
 from hbelief.inference.findings import Estimate
 from hbelief.inference.map import optima
 from hbelief.inference.priors import default_priors
+from hbelief.learners.library.rates import distinguishable
 from hbelief.learners.lookup import get_learners
-from hbelief.learners.table import distinguishable
 
 # Each cell's add-on, whose control is the likeliest to deny a claim and so is fitted first.
 CELLS = {

@@ -12,7 +12,7 @@ import pandas as pd
 import hbelief as hb
 from benchmarks.common import Rectangle, log_from_arguments, sampler_for, seconds_per_call
 from benchmarks.textbook import textbook_model
-from hbelief.engine.likelihood import likelihood_of
+from hbelief.engine.likelihood import Likelihood
 
 OWN_LEARNER = f"{Path(__file__).parent.parent / 'models' / 'pearce_hall.py'}:pearce_hall"
 
@@ -38,7 +38,7 @@ def ours(log: hb.ChoiceLog, name: str = "asymmetric") -> Callable[[], tuple[np.n
 def peak_bytes(log: hb.ChoiceLog) -> int:
     """To lay the log out for the kernel and take a gradient. Numba allocates through Python's traced allocator."""
     tracemalloc.start()
-    likelihood_of(hb.get_learner("asymmetric"), log.lanes).value_and_gradient(np.full((1, 3, len(log.subjects)), 0.3))
+    Likelihood(hb.get_learner("asymmetric"), log.lanes).value_and_gradient(np.full((1, 3, len(log.subjects)), 0.3))
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     return peak

@@ -7,7 +7,7 @@ from scipy import optimize, stats
 
 import hbelief as hb
 from benchmarks.common import Rectangle, log_from_arguments, seconds_per_call, timed
-from hbelief.engine.likelihood import likelihood_of
+from hbelief.engine.likelihood import Likelihood
 from hbelief.inference.map import fit_map
 from hbelief.inference.priors import default_priors
 
@@ -48,9 +48,7 @@ def main() -> None:
     log, learner = hb.read_log(log_from_arguments(__doc__)), hb.get_learner("asymmetric")
 
     def in_hbelief() -> np.ndarray:
-        return (
-            fit_map(log, likelihood_of(learner, log.lanes), default_priors(learner)).table["log_posterior"].to_numpy()
-        )
+        return fit_map(log, Likelihood(learner, log.lanes), default_priors(learner)).table["log_posterior"].to_numpy()
 
     ours = seconds_per_call({"hbelief": in_hbelief})["hbelief"]
     theirs, reached = timed(lambda: by_restarts(log))

@@ -4,9 +4,9 @@ import argparse
 
 import numpy as np
 import pandas as pd
+from hbelief.running.table import log_table
 
 import hbelief as hb
-from hbelief.running.table import log_table
 from hbelief.seeds import generator
 from hbelief.tasks.schedule import Stream, schedule_for
 from hbelief.tasks.task import Task

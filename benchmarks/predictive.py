@@ -7,7 +7,7 @@ import numpy as np
 import hbelief as hb
 from hbelief.behaviour.predictive import check_predictions
 from hbelief.demo import simulate_study
-from hbelief.engine.likelihood import likelihood_of
+from hbelief.engine.likelihood import Likelihood
 from hbelief.inference.map import fit_map
 from hbelief.inference.priors import default_priors
 from hbelief.replay.replay import replay_of
@@ -15,7 +15,7 @@ from hbelief.replay.replay import replay_of
 
 def misses(log: hb.ChoiceLog, name: str, seed: int) -> bool:
     learner = hb.get_learner(name)
-    likelihood = likelihood_of(learner, log.lanes)
+    likelihood = Likelihood(learner, log.lanes)
     table = fit_map(log, likelihood, default_priors(learner)).table
     values = np.array([table[each.name] / each.reported(1.0, log.span) for each in learner.parameters])
     return bool(check_predictions(replay_of(log), learner, values[None, :, log.lanes.subject], seed)["missed"].any())

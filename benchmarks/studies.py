@@ -10,7 +10,7 @@ import pandas as pd
 
 import hbelief as hb
 from hbelief.design.building import design_of
-from hbelief.engine.likelihood import likelihood_of
+from hbelief.engine.likelihood import Likelihood
 from hbelief.inference.convergence import Convergence
 from hbelief.inference.posterior import PosteriorFit, sample_posterior
 from hbelief.inference.priors import default_priors
@@ -42,7 +42,7 @@ def posterior_of(
 ) -> tuple[PosteriorFit, Convergence]:
     """The very draws that `hb.fit` makes with default settings."""
     learner = hb.get_learner(learner)
-    likelihood, design = likelihood_of(learner, log.lanes), design_of(log, formulas)
+    likelihood, design = Likelihood(learner, log.lanes), design_of(log, formulas)
     tree, convergence = sample_posterior(
         log, likelihood, default_priors(learner), hb.Sampling(), seed_for(learner.name, seed), design
     )

@@ -1,7 +1,7 @@
 """`fit`: from a log and some learners to a result."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from datetime import UTC, datetime
 from functools import cache, partial
@@ -14,16 +14,18 @@ from hbelief.behaviour.of_fit import OnFirstUse, behaviour_tables, replay_hash
 from hbelief.design.building import design_of
 from hbelief.design.design import Design
 from hbelief.engine.identify import prepare
-from hbelief.engine.likelihood import Engine, Likelihood
+from hbelief.engine.likelihood import Likelihood
+from hbelief.engine.runner import Engine
 from hbelief.inference.controls import SYMMETRIC, OptimumOf, controls_of, default_controls
 from hbelief.inference.coordinates import check_targets, notes_on_unused
 from hbelief.inference.map import fit_map, optima
 from hbelief.inference.posterior import Sampling, fit_posterior
 from hbelief.inference.priors import Priors, priors_of, resolve_priors
 from hbelief.inference.records import LearnerRecord, Method, Settings
+from hbelief.learners.adjusting import Adjustments
 from hbelief.learners.contract import Learner
+from hbelief.learners.library.rates import distinguishable
 from hbelief.learners.lookup import LearnerLike, get_learners
-from hbelief.learners.table import distinguishable
 from hbelief.logs.log import ChoiceLog
 from hbelief.logs.read import as_log
 from hbelief.logs.sources import Source
@@ -48,6 +50,8 @@ def fit(
     method: Method = "both",
     seed: int = 0,
     priors: Priors | None = None,
+    fix: Mapping[str, float] | None = None,
+    vary: Mapping[str, str] | None = None,
     engine: Engine = "kernel",
     sampling: Sampling | None = None,
     out: str | os.PathLike[str] | None = None,
@@ -66,6 +70,8 @@ def fit(
         task: The task that was played, on which the predictive checks let the learners play.
         method: Per-subject "map" fits with BIC, the hierarchical "posterior" with LOO, or "both".
         priors: Replacements by name, such as `{"asymmetry_mu": "Normal(0, 0.5)"}`.
+        fix: Parameters to hold at a value, in the log's units, such as `{"beta": 5}`.
+        vary: Parameters that have a value for each label of a column, such as `{"beta": "phase"}`. States carry over.
         engine: "kernel" is the fast path; "scan" runs the learners' definition directly.
         out: A folder for the results. Each fit is saved as it finishes, and a rerun reuses those unchanged.
             Fits by other code are made again, and kept in `superseded/`.
@@ -83,17 +89,19 @@ def fit(
         correlated=bool(correlated),
         default_learners=learners is None,
         task=_name_of(task),
+        fix=dict(fix or {}),
+        vary=dict(vary or {}),
     )
     log, shown = as_log(log), Progress(progress)
     replay, wanted = replay_of(log, task), None if learners is None else get_learners(learners)
-    design = checked_design(log, wanted, formulas, share_predictors, correlated)
+    design = checked_design(log, wanted, formulas, share_predictors, correlated, settings.adjustments)
 
     @cache
     def optimum_of(likelihood: Likelihood) -> Floats:
         """Choosing the controls needs some of these before their MAP fits do."""
         return optima(likelihood, priors_of(likelihood.learner, priors), log.span, shown)
 
-    likelihoods, notes = _likelihoods(log, wanted, design, engine, optimum_of, shown)
+    likelihoods, notes = _likelihoods(log, wanted, design, settings, optimum_of, shown)
     resolved = resolve_priors([each.learner for each in likelihoods], priors)
     plan = Result(
         log=log,
@@ -132,28 +140,42 @@ def _default_learners(log: ChoiceLog) -> list[Learner]:
 
 
 def checked_design(
-    log: ChoiceLog, learners: Learners, formulas: Sequence[str], shared: bool = True, correlated: bool = False
+    log: ChoiceLog,
+    learners: Learners,
+    formulas: Sequence[str],
+    shared: bool = True,
+    correlated: bool = False,
+    adjustments: Adjustments | None = None,
 ) -> Design:
     """The formulas, held against the log and every learner that might be fitted. This compiles nothing."""
     design = design_of(log, formulas, shared, correlated)
+    possible = _default_learners(log) if learners is None else get_learners(learners)
     if learners is None:
-        plain = _default_learners(log)
-        check_targets(design, [*plain, *(control for each in plain for control in controls_of(each, log))])
-    else:
-        check_targets(design, get_learners(learners))
+        possible += [control for learner in possible for control in controls_of(learner, log)]
+    if adjustments:
+        adjustments.check_names(possible, log.lanes)
+        possible = [adjustments.applied(learner, log.lanes) for learner in possible]
+    check_targets(design, possible)
     return design
 
 
 def _likelihoods(
-    log: ChoiceLog, wanted: list[Learner] | None, design: Design, engine: Engine, optimum_of: OptimumOf, shown: Progress
+    log: ChoiceLog,
+    wanted: list[Learner] | None,
+    design: Design,
+    settings: Settings,
+    optimum_of: OptimumOf,
+    shown: Progress,
 ) -> tuple[list[Likelihood], list[str]]:
     """What there is to fit, and notes on any learner that was changed or left out."""
     with shown.bar("Compiling the learners"):
-        likelihoods, notes = prepare(wanted or _default_learners(log), log.lanes, engine)
+        likelihoods, notes = prepare(wanted or _default_learners(log), log.lanes, settings.engine, settings.adjustments)
     if wanted is None:
         controls = default_controls(log, likelihoods, [each.target for each in design.formulas], optimum_of)
         with shown.bar("Compiling the controls"):
-            of_controls, on_controls = prepare(controls, log.lanes, engine, beside=likelihoods)
+            of_controls, on_controls = prepare(
+                controls, log.lanes, settings.engine, settings.adjustments, beside=likelihoods
+            )
         likelihoods, notes = likelihoods + of_controls, notes + on_controls
     return likelihoods, notes + [note for each in likelihoods for note in notes_on_unused(each.learner, design)]
 

@@ -9,7 +9,7 @@ import pytest
 import hbelief as hb
 from hbelief.agents.prompt import PromptTemplate
 from hbelief.agents.replies import choice_in
-from hbelief.learners.table import distinguishable
+from hbelief.learners.library.rates import distinguishable
 from hbelief.running import player
 from tests.conftest import PEARCE_HALL, ROOT
 

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 import hbelief as hb
-from hbelief.engine.likelihood import likelihood_of
+from hbelief.engine.likelihood import Likelihood
 from tests.conftest import PEARCE_HALL
 from tests.test_verdict import altered, shown
 
@@ -66,7 +66,7 @@ def test_add_ons_compose_with_a_users_learner_in_any_order(optimists):
     assert hb.get_learner(hb.get_learner("RW + v0"), "forget").name == "rw+v0+forget"
     values = {"alpha": 0.3, "beta": 5, "v0": 0.1, "forget": 0.2}
     first, second = (
-        likelihood_of(each, hb.read_log(optimists).lanes).value(
+        Likelihood(each, hb.read_log(optimists).lanes).value(
             np.array([[[values[n]] * 12 for n in each.parameter_names]])
         )
         for each in map(hb.get_learner, ["rw+forget+v0", "rw+v0+forget"])

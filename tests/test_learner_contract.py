@@ -6,10 +6,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import hbelief as hb
-from hbelief.engine.likelihood import likelihood_of
-from hbelief.engine.simulate import Schedule, simulate
-from hbelief.learners.builtin import BUILT_IN
-from hbelief.logs.lanes import NO_OPTION, Lanes
+from hbelief.engine.likelihood import Likelihood
+from hbelief.engine.simulate import Luck, Player
+from hbelief.learners.lookup import BUILT_IN
+from hbelief.logs.lanes import Lanes
 from tests import reference
 from tests.conftest import PEARCE_HALL
 from tests.studies import awkward, rows_by_subject
@@ -34,7 +34,7 @@ def assert_all_agree(learner, frame, log, options, rng, beta):
     value = [reference.log_likelihood(*each) for each in subjects]
     gradient = np.transpose([reference.gradient(*each) for each in subjects]).reshape(point[0].shape)
     for engine in ("kernel", "scan"):
-        likelihood = likelihood_of(learner, log.lanes, engine)
+        likelihood = Likelihood(learner, log.lanes, engine)
         assert likelihood.engine == engine
         found = likelihood.value_and_gradient(point)
         np.testing.assert_allclose(found[0][0], value, rtol=1e-8, atol=1e-8)
@@ -69,9 +69,10 @@ def test_traces_agree_and_add_up_to_the_likelihood(learner):
     rng = np.random.default_rng(2)
     lanes = hb.read_log(awkward(rng, 2, [25, 3, 40])[0]).lanes
     points = rng.uniform(0.05, 0.95, (2, len(learner.parameters), 3))
-    kernel = likelihood_of(learner, lanes)
+    kernel = Likelihood(learner, lanes)
     trace = kernel.trace(points)
-    for ours, theirs in zip(trace, likelihood_of(learner, lanes, "scan").trace(points), strict=True):
+    by_scan = Likelihood(learner, lanes, "scan").trace(points)
+    for ours, theirs in zip(*([*found[:2], *found.states.values()] for found in (trace, by_scan)), strict=True):
         np.testing.assert_allclose(ours, theirs, atol=1e-12)
     sums = [np.bincount(lanes.trial_subject, each) for each in trace.log_probability]
     np.testing.assert_allclose(sums, kernel.value(points), atol=1e-10)
@@ -81,20 +82,19 @@ def test_traces_agree_and_add_up_to_the_likelihood(learner):
 def test_simulated_choices_follow_the_likelihood(learner):
     """The gradient of the log-likelihood averages 0 at the true parameters, and only there."""
     rng, (n_trials, n_lanes) = np.random.default_rng(3), (20, 3000)
-    payoffs = (rng.random((n_trials, 2, n_lanes)) < [[0.3], [0.6]]).astype(float)
-    forced = np.where(rng.random((n_trials, n_lanes)) < 0.3, rng.integers(2, size=(n_trials, n_lanes)), NO_OPTION)
-    shows = rng.random((n_trials, n_lanes)) < 0.5
+    size = n_trials * n_lanes
+    payoffs, forced = (rng.random((size, 2)) < [0.3, 0.6]).astype(float), rng.random(size) < 0.3
+    chosen = np.eye(2, dtype=bool)[rng.integers(2, size=size)]
+    shown = chosen | (rng.random((size, 1)) < 0.5)
+    schedule = Lanes(
+        np.full(n_lanes, n_trials), np.arange(n_lanes), chosen, chosen | True, shown, payoffs, forced, ~forced
+    )
     rates = iter([0.5, 0.15, 0.3, 0.6, 0.2])
     usual = {"unit": lambda: next(rates), "positive": lambda: 5.0, "real": lambda: 1.0}
-    truth = np.array([[usual[each.support]()] * n_lanes for each in learner.parameters])
-    choices = simulate(learner, truth, Schedule(payoffs, payoffs >= 0, forced, shows), rng.gumbel(size=payoffs.shape))
-    assert (choices == forced)[forced != NO_OPTION].all()
+    truth = np.array([[usual[parameter.support]()] * n_lanes for parameter in learner.parameters])
+    lanes = Player(learner, schedule).play(truth, payoffs, Luck(rng.gumbel(size=(size, 2)), rng.random(size)))
+    assert (lanes.chosen == chosen)[forced].all()
 
-    chosen, free = np.eye(2, dtype=bool)[choices.T.ravel()], forced.T.ravel() == NO_OPTION
-    lanes = Lanes(
-        np.full(n_lanes, n_trials), np.arange(n_lanes), chosen, np.ones_like(chosen),
-        chosen | shows.T.reshape(-1, 1), payoffs.transpose(2, 0, 1).reshape(-1, 2), ~free, free,
-    )  # fmt: skip
-    gradient = likelihood_of(learner, lanes).value_and_gradient(np.array([truth, truth * 0.8]))[1]
+    gradient = Likelihood(learner, lanes).value_and_gradient(np.array([truth, truth * 0.8]))[1]
     at_truth, elsewhere = np.abs(gradient.mean(axis=2)) / gradient.std(axis=2) * np.sqrt(n_lanes)
     assert at_truth.max() < 4 < elsewhere.max()

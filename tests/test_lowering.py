@@ -19,9 +19,9 @@ RELATIVE = [
     pt.ceil(x), pt.exp(x), pt.log(x), pt.sigmoid(x), x**2, x**3, x**-1, x**0, pt.maximum(x, y), pt.minimum(x, y),
     pt.clip(x, -1, 2), pt.switch(x > y, x, 7), x < y, x <= y, x >= y, pt.eq(x, y), pt.neq(x, y), ~(x > 0),
     (x > 0) & (y > 0), (x > 0) | (y > 0), (x > 0) ^ (y > 0), (x > 0) * (y > 0), 1 - (x > 0), x.astype("int64"),
-    x.astype("bool"), pt.second(x, y),
+    x.astype("bool"), pt.second(x, y), pt.erfc(pt.clip(x, -26, 26)), pt.erfcx(pt.maximum(x, -20)),
 ]  # fmt: skip
-ABSOLUTE = [pt.expm1(x), pt.log1p(abs(x)), pt.softplus(x), pt.tanh(x), x ** pt.clip(y, -3, 3)]
+ABSOLUTE = [pt.erf(x), pt.expm1(x), pt.log1p(abs(x)), pt.softplus(x), pt.tanh(x), x ** pt.clip(y, -3, 3)]
 numbers = st.floats(-700, 700).map(lambda value: round(value, 20)) | st.sampled_from([0.0, 1.0, -1.0, 2.0])
 
 
@@ -58,6 +58,6 @@ def test_exp_and_log_at_their_edges(both):
 
 
 def test_what_has_no_vector_form_is_named():
-    assert unsupported([pt.erf(x) + y]) == ["Erf"]
+    assert unsupported([pt.arctan(x) + y]) == ["Arctan"]
     assert unsupported([x.astype("int64") & 3])
     assert unsupported([pt.stack([x, y]).max()])

@@ -5,7 +5,7 @@ import pytensor.tensor as pt
 import pytest
 
 import hbelief as hb
-from hbelief.engine.likelihood import likelihood_of
+from hbelief.engine.likelihood import Likelihood
 from hbelief.learners.step import step_of
 from tests.conftest import PEARCE_HALL
 from tests.studies import awkward, study
@@ -57,7 +57,7 @@ def test_every_part_of_the_contract_reaches_the_kernel(interpreted):
     frame = awkward(rng, 3, [60, 40])[0]
     lanes = hb.read_log(frame.assign(reward=frame["reward"] * 3 - 1), initial_value=0.2).lanes
     points = rng.uniform(0.1, 0.9, (2, 5, 2))
-    kernel, scan = (likelihood_of(everything, lanes, engine) for engine in ("kernel", "scan"))
+    kernel, scan = (Likelihood(everything, lanes, engine) for engine in ("kernel", "scan"))
     assert kernel.engine == "kernel"
     for ours, theirs in zip(kernel.value_and_gradient(points), scan.value_and_gradient(points), strict=True):
         assert np.abs(theirs).min() > 1e-4
@@ -82,7 +82,7 @@ def test_a_root_of_a_state_that_starts_at_zero_has_a_gradient(optimists):
         ),
         logit=lambda s, p: p["beta"] * (s["value"] + pt.sqrt(s["variance"])),
     )
-    likelihood, point = likelihood_of(risky, hb.read_log(optimists).lanes), np.full((1, 2, 12), 0.4)
+    likelihood, point = Likelihood(risky, hb.read_log(optimists).lanes), np.full((1, 2, 12), 0.4)
     step = np.array([[1e-6], [0]])
     expected = (likelihood.value(point + step) - likelihood.value(point - step)) / 2e-6
     np.testing.assert_allclose(likelihood.value_and_gradient(point)[1][:, 0], expected, rtol=1e-5)
@@ -97,7 +97,7 @@ def test_one_model_is_known_in_any_order_but_not_under_other_priors(optimists):
 
 def test_the_fingerprint_follows_the_expressions():
     def scaled(factor):
-        return step_of(learner(logit=lambda s, p: factor * p["beta"] * s["value"])).fingerprint
+        return step_of(learner(logit=lambda s, p: factor * p["beta"] * s["value"])).definition
 
     assert scaled(1.1) == scaled(1.1) != scaled(1.1 + 1e-12)
 

@@ -9,7 +9,7 @@ from scipy.special import expit
 
 import hbelief as hb
 from hbelief.design.building import design_of
-from hbelief.engine.likelihood import likelihood_of
+from hbelief.engine.likelihood import Likelihood
 from hbelief.inference.convergence import check_convergence
 from hbelief.inference.priors import resolve_priors
 from hbelief.inference.sampler import Run, Sampler
@@ -25,7 +25,7 @@ UNUSUAL = {
 def sampler_for(frame, name="asymmetric", priors=None, engine="kernel", formulas=(), correlated=False):
     log, learner = hb.read_log(frame), hb.get_learner(name)
     design = design_of(log, formulas, correlated=correlated)
-    return Sampler(log, likelihood_of(learner, log.lanes, engine), resolve_priors([learner], priors)[0], design)
+    return Sampler(log, Likelihood(learner, log.lanes, engine), resolve_priors([learner], priors)[0], design)
 
 
 def density_at(compiled, position):

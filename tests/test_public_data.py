@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 import hbelief as hb
-from hbelief.engine.likelihood import likelihood_of
+from hbelief.engine.likelihood import Likelihood
 from hbelief.inference.map import MapObjective
 from hbelief.inference.priors import default_priors
 from tests.test_loo import assert_arviz_gives_our_table
@@ -30,7 +30,7 @@ def test_every_reference_fit_is_matched(public):
         for learner in map(hb.get_learner, names):
             theirs = reference.loc[learner.name].loc[log.subjects]
             point = theirs.assign(beta=theirs["beta"] * log.span)[learner.parameter_names].to_numpy().T[None]
-            likelihood = likelihood_of(learner, log.lanes)
+            likelihood = Likelihood(learner, log.lanes)
             value = likelihood.value(point)[0]
             prior = MapObjective(likelihood, default_priors(learner), log.span).log_prior(point)[0][0]
             np.testing.assert_allclose(value, theirs["log_likelihood"], rtol=0, atol=1e-3, err_msg=path.name)

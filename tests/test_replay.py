@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import hbelief as hb
-from hbelief.engine.likelihood import likelihood_of
+from hbelief.engine.likelihood import Likelihood
 from hbelief.replay.replay import replay_of
 from hbelief.validation.simulated import as_played, resized
 from tests.conftest import ROOT
@@ -61,7 +61,7 @@ def test_a_replay_keeps_the_design(seed, n_options):
 def test_the_likelihood_agrees_with_every_choice_of_a_greedy_replay():
     design, values = awkward_design(0, 3), np.array([0.4, 1e5, 0.3, 2e4])
     (replay,) = design.play(TRACE, everywhere(design, values), 0)
-    trace = likelihood_of(TRACE, replay).trace(np.tile(values[:, None], (1, 1, replay.n_subjects)))
+    trace = Likelihood(TRACE, replay).trace(np.tile(values[:, None], (1, 1, replay.n_subjects)))
     assert trace.log_probability.min() > np.log(0.01)
 
 
@@ -152,23 +152,23 @@ def test_one_step_ahead_draws_from_the_real_history_and_is_refitted_on_it():
     design = replay_of(without(played(REVERSAL, 4)))
     lanes, values = design.log.lanes, [0.3, 4, 0.4, 1]
     point = np.tile(np.array(values)[:, None], (1, 1, 4))
-    real = likelihood_of(TRACE, lanes)
+    real = Likelihood(TRACE, lanes)
     replays = list(design.play(TRACE, everywhere(design, values, 300), 0))
     expected = real.trace(point).probabilities[0]
-    assert np.abs(np.mean([each.chosen for each in replays], axis=0) - expected).max() < 0.12
-    refitted = as_played(design, replays[0]).likelihood(TRACE).take(np.arange(4)).value(point)[0]
-    assert refitted == pytest.approx(np.bincount(lanes.trial_subject, np.log(expected[replays[0].chosen])))
+    assert np.abs(np.mean([replay.responses for replay in replays], axis=0) - expected).max() < 0.12
+    refitted = Likelihood(TRACE, as_played(design, replays[0]).lanes).take(np.arange(4)).value(point)[0]
+    assert refitted == pytest.approx(np.bincount(lanes.trial_subject, np.log(expected[replays[0].responses])))
 
 
 @pytest.mark.parametrize(("n_subjects", "n_trials"), [(3, None), (30, 25), (14, 150)])
 def test_a_design_is_resized(n_subjects, n_trials):
     design = replay_of(hb.read_log(study(forced=0.3)))
     values = np.array([np.full(n_subjects, 0.3), np.arange(n_subjects) % 2 * 1e4])
-    lanes = resized(design, RW, values, n_trials, [0]).log.lanes
+    lanes = resized(design, RW, values, n_trials, [0]).lanes
     assert (np.bincount(lanes.trial_subject) == (n_trials or 60)).all() and lanes.n_subjects == n_subjects
     assert (np.bincount(lanes.subject) == 2 * -(-(n_trials or 60) // 60)).all()
     # Every other subject is greedy, so only theirs are choices that a greedy learner could have made.
-    fits = likelihood_of(RW, lanes).value(np.array([[values[0], np.full(n_subjects, 1e4)]]))[0]
+    fits = Likelihood(RW, lanes).value(np.array([[values[0], np.full(n_subjects, 1e4)]]))[0]
     assert (fits[1::2] > -30).all() and (fits[::2] < -100).all()
 
 

@@ -12,6 +12,7 @@ from hypothesis import strategies as st
 
 import hbelief as hb
 from hbelief import normative
+from hbelief.learners.add_ons.add_on import with_bonus
 from hbelief.normative import jobs, sweeping
 from hbelief.normative.environments import LEVELS, environment_task, unequal_sets
 from hbelief.normative.luck import lanes_of
@@ -163,7 +164,7 @@ def test_hardmax_breaks_ties_at_random_in_any_unit():
 
 def off_the_fast_path(learner):
     """The same learner, with an operation that has no vector form."""
-    return replace(learner, logit=lambda state, p: learner.logit(state, p) + 0 * pt.arctan(state["value"]))
+    return with_bonus(learner, lambda state, *_: 0 * pt.arctan(state["value"]))
 
 
 @pytest.mark.parametrize(

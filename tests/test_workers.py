@@ -95,12 +95,12 @@ def test_a_cluster_gives_the_local_numbers_though_a_worker_is_killed(cluster, op
 def test_processes_that_compile_at_once_share_a_cold_cache(tmp_path):
     script = """
 import numpy as np
-from hbelief.engine.likelihood import likelihood_of
+from hbelief.engine.likelihood import Likelihood
 from hbelief.learners.lookup import get_learner
 from hbelief.logs.lanes import Lanes
 first, yes = np.array([[True, False]] * 2), np.ones(2, bool)
 lanes = Lanes(np.array([2]), np.array([0]), first, first | True, first, np.ones((2, 2)), ~yes, yes)
-likelihood = likelihood_of(get_learner("rw"), lanes)
+likelihood = Likelihood(get_learner("rw"), lanes)
 print(flush=True)
 input()
 print(likelihood.value(np.array([[[0.5], [4.0]]])).item())

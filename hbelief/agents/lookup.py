@@ -15,8 +15,8 @@ from hbelief.agents.reference import BayesOptimalAgent, ThompsonAgent
 from hbelief.agents.simulated import LearnerAgent, RandomAgent
 from hbelief.errors import InputError, listing
 from hbelief.files import run_python
-from hbelief.learners.builtin import BUILT_IN
 from hbelief.learners.contract import Learner
+from hbelief.learners.lookup import BUILT_IN
 from hbelief.learners.moments import parse_parameters
 
 type Choose = Callable[[Situation], Answer | str | None]

@@ -1,19 +1,25 @@
 """Agents that are simulated: any learner, and chance."""
 
-from functools import partial
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from hbelief.agents.contract import Generators, Simulation
 from hbelief.arrays import Integers
-from hbelief.engine.simulate import Schedule, simulate
+from hbelief.engine.simulate import Luck, Player
 from hbelief.errors import InputError, listing
 from hbelief.learners.lookup import LearnerLike, get_learner
 from hbelief.learners.moments import checked_moments, draw_value
 from hbelief.learners.step import step_of
-from hbelief.logs.lanes import NO_OPTION, count_within, padded
+from hbelief.logs.fields import UNSHOWN_OUTCOME
+from hbelief.logs.inputs import Columns
+from hbelief.logs.lanes import Lanes
+from hbelief.logs.log import lane_codes
+from hbelief.logs.ordering import stable_order
+from hbelief.logs.scale import Scale
 from hbelief.tasks.schedule import Schedules
+from hbelief.tasks.table import log_table
 from hbelief.tasks.task import Task
 
 
@@ -50,7 +56,7 @@ class LearnerAgent(Simulation):
 
     @property
     def settings(self) -> dict[str, Any]:
-        definition = step_of(self.learner).fingerprint
+        definition = step_of(self.learner).definition
         return {"agent": self.learner.name, "parameters": self.moments, "definition": definition}
 
     def play(self, task: Task, schedules: Schedules, rngs: Generators) -> tuple[Integers, dict[str, Any]]:
@@ -59,25 +65,33 @@ class LearnerAgent(Simulation):
             each.name: np.array([draw_value(each, self.moments[each.name], rng) for rng in rngs]) for each in parameters
         }
         values = np.array([each.as_seen(drawn[each.name], span) for each in parameters])
-        blocks = [block for own in schedules for block in own]
-        n_contexts = [len(each.block.contexts) for each in blocks]
-        first_lanes = np.cumsum(n_contexts) - n_contexts
-        lane = np.concatenate([first + each.context for first, each in zip(first_lanes, blocks, strict=True)])
-        length = np.bincount(lane)
-        time = np.empty_like(lane)
-        time[np.argsort(lane, kind="stable")] = count_within(length)
+        placeholders = np.zeros(len(schedules) * task.n_trials, dtype=np.int64)
+        lanes, rows = _lanes_of(log_table(task, schedules, placeholders), task)
+        payoffs = (np.concatenate([block.payoffs for own in schedules for block in own])[rows] - task.loss) / span
+        gumbel = np.concatenate([rng.gumbel(size=(task.n_trials, task.n_options)) for rng in rngs])
+        luck = Luck(gumbel[rows], np.concatenate([rng.random(task.n_trials) for rng in rngs])[rows])
+        by_lane = values.reshape(-1, len(rngs))[:, lanes.subject]
+        chosen = Player(self.learner, lanes).play(by_lane, np.nan_to_num(payoffs), luck).chosen
+        return chosen.argmax(axis=1)[np.argsort(rows)], {f"true_{name}": own for name, own in drawn.items()}
 
-        by_lane = partial(padded, time=time, lane=lane)
-        payoffs = (np.concatenate([each.payoffs for each in blocks]) - task.loss) / span
-        shows_forgone = np.concatenate([[each.block.shows_forgone] * len(each) for each in blocks])
-        schedule = Schedule(
-            payoffs=by_lane(np.nan_to_num(payoffs), fill=0),
-            offered=by_lane(np.isfinite(payoffs), fill=True),
-            forced_choice=by_lane(np.concatenate([each.forced_choice for each in blocks]), fill=NO_OPTION),
-            shows_forgone=by_lane(shows_forgone, fill=True),
-            zero=-task.loss / span,
-        )
-        noise = np.concatenate([rng.gumbel(size=(task.n_trials, task.n_options)) for rng in rngs])
-        lane_subject = np.arange(len(length)) // (len(length) // len(schedules))
-        choices = simulate(self.learner, values[:, lane_subject], schedule, by_lane(noise, fill=0))
-        return choices[time, lane], {f"true_{name}": each for name, each in drawn.items()}
+
+def _lanes_of(table: pd.DataFrame, task: Task) -> tuple[Lanes, Integers]:
+    """A run's trials, with the task's own order of options, and the table's row for each."""
+    table = table.astype(dict.fromkeys(["subject", "block", "context"], "category"))
+    rows = stable_order(codes := lane_codes(table))
+    length, trials = np.unique(codes, return_counts=True)[1], table.take(rows)
+    offered = trials.filter(regex=r"^chance_\d+$").notna().to_numpy()
+    chosen = np.arange(task.n_options) == trials[["choice"]].to_numpy(np.int64) - 1
+    shown = chosen | (offered & (trials[["feedback"]] == "full").to_numpy())
+    forced, scale = trials["forced"].to_numpy(bool), Scale(task.loss, task.win, (task.loss + task.win) / 2)
+    labels = np.tile(np.arange(1, task.n_options + 1).astype(str).astype(object), (len(length), 1))
+    # These follow from the choices, which are yet to be made.
+    columns = Columns(
+        table.drop(columns=table.filter(regex="^(reward|regret|forgone)")), rows, length, labels, offered, scale
+    )
+    subject = trials["subject"].cat.codes.to_numpy(np.int64)[np.cumsum(length) - length]
+    outcome = np.full(offered.shape, UNSHOWN_OUTCOME)
+    zero = -task.loss / scale.span
+    return Lanes(
+        length, subject, chosen, offered, shown, outcome, forced, ~forced, 0.5, zero, scale.span, columns
+    ), rows

@@ -32,14 +32,14 @@ def check_predictions(replay: Replay, learner: Learner, draws: Floats, seed: int
     `draws` is (draw, parameter, lane), on the scale that the learner sees; a MAP fit has one draw. `source` and
     `description` say how the learner got its outcomes. Under one seed, all learners meet the same luck.
     """
-    lanes = replay.log.lanes
+    lanes, replay = replay.log.lanes, replay.suited_to([learner])
     yardstick = Yardstick.of(lanes, replay.best)
     observed = yardstick.measures(lanes)
     n_replays = int(np.clip(_TRIALS_REPLAYED // len(lanes.scored), FEWEST_REPLAYS, MOST_REPLAYS))
     shares: dict[str, list[Floats]] = {name: [] for name in observed}
     for played in replay.play(learner, draws[np.arange(n_replays) * len(draws) // n_replays], seed):
         for name, measure in (yardstick.measures(played) if replay.plays_freely else observed).items():
-            shares[name].append(_share(measure, played.chosen))
+            shares[name].append(_share(measure, played.responses))
 
     how = {"n_draws": len(draws), "n_replays": n_replays, "source": replay.source, "description": replay.description}
     rows = []

@@ -97,7 +97,7 @@ def check(
     A log has a row for each trial, with `subject`, `choice` and `reward` columns. Once it is read as you meant, give
     the same options to `hbelief fit`.
     """
-    from hbelief.learners.table import distinguishable
+    from hbelief.learners.library.rates import distinguishable
     from hbelief.logs.summary import summarise
 
     if out and out.is_file() and not overwrite:

@@ -22,9 +22,9 @@ class Contest(NamedTuple):
 
 
 def by_log(results: Mapping[str, Analysis]) -> list[list[str]]:
-    names: dict[str, list[str]] = {}
+    names: dict[Hashable, list[str]] = {}
     for name, result in results.items():
-        names.setdefault(result.log.fingerprint, []).append(name)
+        names.setdefault((result.log.fingerprint, *result.learners[0].stages), []).append(name)
     return list(names.values())
 
 
@@ -35,7 +35,8 @@ def contests_among(results: Mapping[str, Analysis]) -> list[Contest]:
 
 def _model(result: Analysis, learner: LearnerRecord) -> Hashable:
     """Fits with the same one differ only by the sampler's noise, which must not decide a ranking."""
-    return learner.fingerprint, frozenset(learner.priors_for("posterior").items()), result.design.fingerprint
+    priors = frozenset(learner.priors_for("posterior").items())
+    return learner.fingerprint, learner.columns_hash, priors, result.design.fingerprint
 
 
 def _contest(results: Mapping[str, Analysis]) -> Contest:

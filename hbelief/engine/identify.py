@@ -7,9 +7,10 @@ from itertools import islice, permutations
 import numpy as np
 
 from hbelief.arrays import Flags, Floats
-from hbelief.engine.kernel import obstacles
-from hbelief.engine.likelihood import Engine, Likelihood, likelihood_of
-from hbelief.errors import InputError, listing
+from hbelief.engine.likelihood import Likelihood, obstacles
+from hbelief.engine.runner import Engine
+from hbelief.errors import InputError, in_prose, listing
+from hbelief.learners.adjusting import Adjustments
 from hbelief.learners.contract import Learner
 from hbelief.logs.lanes import Lanes
 
@@ -18,10 +19,16 @@ _MOST_PAIRINGS = 720
 
 
 def prepare(
-    learners: Sequence[Learner], lanes: Lanes, engine: Engine, beside: Sequence[Likelihood] = ()
+    learners: Sequence[Learner],
+    lanes: Lanes,
+    engine: Engine,
+    adjustments: Adjustments | None = None,
+    beside: Sequence[Likelihood] = (),
 ) -> tuple[list[Likelihood], list[str]]:
     """The likelihoods worth fitting beside those given, and a note for each learner that was changed or left out."""
-    prepared = [(each, _without_unused(likelihood_of(each, lanes, engine))) for each in learners]
+    bound = [Likelihood((adjustments or Adjustments()).applied(learner, lanes), lanes, engine) for learner in learners]
+    _check_same_choices([*beside, *bound])
+    prepared = [(likelihood.learner, _without_unused(likelihood)) for likelihood in bound]
     kept = {each.learner.name: each for each in beside}
     notes = []
     # Of two learners that are one model, keep the one that needed no change.
@@ -42,9 +49,16 @@ def prepare(
         if likelihood.engine != engine:
             notes.append(
                 f"{learner.name} ran as a scan, which is slower: the kernel has no form for "
-                f"{listing(obstacles(likelihood.step))}."
+                f"{listing(obstacles(likelihood.runner.program))}."
             )
     return [kept[each.name] for each in learners if each.name in kept], notes
+
+
+def _check_same_choices(likelihoods: Sequence[Likelihood]) -> None:
+    scored = {tuple(likelihood.stages): likelihood.learner.name for likelihood in likelihoods}
+    if len(scored) > 1:
+        described = in_prose(f"{name} scores {listing(stages)}" for stages, name in scored.items())
+        raise InputError(f"Learners that score different choices cannot be compared: {described}. Fit them apart.")
 
 
 def parameters_in_use(likelihood: Likelihood) -> Flags:
@@ -99,4 +113,4 @@ def _without_unused(likelihood: Likelihood) -> Likelihood:
             f"This log says nothing about learner {learner.name!r}: no parameter changes the probability of any "
             "choice. A log needs choices that follow an outcome in the same subject, block and context."
         )
-    return type(likelihood)(learner.holding(unused), likelihood.lanes) if unused else likelihood
+    return Likelihood(learner.holding(unused), likelihood.lanes, likelihood.engine) if unused else likelihood

@@ -1,88 +1,70 @@
-"""The fast path: a learner's step compiled into a loop over one pack, and Numba's loop over all packs."""
+"""The fast path: a program compiled into a loop over one pack, and Numba's loop over all packs."""
 
 from collections.abc import Callable, Sequence
-from functools import cache, lru_cache
-from typing import Any, Literal
+from functools import cache, cached_property, lru_cache, partial
+from typing import Any
 
 import numba
 import numpy as np
+import pytensor
+import pytensor.tensor as pt
+from pytensor.gradient import DisconnectedType, grad_not_implemented
+from pytensor.graph import Apply, Op
+from pytensor.link.numba.dispatch.basic import numba_njit, register_funcify_and_cache_key
 
-from hbelief.arrays import Floats
-from hbelief.engine.compiling import Writer, by_address, c_function, cache_key, cacheable, inner_function, over_arrays
-from hbelief.engine.lowering import unsupported
-from hbelief.engine.pack_loop import PackLoop, Pointers, trace_width
+from hbelief.arrays import Floats, Integers, Tensor
+from hbelief.engine.compiling import by_address, c_function, cache_key, cacheable, inner_function, over_arrays
+from hbelief.engine.loop import Loop, Mode, Pointers, write_loop
+from hbelief.engine.packs import Packs, pack
+from hbelief.engine.runner import Runner
 from hbelief.engine.simd import WIDTH
-from hbelief.engine.tangents import Carried, states_only, with_tangents
-from hbelief.learners.step import Step
 
-type Mode = Literal["value", "gradient", "trace"]
-type Kernel = Callable[..., tuple[Floats, Floats]]
-"""(points, *packs) -> (totals, trace).
 
-`points` is (point, parameter, subject). `totals` is (point, 1 + parameter, subject), the log-likelihood and
-then its gradient, which only "gradient" has. `trace` is (point, row, field, WIDTH), with fields only in "trace".
-"""
+def _key(loop: Loop) -> str:
+    return cache_key(__name__, loop.program.fingerprint, *loop[1:])
 
 
 @lru_cache(maxsize=256)
-def _carried(step: Step, gradient: bool) -> Carried:
-    return with_tangents(step) if gradient else states_only(step)
-
-
-def obstacles(step: Step) -> list[str]:
-    """The operations that keep a step off the fast path."""
-    carried = _carried(step, True)
-    of_choice = [step.logit, *carried.logit_tangents, *step.rule, *carried.lapse_tangents]
-    return unsupported([*carried.start, *carried.next, *of_choice])
-
-
-def kernel_key(step: Step, n_options: int, mode: Mode) -> str:
-    return cache_key(__name__, step.fingerprint, n_options, mode)
-
-
-def _pack_writer(step: Step, n_options: int, mode: Mode) -> Writer:
-    def write(builder: Any, pointers: Sequence[Any], integers: Sequence[Any]) -> None:
-        carried = _carried(step, mode == "gradient")
-        PackLoop(step, carried, n_options, mode == "trace", builder, Pointers(*pointers)).write(*integers)
-
-    return write
-
-
-def _sizes(step: Step, n_options: int, mode: Mode) -> tuple[int, int]:
-    """The rows of `totals`, and the fields of `trace`."""
-    return 1 + len(step.parameters) * (mode == "gradient"), trace_width(step, n_options) * (mode == "trace")
+def compile_loop(loop: Loop) -> Any:
+    """The one part that is compiled for each learner. `write_loop` says what it takes."""
+    elements = [numba.uint8 if name == "flags" else numba.float64 for name in Pointers._fields]
+    return c_function(partial(write_loop, loop), elements, 5, _key(loop))
 
 
 def _over_packs(run_pack: Any) -> Any:
     @inner_function
     def kernel(
-        address: int, n_totals: int, n_fields: int, points: Floats, layout: Any, flags: Any, outcomes: Floats,
-        scale: Floats,
+        address: int, n_totals: int, n_fields: int, tracing: bool, points: Floats, layout: Any, flags: Any,
+        numbers: Floats, constants: Floats,
     ) -> Any:  # fmt: skip
-        (n_points, n_parameters, n_subjects), n_packs = points.shape, len(layout)
-        totals = np.zeros((n_points, n_totals, n_subjects))
-        trace = np.empty((n_points, len(flags), n_fields, WIDTH))
+        """Gives (point, total, unit) totals and, if `tracing`, (point, row, field, WIDTH) fields."""
+        (n_points, n_parameters, n_units), n_packs = points.shape, len(layout)
+        totals = np.zeros((n_points, n_totals, n_units))
+        fields = np.empty(
+            (n_points, len(flags), n_fields, WIDTH) if tracing else (1, layout[0, 1] + 1, n_fields, WIDTH)
+        )
         gathered, summed = np.empty((n_packs, n_parameters, WIDTH)), np.empty((n_packs, n_totals, WIDTH))
-        arrays = (gathered, scale, flags, outcomes, summed, trace)
+        arrays = (gathered, constants, flags, numbers, summed, fields)
         # Three passes, since a vector load of doubles that were only just stored one by one has to wait.
         for point in range(n_points):
-            for pack in range(n_packs):
+            for place in range(n_packs):
                 for parameter in range(n_parameters):
                     for lane in range(WIDTH):
-                        gathered[pack, parameter, lane] = points[point, parameter, np.uint64(layout[pack, 2 + lane])]
-            for pack in range(n_packs):
-                run_pack(arrays, (address, pack, layout[pack, 0], layout[pack, 1], point * len(flags)))
+                        gathered[place, parameter, lane] = points[point, parameter, np.uint64(layout[place, 2 + lane])]
+            for place in range(n_packs):
+                first_field_row = (point * len(flags) + layout[place, 0]) * tracing
+                run_pack(arrays, (address, layout[place, 0], layout[place, 1], place, place, first_field_row))
             for total in range(n_totals):
                 for lane in range(WIDTH):
-                    for pack in range(n_packs):
-                        totals[point, total, np.uint64(layout[pack, 2 + lane])] += summed[pack, total, lane]
-        return totals, trace
+                    for place in range(n_packs):
+                        totals[point, total, np.uint64(layout[place, 2 + lane])] += summed[place, total, lane]
+        return totals, fields
 
     return kernel
 
 
 kernel_at = _over_packs(by_address)
-"""For compiled code: any learner's kernel, given the address of its pack loop and its `_sizes` first."""
+"""For compiled code: any program's kernel, given the address of its loop."""
 
 
 @cache
@@ -90,25 +72,83 @@ def _compiled_kernel_at() -> Any:
     return numba.njit(cacheable(kernel_at, cache_key(__name__)), cache=True, nogil=True)
 
 
-@lru_cache(maxsize=256)
-def compile_pack_loop(step: Step, n_options: int, mode: Mode) -> Any:
-    """The one part that is compiled for each learner."""
-    elements = [numba.uint8 if name == "flags" else numba.float64 for name in Pointers._fields]
-    return c_function(_pack_writer(step, n_options, mode), elements, 4, kernel_key(step, n_options, mode))
+def _run(loop: Loop, points: Floats, packs: Sequence[np.ndarray]) -> tuple[Floats, Floats]:
+    sizes = loop.n_totals, loop.n_fields, loop.mode == "trace"
+    return _compiled_kernel_at()(compile_loop(loop).address, *sizes, points, *packs)
 
 
-def compile_kernel(step: Step, n_options: int, mode: Mode) -> Kernel:
-    pack_loop, sizes = compile_pack_loop(step, n_options, mode), _sizes(step, n_options, mode)
-    return lambda *arrays: _compiled_kernel_at()(pack_loop.address, *sizes, *arrays)
+class KernelRunner(Runner):
+    engine = "kernel"
+
+    def loop(self, mode: Mode) -> Loop:
+        return Loop(self.program, self.trials.n_options, mode)
+
+    @cached_property
+    def _packed(self) -> tuple[Packs, tuple[Integers, Integers]]:
+        return pack(self.loop("totals"), self.trials)
+
+    @property
+    def packs(self) -> Packs:
+        return self._packed[0]
+
+    def totals(self, points: Floats, gradient: bool = False) -> Floats:
+        return _run(self.loop("gradient" if gradient else "totals"), points, self.packs)[0]
+
+    def trace(self, points: Floats) -> list[Floats]:
+        fields = _run(self.loop("trace"), points, self.packs)[1].swapaxes(2, 3)[:, *self._packed[1]]
+        by_option = self.program.traced_by_option
+        parts = np.split(fields, np.cumsum(np.where(by_option, self.trials.n_options, 1))[:-1], axis=2)
+        return [part if wide else part[..., 0] for part, wide in zip(parts, by_option, strict=True)]
+
+    def tensor(self, values: Tensor) -> Tensor:
+        # Shared variables keep the trials out of the compiled model, so that its cache serves other logs.
+        shared = [pytensor.shared(array, f"trials_{name}") for name, array in self.packs._asdict().items()]
+        return KernelTotal(self.loop("gradient"))(values, *shared)[0]
 
 
-def whole_kernel(step: Step, n_options: int) -> Kernel:
-    """With the gradient, and its pack loop written in: for code that is cached on disk, where no address holds."""
-    write, (n_totals, n_fields) = _pack_writer(step, n_options, "gradient"), _sizes(step, n_options, "gradient")
-    over_packs = _over_packs(over_arrays(lambda builder, pointers, integers: write(builder, pointers, integers[1:])))
+class KernelTotal(Op):
+    """(parameter, unit) values and the packs -> each unit's total, and its gradient."""
 
-    @inner_function
-    def kernel(points: Floats, layout: Any, flags: Any, outcomes: Floats, scale: Floats) -> Any:
-        return over_packs(0, n_totals, n_fields, points, layout, flags, outcomes, scale)
+    __props__ = ("loop",)
 
-    return kernel
+    def __init__(self, loop: Loop) -> None:
+        self.loop = loop
+
+    def __str__(self) -> str:
+        return "LogLikelihood"
+
+    def make_node(self, values: Tensor, *packs: Tensor) -> Apply:
+        outputs = [pt.dvector(shape=values.type.shape[1:]), pt.dmatrix(shape=values.type.shape)]
+        return Apply(self, [values, *packs], outputs)
+
+    def perform(self, node: Apply, inputs: Sequence[Any], outputs: list[list[Any]]) -> None:
+        totals = _run(self.loop, inputs[0][None].copy(), inputs[1:])[0][0]
+        outputs[0][0], outputs[1][0] = totals[0], totals[1:]
+
+    def connection_pattern(self, node: Apply) -> list[list[bool]]:
+        return [[place == 0] * 2 for place in range(len(node.inputs))]
+
+    def pullback(
+        self, inputs: Sequence[Tensor], outputs: Sequence[Tensor], cotangents: Sequence[Tensor]
+    ) -> list[Tensor]:
+        if isinstance(cotangents[1].type, DisconnectedType):
+            by_values = cotangents[0] * outputs[1]
+        else:
+            by_values = grad_not_implemented(self, 0, inputs[0], "Second derivatives need engine='scan'.")
+        return [by_values, *(DisconnectedType()() for _ in inputs[1:])]
+
+
+@register_funcify_and_cache_key(KernelTotal)
+def _numba_form(op: KernelTotal, node: Apply, **_: object) -> tuple[Callable[..., Any], str]:
+    """So that a sampler never calls Python. The loop is written in, since no address holds in a cache on disk."""
+    n_totals, n_fields = op.loop.n_totals, op.loop.n_fields
+    kernel = _over_packs(
+        over_arrays(lambda builder, pointers, given: write_loop(op.loop, builder, pointers, given[1:]))
+    )
+
+    @numba_njit
+    def total(values: Floats, layout: Any, flags: Any, numbers: Floats, constants: Floats) -> Any:
+        totals = kernel(0, n_totals, n_fields, False, values[None], layout, flags, numbers, constants)[0][0]
+        return totals[0], totals[1:]
+
+    return total, f"{_key(op.loop)}op"

@@ -1,10 +1,13 @@
-"""Turn scalar PyTensor expressions into vector instructions."""
+"""Scalar PyTensor expressions as vector instructions, for each option in turn, and their derivatives."""
 
+import math
 import operator
 from collections.abc import Callable, Mapping, Sequence
-from functools import reduce
+from functools import cache, reduce
+from typing import Any
 
 import pytensor.scalar as ps
+import pytensor.tensor as pt
 from llvmlite import ir
 from pytensor.graph.basic import Apply, Constant
 from pytensor.graph.traversal import toposort
@@ -13,6 +16,15 @@ from pytensor.tensor.elemwise import Elemwise
 from hbelief.arrays import Tensor
 from hbelief.engine import simd
 from hbelief.engine.simd import Vector
+from hbelief.learners.symbols import Across
+
+type Value = Vector | list[Vector]
+"""One vector that all options share, or one for each."""
+type Pullback = Callable[[Vector], Sequence[Vector | None]]
+"""From the derivative by an operation's result to those by its operands."""
+
+# exp(-600) adds nothing to 1, and stays clear of denormal numbers, which are slow.
+LOWEST_LOGIT = -600.0
 
 
 def _folding(combine: Callable[[Vector, Vector], Vector]) -> Callable[..., Vector]:
@@ -50,6 +62,9 @@ _OPERATIONS: dict[type, Callable[..., Vector]] = _LOGIC | {
     ps.Sigmoid: simd.sigmoid,
     ps.Softplus: lambda x: simd.maximum(x, 0.0) + simd.log(1.0 + simd.exp(-abs(x))),
     ps.Tanh: lambda x: 2.0 * simd.sigmoid(2.0 * x) - 1.0,
+    ps.Erf: lambda x: 1.0 - simd.erfc(x),
+    ps.Erfc: simd.erfc,
+    ps.Erfcx: simd.erfcx,
     ps.LT: operator.lt,
     ps.LE: operator.le,
     ps.GT: operator.gt,
@@ -64,6 +79,8 @@ _OPERATIONS: dict[type, Callable[..., Vector]] = _LOGIC | {
     ps.Identity: lambda x: x,
     ps.Cast: lambda x: x,
 }
+_STEEP_AT_ZERO = (ps.Sqrt, ps.Pow)
+_NOT_ALWAYS_FINITE = (*_STEEP_AT_ZERO, ps.TrueDiv, ps.Reciprocal, ps.Log, ps.Log1p, ps.Exp, ps.Expm1, ps.Erfcx)
 
 
 def unsupported(outputs: Sequence[Tensor]) -> list[str]:
@@ -72,26 +89,178 @@ def unsupported(outputs: Sequence[Tensor]) -> list[str]:
 
 
 def _supported(node: Apply) -> bool:
+    if isinstance(node.op, Across):
+        return True
     if not isinstance(node.op, Elemwise) or node.outputs[0].ndim:
         return False
     kind = type(node.op.scalar_op)
     return kind in _OPERATIONS and (kind not in _LOGIC or node.outputs[0].dtype == "bool")
 
 
-def lower(builder: ir.IRBuilder, outputs: Sequence[Tensor], inputs: Mapping[Tensor, Vector]) -> list[Vector]:
-    """Append the instructions that compute `outputs`. LLVM folds constants and merges repeats afterwards."""
-    known = dict(inputs)
+@cache
+def _derivatives(operation: Any, n_operands: int) -> tuple[list[Tensor], list[Tensor]]:
+    """Scalars for the derivative by the result and for the operands, and in them the derivative by each operand."""
+    by_result, *operands = (pt.dscalar() for _ in range(1 + n_operands))
+    if isinstance(operation, ps.TrueDiv):
+        # Divisions are slow, and this way shares one with a reciprocal that was already taken.
+        by_numerator = by_result * (1 / operands[1])
+        return [by_result, *operands], [by_numerator, -by_numerator * operands[0] * (1 / operands[1])]
+    known = {Elemwise(operation)(*operands): by_result}
+    return [by_result, *operands], pt.grad(None, operands, known_grads=known, disconnected_inputs="ignore")
 
-    def vector(variable: Tensor) -> Vector:
-        return simd.constant(builder, variable.data) if isinstance(variable, Constant) else known[variable]
 
-    for node in toposort(outputs):
-        result = _OPERATIONS[type(node.op.scalar_op)](*map(vector, node.inputs))
+def lower(builder: ir.IRBuilder, outputs: Sequence[Tensor], inputs: Mapping[Tensor, Vector]) -> list[Any]:
+    """For expressions that have no options."""
+    return Lowering(builder, 1, inputs)(outputs)
+
+
+def vectors_of(values: Sequence[Value]) -> list[Vector]:
+    return [vector for value in values for vector in (value if isinstance(value, list) else [value])]
+
+
+class Lowering:
+    """Appends instructions, and notes what `pull_back` needs. LLVM folds constants and merges repeats afterwards."""
+
+    def __init__(
+        self, builder: ir.IRBuilder, n_options: int, inputs: Mapping[Tensor, Value], varying: Sequence[Vector] = ()
+    ) -> None:
+        """Derivatives can be taken by the `varying` inputs."""
+        self._builder, self._n_options, self._known = builder, n_options, dict(inputs)
+        self._varying = set(varying)
+        self._unbounded: set[Vector] = set()
+        self._tape: list[tuple[Vector, Sequence[Vector], Pullback]] = []
+
+    def __call__(self, outputs: Sequence[Tensor]) -> list[Any]:
+        for node in toposort(outputs, blockers=list(self._known)):
+            operands = list(map(self._value, node.inputs))
+            if isinstance(node.op, Across):
+                result = getattr(self, f"_{node.op.kind}")(*map(self.for_each_option, operands))
+            elif any(isinstance(operand, list) for operand in operands):
+                result = [
+                    self._elementwise(node, own) for own in zip(*map(self.for_each_option, operands), strict=True)
+                ]
+            else:
+                result = self._elementwise(node, operands)
+            self._known[node.outputs[0]] = result
+        return list(map(self._value, outputs))
+
+    def for_each_option(self, value: Value) -> list[Vector]:
+        return value if isinstance(value, list) else [value] * self._n_options
+
+    def pull_back(self, seeds: Sequence[tuple[Vector, Vector]]) -> dict[Vector, Vector]:
+        """From a total's derivative by some vectors to its derivative by all that they were made of."""
+        derivatives: dict[Vector, Vector] = {}
+
+        def add(vector: Vector, share: Vector | None) -> None:
+            if share is not None and vector in self._varying:
+                derivatives[vector] = derivatives[vector] + share if vector in derivatives else share
+
+        for seed in seeds:
+            add(*seed)
+        for result, operands, pullback in reversed(self._tape):
+            if result in derivatives:
+                for operand, share in zip(operands, pullback(derivatives[result]), strict=True):
+                    add(operand, share)
+        return derivatives
+
+    def made_of(self, vector: Vector) -> set[Vector]:
+        """It, and all that it has a derivative by."""
+        sources = {vector}
+        for result, operands, _ in reversed(self._tape):
+            if result in sources:
+                sources.update(operands)
+        return sources
+
+    def _value(self, variable: Tensor) -> Any:
+        return simd.constant(self._builder, variable.data) if isinstance(variable, Constant) else self._known[variable]
+
+    def _noted(self, result: Vector, operands: Sequence[Vector], pullback: Pullback) -> Vector:
+        if self._varying.intersection(operands) and result not in operands:
+            self._varying.add(result)
+            self._tape.append((result, operands, pullback))
+        return result
+
+    def _elementwise(self, node: Apply, operands: Sequence[Vector]) -> Vector:
+        operation, dtype = node.op.scalar_op, node.outputs[0].dtype
+        if isinstance(operation, ps.Pow) and getattr(node.inputs[1], "data", None) in (2, 3, 4):
+            return self._apply(ps.mul, *[operands[0]] * int(node.inputs[1].data))
+        if dtype.startswith("float"):
+            return self._apply(operation, *operands)
         # Integers travel as doubles, so a type is a promise about the value.
-        dtype = node.outputs[0].dtype
+        result = _OPERATIONS[type(operation)](*operands)
         if dtype == "bool":
-            result = Vector(builder, result.mask)
-        elif "int" in dtype and isinstance(node.op.scalar_op, ps.Cast):
-            result = result.apply("trunc")
-        known[node.outputs[0]] = result
-    return [vector(output) for output in outputs]
+            return Vector(self._builder, result.mask)
+        return result.apply("trunc") if isinstance(operation, ps.Cast) else result
+
+    def _apply(self, operation: Any, *operands: Vector) -> Vector:
+        result = _OPERATIONS[type(operation)](*operands)
+        inherited = self._unbounded.intersection(operands) and not isinstance(operation, ps.Switch)
+        by_constant = isinstance(operation, ps.TrueDiv) and isinstance(operands[1].value, ir.Constant)
+        if inherited or (isinstance(operation, _NOT_ALWAYS_FINITE) and not by_constant):
+            self._unbounded.add(result)
+
+        def pullback(by_result: Vector) -> list[Vector | None]:
+            scalars, derivatives = _derivatives(operation, len(operands))
+            inner = Lowering(self._builder, 1, dict(zip(scalars, [by_result, *operands], strict=True)))
+            shares = [
+                inner([derivative])[0] if operand in self._varying else None
+                for operand, derivative in zip(operands, derivatives, strict=True)
+            ]
+            if isinstance(operation, _STEEP_AT_ZERO) and shares[0] is not None:
+                # A state that starts at 0 has not been moved by any parameter, however steep its root is there.
+                shares[0] = (operands[0].equals(0.0) & ~(abs(shares[0]) < math.inf)).where(0.0, shares[0])
+            if result in self._unbounded and not isinstance(operation, ps.Add | ps.Sub | ps.Neg):
+                # What is not finite in a branch that is not taken must not spoil the sum.
+                shares = [share and by_result.equals(0.0).where(0.0, share) for share in shares]
+            return shares
+
+        return self._noted(result, operands, pullback)
+
+    def _switch(self, condition: Vector, then: Vector, otherwise: Vector | float) -> Vector:
+        return self._apply(ps.switch, condition, then, then.like(otherwise))
+
+    def _sum(self, values: list[Vector], among: list[Vector]) -> Vector:
+        return self._apply(ps.add, *(self._switch(flag, value, 0.0) for flag, value in zip(among, values, strict=True)))
+
+    def _max(self, values: list[Vector], among: list[Vector]) -> Vector:
+        counted = [self._switch(flag, value, -math.inf) for flag, value in zip(among, values, strict=True)]
+        return reduce(lambda best, value: self._switch(value > best, value, best), counted)
+
+    def _pick(self, values: list[Vector], flags: list[Vector]) -> Vector:
+        picked = values[0]
+        for flag, value in zip(flags[1:], values[1:], strict=True):
+            picked = self._switch(flag, value, picked)
+        return picked
+
+    def _top(self, values: list[Vector], among: list[Vector]) -> Vector:
+        return reduce(simd.maximum, _or_lowest(values, among))
+
+    def _weights(self, values: list[Vector], among: list[Vector]) -> list[Vector]:
+        logits = _or_lowest(values, among)
+        if len(logits) == 2:
+            # The larger of two weights is 1, which saves an exp.
+            gap = logits[0] - logits[1]
+            smaller = simd.exp_in_range(simd.maximum(-abs(gap), LOWEST_LOGIT))
+            weights = [(gap < 0.0).where(smaller, 1.0), (gap < 0.0).where(1.0, smaller)]
+        else:
+            top = self._top(values, among)
+            weights = [simd.exp_in_range(simd.maximum(logit - top, LOWEST_LOGIT)) for logit in logits]
+
+        def noted(weight: Vector, value: Vector, flag: Vector) -> Vector:
+            return self._noted(weight, [value], lambda by_weight: [flag.where(by_weight * weight, 0.0)])
+
+        return list(map(noted, weights, values, among))
+
+    def _largest(self, values: list[Vector], among: list[Vector], noise: list[Vector]) -> list[Vector]:
+        """Comparing differences lets the noise break ties between values of any size."""
+        first, *others = _or_lowest(values, among)
+        chosen, top, top_noise = [Vector(self._builder, first.like(1).mask)], first, noise[0]
+        for value, own_noise in zip(others, noise[1:], strict=True):
+            beats = value - top > top_noise - own_noise
+            chosen = [*(flag & ~beats for flag in chosen), beats]
+            top, top_noise = beats.where(value, top), beats.where(own_noise, top_noise)
+        return chosen
+
+
+def _or_lowest(values: list[Vector], among: list[Vector]) -> list[Vector]:
+    return [flag.where(value, -math.inf) for flag, value in zip(among, values, strict=True)]

@@ -29,7 +29,7 @@ class OneSubject:
 
     def log_probabilities(self, points: Floats) -> Floats:
         """Of each scored choice: (point, choice)."""
-        batches, scored = self._side_by_side(points), self._likelihood.lanes.scored
+        batches, scored = self._side_by_side(points), self._likelihood.binding["scored"]
         at_once = max(1, _TRACED_AT_ONCE // len(scored))
         traced = [
             self._likelihood.trace(batches[first : first + at_once]).log_probability[:, scored]

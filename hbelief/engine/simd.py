@@ -7,21 +7,25 @@ splits them to fit whatever registers the processor has.
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cache
 
+import numpy as np
 from llvmlite import ir
 from numba.core import cgutils
+from numpy.polynomial import Chebyshev
+from scipy import special
 
 WIDTH = 8
 FLOATS = ir.VectorType(ir.DoubleType(), WIDTH)
 MASK = ir.VectorType(ir.IntType(1), WIDTH)
-_BITS = ir.VectorType(ir.IntType(64), WIDTH)
+INTEGERS = ir.VectorType(ir.IntType(64), WIDTH)
 
 # Fused multiply-adds are allowed. Reassociation is not: it would undo the rounding trick in `exp`.
 _FLAGS = ("contract", "nsz")
 _ROUNDER = 1.5 * 2.0**52
 _LN2_HIGH = math.floor(math.log(2) * 2**32) / 2**32
 _LN2_LOW = 1.9082149292705877e-10
-_SMALLEST_NORMAL = 2.0**-1022
+SMALLEST_NORMAL = 2.0**-1022
 
 type Operand = Vector | float
 
@@ -95,6 +99,21 @@ class Vector:
         self.builder.store(self.floats, _row(self.builder, doubles, row), align=8)
 
 
+class Register:
+    """A value that changes between iterations."""
+
+    def __init__(self, builder: ir.IRBuilder, first: ir.Value) -> None:
+        self._builder, self._slot = builder, cgutils.alloca_once(builder, first.type)
+        builder.store(first, self._slot)
+
+    @property
+    def vector(self) -> Vector:
+        return Vector(self._builder, self._builder.load(self._slot))
+
+    def set(self, value: ir.Value) -> None:
+        self._builder.store(value, self._slot)
+
+
 def constant(builder: ir.IRBuilder, number: float) -> Vector:
     return Vector(builder, FLOATS([float(number)] * WIDTH))
 
@@ -111,6 +130,12 @@ def load_mask(builder: ir.IRBuilder, octets: ir.Value, index: int) -> Vector:
 
 def at_row(builder: ir.IRBuilder, pointer: ir.Value, row: ir.Value, row_size: int) -> ir.Value:
     return builder.gep(pointer, [builder.mul(row, row.type(row_size))])
+
+
+def aligned(builder: ir.IRBuilder, doubles: ir.Value) -> ir.Value:
+    """The first place from here on at which a vector does not straddle cache lines."""
+    address, last = builder.ptrtoint(doubles, cgutils.intp_t), cgutils.intp_t(8 * WIDTH - 1)
+    return builder.gep(doubles, [builder.lshr(builder.and_(builder.neg(address), last), cgutils.intp_t(3))])
 
 
 def _row(builder: ir.IRBuilder, doubles: ir.Value, row: int) -> ir.Value:
@@ -143,7 +168,7 @@ def exp_in_range(x: Vector) -> Vector:
     shifted = x * math.log2(math.e) + (_ROUNDER + 1023)
     n = shifted - (_ROUNDER + 1023)
     remainder = x - n * _LN2_HIGH - n * _LN2_LOW
-    power_of_two = builder.shl(builder.bitcast(shifted.value, _BITS), _BITS([52] * WIDTH))
+    power_of_two = builder.shl(builder.bitcast(shifted.value, INTEGERS), INTEGERS([52] * WIDTH))
     series = _polynomial(remainder, [1 / math.factorial(power) for power in range(12)])
     return series * Vector(builder, builder.bitcast(power_of_two, FLOATS))
 
@@ -155,16 +180,50 @@ def exp(x: Vector) -> Vector:
 def log(x: Vector) -> Vector:
     """log(x) as n log 2 + 2 atanh((m - 1) / (m + 1)), where x = m 2**n and m is within √2 of 1."""
     builder = x.builder
-    tiny = x < _SMALLEST_NORMAL
-    bits = builder.bitcast(tiny.where(x * 2.0**54, x).value, _BITS)
-    from_root_half = builder.sub(bits, builder.bitcast(x.like(math.sqrt(0.5)).value, _BITS))
-    exponent = builder.ashr(from_root_half, _BITS([52] * WIDTH))
-    m = Vector(builder, builder.bitcast(builder.sub(bits, builder.shl(exponent, _BITS([52] * WIDTH))), FLOATS))
+    tiny = x < SMALLEST_NORMAL
+    bits = builder.bitcast(tiny.where(x * 2.0**54, x).value, INTEGERS)
+    from_root_half = builder.sub(bits, builder.bitcast(x.like(math.sqrt(0.5)).value, INTEGERS))
+    exponent = builder.ashr(from_root_half, INTEGERS([52] * WIDTH))
+    m = Vector(builder, builder.bitcast(builder.sub(bits, builder.shl(exponent, INTEGERS([52] * WIDTH))), FLOATS))
     n = Vector(builder, builder.sitofp(exponent, FLOATS)) - tiny.where(54.0, 0.0)
     ratio = (m - 1.0) / (m + 1.0)
     series = ratio * _polynomial(ratio * ratio, [2 / (2 * power + 1) for power in range(10)])
     outside = x.equals(0.0).where(-math.inf, (x > 0.0).where(math.inf, math.nan))
     return ((x > 0.0) & (x < math.inf)).where(n * math.log(2) + series, outside)
+
+
+def mantissa_and_exponent(x: Vector) -> tuple[Vector, ir.Value]:
+    """Of a positive, normal number: m from 1 to 2, and the integer n + 1023, where x = m 2**n."""
+    builder, bits = x.builder, x.builder.bitcast(x.value, INTEGERS)
+    mantissa = builder.or_(builder.and_(bits, INTEGERS([2**52 - 1] * WIDTH)), INTEGERS([1023 << 52] * WIDTH))
+    return Vector(builder, builder.bitcast(mantissa, FLOATS)), builder.lshr(bits, INTEGERS([52] * WIDTH))
+
+
+@cache
+def _erfcx_series() -> list[float]:
+    def smooth(t: np.ndarray) -> np.ndarray:
+        x = 3 * (1 + t) / (1 - t)
+        return special.erfcx(x) * (1 + x)
+
+    return Chebyshev.interpolate(smooth, 24).coef.tolist()
+
+
+def _erfcx_of_size(x: Vector) -> Vector:
+    """exp(x²) erfc(|x|), to a relative 1e-14, by a Chebyshev series in a variable that maps all sizes to ±1."""
+    t, (first, *rest) = 1.0 - 6.0 / (abs(x) + 3.0), _erfcx_series()
+    nearer, further = x.like(0.0), x.like(0.0)
+    for coefficient in reversed(rest):
+        nearer, further = (t + t) * nearer + (coefficient - further), nearer
+    return (t * nearer + (first - further)) / (1.0 + abs(x))
+
+
+def erfcx(x: Vector) -> Vector:
+    return (x < 0.0).where(2.0 * exp(x * x) - _erfcx_of_size(x), _erfcx_of_size(x))
+
+
+def erfc(x: Vector) -> Vector:
+    tail = exp(-(x * x)) * _erfcx_of_size(x)
+    return (x < 0.0).where(2.0 - tail, tail)
 
 
 def power(base: Vector, exponent: Vector) -> Vector:

@@ -1,77 +1,76 @@
-"""Let a learner play: the same step as the likelihood's, with choices drawn instead of read."""
+"""Let a learner choose: the same step as the likelihood's, with choices drawn instead of read."""
 
-from collections.abc import Callable, Sequence
-from functools import lru_cache
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
-import pytensor
-import pytensor.tensor as pt
 
-from hbelief.arrays import Flags, Floats, Integers, Tensor, Values
-from hbelief.engine.scan import LaneStep
+from hbelief.arrays import Flags, Floats
+from hbelief.engine.binding import bind
+from hbelief.engine.likelihood import runner_of
+from hbelief.engine.program import HIDES_OUTCOME, SHOWS_FORGONE, Program, outcomes_shown, playing, redrawing
+from hbelief.engine.runner import Engine
+from hbelief.engine.unshown import refuse_unshown_outcomes
+from hbelief.errors import InputError, listing
 from hbelief.learners.contract import Learner
-from hbelief.learners.slips import refuse_unshown_outcomes
-from hbelief.learners.step import Step, step_of
-from hbelief.logs.lanes import NO_OPTION
+from hbelief.learners.rules import NOISE
+from hbelief.learners.step import TRIAL, step_of
+from hbelief.logs.fields import UNSHOWN_OUTCOME
+from hbelief.logs.lanes import Lanes
 
 
-class Schedule(NamedTuple):
-    """What awaits a learner in each lane, with outcomes from 0 to 1."""
+class Luck(NamedTuple):
+    """The randomness of one choice on each trial."""
 
-    payoffs: Floats  # (time, option, lane)
-    offered: Flags  # (time, option, lane)
-    forced_choice: Integers  # (time, lane); NO_OPTION where the learner chooses
-    shows_forgone: Flags  # (time, lane)
-    initial_value: float = 0.5
-    zero: float = 0.0
-    missed: Flags | None = None  # (time, lane); no choice is made, and nothing is learned
-    hides_outcome: Flags | None = None  # (time, lane); the chosen option's outcome is not shown
+    gumbel: Floats  # (trial, option)
+    uniform: Floats  # (trial,)
 
 
-def simulate(learner: Learner, values: Floats, schedule: Schedule, noise: Floats) -> Integers:
-    """The option chosen at each (time, lane), for (parameter, lane) values on the scale that the learner sees.
+def hindrance_to_play(learner: Learner) -> str | None:
+    """Why it cannot make its own choices on a log's trials, if that is so."""
+    step = step_of(learner)
+    if len(step.stages) > 1:
+        return "it makes several choices in a trial, and what follows each is known only for those that were made"
+    if columns := step.columns_after_the_choice:
+        return f"it learns from {listing(columns)}, which may depend on the choice that was made"
+    return None
 
-    `noise` holds standard Gumbel draws, in the shape of the payoffs. A missed trial's choice is NO_OPTION.
+
+class Player:
+    """A learner in the place of a log's subjects. Trials stay forced or missed, and give the same kind of feedback.
+
+    Methods take (parameter, lane) values, on the scale that the learner sees.
     """
-    never = np.zeros_like(schedule.shows_forgone)
-    schedule = Schedule._make(never if part is None else part for part in schedule)
-    choices = _compile(step_of(learner))(values, noise, *schedule)
-    chosen, offered = np.arange(noise.shape[1])[:, None] == choices[:, None], schedule.offered
-    shown = outcomes_shown(
-        chosen, offered, schedule.shows_forgone[:, None], np.asarray(schedule.hides_outcome)[:, None]
-    )
-    refuse_unshown_outcomes(learner, chosen, offered, ~shown & (choices != NO_OPTION)[:, None])
-    return choices
 
+    def __init__(self, learner: Learner, lanes: Lanes, engine: Engine = "kernel") -> None:
+        self._learner, self._lanes, self._engine = learner, lanes, engine
+        self._binding = bind(learner, lanes)
+        self._feedback = {SHOWS_FORGONE: (self._binding["shown"] & ~lanes.chosen).any(axis=1)}
+        self._feedback[HIDES_OUTCOME] = lanes.hides_outcome
 
-def outcomes_shown(chosen: Values, offered: Values, shows_forgone: Values, hides_outcome: Values) -> Values:
-    """Which options' outcomes a trial shows."""
-    return (chosen & ~hides_outcome) | (offered & ~chosen & shows_forgone)
+    def play(self, values: Floats, payoffs: Floats, luck: Luck) -> Lanes:
+        """The learner's own choices and outcomes, given what each (trial, option) would pay."""
+        if hindrance := hindrance_to_play(self._learner):
+            raise InputError(f"Learner {self._learner.name!r} cannot play here: {hindrance}.")
+        binding, lanes = self._binding, self._lanes
+        payoffs = np.where(binding["shown"] & lanes.missed[:, None], binding["outcome"], payoffs)
+        chosen = self._draw(playing(binding.step, binding.arrangement.keying), values, luck, {TRIAL.outcome: payoffs})
+        shown = outcomes_shown(chosen, lanes.offered, *(flags[:, None] for flags in self._feedback.values()))
+        refuse_unshown_outcomes(self._learner, chosen, lanes.offered, ~shown & binding["played"][:, None])
+        shown &= lanes.played[:, None]
+        return replace(lanes, chosen=chosen, shown=shown, outcome=np.where(shown, payoffs, UNSHOWN_OUTCOME))
 
+    def redraw(self, values: Floats, luck_of_stages: list[Luck]) -> Lanes:
+        """With each free choice drawn again, one step ahead of the subject's real choices and outcomes."""
+        binding, lanes, redrawn = self._binding, self._lanes, {}
+        for place, (stage, luck) in enumerate(zip(binding.step.stages, luck_of_stages, strict=True)):
+            drawn = self._draw(redrawing(binding.step, binding.arrangement.keying, place), values, luck, {})
+            redrawn[stage.column] = np.where(lanes.free[:, None], drawn, lanes.chosen)
+        return replace(lanes, redrawn=redrawn)
 
-def _one_trial(lane_step: LaneStep, now: Sequence[Tensor], state: Sequence[Tensor]) -> list[Tensor]:
-    noise, payoffs, offered, forced_choice, shows_forgone, missed, hides_outcome = now
-    forced = pt.neq(forced_choice, NO_OPTION)
-    # The largest log-probability plus Gumbel noise is a draw from the choice rule.
-    drawn = pt.argmax(lane_step.log_probabilities(state, offered) + noise, axis=0)
-    choice = pt.switch(missed, NO_OPTION, pt.switch(forced, forced_choice, drawn))
-    chosen = pt.eq(pt.arange(payoffs.shape[0])[:, None], choice)
-    seen = [payoffs, outcomes_shown(chosen, offered, shows_forgone, hides_outcome), chosen, offered, forced]
-    return [choice, *lane_step.advance(state, seen, played=~missed)]
-
-
-@lru_cache(maxsize=64)
-def _compile(step: Step) -> Callable[..., Integers]:
-    values, noise, payoffs, offered = pt.dmatrix(), pt.dtensor3(), pt.dtensor3(), pt.tensor3(dtype="bool")
-    forced_choice = pt.lmatrix()
-    shows_forgone, missed, hides_outcome = (pt.matrix(dtype="bool") for _ in range(3))
-    initial_value, zero = pt.dscalar(), pt.dscalar()
-    lane_step = LaneStep(step, [values[number] for number in range(len(step.parameters))], zero)
-    sequences = [noise, payoffs, offered, forced_choice, shows_forgone]
-    start = lane_step.start(initial_value, payoffs[0])
-    choices = lane_step.scan(_one_trial, [*sequences, missed, hides_outcome], start, n_traced=1)[0]
-    inputs = [values, *sequences, initial_value, zero, missed, hides_outcome]
-    # Each step is a few NumPy calls over all lanes. Compiling would take far longer than any run.
-    with pytensor.config.change_flags(cxx=""):
-        return pytensor.function(inputs, choices, pytensor.Mode("py", "fast_compile"), on_unused_input="ignore")
+    def _draw(self, program: Program, values: Floats, luck: Luck, given: dict) -> Flags:
+        binding = self._binding.given(
+            {**self._feedback, **given, NOISE.gumbel: luck.gumbel, NOISE.uniform: luck.uniform}
+        )
+        runner = runner_of(program, binding.trials(program, by_lane=True), self._engine)
+        return binding.arrangement.restored(runner.trace(np.require(values[None], np.float64, ["C", "W"]))[0])[0] == 1

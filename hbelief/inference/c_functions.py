@@ -18,7 +18,8 @@ from pytensor.graph import rewrite_graph
 from hbelief.arrays import Tensor
 from hbelief.engine import simd
 from hbelief.engine.compiling import by_address, c_function, cache_key, cacheable, inner_function
-from hbelief.engine.kernel import kernel_at
+from hbelief.engine.kernel import compile_loop, kernel_at
+from hbelief.engine.loop import Loop
 from hbelief.engine.lowering import lower, unsupported
 from hbelief.engine.packs import Packs
 from hbelief.engine.simd import WIDTH, Vector
@@ -112,27 +113,29 @@ def compile_links(supports: tuple[Support, ...]) -> Any:
     return compile_rows(len(links), lowered(links, outputs), cache_key(__name__, fingerprint_of(links, outputs)))
 
 
-def likelihood_table(length: int, links: Any, pack_loop: Any, n_parameters: int, packs: Packs) -> list[int]:
+def likelihood_table(length: int, links: Any, loop: Loop, packs: Packs) -> list[int]:
     """What `compile_likelihood` reads, for rows of `length` units."""
-    sizes = [n_parameters, len(packs.layout), *packs.flags.shape, packs.outcomes.shape[1]]
-    return [length, links.address, pack_loop.address, *sizes, *(each.ctypes.data for each in packs)]
+    sizes = [len(loop.program.parameters), loop.n_fields, len(packs.layout), *packs.flags.shape, packs.numbers.shape[1]]
+    addresses = [array.ctypes.data for array in packs]
+    return [length, links.address, compile_loop(loop).address, *sizes, len(packs.constants), *addresses]
 
 
 @inner_function
 def _by_links(given: Any, results: Any, table: Any) -> None:
-    length, links, pack_loop, size = table[0], table[1], table[2], table[3]
-    n_packs, n_rows, n_flags, n_options = table[4], table[5], table[6], table[7]
+    length, links, loop, size, n_fields = table[0], table[1], table[2], table[3], table[4]
+    n_packs, n_rows, n_flags, n_numbers, n_constants = table[5], table[6], table[7], table[8], table[9]
     values_and_slopes = np.empty((2, size, length))
     by_address((given, values_and_slopes, table), (links,))
     totals, _ = kernel_at(
-        pack_loop,
+        loop,
         1 + size,
-        0,
+        n_fields,
+        False,
         values_and_slopes[:1],
-        numba.carray(pointer(table[8]), (n_packs, 2 + WIDTH), np.int64),
-        numba.carray(pointer(table[9]), (n_rows, n_flags), np.uint8),
-        numba.carray(pointer(table[10]), (n_rows, n_options, WIDTH), np.float64),
-        numba.carray(pointer(table[11]), (2, WIDTH), np.float64),
+        numba.carray(pointer(table[10]), (n_packs, 2 + WIDTH), np.int64),
+        numba.carray(pointer(table[11]), (n_rows, n_flags), np.uint8),
+        numba.carray(pointer(table[12]), (n_rows, n_numbers, WIDTH), np.float64),
+        numba.carray(pointer(table[13]), (n_constants, WIDTH), np.float64),
     )
     for unit in range(length):
         results[unit] = totals[0, 0, unit]

@@ -7,8 +7,8 @@ from hbelief.engine.likelihood import Likelihood
 from hbelief.inference.coordinates import targets_of
 from hbelief.inference.map import bic_of
 from hbelief.learners.add_ons import with_add_ons
-from hbelief.learners.builtin import BUILT_IN
 from hbelief.learners.contract import Learner
+from hbelief.learners.lookup import BUILT_IN
 from hbelief.logs.log import ChoiceLog
 
 type OptimumOf = Callable[[Likelihood], Floats]

@@ -10,7 +10,7 @@ from hbelief.arrays import Flags
 from hbelief.design.design import Design
 from hbelief.design.formula import Term
 from hbelief.engine.identify import parameters_in_use
-from hbelief.engine.likelihood import likelihood_of
+from hbelief.engine.likelihood import Likelihood
 from hbelief.errors import InputError, column_hint, in_prose, listing
 from hbelief.learners.add_ons import parameters_added_by
 from hbelief.learners.contract import Learner
@@ -94,7 +94,7 @@ def notes_on_unused(learner: Learner, design: Design) -> list[str]:
 
 @lru_cache(maxsize=32)
 def _in_use(learner: Learner, design: Design) -> dict[str, Flags]:
-    used = parameters_in_use(likelihood_of(learner, design.lanes.regrouped(design.conditions.of_lane)))
+    used = parameters_in_use(Likelihood(learner, design.lanes).regrouped(design.conditions.of_lane))
     return dict(zip(learner.parameter_names, used, strict=True))
 
 

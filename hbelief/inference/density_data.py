@@ -7,8 +7,7 @@ from typing import Any
 import numpy as np
 
 from hbelief.arrays import Floats
-from hbelief.engine.kernel import compile_pack_loop
-from hbelief.engine.likelihood import KernelLikelihood
+from hbelief.engine.kernel import KernelRunner, compile_loop
 from hbelief.engine.simd import WIDTH
 from hbelief.inference.c_functions import (
     CompiledPrior,
@@ -41,7 +40,7 @@ class DensityData:
     def __init__(
         self,
         hierarchy: Hierarchy,
-        by_condition: KernelLikelihood,
+        by_condition: KernelRunner,
         priors: Sequence[CompiledPrior],
         included: Floats,
         stand_ins: tuple[OfSubjects, OfCoefficients],
@@ -51,14 +50,14 @@ class DensityData:
         subject_of = hierarchy.design.conditions.subject
         parameters, functions = hierarchy.learner.parameters, [*compile_transport(size), compile_likelihood()]
         links = compile_links(tuple(each.support for each in parameters))
-        pack_loop = compile_pack_loop(by_condition.step, by_condition.lanes.n_options, "gradient")
+        loop = by_condition.loop("gradient")
         n_normal = size * len(included) + len(hierarchy.group_of)
         integers = {
             Slot.NUMBERS: [len(included), len(hierarchy.fixed), *(each.address for each in functions)],
             Slot.PRIORS: [each.function.address for each in priors],
             Slot.GROUP_OF: hierarchy.group_of,
             Slot.SUBJECT_OF: _padded(subject_of),
-            Slot.PACKS: likelihood_table(len(_padded(subject_of)), links, pack_loop, len(parameters), packs),
+            Slot.PACKS: likelihood_table(len(_padded(subject_of)), links, loop, packs),
         }
         doubles: dict[Slot, Any] = {
             Slot.VALUES: _padded(hierarchy.coefficient_arrays[0]),
@@ -82,4 +81,4 @@ class DensityData:
         }
         self.table = np.array([(self.arrays[slot.name].ctypes.data, *self.arrays[slot.name].shape) for slot in Slot])
         # The table holds only addresses, so whatever they point to must be kept alive.
-        self.arrays |= {**packs._asdict(), "functions": np.array([*functions, links, pack_loop], dtype=object)}
+        self.arrays |= {**packs._asdict(), "functions": np.array([*functions, links, compile_loop(loop)], dtype=object)}

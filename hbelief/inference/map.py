@@ -20,7 +20,7 @@ from hbelief.inference.priors import Priors, parse_prior
 from hbelief.inference.two_stage import COLUMNS, two_stage
 from hbelief.inference.unused import unused_at
 from hbelief.learners.contract import Learner
-from hbelief.learners.parameters import Support
+from hbelief.learners.parameters import Kind
 from hbelief.logs.log import ChoiceLog
 from hbelief.progress import SILENT, Progress
 
@@ -54,11 +54,11 @@ def prior_follows_reward_units(span: float) -> bool:
 
 
 @cache
-def _searched(support: Support, prior: str) -> tuple[float, float]:
+def _searched(kind: Kind, prior: str) -> tuple[float, float]:
     """The links to screen. A real parameter has no natural range, so its prior gives one."""
-    if support != "real":
-        return _SEARCHED_LINKS[support]
-    grid = np.linspace(*_SEARCHED_LINKS[support], 1001)
+    if kind != "real":
+        return _SEARCHED_LINKS[kind]
+    grid = np.linspace(*_SEARCHED_LINKS[kind], 1001)
     density = parse_prior(prior).at(grid)
     likely = grid[density >= density.max() - 1]
     return likely[0] - 0.01, likely[-1] + 0.01
@@ -102,7 +102,7 @@ class MapObjective:
         parameters, n_subjects = self.likelihood.learner.parameters, self.likelihood.lanes.n_subjects
         if not parameters:
             return np.empty((0, n_subjects))
-        low, high = np.array([_searched(each.support, self.priors[f"{each.name}_map"]) for each in parameters]).T
+        low, high = np.array([_searched(each.kind, self.priors[f"{each.name}_map"]) for each in parameters]).T
         grid = qmc.scale(qmc.Sobol(len(parameters), rng=0).random(N_SCREENED), low, high)
         natural = self.natural(grid[:, :, None])
         screened = self.likelihood.value(natural.repeat(n_subjects, axis=2)) + self.log_prior(natural)[0]
@@ -125,7 +125,7 @@ def point_in(table: pd.DataFrame, learner: Learner, span: float) -> Floats:
 
 
 def bic_of(likelihood: Likelihood, log_likelihood: Floats) -> Floats:
-    return len(likelihood.learner.parameters) * np.log(likelihood.lanes.n_choices) - 2 * log_likelihood
+    return len(likelihood.learner.parameters) * np.log(likelihood.n_choices) - 2 * log_likelihood
 
 
 def optima(
@@ -150,7 +150,7 @@ def fit_map(
     optimum: Floats | None = None,
 ) -> MapFit:
     """`optimum` is what `optima` gives, if it is at hand."""
-    learner, lanes, effects = likelihood.learner, log.lanes, pd.DataFrame(columns=COLUMNS)
+    learner, effects = likelihood.learner, pd.DataFrame(columns=COLUMNS)
     natural = (optima(likelihood, priors, log.span, progress) if optimum is None else optimum)[None]
     if design and design.fixed_terms and learner.parameters:
         split = likelihood.regrouped(design.conditions.of_lane)
@@ -164,7 +164,7 @@ def fit_map(
         {
             "subject": log.subjects,
             "learner": learner.name,
-            "n_choices": lanes.n_choices,
+            "n_choices": likelihood.n_choices,
             "log_likelihood": log_likelihood,
             "log_posterior": log_likelihood + MapObjective(likelihood, priors, log.span).log_prior(natural)[0][0],
             "bic": bic_of(likelihood, log_likelihood),

@@ -1,18 +1,20 @@
 """The hierarchical PyMC model."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
 
 from hbelief.design.building import design_of
-from hbelief.engine.likelihood import Engine, Likelihood, likelihood_of
+from hbelief.engine.likelihood import Likelihood
+from hbelief.engine.runner import Engine
 from hbelief.errors import InputError
 from hbelief.inference import population as reported
 from hbelief.inference.coordinates import check_targets
 from hbelief.inference.hierarchy import Hierarchy, Variable
 from hbelief.inference.priors import Priors, parse_prior, resolve_priors
+from hbelief.learners.adjusting import Adjustments
 from hbelief.learners.lookup import LearnerLike, get_learner
 from hbelief.logs.log import ChoiceLog
 from hbelief.logs.read import as_log
@@ -27,6 +29,8 @@ def build_model(
     share_predictors: bool = True,
     correlated: bool = False,
     priors: Priors | None = None,
+    fix: Mapping[str, float] | None = None,
+    vary: Mapping[str, str] | None = None,
     engine: Engine = "kernel",
 ) -> pm.Model:
     """The model that `fit` samples, to inspect, extend or sample as you like.
@@ -35,11 +39,14 @@ def build_model(
     the formulas' effects and any correlations.
     """
     log, learner = as_log(log), get_learner(learner)
+    adjustments = Adjustments(fix or {}, vary or {})
+    adjustments.check_names([learner], log.lanes)
+    learner = adjustments.applied(learner, log.lanes)
     design = design_of(log, formulas, share_predictors, correlated)
     check_targets(design, [learner])
     if not learner.parameters:
         raise InputError(f"Learner {learner.name!r} has no parameters, so there is no model to sample.")
-    likelihood = likelihood_of(learner, log.lanes.regrouped(design.conditions.of_lane), engine)
+    likelihood = Likelihood(learner, log.lanes, engine).regrouped(design.conditions.of_lane)
     return hierarchical_model(log, Hierarchy(learner, design), likelihood, resolve_priors([learner], priors)[0])
 
 

@@ -176,8 +176,7 @@ def fit_posterior(
         tree["margins"] = margins
     tree["unused"] = _unused(sampler, draws)
     tree["posterior"] = compacted(posterior, hierarchy, log.span)
-    by_lane = likelihood.regrouped(np.arange(len(log.lanes.length)))
-    return PosteriorFit(tree, latents(log, by_lane, points_by_lane(hierarchy, draws, LATENT_DRAWS)))
+    return PosteriorFit(tree, latents(log, likelihood.by_lane(), points_by_lane(hierarchy, draws, LATENT_DRAWS)))
 
 
 def _unused(sampler: Sampler, draws: Draws) -> xr.Dataset:

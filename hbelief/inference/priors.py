@@ -15,11 +15,11 @@ from hbelief.arrays import Floats, Tensor
 from hbelief.errors import InputError, listing, raise_if_out_of_memory
 from hbelief.inference.coordinates import coordinates_of
 from hbelief.learners.contract import Learner
-from hbelief.learners.parameters import Support
+from hbelief.learners.parameters import Kind, Parameter
 
 type Priors = Mapping[str, str]
 
-_WHOLE_SUPPORT: dict[Support, list[float]] = {
+_WHOLE_SUPPORT: dict[Kind, list[float]] = {
     "unit": [1e-6, 0.5, 1 - 1e-6],
     "positive": [1e-6, 1, 1e3],
     "real": [-100, 0, 100],
@@ -92,9 +92,9 @@ def resolve_priors(learners: Sequence[Learner], replaced: Priors | None) -> list
             raise InputError(f"Give the prior {name!r} as text, such as 'Normal(0, 1.5)'.")
     resolved = [{name: replaced.get(name, text) for name, text in each.items()} for each in defaults]
     for learner, priors in zip(learners, resolved, strict=True):
-        supports = {f"{each.name}_map": each.support for each in learner.parameters}
+        by_map_prior = {f"{parameter.name}_map": parameter for parameter in learner.parameters}
         for name, text in priors.items():
-            _check(name, text, supports.get(name))
+            _check(name, text, by_map_prior.get(name))
     return resolved
 
 
@@ -109,16 +109,19 @@ def priors_for(method: str, priors: Priors) -> dict[str, str]:
 
 
 @cache
-def _check(name: str, text: str, map_support: Support | None) -> None:
+def _check(name: str, text: str, parameter: Parameter | None) -> None:
     prior = parse_prior(text)
     if name.endswith("_sigma") and prior.allows([-1e-6, -1.0]).any():
         raise InputError(f"{name} is a standard deviation, but {text} allows negative values. Try 'HalfNormal(1)'.")
-    if map_support and not prior.allows(_WHOLE_SUPPORT[map_support]).all():
+    if parameter is None:
+        return
+    if not prior.allows(parameter.within_bounds(np.array(_WHOLE_SUPPORT[parameter.kind]))).all():
         raise InputError(
-            f"The prior {name}={text} rules out part of the parameter's range ({map_support}), and the optimiser "
+            f"The prior {name}={text} rules out part of the parameter's range ({parameter.support}), and the optimiser "
             "cannot follow such an edge. Use one that fades instead, such as a Beta, Gamma or Normal."
         )
-    if map_support in ("unit", "positive") and (prior.at([1e-14, 1 - 1e-14]) > prior.at([1e-7, 1 - 1e-7]) + 0.01).any():
+    at_edges, near_edges = (prior.at(parameter.within_bounds(np.array([gap, 1 - gap]))) for gap in (1e-14, 1e-7))
+    if parameter.kind != "real" and (at_edges > near_edges + 0.01).any():
         raise InputError(
             f"The prior {name}={text} is infinite at an edge of the parameter's range, so every MAP estimate would "
             "lie there. Use shape parameters of at least 1."

@@ -1,18 +1,20 @@
 """What a result remembers of its settings and learners: enough to report it without their code."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal, Self
 
-from hbelief.engine.likelihood import Engine, Likelihood
+from hbelief.engine.likelihood import Likelihood
+from hbelief.engine.runner import Engine
 from hbelief.errors import InputError
 from hbelief.inference.coordinates import level_name
 from hbelief.inference.posterior import Sampling
 from hbelief.inference.priors import Priors, priors_for
 from hbelief.learners.add_ons import parameters_added_by
-from hbelief.learners.builtin import BUILT_IN
+from hbelief.learners.adjusting import Adjustments
 from hbelief.learners.contract import Learner
 from hbelief.learners.contrast import Contrast
+from hbelief.learners.lookup import BUILT_IN
 from hbelief.learners.step import step_of
 from hbelief.seeds import check_seed
 
@@ -31,11 +33,17 @@ class Settings:
     default_learners: bool = False
     task: str | None = None
     """The name of the task on which predictions were checked."""
+    fix: Mapping[str, float] = field(default_factory=dict)
+    vary: Mapping[str, str] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         if self.method not in ("map", "posterior", "both"):
             raise InputError(f"There is no method {self.method!r}. Use 'map', 'posterior' or 'both'.")
         check_seed(self.seed)
+
+    @property
+    def adjustments(self) -> Adjustments:
+        return Adjustments(self.fix, self.vary)
 
     @property
     def methods(self) -> list[str]:
@@ -44,7 +52,7 @@ class Settings:
 
 def definition_of(learner: Learner) -> str:
     """A fingerprint of its expressions and of its parameters' supports and units."""
-    return f"{step_of(learner).fingerprint} {[(each.support, each.per_outcome) for each in learner.parameters]}"
+    return f"{step_of(learner).definition} {[(each.support, each.per_outcome) for each in learner.parameters]}"
 
 
 @dataclass(frozen=True)
@@ -63,11 +71,16 @@ class LearnerRecord:
     engine: Engine
     fingerprint: str
     """From `definition_of`."""
+    stages: Sequence[str] = ("choice",)
+    """The columns of the choices that it scores."""
+    columns_hash: str = ""
+    """Of what it reads of the log beyond the standard fields."""
 
     @classmethod
     def of(cls, likelihood: Likelihood, priors: Priors) -> Self:
         learner = likelihood.learner
         base, added = learner.base or learner, parameters_added_by(learner.add_ons)
+        unit = [parameter.name for parameter in learner.parameters if parameter.support == "unit"]
         return cls(
             name=learner.name,
             description=learner.description,
@@ -75,11 +88,13 @@ class LearnerRecord:
             base=base.name,
             add_ons=list(learner.add_ons),
             parameters=learner.parameter_names,
-            rates=[each.name for each in learner.parameters if each.support == "unit" and each.name not in added],
+            rates=[name for name in unit if not any(name == own or name.startswith(f"{own}_") for own in added)],
             contrasts=list(learner.contrasts),
             priors=priors,
             engine=likelihood.engine,
             fingerprint=definition_of(learner),
+            stages=likelihood.stages,
+            columns_hash=likelihood.binding.columns_hash,
         )
 
     @property

@@ -14,7 +14,8 @@ from nutpie.compile_pymc import CompiledPyMCModel
 from hbelief.arrays import Floats
 from hbelief.design.building import design_of
 from hbelief.design.design import Design
-from hbelief.engine.likelihood import KernelLikelihood, Likelihood
+from hbelief.engine.kernel import KernelRunner
+from hbelief.engine.likelihood import Likelihood
 from hbelief.errors import InputError, raise_if_out_of_memory
 from hbelief.inference.c_functions import CompiledPrior, compile_prior
 from hbelief.inference.density import compile_density
@@ -103,7 +104,7 @@ class Sampler:
         return self._sample(self.for_nutpie(included, guide), run, seed, lambda count: done(spent + count))
 
     def for_nutpie(self, included: Floats, guide: Draws | None = None) -> Any:
-        if not (self._priors and isinstance(self.likelihood, KernelLikelihood)):
+        if not (self._priors and isinstance(self.likelihood.runner, KernelRunner)):
             return self._by_pytensor.with_data(included=included)
         hierarchy, shape = self.hierarchy, (len(self.hierarchy.offsets), len(included))
         stand_ins = blank_stand_ins(hierarchy, len(included))
@@ -114,7 +115,7 @@ class Sampler:
             n_coefficients = len(stand_ins[1].pull)
             # Chains must start further apart than the posterior is wide, or R-hat could not tell.
             centre[:n_coefficients], reach[:n_coefficients] = 0, 3
-        data = DensityData(hierarchy, self.likelihood, self._priors, included, stand_ins)
+        data = DensityData(hierarchy, self.likelihood.runner, self._priors, included, stand_ins)
         shapes = {each.name: () if each.labels is None else (each.size,) for each in hierarchy.variables} | {"z": shape}
         (dims, coords), (log_density, expand) = dims_and_coords(hierarchy, self.log), compile_density()
         return CompiledPyMCModel(

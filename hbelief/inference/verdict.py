@@ -13,7 +13,7 @@ from hbelief.inference.posterior import PosteriorFit
 from hbelief.inference.ranking import Ranking, close_or_above, rank_by_bic, rank_by_loo
 from hbelief.inference.records import LearnerRecord
 from hbelief.learners.contrast import Contrast
-from hbelief.learners.table import CHOSEN_ASYMMETRY
+from hbelief.learners.library.rates import CHOSEN_ASYMMETRY
 
 _ABOUT_UNCHOSEN = ("asymmetric", "confirmatory")
 _MOST_NAMED = 2

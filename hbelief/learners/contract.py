@@ -2,15 +2,21 @@
 
 import re
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
-from typing import NamedTuple, Self
+from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import Self
 
 from hbelief.arrays import Tensor
 from hbelief.errors import InputError, listing
 from hbelief.learners.contrast import Contrast
 from hbelief.learners.parameters import Parameter
+from hbelief.learners.rules import Lapse, Rule, Softmax
+from hbelief.learners.state import States
+from hbelief.learners.trial import Trial
 
 type Named = Mapping[str, Tensor]
+type Update = Callable[[States, Trial, Named], Named]
+type Choice = Callable[[States, Trial, Named], Rule]
 
 # The name becomes a file name, on file systems that may ignore case.
 LEARNER_NAME = re.compile(r"[a-z0-9][a-z0-9_+-]{0,63}")
@@ -20,19 +26,6 @@ RESERVED_NAMES = frozenset(
     | {"chain", "draw", "coordinate", "z", "included", "choices", "effect", "quantity"}
 )
 RESERVED_ENDINGS = ("_mu", "_sigma", "_subject", "_logit", "_link", "_effect", "_group_z", "_dim")
-
-
-class Trial(NamedTuple):
-    """One trial, as one option experiences it. Each field is a PyTensor scalar."""
-
-    outcome: Tensor
-    """This option's outcome, on the log's scale: two values are 0 and 1, and more lie about 0.5. Only where `shown`."""
-    shown: Tensor
-    chosen: Tensor
-    offered: Tensor
-    forced: Tensor
-    zero: Tensor
-    """Where a reward of 0 lies on the scale of `outcome`, for learners that tell gains from losses."""
 
 
 def start_at_initial_value(initial_value: Tensor, parameters: Named) -> Named:
@@ -49,30 +42,41 @@ def change_nothing(state: Named, trial: Trial, parameters: Named) -> Named:
 
 @dataclass(frozen=True, eq=False)
 class Learner:
-    """A cognitive model, as PyTensor expressions for one option.
+    """A cognitive model, as PyTensor expressions for one option. A trial is scored, and then learned from.
 
-    - `start(initial_value, parameters)` gives the option's state at the top of a lane.
-    - `logit(state, parameters)` gives its logit; a softmax over the options on offer makes the choice.
-    - `learn(state, trial, parameters)` runs when its outcome is shown, and returns the states that change.
-    - `after_trial(state, trial, parameters)` then runs whether or not the outcome was shown: the place
-      for choice traces and forgetting. Neither runs on a missed trial.
-    - `lapse(parameters)`, if given, is the probability of choosing at random instead of by the softmax.
+    Args:
+        learn: `(state, trial, parameters)` gives the states that change when the option's outcome is shown.
+        start: `(initial_value, parameters)` gives each state's first value, or a `State`.
+        logit: `(state, parameters)` gives the option's logit in a softmax over those on offer.
+        after_trial: Like `learn`, and runs after it whether or not the outcome was shown.
+        lapse: `(parameters)` gives the probability of choosing at random instead.
+        choice: `(state, trial, parameters)` gives any choice rule, in place of `logit` and `lapse`.
+        stages: For each later choice of a trial, its column in the log and a function like `choice`.
+        learns_on_misses: Run `learn` and `after_trial` on missed trials too.
+
+    Example:
+        >>> def learn(state, trial, parameters):
+        ...     return {"value": state["value"] + parameters["alpha"] * (trial.outcome - state["value"])}
+        >>> mine = hb.Learner("mine", [hb.Parameter("alpha", "unit"), hb.BETA], learn)
     """
 
     name: str
     parameters: Sequence[Parameter]
-    learn: Callable[[Named, Trial, Named], Named]
+    learn: Update = change_nothing
     start: Callable[[Tensor, Named], Named] = start_at_initial_value
     logit: Callable[[Named, Named], Tensor] = beta_times_value
-    after_trial: Callable[[Named, Trial, Named], Named] = change_nothing
+    after_trial: Update = change_nothing
     contrasts: Sequence[Contrast] = ()
     description: str = ""
     lapse: Callable[[Named], Tensor] | None = None
+    choice: Choice | None = None
+    stages: Mapping[str, Choice] = field(default_factory=dict)
+    learns_on_misses: bool = False
     base: "Learner | None" = None
     """The learner that `add_ons` were added to."""
     add_ons: Sequence[str] = ()
-    fixed: Sequence[tuple[str, float]] = ()
-    """Names that the expressions read like parameters, but that are held at a value."""
+    derived: Sequence[tuple[str, Callable[[Trial, Named], Tensor]]] = ()
+    """Names that the expressions read like parameters, but that are held at a value or made of others."""
 
     def __post_init__(self) -> None:
         if not LEARNER_NAME.fullmatch(self.name):
@@ -81,6 +85,8 @@ class Learner:
             )
         if not all(isinstance(each, Parameter) for each in self.parameters):
             raise InputError(f"Learner {self.name!r} needs a list of hbelief.Parameter.")
+        if self.choice and (self.lapse or self.logit is not beta_times_value):
+            raise InputError(f"Learner {self.name!r} has a `choice`, which leaves no place for a `logit` or a `lapse`.")
         names = [*self.parameter_names, *(contrast.name for contrast in self.contrasts)]
         for name in names:
             if (
@@ -114,12 +120,29 @@ class Learner:
     def parameter_names(self) -> list[str]:
         return [parameter.name for parameter in self.parameters]
 
-    def holding(self, values: Mapping[str, float]) -> Self:
+    def rule(self, state: States, trial: Trial, parameters: Named) -> Rule:
+        """Of the trial's first choice."""
+        if self.choice:
+            return self.choice(state, trial, parameters)
+        softmax = Softmax(self.logit(state, parameters))
+        return Lapse(softmax, self.lapse(parameters)) if self.lapse else softmax
+
+    def choosing(self, choice: Choice) -> Self:
+        return replace(self, choice=choice, logit=beta_times_value, lapse=None)
+
+    def holding(self, values: Mapping[str, float], how: str = "") -> Self:
         """This learner with some parameters held at given values, and without their contrasts."""
         return replace(
             self,
-            parameters=[each for each in self.parameters if each.name not in values],
-            contrasts=[each for each in self.contrasts if values.keys().isdisjoint({each.first, each.second})],
-            description=f"{self.description.rstrip('.')}; here without {' or '.join(values)}.".removeprefix("; "),
-            fixed=[*self.fixed, *values.items()],
+            parameters=[parameter for parameter in self.parameters if parameter.name not in values],
+            contrasts=[pair for pair in self.contrasts if values.keys().isdisjoint({pair.first, pair.second})],
+            description=self.described_with(how or f"without {' or '.join(values)}"),
+            derived=[*((name, partial(_constant, value)) for name, value in values.items()), *self.derived],
         )
+
+    def described_with(self, change: str) -> str:
+        return f"{self.description.rstrip('.')}; here {change}.".removeprefix("; ")
+
+
+def _constant(value: float, trial: Trial, parameters: Named) -> float:
+    return value

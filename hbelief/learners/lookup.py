@@ -6,10 +6,12 @@ from pathlib import Path
 from hbelief.errors import InputError, listing
 from hbelief.files import run_python
 from hbelief.learners.add_ons import with_add_ons
-from hbelief.learners.builtin import BUILT_IN
 from hbelief.learners.contract import Learner
+from hbelief.learners.library import delta_rule, heuristics
 
 type LearnerLike = Learner | str
+
+BUILT_IN = {learner.name: learner for family in (delta_rule, heuristics) for learner in family.LEARNERS}
 
 
 def get_learner(wanted: LearnerLike, *add_ons: str) -> Learner:

@@ -42,9 +42,11 @@ def draw_value(
     mean, spread = moments
     if not spread:
         return mean if size is None else np.full(size, mean)
-    if parameter.support == "unit":
+    origin, stretch = parameter.origin_and_stretch
+    mean, spread = (mean - origin) / stretch, spread / abs(stretch)
+    if parameter.kind == "unit":
         count = mean * (1 - mean) / spread**2 - 1
-        return rng.beta(mean * count, (1 - mean) * count, size)
-    if parameter.support == "positive":
-        return rng.gamma((mean / spread) ** 2, spread**2 / mean, size)
+        return parameter.within_bounds(rng.beta(mean * count, (1 - mean) * count, size))
+    if parameter.kind == "positive":
+        return parameter.within_bounds(rng.gamma((mean / spread) ** 2, spread**2 / mean, size))
     return rng.normal(mean, spread, size)

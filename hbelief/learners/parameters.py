@@ -1,6 +1,7 @@
 """A learner's parameters: their supports, links and default priors."""
 
 from dataclasses import dataclass
+from numbers import Real
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -10,7 +11,8 @@ from scipy.special import expit, logit, softplus
 from hbelief.arrays import Floats, Values
 from hbelief.errors import InputError, listing
 
-type Support = Literal["unit", "positive", "real"]
+type Kind = Literal["unit", "positive", "real"]
+type Support = Kind | tuple[float, float]
 
 
 class ParameterPriors(NamedTuple):
@@ -26,13 +28,13 @@ class ParameterPriors(NamedTuple):
     effect: str
 
 
-DEFAULT_PRIORS: dict[Support, ParameterPriors] = {
+DEFAULT_PRIORS: dict[Kind, ParameterPriors] = {
     "unit": ParameterPriors("Beta(1.1, 1.1)", "Normal(0, 1.5)", "HalfNormal(1.5)", "Normal(0, 1.5)"),
     "positive": ParameterPriors("Gamma(alpha=1.2, beta=0.2)", "Normal(1, 2)", "HalfNormal(1.5)", "Normal(0, 2)"),
     "real": ParameterPriors("Normal(0, 5)", "Normal(0, 3)", "HalfNormal(1.5)", "Normal(0, 3)"),
 }
 
-_BOUNDS = {"unit": (0, 1), "positive": (0, np.inf), "real": (-np.inf, np.inf)}
+_BOUNDS: dict[Kind, tuple[float, float]] = {"unit": (0, 1), "positive": (0, np.inf), "real": (-np.inf, np.inf)}
 
 SOFTPLUS_SCALE = 5.0
 """A positive parameter is 5 softplus(x): log-like near 0, but linear where near-greedy agents leave the
@@ -43,8 +45,14 @@ likelihood flat. Under an exponential link their chains diverge."""
 class Parameter:
     """One number per subject.
 
-    Set `per_outcome` where it multiplies values or outcomes, as an inverse temperature does: it is then
-    reported per unit of the log's rewards. A prior left out is the default for the support.
+    Args:
+        support: "unit" (0 to 1), "positive", "real", or any bounds as `(low, high)`, of which one may be infinite.
+        per_outcome: It multiplies values or outcomes, as an inverse temperature does, and is reported per unit of the
+            log's rewards.
+        map_prior: This and the other priors are text in PyMC's notation. One left out is the default for the support.
+
+    Example:
+        >>> hb.Parameter("curvature", (0, 2), mu_prior="Normal(0, 1)")
     """
 
     name: str
@@ -56,19 +64,50 @@ class Parameter:
     effect_prior: str | None = None
 
     def __post_init__(self) -> None:
-        if self.support not in DEFAULT_PRIORS:
+        support = self.support
+        if isinstance(support, tuple | list) and len(support) == 2 and all(isinstance(end, Real) for end in support):
+            bounds = float(support[0]), float(support[1])
+            support = next((kind for kind, own in _BOUNDS.items() if own == bounds), bounds)
+            object.__setattr__(self, "support", support)
+        if not (
+            support[0] < support[1]
+            if isinstance(support, tuple) and type(support[0]) is float
+            else support in list(_BOUNDS)
+        ):
             raise InputError(
-                f"Parameter {self.name!r} has support {self.support!r}. Use one of {listing(DEFAULT_PRIORS)}."
+                f"Parameter {self.name!r} has support {support!r}. Use one of {listing(_BOUNDS)}, or (LOW, HIGH)."
             )
-
-    @property
-    def priors(self) -> ParameterPriors:
-        own = (self.map_prior, self.mu_prior, self.sigma_prior, self.effect_prior)
-        return ParameterPriors(*(mine or usual for mine, usual in zip(own, DEFAULT_PRIORS[self.support], strict=True)))
+        if self.per_outcome and isinstance(support, tuple):
+            raise InputError(f"Parameter {self.name!r} has bounds, which could not hold in every unit of reward.")
 
     @property
     def bounds(self) -> tuple[float, float]:
-        return _BOUNDS[self.support]
+        return self.support if isinstance(self.support, tuple) else _BOUNDS[self.support]
+
+    @property
+    def kind(self) -> Kind:
+        """The support of which its own is a shifted and stretched copy."""
+        kinds: list[Kind] = ["real", "positive", "unit"]
+        return kinds[int(np.isfinite(self.bounds).sum())]
+
+    @property
+    def origin_and_stretch(self) -> tuple[float, float]:
+        """From the support of its kind to its own."""
+        low, high = self.bounds
+        if np.isfinite(low):
+            return low, high - low if np.isfinite(high) else 1.0
+        return (high, -1.0) if np.isfinite(high) else (0.0, 1.0)
+
+    @property
+    def priors(self) -> ParameterPriors:
+        usual = DEFAULT_PRIORS[self.kind]
+        if isinstance(self.support, tuple):
+            (low, high), (origin, stretch) = self.support, self.origin_and_stretch
+            ends = "".join(f", {name}={end!r}" for name, end in (("lower", low), ("upper", high)) if np.isfinite(end))
+            centre, width = (origin + stretch / 2, stretch) if self.kind == "unit" else (origin + stretch, 8.0)
+            usual = usual._replace(map=f"TruncatedNormal(mu={centre!r}, sigma={width!r}{ends})")
+        own = (self.map_prior, self.mu_prior, self.sigma_prior, self.effect_prior)
+        return ParameterPriors(*(mine or default for mine, default in zip(own, usual, strict=True)))
 
     @property
     def neutral(self) -> float:
@@ -77,25 +116,33 @@ class Parameter:
 
     def natural(self, link: Values) -> Values:
         """From the link scale to the natural scale."""
-        numeric = isinstance(link, np.ndarray)
-        if self.support == "unit":
-            return expit(link) if numeric else pt.sigmoid(link)
-        if self.support == "positive":
-            return SOFTPLUS_SCALE * (softplus(link) if numeric else pt.softplus(link))
-        return link
+        numeric, plain = isinstance(link, np.ndarray), link
+        if self.kind == "unit":
+            plain = expit(link) if numeric else pt.sigmoid(link)
+        elif self.kind == "positive":
+            plain = SOFTPLUS_SCALE * (softplus(link) if numeric else pt.softplus(link))
+        return self.within_bounds(plain)
+
+    def within_bounds(self, plain: Values) -> Values:
+        """From the support of its kind."""
+        origin, stretch = self.origin_and_stretch
+        return origin + stretch * plain if isinstance(self.support, tuple) else plain
 
     def link(self, natural: Floats) -> Floats:
         """The inverse of `natural`."""
-        if self.support == "unit":
-            return logit(natural)
-        scaled = natural / SOFTPLUS_SCALE
-        return scaled + np.log(-np.expm1(-scaled)) if self.support == "positive" else natural
+        origin, stretch = self.origin_and_stretch
+        plain = (natural - origin) / stretch
+        if self.kind == "unit":
+            return logit(plain)
+        scaled = plain / SOFTPLUS_SCALE
+        return scaled + np.log(-np.expm1(-scaled)) if self.kind == "positive" else plain
 
     def slope(self, link: Floats) -> Floats:
         """The derivative of `natural`."""
-        if self.support == "unit":
-            return expit(link) * expit(-link)
-        return SOFTPLUS_SCALE * expit(link) if self.support == "positive" else np.ones_like(link)
+        stretch = self.origin_and_stretch[1]
+        if self.kind == "unit":
+            return stretch * expit(link) * expit(-link)
+        return stretch * SOFTPLUS_SCALE * expit(link) if self.kind == "positive" else np.ones_like(link)
 
     def reported(self, natural: Values, span: float) -> Values:
         """From what the learner sees, where outcomes span 1, to the units of a log whose outcomes span `span`."""

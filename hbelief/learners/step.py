@@ -1,132 +1,282 @@
-"""A learner's functions, called once on symbolic scalars. The scan, the kernel and simulation all start here."""
+"""A learner's functions, called once on symbolic scalars. Every engine starts here."""
 
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache
 
 import pytensor.tensor as pt
-from pytensor.graph.basic import Constant
-from pytensor.graph.traversal import ancestors, toposort
+from pytensor.graph.traversal import toposort
 
 from hbelief.arrays import Tensor
 from hbelief.errors import InputError, listing, raise_if_out_of_memory
-from hbelief.learners.contract import Learner, Named, Trial
+from hbelief.learners.contract import Choice, Learner
 from hbelief.learners.fingerprint import fingerprint_of
+from hbelief.learners.rules import NOISE, Lapse, Rule, Softmax
+from hbelief.learners.state import State, States, at_own_key, declared
+from hbelief.learners.symbols import differ_by_option, number, read, roots_of, scalar, source_of
+from hbelief.learners.trial import Trial
+from hbelief.learners.trial import field as trial_field
+from hbelief.logs import cells
+from hbelief.logs.inputs import Input
+
+TRIAL = Trial()
+INITIAL_VALUE, PLAYED = trial_field("initial_value"), trial_field("played")
+_AFTER_THE_CHOICE = {"outcome", "shown", "chosen", "missed"}
+
+
+@dataclass(eq=False)
+class StateStep:
+    """One state: its scalar at the trial's own key, and what becomes of it."""
+
+    declared: State
+    variable: Tensor
+    next: Tensor
+    other: Tensor
+    """Its scalar at any other key."""
+    other_next: Tensor
+    at_keys: dict[str, Tensor] = field(default_factory=dict)
+    """Its scalars at the keys that the learner names."""
+
+    @property
+    def reaches_other_keys(self) -> bool:
+        return bool(self.at_keys) or self.other_next is not self.other
+
+
+@dataclass(frozen=True, eq=False)
+class Stage:
+    """One of a trial's choices."""
+
+    column: str
+    rule: Rule
+    probability: Tensor
+    log_density: Tensor
+    draw: Tensor
+
+    @property
+    def expressions(self) -> list[Tensor]:
+        return [self.probability, self.log_density, self.draw]
 
 
 @dataclass(frozen=True, eq=False)
 class Step:
-    """One option's expressions (`start`, `logit`, `next_state`) and the scalars that they are written in."""
+    """A whole trial, for one option."""
 
-    state_names: list[str]
     parameters: list[Tensor]
-    initial_value: Tensor
-    state: list[Tensor]
-    trial: Trial
-    played: Tensor
-    start: list[Tensor]
-    logit: Tensor
-    next_state: list[Tensor]
-    lapse: Tensor | None
-    reads_outcome_after_trial: bool
-
-    @cached_property
-    def fingerprint(self) -> str:
-        """The key of compiled code and of saved fits."""
-        inputs = [*self.parameters, self.initial_value, *self.state, *self.trial, self.played]
-        return f"{self.state_names} {fingerprint_of(inputs, [*self.start, self.logit, *self.next_state, *self.rule])}"
+    states: dict[str, StateStep]
+    stages: list[Stage]
+    learns_on_misses: bool
+    known_before: set[str]
+    """The columns by which its parameters differ."""
 
     @property
-    def rule(self) -> list[Tensor]:
-        """The expressions of the choice rule: the lapse, if there is one."""
-        return [] if self.lapse is None else [self.lapse]
+    def start(self) -> list[Tensor]:
+        return [state.declared.start for state in self.states.values()]
+
+    @property
+    def updates(self) -> list[Tensor]:
+        following = [state.next for state in self.states.values()]
+        return following + [state.other_next for state in self.states.values() if state.other_next is not state.other]
+
+    @cached_property
+    def columns(self) -> list[Input]:
+        """What it reads of a log beyond the standard fields, its states' keys apart."""
+        sources = map(source_of, roots_of([*self.updates, *(part for s in self.stages for part in s.expressions)]))
+        return sorted(source for source in sources if source and source.kind not in ("field", "response"))
+
+    @cached_property
+    def reads_raw_outcomes(self) -> bool:
+        return trial_field("span") in roots_of(self.updates)
+
+    @cached_property
+    def columns_after_the_choice(self) -> list[str]:
+        """Those that only its learning reads, so that nothing says that they were known before the choice."""
+        chooses_from = set(roots_of(self.stages[0].expressions))
+        before = {source.column for source in self.columns if read(source) in chooses_from} | self.known_before
+        before.update(
+            key for state in self.states.values() if state.variable in chooses_from for key in state.declared.keys
+        )
+        of_choice = {source.column for source in self.columns if source.kind in ("number", "equals", "named_in")}
+        keys = {key for state in self.states.values() for key in state.declared.own_keys}
+        return sorted((of_choice | keys) - before - {"block", "context", "trial"})
+
+    def check_number_on_offer(self, most: int, learner: str) -> None:
+        for rule in (part for stage in self.stages for part in stage.rule.parts):
+            if rule.most_options and most > rule.most_options:
+                raise InputError(
+                    f"{learner} has the rule {type(rule).__name__}, which chooses among at most {rule.most_options} "
+                    f"options, but {most} are on offer."
+                )
+
+    @cached_property
+    def definition(self) -> str:
+        """What saved fits and transcripts know it by. Whatever is as in the simplest learner adds nothing to it."""
+        first, *later = self.stages
+        rule, lapse = first.rule, []
+        if type(rule) is Lapse:
+            lapse, rule = [rule.weight], rule.second
+        plain = type(rule) is Softmax and not later
+        choices = [number(rule.logit), *self.updates, *lapse] if plain and isinstance(rule, Softmax) else []
+        outputs = choices or [*self.updates, *(part for stage in self.stages for part in stage.expressions)]
+        inputs = [*self.parameters, INITIAL_VALUE, *(state.variable for state in self.states.values())]
+        inputs += [*vars(TRIAL).values(), PLAYED]
+        further: list[object] = [root.name for root in roots_of(outputs) if root not in inputs]
+        further += [
+            (name, state.declared.shared, state.declared.keys)
+            for name, state in self.states.items()
+            if state.declared.shared or not state.declared.is_of_lane
+        ]
+        further += ["learns on misses"] * self.learns_on_misses
+        return f"{list(self.states)} {fingerprint_of(inputs, [*self.start, *outputs])}{further or ''}"
+
+
+def response(column: str) -> Tensor:
+    """The choice that is scored. It is the one learned from, unless a replay has drawn another in its place."""
+    return read(Input("response", column))
 
 
 @lru_cache(maxsize=128)
 def step_of(learner: Learner) -> Step:
-    free = {name: pt.dscalar(name) for name in learner.parameter_names}
-    parameters = free | {name: _scalar(value) for name, value in learner.fixed}
-    initial_value, played = pt.dscalar("initial_value"), pt.scalar("played", dtype="bool")
-    flags = {name: pt.scalar(name, dtype="bool") for name in ("shown", "chosen", "offered", "forced")}
-    trial = Trial(outcome=pt.dscalar("outcome"), zero=pt.dscalar("zero"), **flags)
+    return _Tracer(learner).step()
 
-    def call[T](part: str, convert: Callable[..., T], *arguments: object) -> T:
+
+class _Tracer:
+    def __init__(self, learner: Learner) -> None:
+        self._learner = learner
+        self._free = {name: scalar(name) for name in learner.parameter_names}
+        self._parameters = dict(self._free)
+        for name, derive in learner.derived:
+            self._parameters[name] = number(derive(TRIAL, self._parameters))
+        self._states: dict[str, StateStep] = {}
+
+    def step(self) -> Step:
+        learner = self._learner
+        self._start()
+        before = self._current()
+        later = [(cells.header_key(column), choice) for column, choice in learner.stages.items()]
+        columns = ["choice", *(column for column, _ in later)]
+        stages = [
+            self._stage(choice, before, columns[place], not_yet_made=columns[place:])
+            for place, choice in enumerate([learner.rule, *(choice for _, choice in later)])
+        ]
+        self._update("learn", TRIAL.shown, TRIAL.sum(1.0, among=TRIAL.shown) > 0)
+        self._update("after_trial", PLAYED, PLAYED)
+        phases = {source.column for source in map(source_of, roots_of(self._parameters.values())) if source}
+        step = Step(list(self._free.values()), self._states, stages, learner.learns_on_misses, phases)
+        self._check(step)
+        return step
+
+    @contextmanager
+    def _calling(self, part: str) -> Iterator[None]:
+        about = f"`{part}` of learner {self._learner.name!r}"
         try:
-            return convert(getattr(learner, part)(*arguments, parameters))
+            yield
+        except InputError:
+            raise
         except KeyError as error:
             raise InputError(
-                f"`{part}` of learner {learner.name!r} reads {error}, which is neither one of its "
-                f"parameters ({listing(parameters)}) nor a state that `start` returns."
+                f"{about} reads {error}, which is neither one of its parameters ({listing(self._parameters)}) nor a "
+                "state that `start` returns."
             ) from error
         except Exception as error:
             raise_if_out_of_memory(error)
             raise InputError(
-                f"`{part}` of learner {learner.name!r} failed: {type(error).__name__}: {error} "
+                f"{about} failed: {type(error).__name__}: {error} "
                 "Its arguments are PyTensor scalars: write pt.switch for `if`, and & | ~ for and, or, not."
             ) from error
 
-    def apply(part: str, before: Named, where: Tensor) -> Named:
-        changed = call(part, _states, dict(before), trial)
-        if unknown := changed.keys() - before.keys():
-            raise InputError(
-                f"`{part}` of learner {learner.name!r} returns {listing(unknown)}, which `start` does not."
+    def _refuse(self, problem: str) -> InputError:
+        return InputError(f"Learner {self._learner.name!r} {problem}")
+
+    def _start(self) -> None:
+        with self._calling("start"):
+            for name, given in _as_mapping(self._learner.start(INITIAL_VALUE, self._parameters)).items():
+                state = replace(declared(given), start=number(declared(given).start))
+                own, other = (scalar(label, per_option=not state.shared) for label in (name, f"{name} elsewhere"))
+                self._states[name] = StateStep(state, own, own, other, other)
+        if not self._states:
+            raise InputError(f"`start` of learner {self._learner.name!r} must return at least one state.")
+
+    def _current(self) -> States:
+        return States({name: state.next for name, state in self._states.items()}, self._at_key)
+
+    def _at_key(self, name: str, key: str) -> Tensor:
+        state = self._states[name]
+        if len(state.declared.own_keys) != 1:
+            raise self._refuse(f"reads {name!r} at a key, so `start` must give it as hb.State(..., by=ONE_COLUMN).")
+        return state.at_keys.setdefault(key, scalar(f"{name} at {key}", per_option=not state.declared.shared))
+
+    def _stage(self, choice: Choice, before: States, column: str, not_yet_made: Sequence[str]) -> Stage:
+        first = column == "choice"
+        with self._calling("choice" if self._learner.choice and first else "logit" if first else f"stages[{column}]"):
+            rule = choice(before, TRIAL, self._parameters)
+            if not isinstance(rule, Rule):
+                raise TypeError("it must return a choice rule, such as hb.Softmax(logit).")
+            made = replace(TRIAL, chosen=response(column))
+            probability = pt.switch(TRIAL.offered, number(rule.probability(made)), 0.0)
+            stage = Stage(
+                column, rule, probability, number(rule.log_density(made)), number(rule.draw(made, NOISE), "bool")
             )
-        return {**before, **{name: pt.switch(where, new, before[name]) for name, new in changed.items()}}
+        hidden = {Input("field", name) for name in _AFTER_THE_CHOICE - (set() if first else {"chosen"})}
+        hidden |= {Input(kind, name) for kind in ("named_in", "number", "response") for name in not_yet_made}
+        hidden.add(Input("number", "reward"))
+        read_by_density = set(roots_of([stage.log_density])) - {made.chosen}
+        for root in (*roots_of([stage.probability, stage.draw]), *read_by_density):
+            if source_of(root) in hidden:
+                raise self._refuse(f"makes its choice from {root.name}, which is not known until that choice is made.")
+        if differ_by_option([stage.log_density])[0]:
+            raise self._refuse("has a rule whose `log_density` differs between options. Use trial.of_chosen(...).")
+        return stage
 
-    start = call("start", _states, initial_value)
-    if not start:
-        raise InputError(f"`start` of learner {learner.name!r} must return at least one state.")
-    state = {name: pt.dscalar(name) for name in start}
-    learned = apply("learn", state, trial.shown)
-    next_state = apply("after_trial", learned, played)
-    step = Step(
-        state_names=list(state),
-        parameters=list(free.values()),
-        initial_value=initial_value,
-        state=list(state.values()),
-        trial=trial,
-        played=played,
-        start=list(start.values()),
-        logit=call("logit", _scalar, dict(state)),
-        next_state=list(next_state.values()),
-        lapse=call("lapse", _scalar) if learner.lapse else None,
-        reads_outcome_after_trial=trial.outcome in ancestors(next_state.values(), blockers=learned.values()),
-    )
-    _refuse_outside_inputs(learner, step.start, [initial_value, *step.parameters])
-    _refuse_outside_inputs(learner, [step.logit], [*step.state, *step.parameters])
-    _refuse_outside_inputs(learner, step.next_state, [*step.state, *step.parameters, *trial, played])
-    _refuse_outside_inputs(learner, step.rule, step.parameters)
-    _refuse_reductions(learner, [*step.start, step.logit, *step.next_state, *step.rule])
-    return step
+    def _update(self, part: str, where: Tensor, where_if_shared: Tensor) -> None:
+        with self._calling(part):
+            changed = _as_mapping(getattr(self._learner, part)(self._current(), TRIAL, self._parameters))
+            if unknown := changed.keys() - self._states.keys():
+                raise self._refuse(f"returns {listing(unknown)}, which `start` does not, from `{part}`.")
+            for name, new in changed.items():
+                state = self._states[name]
+                applies = where_if_shared if state.declared.shared else where
+                if callable(new):
+                    elsewhere = number(new(state.other_next, number(False, "bool")))
+                    state.other_next = pt.switch(applies, elsewhere, state.other_next)
+                state.next = pt.switch(applies, number(at_own_key(new, state.next)), state.next)
+
+    def _check(self, step: Step) -> None:
+        own = {*step.parameters, *NOISE}
+        for name, state in step.states.items():
+            own |= {state.variable, state.other, *state.at_keys.values()}
+            if state.declared.shared and any(differ_by_option([state.next, state.other_next])):
+                raise self._refuse(
+                    f"gives the shared state {name!r} a value that differs between options. Say whose it is, as in "
+                    "trial.chosen_outcome, trial.of_chosen(...) or trial.mean(...)."
+                )
+        expressions = [*step.start, *step.updates, *(part for stage in step.stages for part in stage.expressions)]
+        for root in roots_of(expressions):
+            if root not in own and not source_of(root):
+                raise self._refuse(
+                    f"uses the variable {root}, which was not among its function's arguments. A learner can use only "
+                    "those and plain numbers."
+                )
+        if step.reads_raw_outcomes and (scaled := [p.name for p in self._learner.parameters if p.per_outcome]):
+            raise self._refuse(
+                f"reads outcomes in the log's own units, so {listing(scaled)} is already per unit of reward. "
+                'Declare it without per_outcome, as in hb.Parameter("beta", "positive").'
+            )
+        if late := set(roots_of(step.start)) - {INITIAL_VALUE, *step.parameters}:
+            raise self._refuse(
+                f"starts from {listing(late)}, but `start` may use only the initial value and parameters."
+            )
+        for node in toposort(expressions):
+            # The sum, mean, maximum or size of one number is no error to PyTensor.
+            if hasattr(node.op, "axis") and len(node.inputs) == 1 and node.inputs[0].type.shape in ((), (0,)):
+                raise self._refuse(
+                    f"takes a sum, mean, maximum or the like of a single number ({node.op}). Its functions describe "
+                    "one option, so that gives the option's own value. Write trial.sum(...), trial.mean(...) or "
+                    "trial.max(...) to reach the others."
+                )
 
 
-def _scalar(expression: object) -> Tensor:
-    tensor = pt.as_tensor(expression).astype("float64")
-    if tensor.ndim:
-        raise ValueError("it returned an array, but describes one option on one trial.")
-    return tensor
-
-
-def _states(states: object) -> dict[str, Tensor]:
+def _as_mapping(states: object) -> Mapping[str, Tensor | Callable[..., Tensor]]:
     if not isinstance(states, Mapping):
         raise TypeError('it must return a dict of states, such as {"value": ...}.')
-    return {name: _scalar(expression) for name, expression in states.items()}
-
-
-def _refuse_outside_inputs(learner: Learner, outputs: Sequence[Tensor], allowed: Sequence[Tensor]) -> None:
-    for variable in ancestors(outputs):
-        if variable.owner is None and not isinstance(variable, Constant) and variable not in allowed:
-            raise InputError(
-                f"Learner {learner.name!r} uses the variable {variable}, which was not among its function's "
-                "arguments. A learner can use only those and plain numbers."
-            )
-
-
-def _refuse_reductions(learner: Learner, outputs: Sequence[Tensor]) -> None:
-    """The sum, mean, maximum or size of one option's number is no error to PyTensor."""
-    for node in toposort(outputs):
-        if hasattr(node.op, "axis") and len(node.inputs) == 1 and node.inputs[0].type.shape in ((), (0,)):
-            raise InputError(
-                f"Learner {learner.name!r} takes a sum, mean, maximum or the like of a single number ({node.op}). "
-                "Its functions describe one option, so that gives the option's own value, and nothing of the others."
-            )
+    return states

@@ -1,18 +1,18 @@
-"""A log as arrays, free of labels and reward units: all that a learner ever sees."""
+"""A log as arrays, free of labels and reward units."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from typing import Self
 
 import numpy as np
 
 from hbelief.arrays import Flags, Floats, Integers
+from hbelief.errors import InputError, counted
+from hbelief.logs.fields import STORED
+from hbelief.logs.inputs import Columns, Input
 
 NO_OPTION = -1
 """In place of an option's number: no one forces this trial, or it was missed, or there is no such option."""
-UNSHOWN_OUTCOME = 0.5
-"""Fills `outcome` where none was shown. Never learned from; mid-range keeps logarithms and ratios finite."""
-OF_TRIALS = ("chosen", "offered", "shown", "outcome", "forced", "scored")
-"""The fields of `Lanes` that have a row for each trial."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,6 +29,12 @@ class Lanes:
     scored: Flags  # (trial,)
     initial_value: float = 0.5
     zero: float = 0.0  # where a reward of 0 lies on the scale of `outcome`
+    span: float = 1.0  # of that scale, in the log's units
+    columns: Columns | None = None
+    origin: Integers | None = None
+    """Each trial's place in `columns`, if these are not the log's own lanes. A log that is played again counts on."""
+    redrawn: Mapping[str, Flags] = field(default_factory=dict)
+    """By column, (trial, option) choices that are scored in place of those that were made and learned from."""
 
     @property
     def n_subjects(self) -> int:
@@ -66,6 +72,20 @@ class Lanes:
         return self.chosen.any(axis=1)
 
     @property
+    def missed(self) -> Flags:
+        return ~self.played
+
+    @property
+    def exists(self) -> Flags:
+        """(trial, option): whether the trial's lane ever offers it."""
+        return np.logical_or.reduceat(self.offered, self.first_trial).repeat(self.length, axis=0)
+
+    @property
+    def responses(self) -> Flags:
+        """(trial, option): the first choices that are scored."""
+        return self.redrawn.get("choice", self.chosen)
+
+    @property
     def free(self) -> Flags:
         """The trials on which the subject chose."""
         return self.played & ~self.forced
@@ -74,6 +94,11 @@ class Lanes:
     def forgone(self) -> Flags:
         """(trial, option): the outcomes shown of options that were not chosen."""
         return self.shown & ~self.chosen
+
+    @property
+    def hides_outcome(self) -> Flags:
+        """The trials whose choice gets no feedback."""
+        return (self.chosen & ~self.shown).any(axis=1)
 
     @property
     def n_trials(self) -> Integers:
@@ -90,6 +115,51 @@ class Lanes:
         """Trials that a scored choice follows in their lane. Only what is learned on these can matter."""
         scored_so_far = np.cumsum(self.scored)
         return np.repeat(scored_so_far[np.cumsum(self.length) - 1], self.length) > scored_so_far
+
+    @property
+    def _source(self) -> tuple[Columns, Integers, Integers]:
+        """The log's table and, for each trial, how often that has been played through before, and its place there."""
+        if self.columns is None:
+            raise InputError("The learner reads more of a log than its standard fields, and these trials have no log.")
+        origin = np.arange(len(self.scored)) if self.origin is None else self.origin
+        return self.columns, *np.divmod(origin, len(self.columns.rows))
+
+    def read(self, source: Input) -> Floats:
+        """(trial,) or (trial, option), with NaN where a cell is blank."""
+        columns, _, place = self._source
+        return columns.read(source)[place]
+
+    def codes(self, column: str) -> Integers:
+        """Equal for equal labels, and -1 where blank. Each further playing of a log has blocks of its own."""
+        columns, playing, place = self._source
+        codes = columns.codes(column)
+        return codes[place] + playing * (codes.max() + 1) * (column == "block")
+
+    def time(self, across_blocks: bool) -> Integers:
+        """Numbers that put a subject's trials in order."""
+        columns, playing, place = self._source
+        return playing * len(columns.table) + (columns.time_across_blocks if across_blocks else columns.rows)[place]
+
+    @property
+    def option_keys(self) -> np.ndarray:
+        """(trial, option) labels, with "" for one that is not known."""
+        columns, _, place = self._source
+        return columns.option_keys[columns.lane[place]]
+
+    @property
+    def outcomes_of_missed_trials(self) -> Floats:
+        """(trial, option): those in the columns `forgone_<option>`, and NaN elsewhere."""
+        columns, _, place = self._source
+        outcomes = columns.scale.as_seen(columns.of_options("forgone")[place])
+        return np.where(self.missed[:, None] & self.offered, outcomes, np.nan)
+
+    def refuse_blanks(self, blank: Flags, what: str) -> None:
+        if blank.any():
+            columns, _, place = self._source
+            raise InputError(
+                f"The learner reads {what}, which is empty on {counted(int(blank.sum()), 'trial')}, first at "
+                f"{columns.place(place[blank.argmax()])}. Fill it in, or leave those trials out with --where."
+            )
 
     def take(self, subjects: Integers) -> Self:
         """The given subjects, renumbered from 0. One may be taken several times."""
@@ -108,15 +178,14 @@ class Lanes:
     def _rearranged(self, lanes: Integers, subject: Integers) -> Self:
         length = self.length[lanes]
         trials = np.repeat(self.first_trial[lanes], length) + count_within(length)
-        arrays = {name: getattr(self, name)[trials] for name in OF_TRIALS}
-        return replace(self, length=length, subject=subject, **arrays)
+        return self.of_trials(trials, length, subject)
 
-
-def padded(values: np.ndarray, time: Integers, lane: Integers, fill: float) -> np.ndarray:
-    """From (trial, ...) to (time, ..., lane), with `fill` after the end of each shorter lane."""
-    full = np.full((time.max() + 1, *values.shape[1:], lane.max() + 1), fill, dtype=values.dtype)
-    full[time, ..., lane] = values
-    return full
+    def of_trials(self, trials: Integers, length: Integers, subject: Integers) -> Self:
+        """These trials, as lanes of the given lengths and subjects."""
+        arrays = {name: getattr(self, name)[trials] for name in STORED}
+        redrawn = {column: choices[trials] for column, choices in self.redrawn.items()}
+        origin = trials if self.origin is None else self.origin[trials]
+        return replace(self, length=length, subject=subject, origin=origin, redrawn=redrawn, **arrays)
 
 
 def count_within(sizes: Integers) -> Integers:

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field
 from functools import cached_property
 from hashlib import sha256
 from pathlib import Path
@@ -14,8 +14,10 @@ import pandas as pd
 from hbelief.arrays import Flags, Integers
 from hbelief.errors import InputError
 from hbelief.files import write_csv
+from hbelief.logs.fields import STORED, UNSHOWN_OUTCOME
 from hbelief.logs.formats import check_csv_name
-from hbelief.logs.lanes import UNSHOWN_OUTCOME, Lanes
+from hbelief.logs.inputs import Columns
+from hbelief.logs.lanes import Lanes
 from hbelief.logs.options import Refuse, find_options
 from hbelief.logs.ordering import combined_codes, stable_order
 from hbelief.logs.scale import Scale, scale_of
@@ -81,8 +83,8 @@ class ChoiceLog:
         digest = sha256(repr((self.subjects, self.scale.low, self.scale.high, self.lanes.n_options)).encode())
         labelled = self.table.filter(["subject", "block", "context", "trial", "choice"])
         digest.update(pd.util.hash_pandas_object(labelled, index=False).to_numpy().tobytes())
-        for each in fields(self.lanes):
-            digest.update(np.asarray(getattr(self.lanes, each.name)).tobytes())
+        for name in ("length", "subject", *STORED, "initial_value", "zero"):
+            digest.update(np.asarray(getattr(self.lanes, name)).tobytes())
         return digest.hexdigest()
 
     def write(self, path: str | os.PathLike[str]) -> None:
@@ -148,6 +150,10 @@ def assemble(
         scored=scored[keep],
         initial_value=float(scale.as_seen(scale.start)),
         zero=float(scale.as_seen(0.0)),
+        span=scale.span,
+        columns=Columns(
+            table, rows[keep], length[kept_lanes], options.labels[kept_lanes], options.offered[keep], scale
+        ),
     )
     subjects = table["subject"].cat.categories[has_choices].tolist()
     extremes = float(np.fmin.reduce(outcome, axis=None)), float(np.fmax.reduce(outcome, axis=None))

@@ -13,6 +13,7 @@ from hbelief.arrays import Floats
 from hbelief.errors import InputError, listing
 from hbelief.learners.contract import Learner
 from hbelief.learners.parameters import BETA, Parameter
+from hbelief.learners.rules import HARDMAX
 
 type GridLike = Mapping[str, ArrayLike | xr.DataArray]
 
@@ -21,8 +22,6 @@ DEFAULT_TEMPERATURE = 0.1
 DIFFUSION = ("bound", "drift_scale", "delay")
 # Each way to set beta. A learner's own parameter of one of these names stays its own.
 _RULES = (("beta",), ("temperature",), ("epsilon",), DIFFUSION)
-# A power of 2 keeps differences of values exact, and one this large leaves only ties to the noise.
-_HARDMAX = 2.0**200
 
 
 @dataclass(frozen=True, eq=False)
@@ -89,7 +88,7 @@ class Grid:
     def cells(self, span: float) -> Floats:
         """(cell, parameter + 1), as a `GridPlayer` takes them, for a task whose outcomes span `span`."""
         columns = [
-            np.minimum(each.as_seen(self._beta(), span), _HARDMAX)
+            np.minimum(each.as_seen(self._beta(), span), HARDMAX)
             if self.rule and each.name == "beta"
             else each.as_seen(self._flat(each.name), span)
             for each in self.learner.parameters

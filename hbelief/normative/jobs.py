@@ -12,8 +12,7 @@ import numpy as np
 from hbelief.arrays import Floats
 from hbelief.normative.batches import BATCHES
 from hbelief.normative.luck import TaskLane
-from hbelief.normative.play_loop import MEASURES
-from hbelief.normative.playing import GridPlayer
+from hbelief.normative.playing import MEASURES, GridPlayer
 from hbelief.progress import Progress
 from hbelief.workers import Workers
 

@@ -2,9 +2,8 @@
 
 from dataclasses import replace
 
-from hbelief.learners.builtin import BUILT_IN
 from hbelief.learners.contract import Learner
-from hbelief.learners.lookup import LearnerLike, get_learner
+from hbelief.learners.lookup import BUILT_IN, LearnerLike, get_learner
 
 # The Bayesian mean with no prior outcomes: the first outcome replaces the starting value.
 RUNNING_MEAN = replace(

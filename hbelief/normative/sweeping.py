@@ -89,7 +89,9 @@ def sweep(
         raise InputError(f"{settings.learner.name} starts at its own v0. Give that in --grid, not --initial-value.")
     if not math.isfinite(start):
         raise InputError(f"--initial-value is {initial_value}, but must be a finite number.")
-    player = GridPlayer(settings.learner, seed, start, -loss / span, settings.greedy, settings.timed)
+    player = GridPlayer(settings.learner, seed, start, -loss / span, span, settings.greedy, settings.timed)
+    for of_task in lanes:
+        player.check(of_task)
     if settings.timed:
         player.require_compiled("Decision times")
 

@@ -51,13 +51,14 @@ def trajectories(
     settings.check_options([lane.n_options])
     if np.shape(initial_value) not in ((), (lane.n_options,)) or not np.isfinite(initial_value).all():
         raise InputError(f"initial_value is {initial_value!r}, but must be a number, or one for each option.")
-    states = step_of(settings.learner).state_names
+    states = list(step_of(settings.learner).states)
     if "value" not in states:
         raise InputError(f"Trajectories follow a state called 'value', and learner {settings.learner.name!r} has none.")
     shape = (math.prod(sizes.values()), trials, lane.n_options)
     if math.prod(shape) > MAX_VALUES:
         raise InputError(f"Cells × trials × options is {math.prod(shape):,}, and may be {MAX_VALUES:,}. Thin the grid.")
     player = GridPlayer(settings.learner, seed, initial_value, greedy=settings.greedy)
+    player.check([lane])
     player.require_compiled("Trajectories")
 
     cells, rounds = settings.cells(1.0), rounds_for(runs)

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from hbelief.arrays import Floats, Integers
+from hbelief.logs.inputs import with_names
 from hbelief.logs.lanes import Lanes
 from hbelief.logs.log import ChoiceLog
 
@@ -35,15 +36,6 @@ def of_lanes(log: ChoiceLog) -> pd.DataFrame:
 def lane_options(lanes: Lanes) -> np.ndarray:
     """Which options each lane ever offers, (lane, option)."""
     return np.logical_or.reduceat(lanes.offered, lanes.first_trial)
-
-
-def with_names(labels: np.ndarray, present: np.ndarray, known: list[str]) -> np.ndarray:
-    """One lane's labels, with its unnamed options named, if `known` leaves just as many names over."""
-    unnamed, spare = present & (labels == ""), [each for each in known if each not in labels]
-    named = labels.copy()
-    if len(spare) == unnamed.sum():
-        named[unnamed] = spare
-    return named
 
 
 def groupings(log: ChoiceLog) -> Iterator[Arms]:

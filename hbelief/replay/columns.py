@@ -1,41 +1,18 @@
 """What a log's optional columns say about the options that were not taken."""
 
 import numpy as np
-import pandas as pd
 
 from hbelief.arrays import Flags, Floats
-from hbelief.logs import cells
 from hbelief.logs.log import ChoiceLog
-from hbelief.replay.arms import groupings, lane_options, with_names
+from hbelief.replay.arms import groupings, lane_options
 
 _TIE = 1e-9
 
 
-def numbers_in(log: ChoiceLog, name: str) -> Floats:
-    """A column in the order of the lanes' trials; NaN where it holds no number."""
-    return pd.to_numeric(np.asarray(log.table[name]), errors="coerce").astype(float)[log.rows]
-
-
 def by_option(log: ChoiceLog, prefix: str) -> Floats:
     """The columns `PREFIX_<option>` as (trial, option); NaN where there is none."""
-    lanes = log.lanes
-    found = np.full(lanes.chosen.shape, np.nan)
-    columns = {
-        cells.label_key(name.removeprefix(f"{prefix}_")): numbers_in(log, name)
-        for name in log.table
-        if name.startswith(f"{prefix}_")
-    }
-    if not columns:
-        return found
-    codes, labels = pd.factorize(log.option_labels.ravel())
-    keys = cells.label_keys(pd.Series(labels, dtype="str")).map(cells.header_key).to_numpy(object)
-    keys, present = keys[codes].reshape(log.option_labels.shape), lane_options(lanes)
-    filled = {key: np.bincount(lanes.trial_lane, np.isfinite(values)) > 0 for key, values in columns.items()}
-    for lane in np.flatnonzero((present & (keys == "")).any(axis=1)):
-        keys[lane] = with_names(keys[lane], present[lane], [key for key in sorted(columns) if filled[key][lane]])
-    for key, values in columns.items():
-        np.copyto(found, values[:, None], where=(keys == key)[lanes.trial_lane])
-    return found
+    assert log.lanes.columns
+    return log.lanes.columns.of_options(prefix)
 
 
 def chances_in(log: ChoiceLog) -> Floats | None:
@@ -52,7 +29,8 @@ def highest(values: Floats, offered: Flags) -> Flags:
 
 def chose_worse(log: ChoiceLog) -> tuple[Flags, Flags]:
     """By `regret`: where a choice was of a worse option, and where of a best one. Both are (trial, option)."""
-    regret = numbers_in(log, "regret") if "regret" in log.table else np.full(len(log.rows), np.nan)
+    columns = log.lanes.columns
+    regret = columns.numbers("regret") if columns and "regret" in log.table else np.full(len(log.rows), np.nan)
     return log.lanes.chosen & (regret > _TIE)[:, None], log.lanes.chosen & (regret <= _TIE)[:, None]
 
 

@@ -33,16 +33,12 @@ def shows_forgone(lanes: Lanes) -> Flags:
     return lanes.forgone.any(axis=1)
 
 
-def hides_outcome(lanes: Lanes) -> Flags:
-    return (lanes.chosen & ~lanes.shown).any(axis=1)
-
-
 def outcomes_for(log: ChoiceLog, task: Task | None) -> Outcomes:
     lanes, known = log.lanes, chances_in(log)
     # First, so that a task that the log cannot have come from is refused even where it cannot be played.
     of_task = _from_task(log, task, known) if task else None
     if (shows_forgone(lanes)[:, None] & lanes.offered & ~lanes.chosen & ~lanes.shown).any():
-        return _one_step("some trials show only some forgone outcomes, and another choice might show others", known)
+        return one_step("some trials show only some forgone outcomes, and another choice might show others", known)
     if of_task:
         return of_task
     obstacles = []
@@ -50,10 +46,10 @@ def outcomes_for(log: ChoiceLog, task: Task | None) -> Outcomes:
         if isinstance(found := source(log), Outcomes):
             return found._replace(chances=known)
         obstacles.append(found)
-    return _one_step(", and ".join(obstacles), known)
+    return one_step(", and ".join(obstacles), known)
 
 
-def _one_step(why: str, known: Floats | None) -> Outcomes:
+def one_step(why: str, known: Floats | None) -> Outcomes:
     description = (
         "Each choice is drawn one step ahead, from the subject's real choices and outcomes so far. The learner "
         f"cannot play freely: {why}."
@@ -86,7 +82,7 @@ def _wins(chances: Floats, rng: np.random.Generator) -> Floats:
 
 def _could_show(lanes: Lanes) -> Flags:
     """The outcomes that some choice would bring to light."""
-    return lanes.shown | (lanes.offered & (lanes.free & (shows_forgone(lanes) | ~hides_outcome(lanes)))[:, None])
+    return lanes.shown | (lanes.offered & (lanes.free & (shows_forgone(lanes) | ~lanes.hides_outcome))[:, None])
 
 
 def _from_payoffs(log: ChoiceLog) -> Outcomes | str:

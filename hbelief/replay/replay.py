@@ -7,18 +7,15 @@ from hashlib import sha256
 
 import numpy as np
 
-from hbelief.arrays import Flags, Floats, Integers
-from hbelief.engine.likelihood import likelihood_of
-from hbelief.engine.simulate import Schedule, outcomes_shown, simulate
+from hbelief.arrays import Flags, Floats
+from hbelief.engine.simulate import Luck, Player, hindrance_to_play
 from hbelief.learners.contract import Learner
-from hbelief.logs.lanes import NO_OPTION, UNSHOWN_OUTCOME, Lanes
+from hbelief.logs.lanes import Lanes
 from hbelief.logs.log import ChoiceLog
 from hbelief.replay.columns import best_by_regret, highest
-from hbelief.replay.outcomes import Outcomes, OutcomeSource, hides_outcome, outcomes_for, shows_forgone
+from hbelief.replay.outcomes import Outcomes, OutcomeSource, one_step, outcomes_for
 from hbelief.seeds import generator
 from hbelief.tasks.task import TaskLike, get_task
-
-_CELLS_AT_ONCE = 500_000
 
 
 def replay_of(log: ChoiceLog, task: TaskLike | None = None) -> "Replay":
@@ -44,7 +41,7 @@ class Replay:
 
     @property
     def plays_freely(self) -> bool:
-        """If not, a replay has new choices beside the log's own `shown` and `outcome`, and none builds on another."""
+        """If not, a replay is the log's own lanes with `redrawn` choices, none of which builds on another."""
         return self.outcomes.draw is not None
 
     @cached_property
@@ -59,6 +56,13 @@ class Replay:
         sample = self.outcomes.draw(np.random.default_rng(0)).tobytes() if self.outcomes.draw else b""
         return sha256(f"{self.log.fingerprint} {self.source}".encode() + sample).hexdigest()
 
+    def suited_to(self, learners: Sequence[Learner]) -> "Replay":
+        """One step ahead, unless all these can play freely."""
+        for learner in learners if self.plays_freely else ():
+            if hindrance := hindrance_to_play(learner):
+                return replace(self, outcomes=one_step(hindrance, self.outcomes.chances))
+        return self
+
     def play(
         self, learner: Learner, values: Floats, seed: int | Sequence[int], numbers: Sequence[int] | None = None
     ) -> Iterator[Lanes]:
@@ -69,67 +73,13 @@ class Replay:
         lanes = self.log.lanes
         if values.shape[1:] != (len(learner.parameters), len(lanes.length)):
             raise ValueError(f"Expected values for each replicate, parameter and lane, not of shape {values.shape}.")
-        at_once = max(1, _CELLS_AT_ONCE // lanes.chosen.size)
-        for start in range(0, len(values), at_once):
-            some = values[start : start + at_once]
-            rngs = [generator(seed, number) for number in (numbers or range(len(values)))[start : start + at_once]]
-            noise = np.stack([rng.gumbel(size=lanes.chosen.shape) for rng in rngs])
+        player = Player(learner, lanes)
+        for own, number in zip(values, numbers or range(len(values)), strict=True):
+            rng = generator(seed, number)
+            gumbel = rng.gumbel(size=lanes.chosen.shape)
             if self.outcomes.draw:
-                yield from _freely(learner, lanes, some, np.stack([self.outcomes.draw(rng) for rng in rngs]), noise)
+                payoffs = self.outcomes.draw(rng)
+                yield player.play(own, payoffs, Luck(gumbel, rng.random(len(gumbel))))
             else:
-                yield from _one_step_ahead(learner, lanes, some, noise)
-
-
-def _one_step_ahead(learner: Learner, lanes: Lanes, values: Floats, noise: Floats) -> Iterator[Lanes]:
-    each_its_own = replace(lanes, subject=np.arange(len(lanes.length)))
-    with np.errstate(divide="ignore"):
-        drawn = (np.log(likelihood_of(learner, each_its_own).trace(values).probabilities) + noise).argmax(axis=2)
-    free = lanes.free[:, None]
-    for choices in drawn:
-        yield replace(lanes, chosen=np.where(free, np.arange(lanes.n_options) == choices[:, None], lanes.chosen))
-
-
-def _freely(learner: Learner, lanes: Lanes, values: Floats, payoffs: Floats, noise: Floats) -> Iterator[Lanes]:
-    choices = np.empty(payoffs.shape[:2], dtype=np.int64)
-    # Lanes of like length play together, so that padding at most doubles the work.
-    size = np.log2(lanes.length).astype(int)
-    for each in np.unique(size):
-        which = np.flatnonzero(size == each)
-        time = np.arange(lanes.length[which].max())[:, None]
-        real = time < lanes.length[which]
-        trials = np.where(real, lanes.first_trial[which] + time, 0)
-        choices[:, trials[real]] = _choices(learner, lanes, values[..., which], payoffs, noise, trials)[:, real]
-    feedback = shows_forgone(lanes)[:, None], hides_outcome(lanes)[:, None]
-    for own_choices, own_payoffs in zip(choices, payoffs, strict=True):
-        chosen = np.arange(lanes.n_options) == own_choices[:, None]
-        shown = outcomes_shown(chosen, lanes.offered, *feedback)
-        yield replace(lanes, chosen=chosen, shown=shown, outcome=np.where(shown, own_payoffs, UNSHOWN_OUTCOME))
-
-
-def _choices(
-    learner: Learner, lanes: Lanes, values: Floats, payoffs: Floats, noise: Floats, trials: Integers
-) -> Integers:
-    """(replicate, time, lane) choices on the (time, lane) trials."""
-    n_replicates, (n_times, n_lanes) = len(values), trials.shape
-
-    def side_by_side(array: np.ndarray) -> np.ndarray:
-        """From (replicate, trial, ...) to (time, ..., replicate and lane)."""
-        moved = np.moveaxis(array[:, trials], (0, 2), (-2, -1))
-        return moved.reshape(*moved.shape[:-2], -1)
-
-    def in_every_replicate(array: np.ndarray) -> np.ndarray:
-        return np.tile(side_by_side(array[None]), n_replicates)
-
-    schedule = Schedule(
-        payoffs=side_by_side(payoffs),
-        offered=in_every_replicate(lanes.offered),
-        forced_choice=in_every_replicate(np.where(lanes.forced, lanes.chosen.argmax(axis=1), NO_OPTION)),
-        shows_forgone=in_every_replicate(shows_forgone(lanes)),
-        initial_value=lanes.initial_value,
-        zero=lanes.zero,
-        missed=in_every_replicate(~lanes.played),
-        hides_outcome=in_every_replicate(hides_outcome(lanes)),
-    )
-    by_lane = values.swapaxes(0, 1).reshape(values.shape[1], n_replicates * n_lanes)
-    choices = simulate(learner, by_lane, schedule, side_by_side(noise))
-    return choices.reshape(n_times, n_replicates, n_lanes).swapaxes(0, 1)
+                gumbels = [gumbel, *(rng.gumbel(size=gumbel.shape) for _ in learner.stages)]
+                yield player.redraw(own, [Luck(of_stage, rng.random(len(gumbel))) for of_stage in gumbels])

@@ -110,6 +110,8 @@ def predictions_section(checks: Sequence[pd.DataFrame]) -> dict[str, Any]:
         figures = [embed(measure_figures.predictions(some, everyone)) for some in (checks[:cut], checks[cut:]) if some]
     given = "parameters drawn from their posterior" if everyone["n_draws"].max() > 1 else "their MAP estimates"
     how = f"took the subjects' place {first['n_replays']} times, with {given}. {first['description']}"
+    for description, rows in everyone[everyone["description"] != first["description"]].groupby("description"):
+        how += f" For {in_prose(rows['learner'].unique())} it is otherwise. {description}"
     rule = (
         f"more than {predictive.MISS_IN_SD} standard deviations of the replays, and at least "
         f"{predictive.SMALLEST_MISS}, from their mean"

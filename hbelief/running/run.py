@@ -22,10 +22,10 @@ from hbelief.running.asking import Asking
 from hbelief.running.player import Player
 from hbelief.running.rehearsal import rehearse, try_template
 from hbelief.running.summary import Played, summarise_run
-from hbelief.running.table import by_option, log_table
 from hbelief.running.transcript import Request, Transcript, open_transcript
 from hbelief.seeds import check_seed, generator
 from hbelief.tasks.schedule import Schedules, Stream, schedule_for
+from hbelief.tasks.table import by_option, log_table
 from hbelief.tasks.task import Task, TaskLike, get_task
 
 

@@ -70,6 +70,7 @@ class Manifest:
         inputs: dict[str, object] = {
             "log": self.log_hash,
             f"definition of {name}": sha256(repr((learner.fingerprint, learner.parameters, pairs)).encode()).digest(),
+            f"content of the columns that {name} reads": learner.columns_hash,
             "formula or predictor": self.design_hash,
             "set of priors": learner.priors_for(method),
             "engine": learner.engine,

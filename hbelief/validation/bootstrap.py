@@ -11,6 +11,7 @@ import pandas as pd
 from hbelief.arrays import Floats
 from hbelief.errors import InputError, listing
 from hbelief.learners.lookup import get_learners
+from hbelief.logs.log import ChoiceLog
 from hbelief.progress import Progress
 from hbelief.replay.replay import Replay
 from hbelief.result import Result
@@ -20,7 +21,7 @@ from hbelief.validation import candidates
 from hbelief.validation.bootstrap_result import Bootstrap
 from hbelief.validation.candidates import Candidate, Estimator, Learners, ResultLike
 from hbelief.validation.replicates import Series, check_count, open_store, run_series
-from hbelief.validation.simulated import Simulated, as_played
+from hbelief.validation.simulated import as_played
 from hbelief.workers import Workers
 
 # About two seconds' work, whatever the log's size.
@@ -64,10 +65,11 @@ def bootstrap(
     with shown.bar("Fitting the observed log"):
         tested, on_tested = candidates.candidates_for(learners, design, result)
         playing, on_playing = candidates.candidates_for(rivals, design, result)
+        design = design.suited_to([candidate.learner for candidate in (*tested, *playing)])
         if plain := [each.name for each in tested if not each.learner.contrasts]:
             raise InputError(f"{listing(plain)} has no pair of rates on this log. Name one that has with --learners.")
         values = {each.name: candidates.estimates_of(each, result, estimates) for each in playing}
-        observed = _asymmetries(tested, Simulated(result.log, plays_freely=True))
+        observed = _asymmetries(tested, result.log)
         if unused := [row["learner"] for row in observed if not row["n_subjects"]]:
             raise InputError(f"No subject's trials use both rates of {unused[0]}, so there is no asymmetry to test.")
     series = [
@@ -128,7 +130,7 @@ def _replicates(
     )
 
 
-def _asymmetries(tested: Sequence[Candidate], simulated: Simulated) -> list[dict[str, object]]:
+def _asymmetries(tested: Sequence[Candidate], simulated: ChoiceLog) -> list[dict[str, object]]:
     rows = []
     for candidate in tested:
         by_subject = candidate.quantities(candidate.by_map(simulated))

@@ -9,7 +9,8 @@ import numpy as np
 
 from hbelief.arrays import Floats
 from hbelief.engine.identify import prepare
-from hbelief.engine.likelihood import Engine, Likelihood
+from hbelief.engine.likelihood import Likelihood
+from hbelief.engine.runner import Engine
 from hbelief.errors import InputError
 from hbelief.inference.map import optima
 from hbelief.inference.priors import Priors, priors_for, resolve_priors
@@ -17,11 +18,11 @@ from hbelief.inference.records import LearnerRecord, definition_of
 from hbelief.inference.unused import unused_at
 from hbelief.learners.contract import Learner
 from hbelief.learners.lookup import LearnerLike, get_learners
+from hbelief.logs.log import ChoiceLog
 from hbelief.replay.replay import Replay, replay_of
 from hbelief.result import Result, load
 from hbelief.seeds import stream_of
 from hbelief.tasks.task import TaskLike, built_in_tasks
-from hbelief.validation.simulated import Simulated
 
 type ResultLike = Result | str | os.PathLike[str]
 type Learners = LearnerLike | Sequence[LearnerLike]
@@ -37,6 +38,7 @@ class Candidate:
     learner: Learner
     priors: Priors
     engine: Engine
+    columns_hash: str = ""
 
     @property
     def name(self) -> str:
@@ -51,7 +53,7 @@ class Candidate:
         learner = self.learner
         pairs = [(each.name, each.first, each.second) for each in learner.contrasts]
         priors = sorted(self.priors.items())
-        return self.name, definition_of(learner), learner.parameter_names, pairs, priors, self.engine
+        return self.name, definition_of(learner), learner.parameter_names, pairs, priors, self.engine, self.columns_hash
 
     def priors_for(self, method: Estimator) -> Priors:
         return priors_for(method, self.priors)
@@ -66,9 +68,12 @@ class Candidate:
         named = dict(zip(self.learner.parameter_names, values, strict=True))
         return {each.name: named[each.first] - named[each.second] for each in self.learner.contrasts} | named
 
-    def by_map(self, simulated: Simulated) -> Floats:
+    def likelihood(self, log: ChoiceLog) -> Likelihood:
+        return Likelihood(self.learner, log.lanes, self.engine)
+
+    def by_map(self, log: ChoiceLog) -> Floats:
         """(parameter, subject) estimates in the log's units, and NaN where a subject's trials never use one."""
-        likelihood, span = simulated.likelihood(self.learner, self.engine), simulated.log.span
+        likelihood, span = self.likelihood(log), log.span
         return self.informed(likelihood, optima(likelihood, self.priors_for("map"), span), span)
 
     def informed(self, likelihood: Likelihood, optimum: Floats, span: float) -> Floats:
@@ -110,7 +115,9 @@ def name_of_built_in(record: LearnerRecord, option: str) -> str:
 
 def candidates_for(wanted: Learners, design: Replay, result: Result | None) -> tuple[list[Candidate], list[str]]:
     """The learners as `fit` would take them on this design, and its notes. Those in the result keep their priors."""
-    likelihoods, notes = prepare(get_learners(wanted), design.log.lanes, "kernel")
+    likelihoods, notes = prepare(
+        get_learners(wanted), design.log.lanes, "kernel", result.settings.adjustments if result else None
+    )
     records = {each.name: each for each in result.learners} if result else {}
     defaults = resolve_priors([each.learner for each in likelihoods], None)
     candidates = []
@@ -120,13 +127,8 @@ def candidates_for(wanted: Learners, design: Replay, result: Result | None) -> t
             raise InputError(
                 f"The learner {learner.name!r} is not defined as it was for this fit. Restore it, or fit it again."
             )
-        if likelihood.engine != "kernel" and not design.plays_freely:
-            raise InputError(
-                f"{learner.name} runs as a scan, which cannot refit choices that were drawn one step ahead. "
-                "Pass --task, or add payoff_ columns to the log, so that it can play freely."
-            )
         kept = {name: record.priors.get(name, text) for name, text in priors.items()} if record else priors
-        candidates.append(Candidate(learner, kept, likelihood.engine))
+        candidates.append(Candidate(learner, kept, likelihood.engine, likelihood.binding.columns_hash))
     return candidates, notes
 
 
@@ -151,7 +153,7 @@ def estimates_of(candidate: Candidate, result: Result, wanted: Estimator | None 
         draws = np.stack([fit.tree.posterior[f"{name}_subject"].to_numpy() for name in names], axis=2)
         draws = draws.reshape(-1, *draws.shape[2:])
         return Estimates(candidate.rescaled(draws[:: -(-len(draws) // _MOST_DRAWS)], 1 / span), "posterior")
-    likelihood = Simulated(result.log, plays_freely=True).likelihood(candidate.learner, candidate.engine)
+    likelihood = candidate.likelihood(result.log)
     optimum = optima(likelihood, candidate.priors_for("map"), span)
     # A replay may need a parameter that the subject never used. The others' mean stands in, and not the prior.
     for values, unused in zip(optimum, unused_at(likelihood, optimum), strict=True):

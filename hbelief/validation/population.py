@@ -60,4 +60,10 @@ def _typical(parameter: Parameter, learner: Learner) -> tuple[float, float]:
     for contrast in learner.contrasts:
         if parameter.name in (contrast.first, contrast.second):
             return _OF_A_PAIR[parameter.name == contrast.second]
-    return _BY_NAME.get(parameter.name, _BY_SUPPORT[parameter.support])
+    return (isinstance(parameter.support, str) and _BY_NAME.get(parameter.name)) or _within_bounds(
+        parameter, *_BY_SUPPORT[parameter.kind]
+    )
+
+
+def _within_bounds(parameter: Parameter, mean: float, spread: float) -> tuple[float, float]:
+    return parameter.within_bounds(mean), spread * abs(parameter.origin_and_stretch[1])

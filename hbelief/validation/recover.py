@@ -12,8 +12,8 @@ from hbelief.errors import InputError, counted
 from hbelief.inference.claims import carrier_among
 from hbelief.inference.posterior import Sampling
 from hbelief.inference.records import Method, Settings
+from hbelief.learners.library.rates import distinguishable
 from hbelief.learners.lookup import get_learners
-from hbelief.learners.table import distinguishable
 from hbelief.logs.limits import MAX_ROWS
 from hbelief.logs.log import ChoiceLog
 from hbelief.logs.read import read_log
@@ -94,6 +94,7 @@ def recover(
 
     with shown.bar("Compiling the learners"):
         chosen, on_learners = candidates.candidates_for(wanted, design, result)
+        design = design.suited_to([candidate.learner for candidate in chosen])
         populations = {
             each: population_of(each, log.span, candidates.estimates_of(each, result) if result else None, given)
             for each in chosen

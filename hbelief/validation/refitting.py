@@ -11,9 +11,10 @@ from hbelief.inference.analysis import mean_and_test
 from hbelief.inference.draws import INTERVAL
 from hbelief.inference.map import bic_of, optima
 from hbelief.inference.posterior import Sampling, fit_posterior, sample_posterior
+from hbelief.logs.log import ChoiceLog
 from hbelief.replay.replay import Replay
 from hbelief.validation.candidates import Candidate
-from hbelief.validation.simulated import Simulated, resized
+from hbelief.validation.simulated import resized
 
 POPULATION = 0
 """In the column `subject`, which otherwise counts from 1."""
@@ -76,8 +77,8 @@ class Cell:
     def _compares(self) -> bool:
         return self.in_full and len(self.fitted) > 1
 
-    def _by_map(self, candidate: Candidate, study: Simulated) -> pd.DataFrame:
-        likelihood, span = study.likelihood(candidate.learner, candidate.engine), study.log.span
+    def _by_map(self, candidate: Candidate, study: ChoiceLog) -> pd.DataFrame:
+        likelihood, span = candidate.likelihood(study), study.span
         optimum = optima(likelihood, candidate.priors_for("map"), span)
         parts = [_rows("bic", bic_of(likelihood, likelihood.value(optimum[None])[0]))] if self._compares else []
         for name, estimates in candidate.quantities(candidate.informed(likelihood, optimum, span)).items():
@@ -86,8 +87,8 @@ class Cell:
             parts += [_rows(name, estimates)]
         return pd.concat(parts).assign(converged=True)
 
-    def _by_posterior(self, candidate: Candidate, study: Simulated, seed: int) -> pd.DataFrame:
-        arguments = study.log, study.likelihood(candidate.learner, candidate.engine), candidate.priors_for("posterior")
+    def _by_posterior(self, candidate: Candidate, study: ChoiceLog, seed: int) -> pd.DataFrame:
+        arguments = study, candidate.likelihood(study), candidate.priors_for("posterior")
         if self._compares:
             fit = fit_posterior(*arguments, self.sampling, seed)
             tree, convergence, parts = fit.tree, fit.convergence, [_rows("elpd", fit.loo["elpd"].to_numpy())]

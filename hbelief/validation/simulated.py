@@ -1,45 +1,30 @@
 """Replays of a design as logs that can be fitted, at its own size or another."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
 from hbelief.arrays import Floats, Integers
-from hbelief.engine.likelihood import Engine, KernelLikelihood, Likelihood, likelihood_of
-from hbelief.engine.packs import PLAYED
 from hbelief.learners.contract import Learner
-from hbelief.logs.lanes import OF_TRIALS, UNSHOWN_OUTCOME, Lanes, count_within
+from hbelief.logs.fields import STORED
+from hbelief.logs.lanes import Lanes, count_within
 from hbelief.logs.log import ChoiceLog, Reading
 from hbelief.replay.replay import Replay
 
 
-class OneStepLikelihood(KernelLikelihood):
-    """For lanes whose trials come in pairs: a simulated choice that is only scored, then the real trial."""
-
-    def __init__(self, learner: Learner, lanes: Lanes) -> None:
-        super().__init__(learner, lanes)
-        # Every pack starts on an even row. An unplayed trial leaves no trace on the learner.
-        self.packs.flags[::2, PLAYED] = 0
-
-
-@dataclass(frozen=True, eq=False)
-class Simulated:
-    log: ChoiceLog
-    plays_freely: bool
-
-    def likelihood(self, learner: Learner, engine: Engine = "kernel") -> Likelihood:
-        lanes = self.log.lanes
-        return likelihood_of(learner, lanes, engine) if self.plays_freely else OneStepLikelihood(learner, lanes)
+def as_played(design: Replay, lanes: Lanes) -> ChoiceLog:
+    """A replay as a log, whose subjects are numbered from 1."""
+    subjects = [str(number + 1) for number in range(lanes.n_subjects)]
+    table = pd.DataFrame({"subject": pd.Categorical.from_codes(lanes.trial_subject, subjects)})
+    labels = np.full((len(lanes.length), lanes.n_options), "", dtype=object)
+    return ChoiceLog(
+        table, Reading(), subjects, lanes, np.arange(len(table)), labels, design.log.scale, design.log.extremes
+    )
 
 
-def as_played(design: Replay, replay: Lanes) -> Simulated:
-    """The design's own subjects and trials."""
-    return _simulated(design, replay, design.log.lanes)
-
-
-def resized(design: Replay, learner: Learner, values: Floats, n_trials: int | None, seed: Sequence[int]) -> Simulated:
+def resized(design: Replay, learner: Learner, values: Floats, n_trials: int | None, seed: Sequence[int]) -> ChoiceLog:
     """A study of new subjects with the given (parameter, subject) values, each in the place of one of the design's.
 
     One with fewer trials than the design stops early. One with more plays it again, as further blocks.
@@ -64,30 +49,13 @@ def resized(design: Replay, learner: Learner, values: Floats, n_trials: int | No
     _, first, length = np.unique(lane[order], return_index=True, return_counts=True)
     trial, replay = trial[order], (copy[subject] * n_rounds + round_)[order]
 
-    shape = replace(lanes, length=length, subject=subject[order][first])
-    real = {name: getattr(lanes, name)[trial] for name in OF_TRIALS}
-    played = {name: np.stack([getattr(each, name) for each in replays])[replay, trial] for name in OF_TRIALS}
-    return _simulated(design, replace(shape, **played), replace(shape, **real))
+    study = lanes.of_trials(trial, length, subject[order][first])
+    played = {name: np.stack([getattr(own, name) for own in replays])[replay, trial] for name in STORED}
+    redrawn = {name: np.stack([own.redrawn[name] for own in replays])[replay, trial] for name in replays[0].redrawn}
+    origin = trial + round_[order] * len(lanes.scored)
+    return as_played(design, replace(study, origin=origin, redrawn=redrawn, **played))
 
 
 def in_time_order(log: ChoiceLog) -> Integers:
     """The lanes' trials by subject and then time, with contexts interleaved as they were."""
     return np.argsort(log.rows)
-
-
-def _simulated(design: Replay, played: Lanes, real: Lanes) -> Simulated:
-    lanes = played if design.plays_freely else _paired(played, real)
-    subjects = [str(number + 1) for number in range(lanes.n_subjects)]
-    table = pd.DataFrame({"subject": pd.Categorical.from_codes(lanes.trial_subject, subjects)})
-    labels = np.full((len(lanes.length), lanes.n_options), "", dtype=object)
-    log = ChoiceLog(
-        table, Reading(), subjects, lanes, np.arange(len(table)), labels, design.log.scale, design.log.extremes
-    )
-    return Simulated(log, design.plays_freely)
-
-
-def _paired(played: Lanes, real: Lanes) -> Lanes:
-    doubled = {name: getattr(real, name).repeat(2, axis=0) for name in OF_TRIALS}
-    doubled["chosen"][::2], doubled["shown"][::2], doubled["outcome"][::2] = played.chosen, False, UNSHOWN_OUTCOME
-    doubled["scored"][1::2] = False
-    return replace(real, length=2 * real.length, **doubled)

@@ -2,8 +2,9 @@
 
 import pytensor.tensor as pt
 
-from hbelief.learners.contract import Learner, Named, Trial, change_nothing
+from hbelief.learners.contract import Learner, Named
 from hbelief.learners.parameters import BETA, Parameter
+from hbelief.learners.trial import Trial
 
 # The starting value counts as two outcomes: from the midpoint, that is a uniform prior on the chance of a win.
 _PRIOR_OUTCOMES = 2.0
@@ -19,7 +20,7 @@ def _stay_or_shift(state: Named, trial: Trial, parameters: Named) -> Named:
     return {"pull": pt.switch(trial.chosen & trial.shown, pull, 0.0)}
 
 
-RIVALS = [
+LEARNERS = [
     Learner(
         "bayes",
         [BETA],
@@ -31,7 +32,6 @@ RIVALS = [
         "wsls",
         [Parameter("win_stay", "real"), Parameter("lose_shift", "real")],
         start=lambda *_: {"pull": 0.0},
-        learn=change_nothing,
         after_trial=_stay_or_shift,
         logit=lambda state, _: state["pull"],
         description="Win-stay, lose-shift: only the last choice and its outcome matter.",
@@ -40,7 +40,6 @@ RIVALS = [
         "random",
         [],
         start=lambda *_: {"_logit": 0.0},
-        learn=change_nothing,
         logit=lambda state, _: state["_logit"],
         description="Every option on offer is equally likely.",
     ),

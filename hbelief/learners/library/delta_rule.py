@@ -1,4 +1,4 @@
-"""The built-in learners: one delta rule, with its rates from the table, and its rivals."""
+"""Rescorla-Wagner learners: one delta rule, with its rates from the table in `rates.py`."""
 
 from collections.abc import Sequence
 from functools import partial
@@ -6,10 +6,10 @@ from functools import partial
 import pytensor.tensor as pt
 
 from hbelief.arrays import Tensor
-from hbelief.learners.contract import Learner, Named, Trial
+from hbelief.learners.contract import Learner, Named
+from hbelief.learners.library.rates import TABLE, Rate, Row, names_in
 from hbelief.learners.parameters import BETA, Parameter
-from hbelief.learners.rivals import RIVALS
-from hbelief.learners.table import TABLE, Rate, Row, names_in
+from hbelief.learners.trial import Trial
 
 
 def _delta_rule(row: Row, state: Named, trial: Trial, parameters: Named) -> Named:
@@ -27,8 +27,8 @@ def _pick(conditions: Sequence[Tensor], cells: Sequence[Rate], parameters: Named
     return then if halves[0] == halves[1] else pt.switch(conditions[0], then, otherwise)
 
 
-BUILT_IN = {
-    name: Learner(
+LEARNERS = [
+    Learner(
         name,
         [*(Parameter(rate, "unit") for rate in names_in(row.cells())), BETA],
         learn=partial(_delta_rule, row),
@@ -36,4 +36,4 @@ BUILT_IN = {
         description=row.description,
     )
     for name, row in TABLE.items()
-} | {each.name: each for each in RIVALS}
+]

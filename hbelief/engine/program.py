@@ -1,0 +1,178 @@
+"""A loop over trials, as scalar expressions. Scoring a log and playing a task are two such loops of one step.
+
+The scan and the kernel each run any program, and know nothing of learners.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cache, cached_property, lru_cache
+from typing import NamedTuple
+
+import pytensor.tensor as pt
+from pytensor.graph.replace import clone_replace
+
+from hbelief.arrays import Tensor
+from hbelief.learners.fingerprint import fingerprint_of
+from hbelief.learners.rules import NOISE
+from hbelief.learners.step import TRIAL, StateStep, Step, response
+from hbelief.learners.symbols import across, differ_by_option, number, roots_of, scalar, source_of
+from hbelief.learners.trial import field
+from hbelief.logs.fields import CONSTANT
+
+SHOWS_FORGONE, HIDES_OUTCOME = scalar("shows_forgone", flag=True), scalar("hides_outcome", flag=True)
+
+
+@dataclass(frozen=True, eq=False)
+class Program:
+    """In each lane, `state` goes from `start` to `next` once a trial, and the `totals` are summed over the trials."""
+
+    parameters: list[Tensor]
+    constants: list[Tensor]
+    inputs: list[Tensor]
+    state: list[Tensor]
+    start: list[Tensor]
+    next: list[Tensor]
+    totals: list[Tensor]
+    traced: list[Tensor]
+    sound: Tensor | None = None
+    """Unless this holds of a lane's last state, its totals are NaN."""
+
+    @property
+    def expressions(self) -> list[Tensor]:
+        return [*self.start, *self.next, *self.totals, *self.traced, *([] if self.sound is None else [self.sound])]
+
+    @cached_property
+    def traced_by_option(self) -> list[bool]:
+        return differ_by_option(self.traced)
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """The key of compiled code."""
+        groups = self.parameters, self.constants, self.inputs, self.state
+        kinds = [[(variable.dtype, variable.tag.per_option) for variable in group] for group in groups]
+        sizes = len(self.totals), len(self.traced)
+        return (
+            f"{kinds} {sizes} {fingerprint_of([variable for group in groups for variable in group], self.expressions)}"
+        )
+
+
+class Slots(NamedTuple):
+    """How a keyed state is held within a lane: as so many plain ones, of which each trial flags its own."""
+
+    keys: tuple[str, ...]
+    size: int
+    named: tuple[str, ...]
+    """The keys that the learner names, which have the first slots."""
+
+    @cache  # noqa: B019
+    def flags(self) -> tuple[Tensor, list[Tensor]]:
+        """Whether the trial's key is new, and whether it has each slot."""
+        return scalar(f"{self} is new", flag=True), [scalar(f"{self} {n}", flag=True) for n in range(self.size)]
+
+
+type Keying = tuple[Slots | None, ...]
+"""For each state. None where a lane has one key only."""
+
+
+def program_of(
+    step: Step,
+    keying: Keying,
+    totals: Sequence[Tensor] = (),
+    traced: Sequence[Tensor] = (),
+    trial: Mapping[Tensor, Tensor] | None = None,
+    sound: Tensor | None = None,
+) -> Program:
+    """`trial` gives expressions for what the step learns from, in place of inputs."""
+    states = list(step.states.values())
+    updates = clone_replace(
+        [update for state in states for update in (state.next, state.other_next)], dict(trial or {})
+    )
+    variables, start, following = [], [], []
+    reads: dict[Tensor, Tensor] = {}
+    for state, slots, own, other in zip(states, keying, updates[::2], updates[1::2], strict=True):
+        held = _held(state, slots, own, other)
+        variables += held.variables
+        start += [state.declared.start] * len(held.variables)
+        following += held.next
+        reads |= held.reads
+    outputs = clone_replace([*following, *totals, *traced, *([] if sound is None else [sound])], reads)
+    following, rest = outputs[: len(variables)], outputs[len(variables) :]
+    given = [root for root in roots_of([*start, *outputs]) if root not in (*step.parameters, *variables)]
+    given.sort(key=lambda root: root.name)
+    constants = [
+        root for root in given if (source := source_of(root)) and source.kind == "field" and source.column in CONSTANT
+    ]
+    inputs = [root for root in given if root not in constants]
+    summed, kept = rest[: len(totals)], rest[len(totals) : len(totals) + len(traced)]
+    return Program(
+        step.parameters,
+        constants,
+        inputs,
+        variables,
+        start,
+        following,
+        summed,
+        kept,
+        None if sound is None else rest[-1],
+    )
+
+
+class _Held(NamedTuple):
+    variables: list[Tensor]
+    next: list[Tensor]
+    reads: dict[Tensor, Tensor]
+    """What the step's scalars for this state come to."""
+
+
+def _held(state: StateStep, slots: Slots | None, own_next: Tensor, other_next: Tensor) -> _Held:
+    if slots is None:
+        return _Held([state.variable], [own_next], {})
+    (is_new, flags), name = slots.flags(), state.variable.name
+    variables = [scalar(f"{name} {place}", per_option=not state.declared.shared) for place in range(slots.size)]
+    current = variables[0]
+    for flag, variable in zip(flags[1:], variables[1:], strict=True):
+        current = pt.switch(flag, variable, current)
+    reads = {state.variable: pt.switch(is_new, state.declared.start, current)}
+    reads |= {at_key: variables[slots.named.index(key)] for key, at_key in state.at_keys.items()}
+    following = [
+        pt.switch(flag, own_next, clone_replace(other_next, {state.other: variable}))
+        for flag, variable in zip(flags, variables, strict=True)
+    ]
+    return _Held(variables, following, reads)
+
+
+@lru_cache(maxsize=128)
+def scoring(step: Step, keying: Keying) -> Program:
+    """Sums the log-likelihood. Traces it, each option's probability, that of each later choice, and the states."""
+    first, *later = step.stages
+    total = pt.switch(field("scored"), sum((stage.log_density for stage in later), first.log_density), 0.0)
+    of_later = [across("pick", stage.probability, response(stage.column)) for stage in later]
+    return program_of(
+        step, keying, [total], [total, first.probability, *of_later, *(s.variable for s in step.states.values())]
+    )
+
+
+def _drawn(step: Step, stage: int) -> Tensor:
+    at_random = across("largest", 0.0, TRIAL.offered, NOISE.gumbel)
+    return clone_replace(step.stages[stage].draw, {NOISE.at_random: at_random})
+
+
+@lru_cache(maxsize=128)
+def redrawing(step: Step, keying: Keying, stage: int) -> Program:
+    """Traces a new choice on each trial, and learns from the one that was really made."""
+    return program_of(step, keying, traced=[_drawn(step, stage)])
+
+
+@lru_cache(maxsize=128)
+def playing(step: Step, keying: Keying) -> Program:
+    """Traces the learner's own choices. Of the inputs, `outcome` is what each option would pay, and `chosen` is the
+    forced choice."""
+    made = (TRIAL.forced & TRIAL.chosen) | (~TRIAL.forced & _drawn(step, 0))
+    chosen = number(made & ~field("missed"), "bool")
+    shown = outcomes_shown(chosen, TRIAL.offered, SHOWS_FORGONE, HIDES_OUTCOME)
+    return program_of(step, keying, traced=[chosen], trial={TRIAL.chosen: chosen, TRIAL.shown: shown})
+
+
+def outcomes_shown(chosen: Tensor, offered: Tensor, shows_forgone: Tensor, hides_outcome: Tensor) -> Tensor:
+    """Which options' outcomes a trial shows, for expressions or arrays."""
+    return (chosen & ~hides_outcome) | (offered & ~chosen & shows_forgone)

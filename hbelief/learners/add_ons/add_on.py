@@ -1,0 +1,78 @@
+"""What an add-on is, and the ways in which one changes a learner."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+import pytensor.tensor as pt
+
+from hbelief.arrays import Tensor
+from hbelief.errors import InputError, listing
+from hbelief.learners.contract import Learner, Named, Update
+from hbelief.learners.parameters import Parameter
+from hbelief.learners.state import State, States
+from hbelief.learners.trial import Trial
+
+
+class AddOn(NamedTuple):
+    description: str
+    """Finishes the sentence "With ..."."""
+    parameters: Sequence[Parameter]
+    wrap: Callable[[Learner], Learner]
+    controls_for: str | None = None
+    """The rival explanation of an asymmetry that it rules out, if the verdict counts it as a control."""
+    needs: Sequence[str] = ()
+    """The states that the learner must have. What it needs of a log follows from what it reads."""
+
+
+def beliefs_in(states: Named) -> list[str]:
+    """The states that hold what was learned: `value` where there is one, or else all the learner's own."""
+    return ["value"] if "value" in states else [name for name in states if not name.startswith("_")]
+
+
+def kept_like(state: Tensor | State | None, start: Tensor) -> Tensor | State:
+    """A new state with the same owner, keys and lifetime as this one."""
+    return replace(state, start=start) if isinstance(state, State) else start
+
+
+def with_states(learner: Learner, added: Callable[[Named], Named]) -> Learner:
+    """`added` gives the new states from the learner's own first ones."""
+
+    def start(initial_value: Tensor, parameters: Named) -> Named:
+        own = learner.start(initial_value, parameters)
+        new = added(own)
+        if taken := own.keys() & new.keys():
+            raise InputError(f"An add-on needs the state name {listing(taken)}, so rename that of {learner.name!r}.")
+        return {**own, **new}
+
+    return replace(learner, start=start)
+
+
+def then(first: Update, second: Update) -> Update:
+    """One update after the other."""
+
+    def both(state: States, trial: Trial, parameters: Named) -> Named:
+        earlier = first(state, trial, parameters)
+        later = second(state | earlier, trial, parameters)
+        at_every_key = {
+            name: _but_at_own_key(earlier[name], later[name]) for name in later if callable(earlier.get(name))
+        }
+        return {**earlier, **later, **at_every_key}
+
+    return both
+
+
+def _but_at_own_key(everywhere: Callable[[Tensor, Tensor], Tensor], own: Tensor) -> Callable[[Tensor, Tensor], Tensor]:
+    return lambda value, is_own: pt.switch(is_own, own, everywhere(value, is_own))
+
+
+def finally_updating(learner: Learner, update: Update) -> Learner:
+    """`update` runs last on every trial."""
+    return replace(learner, after_trial=then(learner.after_trial, update))
+
+
+def with_bonus(learner: Learner, bonus: Callable[[States, Trial, Named], Tensor]) -> Learner:
+    """`bonus` joins each option's logit, in the trial's first choice."""
+    return learner.choosing(
+        lambda state, trial, parameters: learner.rule(state, trial, parameters).shifted(bonus(state, trial, parameters))
+    )

@@ -1,0 +1,57 @@
+"""Seeking what is little known, avoiding what varies, and choosing at random."""
+
+from dataclasses import replace
+
+import pytensor.tensor as pt
+
+from hbelief.learners.add_ons.add_on import AddOn, kept_like, with_bonus, with_states
+from hbelief.learners.contract import Learner, Named
+from hbelief.learners.parameters import Parameter
+from hbelief.learners.rules import Lapse
+from hbelief.learners.state import States, declared
+from hbelief.learners.trial import Trial
+
+
+def _of_each_option(own: Named, start: float) -> object:
+    return kept_like(replace(declared(own.get("value")), shared=False), start)
+
+
+def _exploring(learner: Learner) -> Learner:
+    def learn(state: States, trial: Trial, parameters: Named) -> Named:
+        return {**learner.learn(state, trial, parameters), "_samples": state["_samples"] + 1}
+
+    counting = replace(with_states(learner, lambda own: {"_samples": _of_each_option(own, 0.0)}), learn=learn)
+    return with_bonus(counting, lambda state, _, parameters: parameters["exploration"] / pt.sqrt(1 + state["_samples"]))
+
+
+def _averse_to_risk(learner: Learner) -> Learner:
+    def learn(state: States, trial: Trial, parameters: Named) -> Named:
+        surprise = (trial.outcome - state["value"]) ** 2 - state["variance"]
+        return {
+            **learner.learn(state, trial, parameters),
+            "variance": state["variance"] + parameters["risk_rate"] * surprise,
+        }
+
+    # A fair coin between 0 and 1 has this variance.
+    tracking = replace(with_states(learner, lambda own: {"variance": _of_each_option(own, 0.25)}), learn=learn)
+    return with_bonus(tracking, lambda state, _, parameters: -parameters["risk_aversion"] * state["variance"])
+
+
+def _lapsing(learner: Learner) -> Learner:
+    return learner.choosing(
+        lambda state, trial, parameters: Lapse(learner.rule(state, trial, parameters), parameters["lapse"])
+    )
+
+
+EXPLORE = AddOn("a bonus for options whose outcomes were seldom seen", [Parameter("exploration", "real")], _exploring)
+RISK = AddOn(
+    "an aversion to options whose outcomes vary",
+    [Parameter("risk_aversion", "real"), Parameter("risk_rate", "unit", sigma_prior="HalfNormal(0.75)")],
+    _averse_to_risk,
+    needs=["value"],
+)
+LAPSE = AddOn(
+    "lapses into random choice",
+    [Parameter("lapse", "unit", map_prior="Beta(1.1, 5)", mu_prior="Normal(-3, 1.5)")],
+    _lapsing,
+)

@@ -1,0 +1,1 @@
+"""The built-in learners, one file for each family. `learners.lookup` lists them."""
