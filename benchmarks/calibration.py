@@ -18,13 +18,13 @@ import pymc as pm
 from scipy import stats
 
 import hbelief as hb
+from hbelief._util.progress import Progress
+from hbelief._util.workers import Workers
+from hbelief.checks.replay.replay import Replay, replay_of
+from hbelief.checks.validation.candidates import Candidate, candidates_for
+from hbelief.checks.validation.replicates import Series, open_store, run_series
+from hbelief.checks.validation.simulated import as_played
 from hbelief.inference.posterior import sample_posterior
-from hbelief.progress import Progress
-from hbelief.replay.replay import Replay, replay_of
-from hbelief.validation.candidates import Candidate, candidates_for
-from hbelief.validation.replicates import Series, open_store, run_series
-from hbelief.validation.simulated import as_played
-from hbelief.workers import Workers
 
 SUBJECTS = 10
 # So few of the 4,000 draws that they are nearly independent.
@@ -79,9 +79,9 @@ def main() -> None:
     design = replay_of(log, "partial")
     (candidate,), _ = candidates_for("asymmetric", design, None)
     truths = from_the_prior(log, candidate, given.replicates)
-    folders = [Path(str(files(f"hbelief.{name}"))) for name in ("engine", "inference", "replay")]
+    folders = [Path(str(files(f"hbelief.{name}"))) for name in ("engine", "inference", "checks.replay")]
     source = [
-        path.read_bytes() for path in [Path(__file__), *(p for each in folders for p in sorted(each.glob("*.py")))]
+        path.read_bytes() for path in [Path(__file__), *(p for each in folders for p in sorted(each.rglob("*.py")))]
     ]
     inputs = {"design": design.fingerprint, "candidate": candidate.definition, "source": source}
     series = [Series("calibration", inputs, partial(ranks, design, candidate, truths))]

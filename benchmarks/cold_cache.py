@@ -6,7 +6,7 @@ import sys
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from hbelief.demo import simulate_study
+from hbelief.experiments.demo import simulate_study
 
 FITS = 4
 

@@ -9,10 +9,10 @@ import numpy as np
 import pandas as pd
 
 import hbelief as hb
-from hbelief.demo import simulate_study
 from hbelief.engine.likelihood import Likelihood
+from hbelief.experiments.demo import simulate_study
 from hbelief.inference.priors import default_priors
-from hbelief.inference.sampler import Sampler
+from hbelief.inference.sampler.nuts import Sampler
 
 
 def log_from_arguments(description: str | None) -> pd.DataFrame:

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import hbelief as hb
 from benchmarks.common import timed
-from hbelief.tasks.task import Block, Task
+from hbelief.experiments.tasks.task import Block, Task
 from tests.server import Server
 
 LATENCY = 0.2

@@ -10,13 +10,13 @@ from functools import cache
 import hbelief as hb
 from benchmarks.studies import parser_for, posterior_of, results_of, simulate_groups
 from hbelief.engine.identify import prepare
-from hbelief.inference.claims import agreed_sign
-from hbelief.inference.controls import controls_of, leading_learner
-from hbelief.inference.findings import Estimate
-from hbelief.inference.map import optima
+from hbelief.inference.map.fit import optima
 from hbelief.inference.priors import default_priors
 from hbelief.learners.library.rates import distinguishable
 from hbelief.learners.lookup import get_learners
+from hbelief.verdict.claims import agreed_sign
+from hbelief.verdict.controls import controls_of, leading_learner
+from hbelief.verdict.findings import Estimate
 
 # Each cell's add-on, whose control is the likeliest to deny a claim and so is fitted first.
 CELLS = {

@@ -4,9 +4,9 @@ from functools import cache
 
 import hbelief as hb
 from benchmarks.studies import parser_for, posterior_of, results_of, simulate_groups
-from hbelief.inference.claims import agreed_sign
-from hbelief.inference.controls import controls_of
-from hbelief.inference.findings import Estimate
+from hbelief.verdict.claims import agreed_sign
+from hbelief.verdict.controls import controls_of
+from hbelief.verdict.findings import Estimate
 
 # The mean and spread over runs in the posterior of `asymmetric` for Claude 1.2 in Schubert et al. (2024).
 AS_CLAUDE = {"alpha_pos": (0.63, 0.17), "alpha_neg": (0.012, 0.01), "beta": (41.0, 6.0)}

@@ -4,8 +4,8 @@ import numpy as np
 
 import hbelief as hb
 from benchmarks.common import timed
-from hbelief.agents.language import ModelOptions
-from hbelief.agents.local_agent import LocalAgent
+from hbelief.experiments.agents.language import ModelOptions
+from hbelief.experiments.agents.local_agent import LocalAgent
 
 MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 

@@ -8,7 +8,7 @@ from scipy import optimize, stats
 import hbelief as hb
 from benchmarks.common import Rectangle, log_from_arguments, seconds_per_call, timed
 from hbelief.engine.likelihood import Likelihood
-from hbelief.inference.map import fit_map
+from hbelief.inference.map.fit import fit_map
 from hbelief.inference.priors import default_priors
 
 RESTARTS = 100

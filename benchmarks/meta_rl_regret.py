@@ -4,12 +4,12 @@ import argparse
 
 import numpy as np
 import pandas as pd
-from hbelief.running.table import log_table
+from hbelief.experiments.running.table import log_table
 
 import hbelief as hb
-from hbelief.seeds import generator
-from hbelief.tasks.schedule import Stream, schedule_for
-from hbelief.tasks.task import Task
+from hbelief._util.seeds import generator
+from hbelief.experiments.tasks.schedule import Stream, schedule_for
+from hbelief.experiments.tasks.task import Task
 
 SPLIT_BY = {"partial": "feedback", "full": "feedback", "agency": "agency"}
 SEED = 1

@@ -9,11 +9,11 @@ import torch
 
 import hbelief as hb
 from benchmarks.common import timed
-from hbelief.metarl.loss import actor_critic_loss
-from hbelief.metarl.rollout import Outputs, Senses, choice_noise, one_hot
-from hbelief.metarl.settings import TrainingSettings
-from hbelief.metarl.trainer import Trainer
-from hbelief.training import train
+from hbelief.experiments.metarl.loss import actor_critic_loss
+from hbelief.experiments.metarl.rollout import Outputs, Senses, choice_noise, one_hot
+from hbelief.experiments.metarl.settings import TrainingSettings
+from hbelief.experiments.metarl.trainer import Trainer
+from hbelief.experiments.training import train
 
 
 class Reencoding(Trainer):

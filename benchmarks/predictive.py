@@ -5,12 +5,12 @@ import argparse
 import numpy as np
 
 import hbelief as hb
-from hbelief.behaviour.predictive import check_predictions
-from hbelief.demo import simulate_study
+from hbelief.checks.behaviour.predictive import check_predictions
+from hbelief.checks.replay.replay import replay_of
 from hbelief.engine.likelihood import Likelihood
-from hbelief.inference.map import fit_map
+from hbelief.experiments.demo import simulate_study
+from hbelief.inference.map.fit import fit_map
 from hbelief.inference.priors import default_priors
-from hbelief.replay.replay import replay_of
 
 
 def misses(log: hb.ChoiceLog, name: str, seed: int) -> bool:

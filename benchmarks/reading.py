@@ -8,7 +8,7 @@ import pandas as pd
 
 import hbelief as hb
 from benchmarks.common import seconds_per_call
-from hbelief.demo import simulate_study
+from hbelief.experiments.demo import simulate_study
 
 N_ROWS = 1_000_000
 

@@ -8,8 +8,8 @@ import numpy as np
 
 import hbelief as hb
 from benchmarks.common import log_from_arguments, timed
-from hbelief.behaviour import binomial, regressions
-from hbelief.replay.replay import replay_of
+from hbelief.checks.behaviour import binomial, regressions
+from hbelief.checks.replay.replay import replay_of
 
 
 def main() -> None:

@@ -9,13 +9,13 @@ from typing import Any
 import pandas as pd
 
 import hbelief as hb
-from hbelief.design.building import design_of
+from hbelief._util.seeds import seed_for
+from hbelief._util.workers import Workers
 from hbelief.engine.likelihood import Likelihood
-from hbelief.inference.convergence import Convergence
+from hbelief.inference.formulas.building import design_of
 from hbelief.inference.posterior import PosteriorFit, sample_posterior
 from hbelief.inference.priors import default_priors
-from hbelief.seeds import seed_for
-from hbelief.workers import Workers
+from hbelief.inference.sampler.convergence import Convergence
 
 
 def parser_for(description: str | None, name: str) -> argparse.ArgumentParser:

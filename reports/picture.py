@@ -5,11 +5,11 @@ from pathlib import Path
 
 import pandas as pd
 
+from hbelief.papers.schubert2024.evidence import estimate_from
+from hbelief.papers.schubert2024.figures import forest
+from hbelief.papers.schubert2024.outcomes import Cell, Row
+from hbelief.papers.schubert2024.page import METHODS
 from hbelief.report.drawing import house_style
-from hbelief.studies.schubert2024.evidence import estimate_from
-from hbelief.studies.schubert2024.figures import forest
-from hbelief.studies.schubert2024.outcomes import Cell, Row
-from hbelief.studies.schubert2024.page import METHODS
 
 TITLES = {
     "With partial feedback, good news counts for more than bad.": "Three kinds of agent",

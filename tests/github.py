@@ -7,7 +7,7 @@ from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
-from hbelief.studies import downloads
+from hbelief.papers import downloads
 
 
 class Quiet(SimpleHTTPRequestHandler):

@@ -283,7 +283,7 @@ def test_a_local_model_that_was_trained_further_is_refused(play, tmp_path):
 
 def test_a_changed_simulation_does_not_replace_its_log(play):
     source = """
-    from hbelief.agents.simulated import RandomAgent
+    from hbelief.experiments.agents.simulated import RandomAgent
     class Shifted(RandomAgent):
         def play(self, *given): return (super().play(*given)[0] + PLACE) % 2, {}
     agent = Shifted()

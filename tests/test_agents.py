@@ -7,10 +7,10 @@ import pandas as pd
 import pytest
 
 import hbelief as hb
-from hbelief.agents.prompt import PromptTemplate
-from hbelief.agents.replies import choice_in
+from hbelief.experiments.agents.prompt import PromptTemplate
+from hbelief.experiments.agents.replies import choice_in
+from hbelief.experiments.running import player
 from hbelief.learners.library.rates import distinguishable
-from hbelief.running import player
 from tests.conftest import PEARCE_HALL, ROOT
 
 

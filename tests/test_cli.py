@@ -5,9 +5,9 @@ import pandas as pd
 import pytest
 
 import hbelief as hb
+from hbelief._util.progress import Progress
 from hbelief.cli import main, printing
-from hbelief.demo import TRUE_ASYMMETRY
-from hbelief.progress import Progress
+from hbelief.experiments.demo import TRUE_ASYMMETRY
 from tests.conftest import ROOT
 
 
@@ -37,7 +37,7 @@ def test_the_demo_recovers_its_truth(run):
 
 
 def test_fit_passes_its_options_on_and_report_rebuilds(run, tmp_path, monkeypatch):
-    monkeypatch.setattr("hbelief.progress._SECONDS_WORTH_A_LINE", 0)
+    monkeypatch.setattr("hbelief._util.progress._SECONDS_WORTH_A_LINE", 0)
     code, out, progress = run(
         "fit", "log.csv", "--out", "out", "--learners", "rw, asymmetric", "--method", "map", "--seed", "4",
         "--where", "subject != 's2'", "--score-where", "trial > 10", "--options", "3", "--initial-value", "0.25",

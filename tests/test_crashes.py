@@ -15,12 +15,12 @@ import pytest
 from filelock import FileLock
 
 import hbelief as hb
+from hbelief._util.files import write_csv, write_json, write_parquet
+from hbelief._util.workers import Workers
 from hbelief.engine import code_cache
 from hbelief.engine.code_cache import DAY
-from hbelief.files import write_csv, write_json, write_parquet
-from hbelief.running.transcript import Transcript
-from hbelief.store.layout import Layout
-from hbelief.workers import Workers
+from hbelief.experiments.running.transcript import Transcript
+from hbelief.results.store.layout import Layout
 from tests.conftest import ROOT, require
 
 resource = pytest.importorskip("resource")
@@ -47,7 +47,7 @@ def test_a_posterior_or_a_sweep_that_does_not_fit_on_the_disk(tmp_path):
 import resource, sys, pathlib, numpy as np, pandas as pd, xarray as xr, hbelief as hb
 from hbelief.inference.posterior import PosteriorFit
 from hbelief.normative.sweep_files import save_sweep
-from hbelief.store.layout import Layout
+from hbelief.results.store.layout import Layout
 folder = pathlib.Path(sys.argv[1])
 draws = xr.Dataset({name: (("chain", "draw"), np.ones((4, 5000))) for name in "abc"})
 fit = PosteriorFit(xr.DataTree.from_dict({"posterior": draws, "sample_stats": draws}), pd.DataFrame({"a": [1]}))
@@ -97,7 +97,7 @@ def test_a_full_disk_is_named_wherever_it_is_met(hbelief_command, monkeypatch):
     monkeypatch.setattr(os, "fsync", full)
     code, _, said = hbelief_command(line)
     assert code == 2 and "log.transcript.jsonl: No space left on device. What was saved before is kept" in said
-    monkeypatch.setattr("hbelief.running.run._simulate", full)
+    monkeypatch.setattr("hbelief.experiments.running.run._simulate", full)
     monkeypatch.setattr(os, "fsync", lambda file: None)
     code, _, said = hbelief_command(line)
     assert code == 2 and "No space is left on a disk" in said
@@ -106,7 +106,7 @@ def test_a_full_disk_is_named_wherever_it_is_met(hbelief_command, monkeypatch):
 def test_the_next_write_clears_a_killed_save_but_not_a_live_one(tmp_path):
     script = """
 import pathlib, sys
-from hbelief.files import atomically
+from hbelief._util.files import atomically
 with atomically(pathlib.Path(sys.argv[1])) as temporary:
     temporary.write_text("whole")
     print(flush=True)

@@ -6,8 +6,8 @@ from hashlib import sha256
 import pytest
 
 import hbelief as hb
-from hbelief.progress import SILENT
-from hbelief.studies.downloads import CACHE_VARIABLE, Pinned, Repository, obtain
+from hbelief._util.progress import SILENT
+from hbelief.papers.downloads import CACHE_VARIABLE, Pinned, Repository, obtain
 from tests.github import publish, serving
 
 CONTENT = b"as,published\n1,2\n"

@@ -9,8 +9,8 @@ from scipy.special import logsumexp
 
 import hbelief as hb
 from hbelief.inference.draws import draws_of
-from hbelief.inference.sampler import Run
-from hbelief.inference.subject_loo import integrated
+from hbelief.inference.loo.subjects import integrated
+from hbelief.inference.sampler.nuts import Run
 from tests.studies import PAIR, study, with_predictors
 from tests.test_posterior import density_at, expanded_at, sampler_for
 from tests.test_verdict import controlled

@@ -9,8 +9,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import hbelief as hb
-from hbelief.design.building import design_of
-from hbelief.design.formula import parse_formula
+from hbelief.inference.formulas.building import design_of
+from hbelief.inference.formulas.formula import parse_formula
 
 
 @pytest.fixture(scope="module")

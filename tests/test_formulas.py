@@ -8,10 +8,10 @@ from hypothesis import strategies as st
 from scipy import stats
 
 import hbelief as hb
-from hbelief.design.building import design_of
+from hbelief.inference.formulas.building import design_of
 from hbelief.inference.hierarchy import Hierarchy
+from hbelief.inference.map.two_stage import _least_squares
 from hbelief.inference.population import effects, overall
-from hbelief.inference.two_stage import _least_squares
 from tests.studies import study, with_predictors
 from tests.test_verdict import controlled
 
@@ -82,7 +82,7 @@ def test_where_a_predictor_enters(frame, learner, formulas, shared, entered):
     ],
 )
 def test_a_faulty_formula_is_explained_before_anything_compiles(frame, formula, message, monkeypatch):
-    monkeypatch.setattr("hbelief.fitting.prepare", None)
+    monkeypatch.setattr("hbelief.results.fitting.prepare", None)
     third = frame["subject"] == "s3"
     odd = frame.assign(
         constant=3,

@@ -8,7 +8,7 @@ import pytest
 from scipy.special import softmax
 
 import hbelief as hb
-from hbelief.agents.prompt import Prompt
+from hbelief.experiments.agents.prompt import Prompt
 from tests.conftest import ROOT, require
 
 

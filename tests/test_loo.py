@@ -10,11 +10,11 @@ from scipy import stats
 from scipy.special import logsumexp
 
 import hbelief as hb
-from hbelief.inference import trial_loo
+from hbelief._util.progress import SILENT
 from hbelief.inference.draws import draws_of
-from hbelief.inference.integrate import integrate_out
-from hbelief.inference.sampler import Run
-from hbelief.progress import SILENT
+from hbelief.inference.loo import trials as trial_loo
+from hbelief.inference.loo.integrate import integrate_out
+from hbelief.inference.sampler.nuts import Run
 from tests import reference
 from tests.studies import PAIR, rows_by_subject, study
 from tests.test_posterior import sampler_for

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from hbelief.engine.compiling import cache_key
 from hbelief.engine.lowering import unsupported
 from hbelief.engine.simd import WIDTH
-from hbelief.inference.c_functions import compile_rows, lowered
+from hbelief.inference.sampler.c_functions import compile_rows, lowered
 from hbelief.learners.fingerprint import fingerprint_of
 
 x, y = pt.dscalars("x", "y")

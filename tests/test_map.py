@@ -4,8 +4,8 @@ import pytest
 from scipy import optimize, special, stats
 
 import hbelief as hb
-from hbelief.inference.optimise import maximise
-from hbelief.inference.selection import protected_exceedance
+from hbelief.inference.map.optimise import maximise
+from hbelief.inference.map.selection import protected_exceedance
 from tests import reference
 from tests.studies import rows_by_subject, study
 

@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import hbelief as hb
-from hbelief.behaviour.measures import ALIKE, Yardstick, at_random
+from hbelief.checks.behaviour.measures import ALIKE, Yardstick, at_random
 from tests.studies import awkward
 
 

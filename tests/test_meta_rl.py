@@ -6,17 +6,17 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import hbelief as hb
-from hbelief.metarl.episodes import Episodes, draw_episodes
-from hbelief.metarl.settings import TrainingSettings
-from hbelief.tasks.schedule import schedule_for
-from hbelief.tasks.task import Task
+from hbelief.experiments.metarl.episodes import Episodes, draw_episodes
+from hbelief.experiments.metarl.settings import TrainingSettings
+from hbelief.experiments.tasks.schedule import schedule_for
+from hbelief.experiments.tasks.task import Task
 from tests.conftest import require
 
 torch = require("torch")
 
-from hbelief.metarl.loss import actor_critic_loss, discounted_returns  # noqa: E402
-from hbelief.metarl.network import Network  # noqa: E402
-from hbelief.metarl.rollout import Outputs, as_tensors, choice_noise, one_hot, roll_out, teacher_forced  # noqa: E402
+from hbelief.experiments.metarl.loss import actor_critic_loss, discounted_returns  # noqa: E402
+from hbelief.experiments.metarl.network import Network  # noqa: E402
+from hbelief.experiments.metarl.rollout import Outputs, as_tensors, choice_noise, one_hot, roll_out, teacher_forced  # noqa: E402
 
 BLOCKS = st.fixed_dictionaries(
     {

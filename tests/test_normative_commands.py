@@ -13,11 +13,11 @@ from scipy.io import savemat
 
 import hbelief as hb
 from hbelief import normative
-from hbelief.progress import SILENT
-from hbelief.studies import downloads
-from hbelief.studies.lefebvre2022 import landscapes, people, reproduction, settling, variations
-from hbelief.studies.lefebvre2022.claims import Above, Claim, Section, judge
-from hbelief.tasks.task import Block, Task
+from hbelief._util.progress import SILENT
+from hbelief.experiments.tasks.task import Block, Task
+from hbelief.papers import downloads
+from hbelief.papers.lefebvre2022 import landscapes, people, reproduction, settling, variations
+from hbelief.papers.lefebvre2022.claims import Above, Claim, Section, judge
 from tests.conftest import PEARCE_HALL
 from tests.github import publish, serving
 

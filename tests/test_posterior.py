@@ -8,11 +8,11 @@ import pytest
 from scipy.special import expit
 
 import hbelief as hb
-from hbelief.design.building import design_of
 from hbelief.engine.likelihood import Likelihood
-from hbelief.inference.convergence import check_convergence
+from hbelief.inference.formulas.building import design_of
 from hbelief.inference.priors import resolve_priors
-from hbelief.inference.sampler import Run, Sampler
+from hbelief.inference.sampler.convergence import check_convergence
+from hbelief.inference.sampler.nuts import Run, Sampler
 from tests.studies import PAIR
 
 UNUSUAL = {

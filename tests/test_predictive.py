@@ -6,8 +6,8 @@ import pytest
 from markupsafe import escape
 
 import hbelief as hb
-from hbelief.behaviour.predictive import check_predictions
-from hbelief.replay.replay import replay_of
+from hbelief.checks.behaviour.predictive import check_predictions
+from hbelief.checks.replay.replay import replay_of
 from hbelief.report.behaviour_sections import predictions_section
 from hbelief.report.rendering import render
 from tests.studies import study

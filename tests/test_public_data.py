@@ -6,7 +6,7 @@ import pytest
 
 import hbelief as hb
 from hbelief.engine.likelihood import Likelihood
-from hbelief.inference.map import MapObjective
+from hbelief.inference.map.fit import MapObjective
 from hbelief.inference.priors import default_priors
 from tests.test_loo import assert_arviz_gives_our_table
 

@@ -11,12 +11,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import hbelief as hb
-from hbelief.agents.planning import Plan, Problem
-from hbelief.metarl.episodes import draw_episodes
-from hbelief.metarl.structure import structures_of
-from hbelief.tasks.schedule import schedule_for
-from hbelief.tasks.task import Task
-from hbelief.training import train
+from hbelief.experiments.agents.planning import Plan, Problem
+from hbelief.experiments.metarl.episodes import draw_episodes
+from hbelief.experiments.metarl.structure import structures_of
+from hbelief.experiments.tasks.schedule import schedule_for
+from hbelief.experiments.tasks.task import Task
+from hbelief.experiments.training import train
 from tests.conftest import ROOT, require
 
 FREE = -1

@@ -7,12 +7,12 @@ from scipy.optimize import approx_fprime
 from scipy.special import expit
 
 import hbelief as hb
-from hbelief.behaviour import binomial, regressions
-from hbelief.behaviour.density import counts_in, log_density, stand_in_at
-from hbelief.behaviour.effects import effects_on
-from hbelief.behaviour.regressions import Regressions
+from hbelief.checks.behaviour import binomial, regressions
+from hbelief.checks.behaviour.density import counts_in, log_density, stand_in_at
+from hbelief.checks.behaviour.effects import effects_on
+from hbelief.checks.behaviour.regressions import Regressions
+from hbelief.checks.replay.replay import replay_of
 from hbelief.inference.posterior import Sampling
-from hbelief.replay.replay import replay_of
 from hbelief.report.behaviour_sections import regressions_section
 from hbelief.report.rendering import render
 from tests.studies import awkward, study

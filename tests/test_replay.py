@@ -5,9 +5,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import hbelief as hb
+from hbelief.checks.replay.replay import replay_of
+from hbelief.checks.validation.simulated import as_played, resized
 from hbelief.engine.likelihood import Likelihood
-from hbelief.replay.replay import replay_of
-from hbelief.validation.simulated import as_played, resized
 from tests.conftest import ROOT
 from tests.studies import awkward, study
 

@@ -10,8 +10,8 @@ import pytest
 from playwright.sync_api import sync_playwright
 
 import hbelief as hb
-from hbelief.inference.verdict import Verdict
 from hbelief.report.wording import opening
+from hbelief.verdict.verdict import Verdict
 from tests.studies import PAIR, study
 
 NAMES = ["<script>document.title='ran'</script>", "$x^$", "=1+1", "007", "NA", "Zoë 山田", "{{ 7 * 7 }}"]

@@ -8,12 +8,9 @@ import pytest
 from bs4 import BeautifulSoup
 
 import hbelief as hb
-from hbelief import fitting
-from hbelief.inference import subject_loo
-from hbelief.inference.claims import Claim
-from hbelief.inference.findings import Estimate, Finding
-from hbelief.progress import SILENT
-from hbelief.studies.schubert2024 import (
+from hbelief._util.progress import SILENT
+from hbelief.inference.loo import subjects as subject_loo
+from hbelief.papers.schubert2024 import (
     appendix,
     archive,
     claims,
@@ -24,9 +21,12 @@ from hbelief.studies.schubert2024 import (
     regret,
     reproduction,
 )
-from hbelief.studies.schubert2024.conventions import Step
-from hbelief.studies.schubert2024.evidence import audits_in, gather, on_task, pp_of
-from hbelief.studies.schubert2024.experiments import read_experiments
+from hbelief.papers.schubert2024.conventions import Step
+from hbelief.papers.schubert2024.evidence import audits_in, gather, on_task, pp_of
+from hbelief.papers.schubert2024.experiments import read_experiments
+from hbelief.results import fitting
+from hbelief.verdict.claims import Claim
+from hbelief.verdict.findings import Estimate, Finding
 from tests import authors
 from tests.conftest import ROOT
 from tests.github import publish, serving

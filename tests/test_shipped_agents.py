@@ -3,13 +3,13 @@
 import pytest
 
 import hbelief as hb
-from hbelief.agents.meta_rl import shipped_weights
-from hbelief.metarl.settings import TrainingSettings
+from hbelief.experiments.agents.meta_rl import shipped_weights
+from hbelief.experiments.metarl.settings import TrainingSettings
 from tests.conftest import require
 
 require("safetensors.torch")
 
-from hbelief.metarl.weights import read_weights  # noqa: E402
+from hbelief.experiments.metarl.weights import read_weights  # noqa: E402
 
 
 def test_the_shipped_weights_come_from_the_default_settings():

@@ -12,9 +12,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import hbelief as hb
-from hbelief import fitting
-from hbelief.behaviour import of_fit
-from hbelief.files import quote_formulas, unquote_formulas
+from hbelief._util.files import quote_formulas, unquote_formulas
+from hbelief.checks.behaviour import of_fit
+from hbelief.results import fitting
 from tests.conftest import PEARCE_HALL
 from tests.studies import PAIR
 

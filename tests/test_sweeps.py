@@ -12,11 +12,11 @@ from hypothesis import strategies as st
 
 import hbelief as hb
 from hbelief import normative
+from hbelief.experiments.tasks.task import Block, Task
 from hbelief.learners.add_ons.add_on import with_bonus
 from hbelief.normative import jobs, sweeping
 from hbelief.normative.environments import LEVELS, environment_task, unequal_sets
 from hbelief.normative.luck import lanes_of
-from hbelief.tasks.task import Block, Task
 from tests.conftest import PEARCE_HALL, require
 
 ONE = {"alpha_conf": 0.35, "alpha_disconf": 0.15}

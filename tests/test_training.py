@@ -6,15 +6,15 @@ import shutil
 import pytest
 
 import hbelief as hb
-from hbelief.tasks.task import Task
-from hbelief.training import train
+from hbelief.experiments.tasks.task import Task
+from hbelief.experiments.training import train
 from tests.conftest import require
 
 torch, safetensors = require("torch"), require("safetensors.torch")
 
-from hbelief.metarl import checkpoints  # noqa: E402
-from hbelief.metarl.trainer import Trainer  # noqa: E402
-from hbelief.metarl.weights import read_weights  # noqa: E402
+from hbelief.experiments.metarl import checkpoints  # noqa: E402
+from hbelief.experiments.metarl.trainer import Trainer  # noqa: E402
+from hbelief.experiments.metarl.weights import read_weights  # noqa: E402
 
 TINY = Task.model_validate({"blocks": [{"contexts": [[0.1, 0.9]], "trials": 6, "feedback": "full"}]})
 QUICK = {"episodes": 6, "batch_size": 4, "device": "cpu", "progress": False}

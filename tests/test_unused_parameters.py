@@ -9,11 +9,11 @@ from bs4 import BeautifulSoup
 from scipy import stats
 
 import hbelief as hb
+from hbelief.checks.replay.replay import replay_of
+from hbelief.checks.validation import candidates
+from hbelief.checks.validation.bootstrap import bootstrap
+from hbelief.checks.validation.recover import recover
 from hbelief.normative.adaptive import adaptiveness
-from hbelief.replay.replay import replay_of
-from hbelief.validation import candidates
-from hbelief.validation.bootstrap import bootstrap
-from hbelief.validation.recover import recover
 from tests.studies import study, with_predictors
 from tests.test_verdict import controlled
 

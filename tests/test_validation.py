@@ -6,10 +6,10 @@ import pandas as pd
 import pytest
 
 import hbelief as hb
-from hbelief.validation import bootstrap as bootstrapping
-from hbelief.validation import candidates
-from hbelief.validation.bootstrap import bootstrap
-from hbelief.validation.recover import recover
+from hbelief.checks.validation import bootstrap as bootstrapping
+from hbelief.checks.validation import candidates
+from hbelief.checks.validation.bootstrap import bootstrap
+from hbelief.checks.validation.recover import recover
 from tests.conftest import PEARCE_HALL
 
 HERE = {"workers": 1, "progress": False}

@@ -10,8 +10,8 @@ import pandas as pd
 import pytest
 
 import hbelief as hb
-from hbelief.validation import bootstrap as bootstrapping
-from hbelief.workers import Workers
+from hbelief._util.workers import Workers
+from hbelief.checks.validation import bootstrap as bootstrapping
 from tests.conftest import PEARCE_HALL, ROOT, require
 
 
@@ -39,7 +39,7 @@ def test_a_job_s_refusal_reaches_the_caller():
 
 def test_a_scheduler_that_is_not_there(monkeypatch):
     require("distributed")
-    monkeypatch.setattr("hbelief.workers._SECONDS_TO_CONNECT", 0.3)
+    monkeypatch.setattr("hbelief._util.workers._SECONDS_TO_CONNECT", 0.3)
     with socket.socket() as deaf:
         deaf.bind(("127.0.0.1", 0))
         with pytest.raises(hb.InputError, match="No Dask scheduler answers"):

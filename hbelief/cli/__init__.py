@@ -4,10 +4,10 @@ import io
 import os
 import sys
 
+from hbelief._util.errors import InputError, ServiceError, is_full_disk, lack_of_memory
 from hbelief.cli import normative, reproduce, train, validate
 from hbelief.cli.commands import app
 from hbelief.cli.run import run
-from hbelief.errors import InputError, ServiceError, is_full_disk, lack_of_memory
 
 app.command()(run)
 for module in (validate, train, normative):

@@ -6,12 +6,12 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 from typer import Argument, Exit, Option, Typer
 
 import hbelief as hb
+from hbelief._util.errors import InputError
 from hbelief.cli import options as shared
 from hbelief.cli import printing
-from hbelief.errors import InputError
 
 if TYPE_CHECKING:
-    from hbelief.study_file import Study
+    from hbelief.results.study_file import Study
 
 app = Typer(
     add_completion=False,
@@ -53,8 +53,8 @@ def demo(
     quiet: shared.Quiet = False,
 ) -> None:
     """Fit a simulated study, to see what a report looks like."""
-    from hbelief.demo import TASK, TRUE_ASYMMETRY, demo_log
-    from hbelief.progress import Progress
+    from hbelief._util.progress import Progress
+    from hbelief.experiments.demo import TASK, TRUE_ASYMMETRY, demo_log
 
     with Progress(not quiet).bar("Simulating 50 subjects"):
         log = demo_log(seed)
@@ -68,7 +68,7 @@ def demo(
 
 def _study(file: Path | None, logs: list[str] | None, **given: Any) -> "Study":
     """The study file, if any, with whatever the command line gives in its place."""
-    from hbelief.study_file import Study, read_study
+    from hbelief.results.study_file import Study, read_study
 
     if not (file or logs):
         raise InputError("Name a log, or a study file with --study.")

@@ -7,9 +7,9 @@ from typing import Annotated, Any
 
 from typer import Argument, Option, Typer
 
+from hbelief._util.errors import InputError
 from hbelief.cli import options as shared
 from hbelief.cli import printing
-from hbelief.errors import InputError
 
 commands = Typer()
 
@@ -91,7 +91,7 @@ def sweep(
             probabilities, lambda each: list(map(float, each.split("/"))), "--probabilities", "0.65/0.35,0.9/0.1"
         ),
     }
-    from hbelief.files import claimed
+    from hbelief._util.files import claimed
     from hbelief.normative import sweeping
     from hbelief.normative.sweep_files import FILES, SweepView
 
@@ -129,7 +129,7 @@ def adaptive(
 
     They play their task again in simulation, beside the best unbiased learner.
     """
-    from hbelief.files import claimed
+    from hbelief._util.files import claimed
     from hbelief.normative.adaptive import adaptiveness
     from hbelief.normative.adaptive_result import FILES
 

@@ -7,7 +7,7 @@ from typing import Annotated, Any
 
 from typer import Argument, Option, secho
 
-from hbelief.errors import InputError
+from hbelief._util.errors import InputError
 
 
 def _reading(name: str, metavar: str, help: str) -> Any:

@@ -10,7 +10,7 @@ from hbelief.cli.options import print_wrapped
 if TYPE_CHECKING:
     import pandas as pd
 
-    from hbelief.result import Result
+    from hbelief.results.result import Result
 
 
 def headline(text: str) -> None:

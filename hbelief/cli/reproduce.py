@@ -5,6 +5,7 @@ from typing import Annotated, Literal
 
 from typer import Option, Typer
 
+import hbelief as hb
 from hbelief.cli import options as shared
 from hbelief.cli import printing
 
@@ -26,11 +27,9 @@ def lefebvre2022(
     quiet: shared.Quiet = False,
 ) -> None:
     """Lefebvre, Summerfield and Bogacz (2022): when a confirmation bias earns more."""
-    from hbelief.studies.lefebvre2022.reproduction import reproduce_lefebvre2022
-
-    claims = reproduce_lefebvre2022(
-        out, data=data, download=download, full=full, seed=seed, workers=workers, scheduler=scheduler,
-        overwrite=overwrite, progress=not quiet,
+    claims = hb.reproduce(
+        "lefebvre2022", out, data=data, download=download, full=full, seed=seed, workers=workers,
+        scheduler=scheduler, overwrite=overwrite, progress=not quiet,
     )  # fmt: skip
     print()
     for claim in claims.itertuples():
@@ -55,11 +54,9 @@ def schubert2024(
     quiet: shared.Quiet = False,
 ) -> None:
     """Schubert, Jagadish, Binz and Schulz (2024): asymmetric learning in LLMs, people and meta-RL."""
-    from hbelief.studies.schubert2024.reproduction import reproduce_schubert2024
-
-    found = reproduce_schubert2024(
-        out, data=data, download=download, method=method, seed=seed, workers=workers, overwrite=overwrite,
-        progress=not quiet,
+    found = hb.reproduce(
+        "schubert2024", out, data=data, download=download, method=method, seed=seed, workers=workers,
+        overwrite=overwrite, progress=not quiet,
     )  # fmt: skip
     printing.headline(f"{found.headline}.")
     printing.report(out / "report.html")

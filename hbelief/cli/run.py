@@ -6,8 +6,8 @@ from typing import Annotated, Any
 from typer import Option
 
 import hbelief as hb
+from hbelief._util.errors import InputError
 from hbelief.cli import options as shared
-from hbelief.errors import InputError
 
 TaskName = Annotated[
     str,

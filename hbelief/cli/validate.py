@@ -5,12 +5,12 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from typer import Argument, Option, Typer
 
+from hbelief._util.errors import InputError
 from hbelief.cli import options as shared
 from hbelief.cli import printing
-from hbelief.errors import InputError
 
 if TYPE_CHECKING:
-    from hbelief.validation.findings import Findings
+    from hbelief.checks.validation.findings import Findings
 
 commands = Typer()
 
@@ -31,7 +31,7 @@ def _numbers(written: str | None, option: str) -> list[int] | None:
 
 
 def _print(found: "Findings", out: Path) -> None:
-    from hbelief.validation.findings import REPORT
+    from hbelief.checks.validation.findings import REPORT
 
     printing.headline(found.headline)
     printing.paragraphs([" ".join(found.sentences), found.design.description, *(f"Note: {e}" for e in found.notes)])
@@ -75,9 +75,9 @@ def recover(
     if not (out := out or (folder and folder / "recover")):
         raise InputError("Say where the results go, as in --out recovery.")
     sizes = _numbers(subjects, "--subjects"), _numbers(trials, "--trials")
+    from hbelief.checks.validation.recover import recover
     from hbelief.inference.posterior import Sampling
     from hbelief.learners.moments import parse_parameters
-    from hbelief.validation.recover import recover
 
     sampling = None if draws is None else Sampling(draws=draws)
     found = recover(
@@ -116,7 +116,7 @@ def bootstrap(
 
     Each rival plays the log again many times, and each of those logs is fitted as the real one was.
     """
-    from hbelief.validation.bootstrap import bootstrap
+    from hbelief.checks.validation.bootstrap import bootstrap
 
     out = out or folder / "bootstrap"
     found = bootstrap(

@@ -7,9 +7,9 @@ from dataclasses import dataclass, field
 import numpy as np
 import pandas as pd
 
-from hbelief.arrays import Flags, Integers, Tensor
+from hbelief._util.arrays import Flags, Integers, Tensor
+from hbelief._util.errors import InputError, in_prose
 from hbelief.engine.program import Keying, Slots
-from hbelief.errors import InputError, in_prose
 from hbelief.learners.step import StateStep, Step
 from hbelief.logs.inputs import Input
 from hbelief.logs.lanes import Lanes

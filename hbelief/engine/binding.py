@@ -8,10 +8,10 @@ from typing import Self
 
 import numpy as np
 
-from hbelief.arrays import Flags, Floats, Integers, Tensor
+from hbelief._util.arrays import Flags, Floats, Integers, Tensor
+from hbelief._util.errors import InputError
 from hbelief.engine.arrangement import Arrangement, arrange
 from hbelief.engine.program import Program
-from hbelief.errors import InputError
 from hbelief.learners.contract import Learner
 from hbelief.learners.step import Step, response, step_of
 from hbelief.learners.symbols import read, roots_of, source_of

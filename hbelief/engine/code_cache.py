@@ -15,7 +15,7 @@ import pytensor
 from pytensor.compile.compilelock import lock_ctx
 from pytensor.link.numba.cache import NUMBA_CACHE_PATH
 
-from hbelief.progress import Progress
+from hbelief._util.progress import Progress
 
 DAY = 24 * 3600
 MOST_IDLE_DAYS = 30

@@ -6,10 +6,10 @@ from itertools import islice, permutations
 
 import numpy as np
 
-from hbelief.arrays import Flags, Floats
+from hbelief._util.arrays import Flags, Floats
+from hbelief._util.errors import InputError, in_prose, listing
 from hbelief.engine.likelihood import Likelihood, obstacles
 from hbelief.engine.runner import Engine
-from hbelief.errors import InputError, in_prose, listing
 from hbelief.learners.adjusting import Adjustments
 from hbelief.learners.contract import Learner
 from hbelief.logs.lanes import Lanes

@@ -12,7 +12,7 @@ from pytensor.gradient import DisconnectedType, grad_not_implemented
 from pytensor.graph import Apply, Op
 from pytensor.link.numba.dispatch.basic import numba_njit, register_funcify_and_cache_key
 
-from hbelief.arrays import Floats, Integers, Tensor
+from hbelief._util.arrays import Floats, Integers, Tensor
 from hbelief.engine.compiling import by_address, c_function, cache_key, cacheable, inner_function, over_arrays
 from hbelief.engine.loop import Loop, Mode, Pointers, write_loop
 from hbelief.engine.packs import Packs, pack

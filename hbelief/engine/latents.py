@@ -5,7 +5,7 @@ from collections import defaultdict
 import numpy as np
 import pandas as pd
 
-from hbelief.arrays import Flags, Floats
+from hbelief._util.arrays import Flags, Floats
 from hbelief.engine.likelihood import Likelihood
 from hbelief.logs.log import ChoiceLog
 

@@ -6,7 +6,8 @@ from typing import NamedTuple, Self
 import numpy as np
 import pytensor.tensor as pt
 
-from hbelief.arrays import Floats, Integers, Tensor
+from hbelief._util.arrays import Floats, Integers, Tensor
+from hbelief._util.errors import InputError
 from hbelief.engine.binding import Trials, bind
 from hbelief.engine.kernel import KernelRunner
 from hbelief.engine.lowering import unsupported
@@ -14,7 +15,6 @@ from hbelief.engine.program import Program, scoring
 from hbelief.engine.runner import Engine, Runner
 from hbelief.engine.scan import ScanRunner
 from hbelief.engine.unshown import refuse_unshown_outcomes
-from hbelief.errors import InputError
 from hbelief.learners.contract import Learner
 from hbelief.logs.lanes import Lanes
 

@@ -9,7 +9,7 @@ from typing import Any, Literal, NamedTuple
 from llvmlite import ir
 from numba.core import cgutils
 
-from hbelief.arrays import Tensor
+from hbelief._util.arrays import Tensor
 from hbelief.engine import simd
 from hbelief.engine.gradients import Forward, Reverse, gradient_for
 from hbelief.engine.lowering import Lowering, Value, vectors_of

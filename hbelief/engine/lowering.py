@@ -13,7 +13,7 @@ from pytensor.graph.basic import Apply, Constant
 from pytensor.graph.traversal import toposort
 from pytensor.tensor.elemwise import Elemwise
 
-from hbelief.arrays import Tensor
+from hbelief._util.arrays import Tensor
 from hbelief.engine import simd
 from hbelief.engine.simd import Vector
 from hbelief.learners.symbols import Across

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from hbelief.arrays import Floats, Integers
+from hbelief._util.arrays import Floats, Integers
 from hbelief.engine.likelihood import Likelihood
 from hbelief.engine.simd import WIDTH
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from hbelief.arrays import Floats, Integers, Tensor
+from hbelief._util.arrays import Floats, Integers, Tensor
 from hbelief.engine.binding import Trials
 from hbelief.engine.loop import Loop
 from hbelief.engine.simd import WIDTH

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import pytensor.tensor as pt
 from pytensor.graph.replace import clone_replace
 
-from hbelief.arrays import Tensor
+from hbelief._util.arrays import Tensor
 from hbelief.learners.fingerprint import fingerprint_of
 from hbelief.learners.rules import NOISE
 from hbelief.learners.step import TRIAL, StateStep, Step, response

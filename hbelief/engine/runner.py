@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from typing import Literal
 
-from hbelief.arrays import Floats, Tensor
+from hbelief._util.arrays import Floats, Tensor
 from hbelief.engine.binding import Trials
 from hbelief.engine.program import Program
 

@@ -12,7 +12,7 @@ from pytensor.gradient import disconnected_grad
 from pytensor.graph.replace import vectorize_graph
 from pytensor.graph.traversal import toposort
 
-from hbelief.arrays import Floats, Tensor
+from hbelief._util.arrays import Floats, Tensor
 from hbelief.engine.lowering import LOWEST_LOGIT
 from hbelief.engine.program import Program
 from hbelief.engine.runner import Runner

@@ -5,13 +5,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hbelief.arrays import Flags, Floats
+from hbelief._util.arrays import Flags, Floats
+from hbelief._util.errors import InputError, listing
 from hbelief.engine.binding import bind
 from hbelief.engine.likelihood import runner_of
 from hbelief.engine.program import HIDES_OUTCOME, SHOWS_FORGONE, Program, outcomes_shown, playing, redrawing
 from hbelief.engine.runner import Engine
 from hbelief.engine.unshown import refuse_unshown_outcomes
-from hbelief.errors import InputError, listing
 from hbelief.learners.contract import Learner
 from hbelief.learners.rules import NOISE
 from hbelief.learners.step import TRIAL, step_of

@@ -7,7 +7,7 @@ import pytensor.tensor as pt
 from llvmlite import ir
 from numba.core import cgutils
 
-from hbelief.arrays import Tensor
+from hbelief._util.arrays import Tensor
 from hbelief.engine import simd
 from hbelief.engine.lowering import Lowering
 from hbelief.engine.simd import WIDTH, Register, Vector

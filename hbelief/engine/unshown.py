@@ -6,9 +6,9 @@ import numpy as np
 import pytensor.tensor as pt
 from pytensor.graph.traversal import toposort
 
-from hbelief.arrays import Flags
+from hbelief._util.arrays import Flags
+from hbelief._util.errors import InputError
 from hbelief.engine.scan import interpreted, widened
-from hbelief.errors import InputError
 from hbelief.learners.contract import Learner
 from hbelief.learners.step import PLAYED, TRIAL, Step, step_of
 from hbelief.learners.symbols import roots_of

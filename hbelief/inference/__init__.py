@@ -1,1 +1,1 @@
-"""MAP/BIC, the hierarchical model, LOO and the verdicts drawn from them."""
+"""Numbers only: formulas, the hierarchical model, MAP, sampling and LOO."""

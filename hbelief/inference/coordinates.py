@@ -6,12 +6,12 @@ from functools import lru_cache
 
 import numpy as np
 
-from hbelief.arrays import Flags
-from hbelief.design.design import Design
-from hbelief.design.formula import Term
+from hbelief._util.arrays import Flags
+from hbelief._util.errors import InputError, column_hint, in_prose, listing
 from hbelief.engine.identify import parameters_in_use
 from hbelief.engine.likelihood import Likelihood
-from hbelief.errors import InputError, column_hint, in_prose, listing
+from hbelief.inference.formulas.design import Design
+from hbelief.inference.formulas.formula import Term
 from hbelief.learners.add_ons import parameters_added_by
 from hbelief.learners.contract import Learner
 from hbelief.learners.contrast import Contrast

@@ -7,10 +7,10 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from hbelief.arrays import Floats
-from hbelief.design.design import Scenario
-from hbelief.design.margins import margins_of
+from hbelief._util.arrays import Floats
 from hbelief.inference import population as reported
+from hbelief.inference.formulas.design import Scenario
+from hbelief.inference.formulas.margins import margins_of
 from hbelief.inference.hierarchy import Hierarchy, Population
 
 INTERVAL = (0.025, 0.975)

@@ -5,9 +5,9 @@ from collections.abc import Mapping
 import numpy as np
 import pandas as pd
 
-from hbelief.design.design import Design
 from hbelief.inference.draws import sign_of
-from hbelief.inference.map import MapFit
+from hbelief.inference.formulas.design import Design
+from hbelief.inference.map.fit import MapFit
 from hbelief.inference.population import subject_quantity
 from hbelief.inference.posterior import PosteriorFit
 

@@ -15,10 +15,10 @@ from typing import Any, NamedTuple
 import numpy as np
 import pytensor.tensor as pt
 
-from hbelief.arrays import Floats, Integers, Values
-from hbelief.design.design import Design, Scenario
-from hbelief.design.formula import SUBJECT, Term
+from hbelief._util.arrays import Floats, Integers, Values
 from hbelief.inference.coordinates import Coordinate, coordinates_of, directions_of
+from hbelief.inference.formulas.design import Design, Scenario
+from hbelief.inference.formulas.formula import SUBJECT, Term
 from hbelief.learners.contract import Learner
 
 LKJ_ETA = 2.0

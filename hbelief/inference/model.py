@@ -6,12 +6,12 @@ import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
 
-from hbelief.design.building import design_of
+from hbelief._util.errors import InputError
 from hbelief.engine.likelihood import Likelihood
 from hbelief.engine.runner import Engine
-from hbelief.errors import InputError
 from hbelief.inference import population as reported
 from hbelief.inference.coordinates import check_targets
+from hbelief.inference.formulas.building import design_of
 from hbelief.inference.hierarchy import Hierarchy, Variable
 from hbelief.inference.priors import Priors, parse_prior, resolve_priors
 from hbelief.learners.adjusting import Adjustments

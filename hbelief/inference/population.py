@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from hbelief.arrays import Floats, Values
-from hbelief.design.design import Scenario
+from hbelief._util.arrays import Floats, Values
+from hbelief.inference.formulas.design import Scenario
 from hbelief.inference.hierarchy import Hierarchy, Population
 
 _FEW_CONDITIONS = 4

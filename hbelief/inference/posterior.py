@@ -11,11 +11,11 @@ import pandas as pd
 import xarray as xr
 from arviz_stats.base import array_stats
 
-from hbelief.design.design import Design
+from hbelief._util.errors import InputError
+from hbelief._util.progress import SILENT, Progress
+from hbelief._util.seeds import seed_for
 from hbelief.engine.latents import latents
 from hbelief.engine.likelihood import Likelihood
-from hbelief.errors import InputError
-from hbelief.inference.convergence import Convergence, check_convergence, group_draws, tail_ess
 from hbelief.inference.draws import (
     INTERVAL,
     Draws,
@@ -25,15 +25,15 @@ from hbelief.inference.draws import (
     summarise_margins,
     with_quantities,
 )
+from hbelief.inference.formulas.design import Design
+from hbelief.inference.loo.subjects import MAX_INTEGRATION_ERROR, pareto_k_limit, subject_loo
+from hbelief.inference.loo.trials import trial_loo
 from hbelief.inference.priors import Priors
-from hbelief.inference.sampler import Run, Sampler
+from hbelief.inference.sampler.convergence import Convergence, check_convergence, group_draws, tail_ess
+from hbelief.inference.sampler.nuts import Run, Sampler
 from hbelief.inference.sensitivity import log_prior, sensitivity
-from hbelief.inference.subject_loo import MAX_INTEGRATION_ERROR, pareto_k_limit, subject_loo
-from hbelief.inference.trial_loo import trial_loo
 from hbelief.inference.unused import unused_at
 from hbelief.logs.log import ChoiceLog
-from hbelief.progress import SILENT, Progress
-from hbelief.seeds import seed_for
 
 LATENT_DRAWS = 200
 # Times the tuning, times the draws, and the least target acceptance before and after any divergence.

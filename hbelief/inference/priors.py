@@ -11,8 +11,8 @@ import pymc as pm
 import pytensor
 import pytensor.tensor as pt
 
-from hbelief.arrays import Floats, Tensor
-from hbelief.errors import InputError, listing, raise_if_out_of_memory
+from hbelief._util.arrays import Floats, Tensor
+from hbelief._util.errors import InputError, listing, raise_if_out_of_memory
 from hbelief.inference.coordinates import coordinates_of
 from hbelief.learners.contract import Learner
 from hbelief.learners.parameters import Kind, Parameter

@@ -3,8 +3,8 @@
 from collections.abc import Mapping
 from dataclasses import replace
 
-from hbelief.design.design import Design
-from hbelief.inference.map import MapFit
+from hbelief.inference.formulas.design import Design
+from hbelief.inference.map.fit import MapFit
 from hbelief.inference.posterior import PosteriorFit
 
 

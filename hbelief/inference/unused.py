@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from hbelief.arrays import Flags, Floats
+from hbelief._util.arrays import Flags, Floats
 from hbelief.engine.likelihood import Likelihood
 from hbelief.learners.contrast import Contrast
 

@@ -9,8 +9,8 @@ from numbers import Real
 
 import pytensor.tensor as pt
 
-from hbelief.arrays import Tensor
-from hbelief.errors import InputError, column_hint, in_prose, listing
+from hbelief._util.arrays import Tensor
+from hbelief._util.errors import InputError, column_hint, in_prose, listing
 from hbelief.learners.contract import Learner, Named
 from hbelief.learners.trial import Trial
 from hbelief.logs import cells

@@ -6,8 +6,8 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Self
 
-from hbelief.arrays import Tensor
-from hbelief.errors import InputError, listing
+from hbelief._util.arrays import Tensor
+from hbelief._util.errors import InputError, listing
 from hbelief.learners.contrast import Contrast
 from hbelief.learners.parameters import Parameter
 from hbelief.learners.rules import Lapse, Rule, Softmax

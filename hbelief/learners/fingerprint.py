@@ -6,7 +6,7 @@ from hashlib import sha256
 from pytensor.graph.basic import Constant
 from pytensor.graph.traversal import toposort
 
-from hbelief.arrays import Tensor
+from hbelief._util.arrays import Tensor
 
 
 def fingerprint_of(inputs: Sequence[Tensor], outputs: Sequence[Tensor]) -> str:

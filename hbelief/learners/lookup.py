@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from hbelief.errors import InputError, listing
-from hbelief.files import run_python
+from hbelief._util.errors import InputError, listing
+from hbelief._util.files import run_python
 from hbelief.learners.add_ons import with_add_ons
 from hbelief.learners.contract import Learner
 from hbelief.learners.library import delta_rule, heuristics

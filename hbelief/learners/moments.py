@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from hbelief.errors import InputError
+from hbelief._util.errors import InputError
 from hbelief.learners.parameters import Parameter
 
 

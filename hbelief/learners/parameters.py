@@ -8,8 +8,8 @@ import numpy as np
 import pytensor.tensor as pt
 from scipy.special import expit, logit, softplus
 
-from hbelief.arrays import Floats, Values
-from hbelief.errors import InputError, listing
+from hbelief._util.arrays import Floats, Values
+from hbelief._util.errors import InputError, listing
 
 type Kind = Literal["unit", "positive", "real"]
 type Support = Kind | tuple[float, float]

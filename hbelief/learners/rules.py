@@ -6,7 +6,7 @@ from typing import ClassVar, NamedTuple, Self
 
 import pytensor.tensor as pt
 
-from hbelief.arrays import Tensor
+from hbelief._util.arrays import Tensor
 from hbelief.learners.symbols import across, number, scalar
 from hbelief.learners.trial import Trial
 

@@ -4,8 +4,8 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from hbelief.arrays import Tensor
-from hbelief.errors import InputError, listing
+from hbelief._util.arrays import Tensor
+from hbelief._util.errors import InputError, listing
 from hbelief.learners.symbols import number
 from hbelief.logs import cells
 

@@ -8,8 +8,8 @@ from functools import cached_property, lru_cache
 import pytensor.tensor as pt
 from pytensor.graph.traversal import toposort
 
-from hbelief.arrays import Tensor
-from hbelief.errors import InputError, listing, raise_if_out_of_memory
+from hbelief._util.arrays import Tensor
+from hbelief._util.errors import InputError, listing, raise_if_out_of_memory
 from hbelief.learners.contract import Choice, Learner
 from hbelief.learners.fingerprint import fingerprint_of
 from hbelief.learners.rules import NOISE, Lapse, Rule, Softmax

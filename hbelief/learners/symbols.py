@@ -13,7 +13,7 @@ from pytensor.graph import Apply, Op
 from pytensor.graph.basic import Constant
 from pytensor.graph.traversal import ancestors, toposort
 
-from hbelief.arrays import Tensor
+from hbelief._util.arrays import Tensor
 from hbelief.logs.inputs import Input
 
 type Kind = Literal["sum", "max", "pick", "top", "weights", "largest"]

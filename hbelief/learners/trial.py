@@ -5,7 +5,7 @@ from typing import Self
 
 import pytensor.tensor as pt
 
-from hbelief.arrays import Tensor
+from hbelief._util.arrays import Tensor
 from hbelief.learners.symbols import across, read
 from hbelief.logs import cells
 from hbelief.logs.inputs import Input

@@ -5,8 +5,8 @@ import re
 import numpy as np
 import pandas as pd
 
-from hbelief.arrays import Integers
-from hbelief.errors import InputError, counted, listing
+from hbelief._util.arrays import Integers
+from hbelief._util.errors import InputError, counted, listing
 from hbelief.logs import cells
 from hbelief.logs.column_names import PER_OPTION, STANDARD
 from hbelief.logs.limits import ROWS_TO_JUDGE_BY

@@ -10,8 +10,8 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from hbelief.arrays import Flags, Floats
-from hbelief.files import unquote_formulas
+from hbelief._util.arrays import Flags, Floats
+from hbelief._util.files import unquote_formulas
 
 BLANKS = frozenset({"", "na", "nan", "null", "n/a", "<na>", "undefined"})
 NOTHING = BLANKS | {"none"}

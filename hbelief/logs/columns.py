@@ -8,7 +8,7 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from hbelief.errors import InputError, column_hint, listing
+from hbelief._util.errors import InputError, column_hint, listing
 from hbelief.logs import cells
 from hbelief.logs.column_names import ALIASES, LABELS, LIKELY, PER_OPTION, REQUIRED, RIVALS, STANDARD
 from hbelief.logs.sheet import Sheet

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from hbelief.errors import InputError, counted, listing
+from hbelief._util.errors import InputError, counted, listing
 from hbelief.logs import cells
 from hbelief.logs.column_names import STANDARD
 from hbelief.logs.columns import ColumnMap

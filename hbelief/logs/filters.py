@@ -6,8 +6,8 @@ import re
 import numpy as np
 import pandas as pd
 
-from hbelief.arrays import Flags
-from hbelief.errors import InputError, column_hint, listing
+from hbelief._util.arrays import Flags
+from hbelief._util.errors import InputError, column_hint, listing
 from hbelief.logs import cells
 from hbelief.logs.sheet import Sheet
 

@@ -15,8 +15,8 @@ import pandas as pd
 import pyarrow
 from python_calamine import CalamineError, CellError, SheetTypeEnum, load_workbook
 
-from hbelief.errors import InputError
-from hbelief.files import read_text, reading
+from hbelief._util.errors import InputError
+from hbelief._util.files import read_text, reading
 from hbelief.logs.cells import header_key
 from hbelief.logs.cells import text as cell_text
 from hbelief.logs.columns import ColumnMap

@@ -7,8 +7,8 @@ from typing import Literal, NamedTuple
 import numpy as np
 import pandas as pd
 
-from hbelief.arrays import Flags, Floats, Integers
-from hbelief.errors import InputError, column_hint, listing
+from hbelief._util.arrays import Flags, Floats, Integers
+from hbelief._util.errors import InputError, column_hint, listing
 from hbelief.logs import cells
 from hbelief.logs.fields import FIELDS
 from hbelief.logs.scale import Scale

@@ -6,8 +6,8 @@ from typing import Self
 
 import numpy as np
 
-from hbelief.arrays import Flags, Floats, Integers
-from hbelief.errors import InputError, counted
+from hbelief._util.arrays import Flags, Floats, Integers
+from hbelief._util.errors import InputError, counted
 from hbelief.logs.fields import STORED
 from hbelief.logs.inputs import Columns, Input
 

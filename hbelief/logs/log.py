@@ -11,9 +11,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from hbelief.arrays import Flags, Integers
-from hbelief.errors import InputError
-from hbelief.files import write_csv
+from hbelief._util.arrays import Flags, Integers
+from hbelief._util.errors import InputError
+from hbelief._util.files import write_csv
 from hbelief.logs.fields import STORED, UNSHOWN_OUTCOME
 from hbelief.logs.formats import check_csv_name
 from hbelief.logs.inputs import Columns

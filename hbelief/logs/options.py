@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from hbelief.arrays import Flags, Floats, Integers
-from hbelief.errors import InputError, listing
+from hbelief._util.arrays import Flags, Floats, Integers
+from hbelief._util.errors import InputError, listing
 from hbelief.logs import cells
 from hbelief.logs.limits import MAX_OPTIONS, MAX_ROWS_TIMES_OPTIONS
 

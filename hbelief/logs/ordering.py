@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from hbelief.arrays import Integers
+from hbelief._util.arrays import Integers
 
 
 def combined_codes(columns: Sequence[pd.Categorical]) -> Integers:

@@ -9,8 +9,8 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from hbelief.arrays import Flags
-from hbelief.errors import InputError, counted
+from hbelief._util.arrays import Flags
+from hbelief._util.errors import InputError, counted
 from hbelief.logs import ambiguity, rows, sequence
 from hbelief.logs.columns import ColumnMap
 from hbelief.logs.covariates import CovariateSource, read_covariates

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from hbelief.errors import counted, listing
+from hbelief._util.errors import counted, listing
 from hbelief.logs import cells
 from hbelief.logs.limits import ROWS_TO_JUDGE_BY
 from hbelief.logs.log import ChoiceLog

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from hbelief.arrays import Flags
+from hbelief._util.arrays import Flags
 from hbelief.logs import cells
 from hbelief.logs.column_names import LABELS, STANDARD
 from hbelief.logs.columns import ColumnMap, Rule

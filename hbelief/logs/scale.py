@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from hbelief.arrays import Floats, Integers
-from hbelief.errors import InputError
+from hbelief._util.arrays import Floats, Integers
+from hbelief._util.errors import InputError
 
 _TAIL = (0.01, 0.05)
 """Extreme outcomes count as the mean of those between these quantiles, which no one cell can make jump."""

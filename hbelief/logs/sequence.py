@@ -5,8 +5,8 @@ import re
 import numpy as np
 import pandas as pd
 
-from hbelief.arrays import Integers
-from hbelief.errors import InputError, counted
+from hbelief._util.arrays import Integers
+from hbelief._util.errors import InputError, counted
 from hbelief.logs import cells
 from hbelief.logs.column_names import RIVALS
 from hbelief.logs.columns import ColumnMap, ranked

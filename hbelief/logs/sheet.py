@@ -7,8 +7,8 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
-from hbelief.arrays import Flags, Floats, Integers
-from hbelief.errors import InputError, counted
+from hbelief._util.arrays import Flags, Floats, Integers
+from hbelief._util.errors import InputError, counted
 from hbelief.logs import cells
 
 

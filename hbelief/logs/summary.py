@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from hbelief.errors import counted
+from hbelief._util.errors import counted
 from hbelief.logs.log import ChoiceLog
 
 

@@ -10,17 +10,17 @@ import numpy as np
 import xarray as xr
 from scipy.special import expit
 
-from hbelief.errors import InputError, counted, listing
-from hbelief.inference.controls import SYMMETRIC
+from hbelief._util.errors import InputError, counted, listing
+from hbelief._util.progress import Progress
+from hbelief.experiments.tasks.task import TaskLike
 from hbelief.learners.contract import Learner
 from hbelief.learners.lookup import LearnerLike, get_learner
 from hbelief.normative.adaptive_result import Adaptiveness
 from hbelief.normative.fitted import Fitted
 from hbelief.normative.grid import GridLike
 from hbelief.normative.sweeping import check_counts, sweep
-from hbelief.progress import Progress
-from hbelief.result import Result, load
-from hbelief.tasks.task import TaskLike
+from hbelief.results.result import Result, load
+from hbelief.verdict.controls import SYMMETRIC
 
 _LOGITS, _SPACING = np.linspace(-6, 6, 17, retstep=True)
 _LANDSCAPE_RATES = np.linspace(0.02, 0.98, 25)

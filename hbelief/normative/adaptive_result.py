@@ -11,7 +11,7 @@ import xarray as xr
 from matplotlib.figure import Figure
 from scipy import stats
 
-from hbelief.files import claimed, write_csv
+from hbelief._util.files import claimed, write_csv
 from hbelief.inference.draws import sign_of
 from hbelief.normative.batches import mean_and_error
 from hbelief.normative.figures import KEY, digits_for, heat_map

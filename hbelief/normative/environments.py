@@ -9,9 +9,9 @@ from typing import Any, Self
 
 import numpy as np
 
-from hbelief.errors import InputError, listing
-from hbelief.tasks.task import Block, Task
-from hbelief.toml_files import validated
+from hbelief._util.errors import InputError, listing
+from hbelief._util.toml_files import validated
+from hbelief.experiments.tasks.task import Block, Task
 
 LEVELS = tuple(round(0.05 + 0.1 * step, 2) for step in range(10))
 REVERSALS = {"stable": 0, "1-reversal": 1, "3-reversals": 3, "random-walk": 0}

@@ -6,14 +6,14 @@ from typing import Self
 import numpy as np
 import xarray as xr
 
-from hbelief.errors import InputError, listing
-from hbelief.inference.records import LearnerRecord
+from hbelief._util.errors import InputError, listing
+from hbelief.checks.replay.matching import matched_chances
+from hbelief.experiments.tasks.task import Task, TaskLike, built_in_tasks, get_task
 from hbelief.learners.contract import Learner
 from hbelief.learners.lookup import LearnerLike, get_learner
 from hbelief.logs.log import ChoiceLog
-from hbelief.replay.matching import matched_chances
-from hbelief.result import Result
-from hbelief.tasks.task import Task, TaskLike, built_in_tasks, get_task
+from hbelief.results.records import LearnerRecord
+from hbelief.results.result import Result
 
 
 @dataclass(frozen=True, eq=False)

@@ -9,8 +9,8 @@ import numpy as np
 import xarray as xr
 from numpy.typing import ArrayLike
 
-from hbelief.arrays import Floats
-from hbelief.errors import InputError, listing
+from hbelief._util.arrays import Floats
+from hbelief._util.errors import InputError, listing
 from hbelief.learners.contract import Learner
 from hbelief.learners.parameters import BETA, Parameter
 from hbelief.learners.rules import HARDMAX

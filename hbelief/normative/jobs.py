@@ -9,12 +9,12 @@ from typing import NamedTuple
 import joblib
 import numpy as np
 
-from hbelief.arrays import Floats
+from hbelief._util.arrays import Floats
+from hbelief._util.progress import Progress
+from hbelief._util.workers import Workers
 from hbelief.normative.batches import BATCHES
 from hbelief.normative.luck import TaskLane
 from hbelief.normative.playing import MEASURES, GridPlayer
-from hbelief.progress import Progress
-from hbelief.workers import Workers
 
 _CELLS_PER_JOB = 4096
 _TRIALS_PER_JOB = 2e8

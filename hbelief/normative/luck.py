@@ -7,13 +7,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hbelief.arrays import Floats
-from hbelief.errors import InputError
+from hbelief._util.arrays import Floats
+from hbelief._util.errors import InputError
+from hbelief._util.seeds import generator
+from hbelief.experiments.tasks.chances import chances_over_time
+from hbelief.experiments.tasks.schedule import Stream
+from hbelief.experiments.tasks.task import Block, Task
 from hbelief.normative.batches import BATCHES
-from hbelief.seeds import generator
-from hbelief.tasks.chances import chances_over_time
-from hbelief.tasks.schedule import Stream
-from hbelief.tasks.task import Block, Task
 
 MAX_OUTCOMES = 200_000
 """Trials times options in one lane. A round's draws take about 2.5 kB for each."""

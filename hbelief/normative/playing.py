@@ -10,7 +10,8 @@ import numpy as np
 import pytensor.tensor as pt
 from pytensor.graph.replace import clone_replace
 
-from hbelief.arrays import Floats, Tensor
+from hbelief._util.arrays import Floats, Tensor
+from hbelief._util.errors import InputError, listing
 from hbelief.engine.binding import Trials
 from hbelief.engine.compiling import by_address, cache_key, cacheable, inner_function
 from hbelief.engine.kernel import compile_loop
@@ -21,7 +22,6 @@ from hbelief.engine.program import Program, program_of
 from hbelief.engine.scan import ScanRunner
 from hbelief.engine.simd import WIDTH
 from hbelief.engine.unshown import refuse_unshown_outcomes
-from hbelief.errors import InputError, listing
 from hbelief.learners.contract import Learner
 from hbelief.learners.rules import NOISE, Lapse, Softmax
 from hbelief.learners.step import INITIAL_VALUE, PLAYED, TRIAL, Step, step_of

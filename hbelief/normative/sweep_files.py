@@ -11,15 +11,15 @@ import pandas as pd
 import xarray as xr
 from matplotlib.figure import Figure
 
-from hbelief.errors import in_prose
-from hbelief.files import claimed, write_csv
-from hbelief.netcdf import write_netcdf
+from hbelief._util.errors import in_prose
+from hbelief._util.files import claimed, write_csv
+from hbelief._util.netcdf import write_netcdf
+from hbelief.experiments.tasks.task import Task
 from hbelief.normative.batches import BATCHES, mean_and_error, reward_rate
 from hbelief.normative.figures import KEY, heat_maps
 from hbelief.normative.peaks import gain_of, peak
 from hbelief.report.drawing import embed, house_style, panels
 from hbelief.report.rendering import write_page
-from hbelief.tasks.task import Task
 
 FILES = ("sweep.nc", "sweep.csv", "sweep.html")
 _MOST_PANELS = 24

@@ -8,8 +8,12 @@ from numbers import Integral
 import numpy as np
 import xarray as xr
 
-from hbelief.arrays import Floats
-from hbelief.errors import InputError, counted, listing
+from hbelief._util.arrays import Floats
+from hbelief._util.errors import InputError, counted, listing
+from hbelief._util.progress import Progress
+from hbelief._util.seeds import check_seed
+from hbelief._util.workers import Workers
+from hbelief.experiments.tasks.task import TaskLike, get_task
 from hbelief.learners.lookup import LearnerLike
 from hbelief.normative.batches import BATCHES, mean_and_error, reward_rate, rounds_for
 from hbelief.normative.environments import Environments, Probabilities
@@ -18,10 +22,6 @@ from hbelief.normative.jobs import Plan, cores_of
 from hbelief.normative.luck import lanes_of
 from hbelief.normative.playing import GridPlayer
 from hbelief.normative.running_mean import learner_to_sweep
-from hbelief.progress import Progress
-from hbelief.seeds import check_seed
-from hbelief.tasks.task import TaskLike, get_task
-from hbelief.workers import Workers
 
 FORMAT_VERSION = 1
 MAX_CELLS = 1_000_000

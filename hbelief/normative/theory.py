@@ -9,7 +9,7 @@ import numpy as np
 import xarray as xr
 from numpy.typing import ArrayLike
 
-from hbelief.errors import InputError
+from hbelief._util.errors import InputError
 
 
 def critical_bias(richer: float, poorer: float, epsilon: float) -> float:

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 import xarray as xr
 
-from hbelief.errors import InputError
+from hbelief._util.errors import InputError
 from hbelief.learners.lookup import LearnerLike
 from hbelief.learners.step import step_of
 from hbelief.normative.batches import BATCHES, rounds_for

@@ -1,9 +1,9 @@
 """For each failed check, what it means and what to do."""
 
-from hbelief.errors import counted, listing
-from hbelief.inference.convergence import MAX_R_HAT, MAX_SUBJECT_R_HAT, MIN_ESS
+from hbelief._util.errors import counted, listing
+from hbelief.inference.loo.subjects import MAX_INTEGRATION_ERROR, MAX_REFITS
 from hbelief.inference.posterior import PosteriorFit
-from hbelief.inference.subject_loo import MAX_INTEGRATION_ERROR, MAX_REFITS
+from hbelief.inference.sampler.convergence import MAX_R_HAT, MAX_SUBJECT_R_HAT, MIN_ESS
 
 
 def advice_on(fit: PosteriorFit) -> list[str]:

@@ -8,8 +8,8 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from hbelief.inference.posterior import PosteriorFit
-from hbelief.inference.records import LearnerRecord
 from hbelief.report.drawing import FAINT, MAP, POSTERIOR, WIDTH
+from hbelief.results.records import LearnerRecord
 
 
 def _drawn(plot: Any, data: Any, size: tuple[float, float], **options: Any) -> Figure:

@@ -7,10 +7,10 @@ import pandas as pd
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from hbelief.arrays import Floats
-from hbelief.inference.analysis import Analysis
+from hbelief._util.arrays import Floats
 from hbelief.logs.log import ChoiceLog
 from hbelief.report.drawing import COLOURS, FAINT, INK, panels
+from hbelief.results.analysis import Analysis
 
 _MOST_POINTS = 40
 _VALUES_PER_POINT = 40

@@ -9,10 +9,10 @@ import pandas as pd
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from hbelief.inference.analysis import Analysis
-from hbelief.inference.claims import Claim
-from hbelief.inference.records import LearnerRecord
 from hbelief.report.drawing import COLOURS, FAINT, INK, MAP, POSTERIOR, WIDTH, dot_style, panels
+from hbelief.results.analysis import Analysis
+from hbelief.results.records import LearnerRecord
+from hbelief.verdict.claims import Claim
 
 _LONGEST_LABEL = 24
 

@@ -7,9 +7,9 @@ import pandas as pd
 from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
 
-from hbelief.inference.analysis import Analysis
-from hbelief.inference.records import LearnerRecord
 from hbelief.report.drawing import FAINT, INK, MAP, POSTERIOR, WIDTH, dot_style, panels
+from hbelief.results.analysis import Analysis
+from hbelief.results.records import LearnerRecord
 
 
 def _dots(ax: Any, columns: pd.DataFrame, colours: list[str], joined: list[tuple[int, int]]) -> None:

@@ -4,12 +4,12 @@ from typing import Any
 
 import pandas as pd
 
-from hbelief.inference.analysis import Analysis
 from hbelief.inference.effects import REASONS
-from hbelief.inference.verdict import Verdict
 from hbelief.report import effect_figures
 from hbelief.report.drawing import embed
 from hbelief.report.wording import agreement
+from hbelief.results.analysis import Analysis
+from hbelief.verdict.verdict import Verdict
 
 
 def controls_section(verdict: Verdict) -> dict[str, Any] | None:

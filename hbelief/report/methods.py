@@ -2,14 +2,14 @@
 
 import numpy as np
 
-from hbelief.errors import counted, in_prose
-from hbelief.inference.analysis import Analysis
-from hbelief.inference.claims import carrier_among
-from hbelief.inference.controls import left_open_by
+from hbelief._util.errors import counted, in_prose
 from hbelief.inference.hierarchy import LKJ_ETA
-from hbelief.inference.map import N_SCREENED, N_STARTS, prior_follows_reward_units
-from hbelief.inference.ranking import CLEAR_LEAD
+from hbelief.inference.map.fit import N_SCREENED, N_STARTS, prior_follows_reward_units
 from hbelief.learners.parameters import SOFTPLUS_SCALE
+from hbelief.results.analysis import Analysis
+from hbelief.verdict.claims import carrier_among
+from hbelief.verdict.controls import left_open_by
+from hbelief.verdict.ranking import CLEAR_LEAD
 
 
 def methods_of(analysis: Analysis) -> list[str]:

@@ -3,10 +3,10 @@
 from pathlib import Path
 from typing import Any
 
-from hbelief.behaviour.of_fit import regressions_of
-from hbelief.inference import convergence, ranking, sensitivity, subject_loo, verdict
-from hbelief.inference.analysis import Analysis
-from hbelief.inference.records import LearnerRecord
+from hbelief.checks.behaviour.of_fit import regressions_of
+from hbelief.inference import sensitivity
+from hbelief.inference.loo import subjects as subject_loo
+from hbelief.inference.sampler import convergence
 from hbelief.logs.summary import summarise
 from hbelief.report import arviz_figures, behaviour_figures, estimate_figures, wording
 from hbelief.report.advice import advice_on
@@ -15,6 +15,9 @@ from hbelief.report.drawing import embed, house_style
 from hbelief.report.group_questions import controls_section, effects_section
 from hbelief.report.methods import methods_of
 from hbelief.report.rendering import write_page
+from hbelief.results.analysis import Analysis
+from hbelief.results.records import LearnerRecord
+from hbelief.verdict import ranking, verdict
 
 
 def write_report(analysis: Analysis, conclusion: verdict.Verdict, path: Path) -> None:

@@ -6,9 +6,9 @@ from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from hbelief.files import atomically
-from hbelief.inference.ranking import CLEAR_LEAD
+from hbelief._util.files import atomically
 from hbelief.report import wording
+from hbelief.verdict.ranking import CLEAR_LEAD
 
 
 def render(template: str, **context: Any) -> str:

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from hbelief.files import atomically
+from hbelief._util.files import atomically
 from hbelief.report.drawing import COLOURS, FAINT, house_style, panels
 
 _TITLES = {

@@ -3,10 +3,10 @@
 import math
 from typing import NamedTuple
 
-from hbelief.inference.analysis import Analysis
-from hbelief.inference.findings import Estimate, Finding
-from hbelief.inference.ranking import Ranking
-from hbelief.inference.verdict import Verdict, as_estimated
+from hbelief.results.analysis import Analysis
+from hbelief.verdict.findings import Estimate, Finding
+from hbelief.verdict.ranking import Ranking
+from hbelief.verdict.verdict import Verdict, as_estimated
 
 ABSENT = "–"
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import lru_cache
 
-from hbelief.errors import InputError, in_prose, listing
+from hbelief._util.errors import InputError, in_prose, listing
 from hbelief.learners.add_ons import other_options, perseveration, time_course, uncertainty
 from hbelief.learners.contract import Learner
 from hbelief.learners.step import step_of

@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import pytensor.tensor as pt
 
-from hbelief.arrays import Tensor
-from hbelief.errors import InputError, listing
+from hbelief._util.arrays import Tensor
+from hbelief._util.errors import InputError, listing
 from hbelief.learners.contract import Learner, Named, Update
 from hbelief.learners.parameters import Parameter
 from hbelief.learners.state import State, States

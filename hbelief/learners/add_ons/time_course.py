@@ -5,7 +5,7 @@ from functools import partial
 
 import pytensor.tensor as pt
 
-from hbelief.arrays import Tensor
+from hbelief._util.arrays import Tensor
 from hbelief.learners.add_ons.add_on import AddOn, beliefs_in, finally_updating, kept_like, with_states
 from hbelief.learners.contract import Learner, Named
 from hbelief.learners.parameters import Parameter

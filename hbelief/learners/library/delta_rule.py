@@ -5,7 +5,7 @@ from functools import partial
 
 import pytensor.tensor as pt
 
-from hbelief.arrays import Tensor
+from hbelief._util.arrays import Tensor
 from hbelief.learners.contract import Learner, Named
 from hbelief.learners.library.rates import TABLE, Rate, Row, names_in
 from hbelief.learners.parameters import BETA, Parameter

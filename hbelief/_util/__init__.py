@@ -1,0 +1,1 @@
+"""What every package shares: errors, files, seeds, progress and workers."""

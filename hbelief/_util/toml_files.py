@@ -1,0 +1,38 @@
+"""Task and study files: TOML, checked against a model, with one message for the first fault."""
+
+import tomllib
+from collections.abc import Mapping
+from importlib.resources.abc import Traversable
+
+from pydantic import BaseModel, ConfigDict, ValidationError
+
+from hbelief._util.errors import InputError, listing
+from hbelief._util.files import read_text
+
+
+class Strict(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+
+def read_toml(path: Traversable) -> dict[str, object]:
+    try:
+        return tomllib.loads(read_text(path))
+    except tomllib.TOMLDecodeError as error:
+        raise InputError(f"{path} is not valid TOML: {error}.") from error
+
+
+def validated[T: Strict](kind: type[T], content: Mapping[str, object], name: str, nested: type[Strict] = Strict) -> T:
+    """`nested` is the model of the tables within, for naming their keys."""
+    try:
+        return kind.model_validate(content)
+    except ValidationError as error:
+        # An unknown key usually explains a missing one.
+        first = min(error.errors(), key=lambda each: each["type"] != "extra_forbidden")
+        place = " ".join(str(part + 1 if isinstance(part, int) else part) for part in first["loc"])
+        problem = first["msg"].removeprefix("Value error, ")
+        if first["type"] == "extra_forbidden":
+            keys = (kind if len(first["loc"]) == 1 else nested).model_fields
+            problem = f"there is no such key. Use {listing(keys, 20)}"
+        elif first["type"] not in ("missing", "value_error"):
+            problem += f" (found {first['input']!r})"
+        raise InputError(f"{name}{f', {place}' if place else ''}: {problem}.") from error

@@ -1,0 +1,1 @@
+"""What simulation says of a fit: replays, behaviour, recovery, power and the bootstrap."""

@@ -1,0 +1,108 @@
+"""What a fit adds about behaviour itself: the model-free regressions, and each learner's predictive check."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import cached_property
+from hashlib import sha256
+
+import numpy as np
+import pandas as pd
+
+from hbelief._util.arrays import Floats
+from hbelief._util.progress import Progress
+from hbelief.checks.behaviour.predictive import MOST_REPLAYS, check_predictions
+from hbelief.checks.behaviour.regressions import MAX_GROUPS_OF_ONE_SUBJECT, Regressions, regress
+from hbelief.checks.replay.replay import Replay
+from hbelief.inference.draws import draws_of, points_by_lane
+from hbelief.inference.formulas.design import Design
+from hbelief.inference.hierarchy import Hierarchy
+from hbelief.inference.map.fit import point_in
+from hbelief.learners.contract import Learner
+from hbelief.results.analysis import Analysis
+
+_REGRESSION_TABLES = [f"regression_{name}" for name in Regressions._fields]
+
+
+class OnFirstUse(Mapping[str, pd.DataFrame]):
+    """Tables that only a report or a folder needs, and that can take longer than the fits."""
+
+    def __init__(self, make: Callable[[], dict[str, pd.DataFrame]]) -> None:
+        self._make = make
+
+    @cached_property
+    def _tables(self) -> dict[str, pd.DataFrame]:
+        return self._make()
+
+    def __getitem__(self, name: str) -> pd.DataFrame:
+        return self._tables[name]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._tables)
+
+    def __len__(self) -> int:
+        return len(self._tables)
+
+    def __reduce__(self) -> tuple[object, ...]:
+        # Learners hold functions, which could not be pickled.
+        return dict, (self._tables,)
+
+
+def behaviour_tables(
+    analysis: Analysis,
+    learners: Sequence[Learner],
+    replay: Replay,
+    saved: Mapping[str, pd.DataFrame],
+    progress: Progress,
+) -> dict[str, pd.DataFrame]:
+    """`predictions` and, since they are sampled too, the regressions' tables where there are posteriors.
+
+    What `saved` holds of them is not made again.
+    """
+    seed, checks = analysis.settings.seed, []
+    checked = dict(list(saved["predictions"].groupby("learner"))) if saved else {}
+    with progress.bar("Predictive checks", len(learners)) as done:
+        for each in learners:
+            if (check := checked.get(each.name)) is None:
+                check = check_predictions(replay, each, _points(analysis, each), seed)
+            checks.append(check)
+            done(len(checks))
+    tables = {"predictions": pd.concat(checks, ignore_index=True)}
+    if analysis.posterior_fits:
+        regressions = _regressions_in(saved) or regress(replay, seed, progress, _groups(analysis.design))
+        tables |= dict(zip(_REGRESSION_TABLES, regressions, strict=True))
+    return tables
+
+
+def replay_hash(replay: Replay) -> str:
+    """Of all that those tables take from a replay."""
+    best = b"" if replay.best is None else replay.best.tobytes()
+    return sha256(f"{replay.fingerprint} {replay.description}".encode() + best).hexdigest()
+
+
+def regressions_of(analysis: Analysis) -> Regressions | None:
+    return _regressions_in(analysis.behaviour)
+
+
+def _regressions_in(tables: Mapping[str, pd.DataFrame]) -> Regressions | None:
+    return Regressions(*(tables[name] for name in _REGRESSION_TABLES)) if _REGRESSION_TABLES[0] in tables else None
+
+
+def _points(analysis: Analysis, learner: Learner) -> Floats:
+    """(draw, parameter, lane), on the scale that the learner sees."""
+    log = analysis.log
+    if not learner.parameters:
+        return np.empty((1, 0, len(log.lanes.length)))
+    if fit := analysis.posterior_fits.get(learner.name):
+        hierarchy = Hierarchy(learner, analysis.design)
+        return points_by_lane(hierarchy, draws_of(fit.tree.posterior.to_dataset(), hierarchy), MOST_REPLAYS)
+    return point_in(analysis.map_fits[learner.name].table, learner, log.span)[None, :, log.lanes.subject]
+
+
+def _groups(design: Design) -> pd.Series | None:
+    """Each lane's level of the first predictor that forms groups. The regressions know of no other grouping."""
+    for predictor in () if design.has_groupings else design.predictors.values():
+        column = design.conditions.table[predictor.columns[0]]
+        if len(predictor.columns) == 1 and (predictor.baseline or column.nunique() <= MAX_GROUPS_OF_ONE_SUBJECT):
+            levels = sorted(map(str, column.sort_values().unique()), key=lambda each: each != predictor.baseline)
+            by_lane = column.astype("str").take(design.conditions.of_lane).reset_index(drop=True)
+            return by_lane.astype(pd.CategoricalDtype(levels))
+    return None

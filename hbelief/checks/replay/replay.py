@@ -1,0 +1,85 @@
+"""A log's design, and learners that play it again."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from hashlib import sha256
+
+import numpy as np
+
+from hbelief._util.arrays import Flags, Floats
+from hbelief._util.seeds import generator
+from hbelief.checks.replay.columns import best_by_regret, highest
+from hbelief.checks.replay.outcomes import Outcomes, OutcomeSource, one_step, outcomes_for
+from hbelief.engine.simulate import Luck, Player, hindrance_to_play
+from hbelief.experiments.tasks.task import TaskLike, get_task
+from hbelief.learners.contract import Learner
+from hbelief.logs.lanes import Lanes
+from hbelief.logs.log import ChoiceLog
+
+
+def replay_of(log: ChoiceLog, task: TaskLike | None = None) -> "Replay":
+    """Raises an InputError if the log cannot have come from the task."""
+    return Replay(log, outcomes_for(log, None if task is None else get_task(task)))
+
+
+@dataclass(frozen=True, eq=False)
+class Replay:
+    """Trials stay forced, missed or unscored, offer the same options and give the same kind of feedback."""
+
+    log: ChoiceLog
+    outcomes: Outcomes
+
+    @property
+    def source(self) -> OutcomeSource:
+        return self.outcomes.source
+
+    @property
+    def description(self) -> str:
+        """Where the outcomes come from, in whole sentences."""
+        return self.outcomes.description
+
+    @property
+    def plays_freely(self) -> bool:
+        """If not, a replay is the log's own lanes with `redrawn` choices, none of which builds on another."""
+        return self.outcomes.draw is not None
+
+    @cached_property
+    def best(self) -> Flags | None:
+        """The options on offer with the highest expected outcome, (trial, option), or None if that is not known."""
+        chances = self.outcomes.chances
+        return best_by_regret(self.log) if chances is None else highest(chances, self.log.lanes.offered)
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """A hash of all that a replay depends on."""
+        sample = self.outcomes.draw(np.random.default_rng(0)).tobytes() if self.outcomes.draw else b""
+        return sha256(f"{self.log.fingerprint} {self.source}".encode() + sample).hexdigest()
+
+    def suited_to(self, learners: Sequence[Learner]) -> "Replay":
+        """One step ahead, unless all these can play freely."""
+        for learner in learners if self.plays_freely else ():
+            if hindrance := hindrance_to_play(learner):
+                return replace(self, outcomes=one_step(hindrance, self.outcomes.chances))
+        return self
+
+    def play(
+        self, learner: Learner, values: Floats, seed: int | Sequence[int], numbers: Sequence[int] | None = None
+    ) -> Iterator[Lanes]:
+        """One replay for each of the (replicate, parameter, lane) values, on the scale that the learner sees.
+
+        Each depends only on its values, the seed and its number. By default `numbers` count from 0.
+        """
+        lanes = self.log.lanes
+        if values.shape[1:] != (len(learner.parameters), len(lanes.length)):
+            raise ValueError(f"Expected values for each replicate, parameter and lane, not of shape {values.shape}.")
+        player = Player(learner, lanes)
+        for own, number in zip(values, numbers or range(len(values)), strict=True):
+            rng = generator(seed, number)
+            gumbel = rng.gumbel(size=lanes.chosen.shape)
+            if self.outcomes.draw:
+                payoffs = self.outcomes.draw(rng)
+                yield player.play(own, payoffs, Luck(gumbel, rng.random(len(gumbel))))
+            else:
+                gumbels = [gumbel, *(rng.gumbel(size=gumbel.shape) for _ in learner.stages)]
+                yield player.redraw(own, [Luck(of_stage, rng.random(len(gumbel))) for of_stage in gumbels])

@@ -1,0 +1,1 @@
+"""Tasks, the agents that play them, the runner, and meta-RL."""

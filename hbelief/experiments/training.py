@@ -1,0 +1,57 @@
+"""`train`: a transformer learns to play a task, by meta-reinforcement learning."""
+
+import os
+from pathlib import Path
+
+import pandas as pd
+
+from hbelief._util.errors import InputError
+from hbelief._util.extras import require_torch
+from hbelief._util.progress import Progress
+from hbelief._util.toml_files import validated
+from hbelief.experiments.metarl.settings import TrainingSettings
+from hbelief.experiments.metarl.structure import longest_block
+from hbelief.experiments.tasks.task import Task, TaskLike, get_task
+from hbelief.report.training_figure import write_learning_curve
+
+MAX_BLOCK_TRIALS = 1000
+MAX_BATCH_TRIALS = 250_000
+
+
+def train(
+    task: TaskLike,
+    out: str | os.PathLike[str],
+    *,
+    device: str = "auto",
+    overwrite: bool = False,
+    progress: bool = True,
+    **settings: float | str,
+) -> pd.DataFrame:
+    """Train a meta-RL agent, and give each episode's mean regret and entropy.
+
+    Args:
+        task: A built-in task's name, a TOML file, or what `get_task` gives. Its probabilities are not used.
+        out: The .safetensors file to write, with the learning curve beside it. The same call resumes a training.
+        device: `cpu`, `cuda`, `cuda:N` or `mps`. `auto` is a CUDA GPU if there is one.
+        overwrite: Replace weights that are already there.
+        settings: Any of `seed`, `episodes`, `batch_size`, `learning_rate`, `discount` and `reward`.
+    """
+    task, out, chosen = get_task(task), Path(out).expanduser(), validated(TrainingSettings, settings, "The training")
+    _check(task, out, chosen)
+    require_torch()
+    from hbelief.experiments.metarl.checkpoints import curve_path, train_weights
+
+    shortfall, entropy = train_weights(task, chosen, out, device, overwrite, Progress(progress)).curve.numpy().T
+    episodes = pd.RangeIndex(1, chosen.episodes + 1, name="episode")
+    curve = pd.DataFrame({"regret": shortfall * (task.win - task.loss), "entropy": entropy}, index=episodes)
+    write_learning_curve(curve, curve_path(out))
+    return curve
+
+
+def _check(task: Task, out: Path, settings: TrainingSettings) -> None:
+    if out.suffix != ".safetensors" or out.is_dir():
+        raise InputError(f"--out is {out}, but must be a file whose name ends in .safetensors.")
+    if (longest := longest_block(task)) > MAX_BLOCK_TRIALS:
+        raise InputError(f"A block has {longest:,} trials, and training takes at most {MAX_BLOCK_TRIALS:,}.")
+    if settings.batch_size > (most := MAX_BATCH_TRIALS // longest):
+        raise InputError(f"With blocks of {longest:,} trials, --batch-size may be at most {most:,}.")

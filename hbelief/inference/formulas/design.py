@@ -1,0 +1,112 @@
+"""All of a fit's formulas, evaluated on its log."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property, reduce
+from hashlib import sha256
+from itertools import product
+
+import numpy as np
+import pandas as pd
+
+from hbelief._util.arrays import Floats
+from hbelief._util.errors import listing
+from hbelief.inference.formulas.conditions import Conditions
+from hbelief.inference.formulas.formula import SUBJECT, Formula, Term
+from hbelief.inference.formulas.labels import bare_label_of
+from hbelief.inference.formulas.predictor import Predictor
+from hbelief.logs.lanes import Lanes
+
+type Scenario = Mapping[str, Floats]
+"""Predictors set to other values than those observed."""
+
+
+@dataclass(frozen=True, eq=False)
+class Design:
+    """With no formulas, each subject is one condition and there are no terms."""
+
+    formulas: Sequence[Formula]
+    conditions: Conditions
+    lanes: Lanes
+    predictors: Mapping[str, Predictor]
+    factors: Mapping[tuple[str, ...], pd.Categorical]
+    terms: Sequence[Term]
+    """Of all formulas, each once."""
+    shared: bool
+    correlated: bool
+
+    @property
+    def weights(self) -> Floats:
+        return self.conditions.weights
+
+    @property
+    def fixed_terms(self) -> list[Term]:
+        return [each for each in self.terms if not each.factor]
+
+    @property
+    def has_groupings(self) -> bool:
+        """Whether there is a grouping factor besides the subject."""
+        return any(each != SUBJECT for each in self.factors)
+
+    def labels(self, term: Term) -> list[str]:
+        return [":".join(each) or "1" for each in product(*(self.predictors[n].labels for n in term.predictors))]
+
+    def matrix(self, term: Term, scenario: Scenario | None = None) -> Floats:
+        """(condition, label). Its columns average 0 as observed, unless it is an intercept."""
+        if not term.predictors:
+            return np.ones((len(self.weights), 1))
+        return self._product(term, scenario or {}) - self.weights @ self._product(term, {})
+
+    def _product(self, term: Term, scenario: Scenario) -> Floats:
+        observed = {name: self.predictors[name].values for name in term.predictors}
+        values = [np.broadcast_to(scenario.get(name, each), each.shape) for name, each in observed.items()]
+        return reduce(lambda left, right: (left[:, :, None] * right[:, None]).reshape(len(left), -1), values)
+
+    @cached_property
+    def effects(self) -> dict[str, tuple[Term, list[tuple[float, Scenario]]]]:
+        """Each effect's term, and the weighted scenarios that add up to it: a difference, or one of differences."""
+        effects = {}
+        for term in self.fixed_terms:
+            for compared in product(*(self.predictors[name].comparisons.items() for name in term.predictors)):
+                scenarios: list[tuple[float, Scenario]] = []
+                for settings in product(*(each for _, each in compared)):
+                    weights, values = zip(*settings, strict=True)
+                    scenarios.append((np.prod(weights), dict(zip(term.predictors, values, strict=True))))
+                effects[":".join(label for label, _ in compared)] = term, scenarios
+        return effects
+
+    @cached_property
+    def relabelled(self) -> dict[str, str]:
+        """The predictors' labels, by what hbelief 0.1 saved in their place."""
+        parts = {name: part for formula in self.formulas for name, part in formula.parsed.items()}
+        bare = {bare_label_of(parts[name]): name for name in self.predictors}
+        return {old: name for old, name in bare.items() if old not in self.predictors}
+
+    def in_words(self, effect: str) -> str:
+        """An effect's name, with what it is measured against."""
+        first, *others = self.effects[effect][0].predictors
+        if others:
+            return f"the interaction {effect}"
+        baseline = self.predictors[first].baseline
+        return f"{effect} against {baseline}" if baseline else f"one unit of {effect}"
+
+    @cached_property
+    def notes(self) -> list[str]:
+        """On levels that only one subject has, which may well be slips."""
+        table, notes = self.conditions.table, []
+        for name in dict.fromkeys(name for each in self.predictors.values() if each.baseline for name in each.columns):
+            sizes = pd.Series(self.conditions.subject).groupby(table[name]).nunique()
+            if len(lone := sizes.index[sizes == 1]) and sizes.max() > 1:
+                notes.append(
+                    f"Only one subject has {name} {listing(lone)}, so any effect of that level, or against it, rests "
+                    "on them alone. If the label is a slip, correct it."
+                )
+        return notes
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """A hash of all in it that a fit depends on."""
+        named = [(each.target, each.terms) for each in self.formulas]
+        digest = sha256(repr((named, self.shared or not named, self.correlated)).encode())
+        digest.update(self.conditions.table.to_csv(index=False).encode() + self.conditions.of_lane.tobytes())
+        return digest.hexdigest()

@@ -1,0 +1,126 @@
+"""One subject's likelihood with their parameters integrated out, under each draw of the population.
+
+One importance sample, fitted to the subject's posterior, serves most draws. It fails for a draw whose
+population is so narrow, or so far away, that few points fall within it; those draws get samples of their own.
+"""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+from scipy import special
+from scipy.stats import qmc
+
+from hbelief._util.arrays import Floats, Integers
+
+type LogLikelihood = Callable[[Floats, Integers | None], Floats]
+"""(draw, point, offset) values -> (draw, point). It is told the draws, or None for points that serve all."""
+
+_SHARED_POINTS = 2048
+_OWN_POINTS = (64, 512)
+_TOLERATED_ERROR = 0.15
+# Logistic tails are heavier than a normal's, which bounds the weights. This scale widens the spread by 18%.
+_LOGISTIC_SCALE = 0.65
+_DRAWS_AT_ONCE = 128
+_ROOT_TWO_PI = np.sqrt(2 * np.pi)
+
+
+class Integral(NamedTuple):
+    log_likelihood: Floats  # (draw,)
+    error: Floats
+    """The standard error of each. It treats the points as independent, and so errs high."""
+
+
+def integrate_out(
+    log_likelihood: LogLikelihood, posterior: Floats, mean: Floats, scale: Floats, rng: np.random.Generator,
+    same_for_all_draws: bool = True,
+) -> Integral:  # fmt: skip
+    """Each draw's population is `mean + scale @ z`. `posterior` has draws of the subject's own values.
+
+    All three have the draw as their first axis. A likelihood that differs between draws can share no sample.
+    """
+    centre, covariance = posterior.mean(axis=0), np.atleast_2d(np.cov(posterior.T))
+    covariance += 1e-10 * np.eye(len(centre))
+    value, error = np.zeros(len(mean)), np.full(len(mean), np.nan)
+    if same_for_all_draws:
+        value, error = _shared_sample(log_likelihood, centre, covariance, mean, scale, rng)
+    precision, pull = _gaussian_likelihood(centre, covariance, mean, scale)
+    for n_points in _OWN_POINTS:
+        poor = np.flatnonzero(~(error <= _TOLERATED_ERROR))
+        for draws in np.split(poor, range(_DRAWS_AT_ONCE, len(poor), _DRAWS_AT_ONCE)) if len(poor) else ():
+            own = _own_samples(log_likelihood, precision, pull, mean, scale, draws, n_points, rng)
+            better = ~(own.error >= error[draws])
+            value[draws[better]], error[draws[better]] = own.log_likelihood[better], own.error[better]
+    return Integral(value, error)
+
+
+def _logistic_points(n_coordinates: int, n_points: int, rng: np.random.Generator) -> tuple[Floats, Floats]:
+    """Evenly spread (coordinate, point) values, and their log-density."""
+    uniform = np.clip(qmc.Sobol(n_coordinates, rng=rng).random(n_points).T, 1e-9, 1 - 1e-9)
+    return _LOGISTIC_SCALE * special.logit(uniform), np.log(uniform * (1 - uniform) / _LOGISTIC_SCALE).sum(axis=0)
+
+
+def _log_volume(triangular: Floats) -> Floats:
+    return np.log(np.diagonal(triangular, axis1=-2, axis2=-1)).sum(axis=-1)
+
+
+def _mean_and_error(weights: Floats) -> Integral:
+    total, squares = weights.sum(axis=-1, dtype=np.float64), np.einsum("...i,...i", weights, weights)
+    with np.errstate(all="ignore"):
+        error = np.sqrt(np.maximum(squares / total**2 - 1 / weights.shape[-1], 0))
+        # Below this, squares of single-precision weights underflow and the error cannot be known.
+        return Integral(np.log(total / weights.shape[-1]), np.where(total > 1e-15, error, np.inf))
+
+
+def _shared_sample(
+    log_likelihood: LogLikelihood, centre: Floats, covariance: Floats, mean: Floats, scale: Floats,
+    rng: np.random.Generator,
+) -> Integral:  # fmt: skip
+    size = len(centre)
+    unit, log_density = _logistic_points(size, _SHARED_POINTS * (1 if size <= 4 else 4), rng)
+    factor = np.linalg.cholesky(covariance)
+    offsets = factor @ unit
+    log_weight = log_likelihood((centre + offsets.T)[None], None)[0] - log_density + _log_volume(factor)
+    log_weight = np.nan_to_num(log_weight, nan=-1e30, neginf=-1e30)
+    top = log_weight.max()
+
+    # The normal's exponent, expanded, is one matrix product for all draws and points.
+    inverse = np.linalg.inv(scale)
+    shift, precision = mean - centre, inverse.mT @ inverse
+    rows, columns = np.nonzero(np.tril(precision.any(axis=0)))
+    of_points = np.vstack([offsets[rows] * offsets[columns], offsets, np.ones_like(log_weight), log_weight - top])
+    pulled, quadratic = np.matvec(precision, shift), precision[:, rows, columns] * np.where(rows == columns, -0.5, -1)
+    of_draws = np.column_stack([quadratic, pulled, -np.vecdot(shift, pulled) / 2, np.ones(len(mean))])
+    of_points, of_draws, parts = of_points.astype(np.float32), of_draws.astype(np.float32), []
+    for first in range(0, len(of_draws), _DRAWS_AT_ONCE):
+        exponent = of_draws[first : first + _DRAWS_AT_ONCE] @ of_points
+        parts.append(_mean_and_error(np.exp(exponent.clip(-80, 0, out=exponent), out=exponent)))
+    value, error = (np.concatenate(each) for each in zip(*parts, strict=True))
+    return Integral(value + top - _log_volume(scale * _ROOT_TWO_PI), error)
+
+
+def _gaussian_likelihood(centre: Floats, covariance: Floats, mean: Floats, scale: Floats) -> tuple[Floats, Floats]:
+    """The precision and pull of the Gaussian that would turn the average population into this posterior."""
+    population = np.linalg.inv(np.atleast_2d(np.cov(mean.T)) + (scale @ scale.mT).mean(axis=0))
+    strength, directions = np.linalg.eigh(np.linalg.inv(covariance) - population)
+    precision = (directions * np.maximum(strength, 0)) @ directions.T
+    return precision, (precision + population) @ centre - population @ mean.mean(axis=0)
+
+
+def _own_samples(
+    log_likelihood: LogLikelihood, precision: Floats, pull: Floats, mean: Floats, scale: Floats, draws: Integers,
+    n_points: int, rng: np.random.Generator,
+) -> Integral:  # fmt: skip
+    """Sample z near the product of the Gaussian likelihood and each draw's population."""
+    mean, scale, size = mean[draws], scale[draws], len(pull)
+    covariance = np.linalg.inv(np.eye(size) + scale.mT @ precision @ scale)
+    centre = covariance @ scale.mT @ (pull - mean @ precision)[:, :, None]
+    factor = np.linalg.cholesky((covariance + covariance.mT) / 2)
+    unit, log_density = _logistic_points(size, n_points, rng)
+    # Flipping signs at random keeps the draws' errors from all pointing one way.
+    z = centre + (factor * rng.choice([-1.0, 1.0], (len(draws), 1, size))) @ unit
+    log_weight = log_likelihood((mean[:, :, None] + scale @ z).mT, draws) - (z**2).sum(axis=1) / 2 - log_density
+    log_weight = np.nan_to_num(log_weight, nan=-1e30, neginf=-1e30)
+    top = log_weight.max(axis=1)
+    value, error = _mean_and_error(np.exp(log_weight - top[:, None]))
+    return Integral(value + top + _log_volume(factor / _ROOT_TWO_PI), error)

@@ -1,0 +1,1 @@
+"""Each subject's maximum a posteriori estimates, and what is made of them."""

@@ -1,0 +1,88 @@
+"""The two-stage analysis of formulas: a MAP fit for each subject and condition, then least squares, as in the paper."""
+
+import numpy as np
+import pandas as pd
+from scipy import stats
+
+from hbelief._util.arrays import Flags, Floats, Integers
+from hbelief.inference.hierarchy import Hierarchy
+from hbelief.inference.population import effect_names, subject_quantity
+from hbelief.inference.unused import with_contrasts
+
+COLUMNS = ["quantity", "mean", "lower", "upper", "t", "df", "p", "at_bound"]
+NEAR_BOUND = 0.02
+
+
+def two_stage(hierarchy: Hierarchy, natural: Floats, unused: Flags, span: float) -> pd.DataFrame:
+    """`natural` is (parameter, condition). Each test leaves out the estimates that rest on an `unused` parameter.
+
+    `at_bound` is the share of estimates that have a rate in the quantity next to 0 or 1.
+    """
+    design, learner = hierarchy.design, hierarchy.learner
+    with np.errstate(all="ignore"):
+        links = [each.link(values) for each, values in zip(learner.parameters, natural, strict=True)]
+        estimates = {**hierarchy.reported(list(natural), span), **hierarchy.on_link_scale(links)}
+    edge = {
+        each.name: (each.support == "unit") & (np.minimum(values, 1 - values) < NEAR_BOUND)
+        for each, values in zip(learner.parameters, natural, strict=True)
+    }
+    edge |= {each.name: edge[each.first] | edge[each.second] for each in learner.contrasts}
+    only_prior = with_contrasts(pd.DataFrame(unused.T, columns=learner.parameter_names), learner.contrasts)
+    moved, rows = effect_names(hierarchy), []
+    for label, (_, scenarios) in design.effects.items():
+        for name in moved[label]:
+            usable = ~only_prior[subject_quantity(name)].to_numpy()
+            terms = list(dict.fromkeys(design.effects[each][0] for each in moved if name in moved[each]))
+            columns = np.hstack([np.ones((len(usable), 1)), *(design.matrix(term) for term in terms)])
+            shifts = [sum(w * design.weights @ design.matrix(term, at) for w, at in scenarios) for term in terms]
+            found = _least_squares(
+                columns[usable], estimates[name][usable], np.hstack([0, *shifts]), design.conditions.subject[usable]
+            )
+            at_bound = edge[subject_quantity(name)][usable].mean() if usable.any() else np.nan
+            rows.append({"quantity": f"{name}:{label}", **found, "at_bound": at_bound})
+    return pd.DataFrame(rows, columns=COLUMNS)
+
+
+def _least_squares(columns: Floats, values: Floats, contrast: Floats, subject: Integers) -> dict[str, float]:
+    """With one estimate a subject, this is Student's t-test. With several, errors are clustered by subject."""
+    if not (len(values) and np.isfinite(values).all()) or np.linalg.matrix_rank(columns) < columns.shape[1]:
+        return {}
+    solver = np.linalg.pinv(columns)
+    influence, residuals = contrast @ solver, values - columns @ (solver @ values)
+    mean, df = float(influence @ values), float(len(values) - columns.shape[1])
+    if df < 1 or np.abs(residuals).max() < 1e-6:
+        return {"mean": mean}
+    if len(set(subject)) == len(values):
+        variance = float((influence @ influence) * (residuals @ residuals) / df)
+    elif clustered := _clustered(columns, residuals, influence, subject):
+        variance, df = clustered
+    else:
+        return {"mean": mean}
+    t, half_width = mean / np.sqrt(variance), stats.t.ppf(0.975, df) * np.sqrt(variance)
+    return {
+        "mean": mean,
+        "lower": mean - half_width,
+        "upper": mean + half_width,
+        "t": t,
+        "df": df,
+        "p": 2 * stats.t.sf(abs(t), df),
+    }
+
+
+def _clustered(columns: Floats, residuals: Floats, influence: Floats, subject: Integers) -> tuple[float, float] | None:
+    """The CR2 variance and its degrees of freedom (Bell and McCaffrey 2002), which allow for small groups.
+
+    For two conditions of every subject they give the paired t-test. None if one subject alone decides the effect.
+    """
+    basis, adjusted = np.linalg.qr(columns)[0], np.empty_like(influence)
+    for own in np.split(np.arange(len(subject)), np.flatnonzero(np.diff(subject)) + 1):
+        left, directions = np.linalg.eigh(np.eye(len(own)) - basis[own] @ basis[own].T)
+        along, free = influence[own] @ directions, left > 1e-9
+        if np.abs(along[~free]).sum() > 1e-9 * np.abs(influence).max():
+            return None
+        adjusted[own] = directions[:, free] @ (along[free] / np.sqrt(left[free]))
+    starts = np.flatnonzero(np.diff(subject, prepend=-1))
+    squares, explained = np.add.reduceat(adjusted**2, starts), np.add.reduceat(adjusted[:, None] * basis, starts)
+    shared = (explained**2).sum(axis=1)
+    spread = squares @ squares - 2 * squares @ shared + ((explained.T @ explained) ** 2).sum()
+    return (np.add.reduceat(adjusted * residuals, starts) ** 2).sum(), (squares - shared).sum() ** 2 / spread

@@ -1,0 +1,1 @@
+"""The hierarchical model's compiled density, and sampling it."""

@@ -1,0 +1,151 @@
+"""The compiled parts that the density calls by address, so that each is compiled once for all models that use it.
+
+Each takes (given, results, table): two arrays of rows of doubles, and integers whose first is the rows' length.
+"""
+
+from collections.abc import Callable, Sequence
+from functools import cache
+from typing import Any, NamedTuple
+
+import numba
+import numpy as np
+import pymc as pm
+import pytensor.tensor as pt
+from numba.core import cgutils
+from numba.extending import intrinsic
+from pytensor.graph import rewrite_graph
+
+from hbelief._util.arrays import Tensor
+from hbelief.engine import simd
+from hbelief.engine.compiling import by_address, c_function, cache_key, cacheable, inner_function
+from hbelief.engine.kernel import compile_loop, kernel_at
+from hbelief.engine.loop import Loop
+from hbelief.engine.lowering import lower, unsupported
+from hbelief.engine.packs import Packs
+from hbelief.engine.simd import WIDTH, Vector
+from hbelief.inference.priors import parse_prior
+from hbelief.inference.sampler import transport
+from hbelief.learners.fingerprint import fingerprint_of
+from hbelief.learners.parameters import Parameter, Support
+
+_ELEMENTS = (numba.float64, numba.float64, numba.int64)
+
+type Formulas = Callable[[list[Vector]], Sequence[Vector]]
+
+
+@intrinsic
+def pointer(typing_context: Any, address: Any) -> Any:
+    def write(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.inttoptr(arguments[0], context.get_value_type(numba.types.voidptr))
+
+    return numba.types.voidptr(address), write
+
+
+def lowered(inputs: Sequence[Tensor], outputs: Sequence[Tensor]) -> Formulas:
+    return lambda given: lower(given[0].builder, outputs, dict(zip(inputs, given, strict=True)))
+
+
+def compile_rows(n_given: int, formulas: Formulas, key: str) -> Any:
+    """The rows' length must be a multiple of `WIDTH`."""
+
+    def write(builder: Any, pointers: Sequence[Any], integers: Sequence[Any]) -> None:
+        given, results, table = pointers
+        length = builder.load(table)
+
+        def row(array: Any, number: int) -> Any:
+            return builder.gep(simd.at_row(builder, array, length, number), [first])
+
+        with cgutils.for_range_slice(builder, length.type(0), length, length.type(WIDTH)) as (first, _):
+            vectors = [simd.load(builder, row(given, number), 0) for number in range(n_given)]
+            for number, result in enumerate(formulas(vectors)):
+                result.store(row(results, number), 0)
+
+    return c_function(write, _ELEMENTS, 0, key)
+
+
+class CompiledPrior(NamedTuple):
+    function: Any
+    """From an unconstrained value to rows of: the value, its slope, the log-density, and its slope."""
+    centre: float
+
+
+@cache
+def compile_prior(text: str) -> CompiledPrior | None:
+    """None if it uses an operation that has no vector form."""
+    with pm.Model(model=None) as model:
+        variable = parse_prior(text).variable("x")
+    free = model.rvs_to_values[variable]
+    value, density = rewrite_graph([*model.replace_rvs_by_values([variable]), *model.logp(sum=False)], clone=True)
+    outputs = [value, pt.grad(value, free), density, pt.grad(density, free, disconnected_inputs="ignore")]
+    if unsupported(outputs):
+        return None
+    function = compile_rows(1, lowered([free], outputs), cache_key(__name__, fingerprint_of([free], outputs)))
+    return CompiledPrior(function, float(model.initial_point()[free.name]))
+
+
+@cache
+def compile_transport(size: int) -> tuple[Any, Any]:
+    """Both read rows of Λ, P, f and u. The first gives the offsets.
+
+    The second also reads the likelihood's gradient by the offsets, and gives the rows of `Slopes`.
+    """
+    ends = np.cumsum([0, *[len(transport.triangle(size))] * 2, size, size])
+
+    def moved(given: list[Vector]) -> transport.Transport:
+        population, precision, force, u = (given[ends[n] : ends[n + 1]] for n in range(4))
+        return transport.Transport(population, precision, force, u, lambda each: each.apply("sqrt"))
+
+    def slopes(given: list[Vector]) -> list[Vector]:
+        value, *rest = moved(given).slopes(given[ends[-1] :], simd.log)
+        return [value, *(each for entries in rest for each in entries)]
+
+    key = cache_key(__name__, cache_key(transport.__name__), size)
+    forward = compile_rows(ends[-1], lambda given: moved(given).offsets, f"{key}f")
+    return forward, compile_rows(ends[-1] + size, slopes, f"{key}b")
+
+
+@cache
+def compile_links(supports: tuple[Support, ...]) -> Any:
+    """From rows of links to those of the natural values, and then of their slopes."""
+    links = [pt.dscalar() for _ in supports]
+    natural = [Parameter("", support).natural(link) for support, link in zip(supports, links, strict=True)]
+    outputs = natural + pt.grad(pt.add(*natural), links)
+    return compile_rows(len(links), lowered(links, outputs), cache_key(__name__, fingerprint_of(links, outputs)))
+
+
+def likelihood_table(length: int, links: Any, loop: Loop, packs: Packs) -> list[int]:
+    """What `compile_likelihood` reads, for rows of `length` units."""
+    sizes = [len(loop.program.parameters), loop.n_fields, len(packs.layout), *packs.flags.shape, packs.numbers.shape[1]]
+    addresses = [array.ctypes.data for array in packs]
+    return [length, links.address, compile_loop(loop).address, *sizes, len(packs.constants), *addresses]
+
+
+@inner_function
+def _by_links(given: Any, results: Any, table: Any) -> None:
+    length, links, loop, size, n_fields = table[0], table[1], table[2], table[3], table[4]
+    n_packs, n_rows, n_flags, n_numbers, n_constants = table[5], table[6], table[7], table[8], table[9]
+    values_and_slopes = np.empty((2, size, length))
+    by_address((given, values_and_slopes, table), (links,))
+    totals, _ = kernel_at(
+        loop,
+        1 + size,
+        n_fields,
+        False,
+        values_and_slopes[:1],
+        numba.carray(pointer(table[10]), (n_packs, 2 + WIDTH), np.int64),
+        numba.carray(pointer(table[11]), (n_rows, n_flags), np.uint8),
+        numba.carray(pointer(table[12]), (n_rows, n_numbers, WIDTH), np.float64),
+        numba.carray(pointer(table[13]), (n_constants, WIDTH), np.float64),
+    )
+    for unit in range(length):
+        results[unit] = totals[0, 0, unit]
+    for row in range(size):
+        for unit in range(length):
+            results[(1 + row) * length + unit] = totals[0, 1 + row, unit] * values_and_slopes[1, row, unit]
+
+
+@cache
+def compile_likelihood() -> Any:
+    """From rows of links to the log-likelihood and its gradient by them, for any learner."""
+    signature = numba.void(*map(numba.types.CPointer, _ELEMENTS))
+    return numba.cfunc(signature, cache=True)(cacheable(_by_links, cache_key(__name__, "likelihood")))

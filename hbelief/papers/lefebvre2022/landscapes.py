@@ -1,0 +1,133 @@
+"""Reward over the two rates by noise, environment and length."""
+
+from collections.abc import Callable
+from itertools import product
+
+import numpy as np
+import xarray as xr
+from matplotlib.figure import Figure
+
+from hbelief.normative.environments import REVERSALS, WALK, unequal_sets
+from hbelief.normative.figures import KEY, heat_maps
+from hbelief.papers.lefebvre2022.claims import Above, Claim, Section
+from hbelief.papers.lefebvre2022.common import (
+    CONFIRMATORY,
+    TEMPERATURES,
+    Simulations,
+    lead_of_bias,
+    noise_name,
+    percent,
+    percent_range,
+)
+from hbelief.papers.picture import picture
+from hbelief.report.drawing import INK, WIDTH
+
+LENGTHS = [2**power for power in range(2, 11)]
+ENVIRONMENTS = list(REVERSALS)
+WALKS_PER_RUN = 100
+
+
+def simulate_landscapes(simulations: Simulations, advance: Callable[[int], None]) -> xr.DataArray:
+    """(alpha_conf, alpha_disconf, temperature, batch, environment, trials). `advance` takes the trials done."""
+    walks = -(-simulations.runs * WALKS_PER_RUN // len(unequal_sets()))
+    by_length = []
+    for done, trials in zip(np.cumsum(LENGTHS), LENGTHS, strict=True):
+        by_environment = [
+            simulations.reward(
+                grid={"temperature": TEMPERATURES}, environment=name, trials=trials,
+                runs=walks if name == "random-walk" else simulations.runs,
+            )
+            for name in ENVIRONMENTS
+        ]  # fmt: skip
+        by_length.append(xr.concat(by_environment, "environment"))
+        advance(int(done))
+    return xr.concat(by_length, "trials").transpose(*CONFIRMATORY, ...)
+
+
+def landscapes(reward: xr.DataArray) -> Section:
+    overall = reward.mean("trials")
+    maps = {key: overall.sel(temperature=key[0], environment=key[1]) for key in product(TEMPERATURES, ENVIRONMENTS)}
+    noisy = [lead_of_bias(each) for (temperature, _), each in maps.items() if temperature]
+    by_length = {
+        key: lead_of_bias(reward.sel(temperature=key[0], environment=key[1], trials=key[2]))
+        for key in product(TEMPERATURES, ENVIRONMENTS, LENGTHS)
+    }
+    noisy_by_length = {key: lead for key, lead in by_length.items() if key[0]}
+    slight = sorted({trials for (*_, trials), lead in noisy_by_length.items() if lead.share < 0.001})
+    matching = sum(lead.share > -0.001 for lead in by_length.values())
+
+    def typical_human(temperature: float, environments: list[str]) -> tuple[str, list[xr.DataArray]]:
+        cells = overall.sel(temperature=temperature, environment=environments)
+        unbiased = cells.sel(alpha_conf=0.1, alpha_disconf=0.1)
+        gains = list((cells.sel(alpha_conf=0.15, alpha_disconf=0.05) - unbiased) / unbiased.mean("batch"))
+        return ", ".join(f"{each.environment.item()} {percent(float(each.mean()))}" for each in gains) + ".", gains
+
+    (helps, gains), (harms, losses) = typical_human(0.3, ENVIRONMENTS), typical_human(0.0, ENVIRONMENTS[1:])
+    claims = [
+        Claim(
+            "When decisions are noisy, confirmatory rates earn the most, in stable and in changing environments.",
+            f"The best confirmatory rates gain {percent_range([each.share for each in noisy])} over the best unbiased "
+            "rate, across three temperatures and four environments.",
+            [each.test for each in noisy],
+        ),
+        Claim(
+            "The benefit holds across lengths of the task.",
+            f"Taking each length apart, the gain is {percent_range([each.share for each in noisy_by_length.values()])}."
+            + (f" Every gain below 0.1% is at {slight[-1]} trials or fewer." if slight else ""),
+            [each.test for each in noisy_by_length.values()],
+        ),
+        Claim(
+            "In almost all simulations, some biased rates do at least as well as the best unbiased learner.",
+            f"Confirmatory rates come within 0.1% of it, or beat it, in {matching} of {len(by_length)} combinations of "
+            "noise, environment and length. “Almost all” is taken as nine in ten.",
+            [matching >= 0.9 * len(by_length)],
+        ),
+        Claim(
+            "People's typical rates, 0.15/0.05, raise reward in many settings when decisions are noisy.",
+            f"At temperature 0.3: {helps}",
+            [Above(each) for each in gains],
+        ),
+        Claim(
+            "People's typical rates lower reward when decisions are accurate and the environment changes.",
+            f"Under hardmax: {harms}",
+            [Above(-each) for each in losses],
+        ),
+    ]
+    titled = {f"{name}\n{noise_name(temperature)}": each for (temperature, name), each in maps.items()}
+    shares = np.reshape([lead.share for lead in by_length.values()], (len(TEMPERATURES), len(ENVIRONMENTS), -1))
+    return Section(
+        "Reward landscapes",
+        "The confirmatory learner sees both outcomes. It learns at alpha_conf from news that favours its choice, and "
+        "at alpha_disconf from news against it; pairs of rates are written in that order. Reward is averaged over the "
+        "45 unequal pairs of probabilities from 0.05 to 0.95. A reversal turns each p into 1 − p.",
+        claims,
+        [
+            picture(heat_maps(titled, *CONFIRMATORY, columns=4), "Mean reward, averaged over lengths", KEY),
+            picture(
+                _by_length(shares),
+                "The gain at each length",
+                "The best confirmatory rates over the best unbiased rate. With a reversal every one or two trials, "
+                "what was learned only misleads.",
+            ),
+        ],
+        [
+            f"lengths of {LENGTHS[0]}, {LENGTHS[1]}, …, {LENGTHS[-1]:,} trials, weighted equally.",
+            "hardmax breaks ties at random.",
+            f"a random walk starts from each of the 45 pairs, and steps by {WALK['pull']} (0.5 − p) + Normal(0, "
+            f"{WALK['drift']}²), clipped to 0 to 1.",
+            "people's typical rates are compared with the unbiased learner of the same mean rate, 0.1.",
+        ],
+    )
+
+
+def _by_length(shares: np.ndarray) -> Figure:
+    figure = Figure(figsize=(WIDTH, 2.9))
+    axes = figure.subplots(1, len(ENVIRONMENTS), sharey=True)
+    for ax, name, gains in zip(axes, ENVIRONMENTS, shares.swapaxes(0, 1), strict=True):
+        ax.axhline(0, color=INK, linewidth=0.7)
+        lines = ax.semilogx(LENGTHS, 100 * gains.T, marker=".", base=2)
+        ax.set_xticks(LENGTHS[::2], map(str, LENGTHS[::2]))
+        ax.set(title=name, xlabel="Trials")
+    axes[0].set_ylabel("Gain (%)")
+    figure.legend(lines, map(noise_name, TEMPERATURES), loc="outside upper center", ncols=len(TEMPERATURES))
+    return figure

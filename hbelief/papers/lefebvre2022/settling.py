@@ -1,0 +1,98 @@
+"""The fixed points, drawn over simulations that test them."""
+
+import numpy as np
+import xarray as xr
+from matplotlib.figure import Figure
+
+from hbelief.normative.grid import GridLike
+from hbelief.normative.theory import critical_bias, fixed_points
+from hbelief.normative.trajectory import trajectories
+from hbelief.papers.lefebvre2022.claims import Claim, Section
+from hbelief.papers.lefebvre2022.common import Simulations
+from hbelief.papers.picture import picture
+from hbelief.report.drawing import COLOURS, FAINT, WIDTH
+
+_GREEDY = (0.6, 0.4, 0.1)
+_BIASES = np.arange(1, 4.01, 0.25)
+_SMALL_RATE, _SETTLING_TRIALS = 0.001, 12_000
+_STARTS = {"From a false belief": (0.2, 0.8), "From 0.5": (0.5, 0.5)}
+_NEAR_CRITICAL, _TOLERANCE = 1.25, 0.01
+
+
+def settled_values(simulations: Simulations) -> Section:
+    richer, poorer, epsilon = _GREEDY
+    critical, theory = critical_bias(*_GREEDY), fixed_points(*_GREEDY, _BIASES).to_numpy()
+    grid: GridLike = {"alpha_conf": _BIASES * _SMALL_RATE, "alpha_disconf": _SMALL_RATE, "epsilon": epsilon}
+    courses = {
+        title: trajectories(
+            "confirmatory",
+            grid,
+            (richer, poorer),
+            trials=_SETTLING_TRIALS,
+            initial_value=start,
+            runs=simulations.runs // 2,
+            seed=simulations.seed,
+        )
+        for title, start in _STARTS.items()
+    }
+    ends = {
+        title: each.isel(trial=slice(-_SETTLING_TRIALS // 6, None)).mean("trial") for title, each in courses.items()
+    }
+    misled, neutral = ends.values()
+    below, above = critical / _NEAR_CRITICAL > _BIASES, critical * _NEAR_CRITICAL < _BIASES
+    true_gap, false_gap = np.abs(theory - misled["value"].to_numpy().T).max(axis=1)
+    stuck = neutral["false_belief_by_batch"].mean("batch").to_numpy()
+    claims = [
+        Claim(
+            "Below a critical bias, values move to the true-belief fixed points, even from a false belief.",
+            f"The critical bias is {critical:.2f}. Below it, simulation lies within {true_gap[below].max():.4f} "
+            "of theory.",
+            [true_gap[below].max() < _TOLERANCE],
+        ),
+        Claim(
+            "Above the critical bias, a false belief stays at its own fixed points.",
+            f"Simulation lies within {false_gap[above].max():.4f} of theory.",
+            [false_gap[above].max() < _TOLERANCE],
+        ),
+        Claim(
+            "From values of 0.5, a low bias always reaches the true belief, and a high one sometimes the false.",
+            f"{stuck[below].max():.0%} of runs end with the false belief at low biases, and "
+            f"{stuck[-1]:.0%} at a bias of {_BIASES[-1]:g}.",
+            [stuck[below].max() == 0, 0 < stuck[-1] < 1],
+        ),
+    ]
+    caption = (
+        "Lines are the theory: solid for the true belief, and dashed for the false one, which exists only to the right "
+        "of the critical bias (grey). Dots are simulated means over the last sixth of the trials, with their standard "
+        "deviations over runs."
+    )
+    return Section(
+        "Fixed points",
+        "Under ε-greedy choice, the values at which the expected update is 0 have a closed form. They depend on the "
+        f"bias b = alpha_conf / alpha_disconf, and on which option the learner believes to be better. "
+        f"Within {_TOLERANCE} of theory agrees. Biases within a factor of {_NEAR_CRITICAL} of the critical one are "
+        "drawn but not judged: there, chance alone carries runs from one belief to the other.",
+        claims,
+        [picture(_fixed_point_figure(ends, critical), "Theory over simulation", caption)],
+        [
+            f"probabilities {richer} and {poorer}, ε = {epsilon}, alpha_disconf = {_SMALL_RATE} "
+            f"and {_SETTLING_TRIALS:,} trials."
+        ],
+    )
+
+
+def _fixed_point_figure(ends: dict[str, xr.Dataset], critical: float) -> Figure:
+    theory = fixed_points(*_GREEDY, np.linspace(_BIASES[0], _BIASES[-1], 300))
+    figure = Figure(figsize=(WIDTH, 3.4))
+    axes = figure.subplots(1, 2, sharey=True)
+    for ax, (title, end) in zip(axes, ends.items(), strict=True):
+        ax.axvline(critical, color=FAINT)
+        for option, name in enumerate(["Richer option", "Poorer option"]):
+            for belief, line in zip(theory[:, option], ["-", "--"], strict=True):
+                ax.plot(theory["bias"], belief, line, color=COLOURS[option], linewidth=1.1)
+            mean, spread, beside = end["value"][:, option], end["value_sd"][:, option], 0.04 * option - 0.02
+            ax.errorbar(_BIASES + beside, mean, spread, fmt="o", ms=4, lw=0.8, color=COLOURS[option], label=name)
+        ax.set(title=title, xlabel="Bias b")
+    axes[0].set_ylabel("Value")
+    figure.legend(*axes[0].get_legend_handles_labels(), loc="outside upper center", ncols=2)
+    return figure

@@ -1,0 +1,47 @@
+"""Reward per unit of time, when a diffusion process decides."""
+
+from typing import Any
+
+from hbelief.normative.batches import reward_rate
+from hbelief.normative.figures import KEY, heat_maps
+from hbelief.papers.lefebvre2022.claims import Above, Claim, Section
+from hbelief.papers.lefebvre2022.common import CONFIRMATORY, ON_ONE_SIDE, Simulations, lead_of_bias, percent, rates_of
+from hbelief.papers.picture import picture
+
+_DIFFUSION: dict[str, Any] = {"bound": 2, "drift_scale": 5, "delay": [0.3, 3.0]}
+
+
+def reward_rates(simulations: Simulations) -> Section:
+    timed = simulations.sweep(grid=_DIFFUSION).mean("probabilities")
+    reward, time = (timed[f"{name}_by_batch"].isel(delay=0, drop=True) for name in ("reward", "decision_time"))
+    rates = {delay: reward_rate(reward, time + delay) for delay in _DIFFUSION["delay"]}
+    plain, leads = lead_of_bias(reward), {delay: lead_of_bias(each) for delay, each in rates.items()}
+    biased, unbiased = (time.sel(alpha_conf=each.first, alpha_disconf=each.second) for each in plain)
+    gain, *rate_gains = ((ahead.by_batch - behind.by_batch) / behind.mean for ahead, behind in [plain, *leads.values()])
+    claims = [
+        Claim(
+            "The bias shortens decisions.",
+            f"They take {float(biased.mean()):.3f} at the confirmatory rates that earn most per trial "
+            f"({rates_of(plain.ahead)}), against {float(unbiased.mean()):.3f} at the best unbiased rate.",
+            [Above(unbiased - biased, ON_ONE_SIDE)],
+        ),
+        Claim(
+            "The bias raises the reward rate even more than the reward per trial.",
+            "The gain is "
+            + " and ".join(f"{percent(lead.share)} with a delay of {delay:g}" for delay, lead in leads.items())
+            + f", against {percent(plain.share)} per trial.",
+            [Above(each - gain, ON_ONE_SIDE) for each in rate_gains],
+        ),
+    ]
+    maps = {"Reward per trial": reward} | {f"Reward rate, delay {delay:g}": each for delay, each in rates.items()}
+    return Section(
+        "Reward rate",
+        "A drift-diffusion process makes each choice, with a drift of m times the difference in value and bounds a "
+        "apart. The reward rate is total reward over total time: the decisions' own, and a delay on every trial.",
+        claims,
+        [picture(heat_maps(maps, *CONFIRMATORY, columns=3), "Reward and reward rate", KEY)],
+        [
+            f"a = {_DIFFUSION['bound']}, m = {_DIFFUSION['drift_scale']}, and both delays.",
+            "128 trials of the 45 stable pairs.",
+        ],
+    )

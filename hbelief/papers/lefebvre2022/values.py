@@ -1,0 +1,74 @@
+"""Why the bias pays: the course of the values."""
+
+import pandas as pd
+import xarray as xr
+
+from hbelief.normative.trajectory import trajectories
+from hbelief.papers.lefebvre2022.claims import Above, Claim, Section
+from hbelief.papers.lefebvre2022.common import CONFIRMATORY, Simulations
+from hbelief.papers.picture import picture
+from hbelief.report.drawing import INK, panels
+from hbelief.report.wording import number
+
+_PAIR = (0.65, 0.35)
+_THREE_LEARNERS = {"unbiased": (0.25, 0.25), "moderate bias": (0.35, 0.15), "extreme bias": (0.45, 0.05)}
+
+
+def values_over_time(simulations: Simulations) -> Section:
+    rates = xr.DataArray(list(_THREE_LEARNERS.values()), {"learner": list(_THREE_LEARNERS), "rate": list(CONFIRMATORY)})
+    grid, runs = {name: rates.sel(rate=name) for name in CONFIRMATORY}, 10 * simulations.runs
+    course = trajectories("confirmatory", grid, _PAIR, runs=runs, seed=simulations.seed)
+    reward = simulations.sweep(grid=grid, probabilities=_PAIR, runs=runs)["reward_by_batch"]
+    last, false_belief = course.isel(trial=-1), course["false_belief_by_batch"]
+    (richer, poorer), spread = last["value"].to_numpy().T, last["value_sd"].to_numpy()[:, 0]
+    earned, misled = reward.mean("batch").to_numpy(), false_belief.mean("batch").to_numpy()
+    claims = [
+        Claim(
+            "The unbiased learner learns the richer option's true value, 0.65.",
+            f"It ends at {richer[0]:.3f}; within 0.02 agrees.",
+            [abs(richer[0] - _PAIR[0]) < 0.02],
+        ),
+        Claim(
+            "A moderate bias overvalues the richer option, at about 0.8, and undervalues the poorer.",
+            f"They end at {richer[1]:.3f} and {poorer[1]:.3f}; within 0.02 agrees.",
+            [abs(richer[1] - 0.8) < 0.02, poorer[1] < _PAIR[1]],
+        ),
+        Claim(
+            "A moderate bias earns more than either none or an extreme one.",
+            f"It earns {earned[1]:.3f}, against {earned[0]:.3f} and {earned[2]:.3f}.",
+            [Above(reward[1] - reward[n]) for n in (0, 2)],
+        ),
+        Claim(
+            "An extreme bias can lock in a false belief, which makes runs differ far more.",
+            f"{misled[2]:.1%} of its runs end with one, against {misled[1]:.1%} under the moderate bias. The richer "
+            f"option's value has a standard deviation of {spread[2]:.2f}, against {spread[1]:.2f}.",
+            [Above(false_belief[2] - false_belief[1]), spread[2] > spread[1]],
+        ),
+    ]
+    figure, axes = panels(3, height=3.0)
+    names = [f"{name}, {first}/{second}" for name, (first, second) in _THREE_LEARNERS.items()]
+    shown = {"Value of the richer option": "value", "Its standard deviation": "value_sd", "Choices of it": "chosen"}
+    for ax, (title, variable) in zip(axes, shown.items(), strict=True):
+        lines = ax.plot(course["trial"], course[variable].isel(option=0).T)
+        ax.set(title=title, xlabel="Trial")
+    axes[0].axhline(_PAIR[0], color=INK, linewidth=0.7, linestyle="--")
+    figure.legend(lines, names, loc="outside upper center", ncols=3)
+    columns = {
+        "Final value": [f"{mean:.3f} (SD {sd:.3f})" for mean, sd in zip(richer, spread, strict=True)],
+        "Reward": [number(each, 4) for each in earned],
+        "End with a false belief": [f"{each:.1%}" for each in misled],
+    }
+    return Section(
+        "Values over time",
+        f"The options pay with probabilities {_PAIR[0]} and {_PAIR[1]}, for 128 trials at temperature 0.1. A bias "
+        "pushes their values apart, so that noise reverses fewer decisions.",
+        claims,
+        [
+            picture(
+                figure,
+                "Three learners",
+                f"Over {course.attrs['runs']:,} runs. The dashed line is the true value.",
+            )
+        ],
+        table=pd.DataFrame(columns, pd.Index(names, name="Learner")),
+    )

@@ -1,0 +1,140 @@
+"""Other learners at low and high probabilities, and more than two options."""
+
+from itertools import product
+
+import pandas as pd
+
+from hbelief.normative.environments import LEVELS, unequal_sets
+from hbelief.normative.figures import KEY, heat_maps
+from hbelief.papers.lefebvre2022.claims import Claim, Section
+from hbelief.papers.lefebvre2022.common import (
+    CONFIRMATORY,
+    Lead,
+    Simulations,
+    best,
+    lead_of_bias,
+    noise_name,
+    percent,
+    percent_range,
+    rates_of,
+)
+from hbelief.papers.picture import picture
+
+_LEARNERS = {"confirmatory": "confirmation", "asymmetric": "valence", "hybrid": "hybrid", "factual": "partial feedback"}
+_LEVELS = {"low": LEVELS[:5], "high": LEVELS[5:]}
+_TEMPERATURE, _TRIALS = 0.3, 256
+_OPTIONS, _OPTIONS_TEMPERATURES = (3, 4), [0.1, 0.3]
+
+
+def four_learners(simulations: Simulations) -> Section:
+    maps = {
+        (learner, level): simulations.reward(
+            learner, {"temperature": _TEMPERATURE}, probabilities=unequal_sets(2, _LEVELS[level]), trials=_TRIALS
+        )
+        for level, learner in product(_LEVELS, _LEARNERS)
+    }
+    top = {key: best(each) for key, each in maps.items()}
+
+    def pays(paper: str, learner: str, **sides: int) -> Claim:
+        leads = {level: lead_of_bias(maps[learner, level], side) for level, side in sides.items()}
+        ours = [f"{percent(lead.share)} at b = {lead.ahead.bias:.2g} for {level} ones" for level, lead in leads.items()]
+        return Claim(
+            paper, f"Over the best unbiased rate: {', and '.join(ours)}.", [each.test for each in leads.values()]
+        )
+
+    rivals = [("asymmetric", "low"), ("asymmetric", "high"), ("hybrid", "high"), ("hybrid", "low")]
+    *ahead, level = (Lead(top["confirmatory", rival[1]], top[rival]) for rival in rivals)
+    hybrid, valence, partial = (top[name, "high"].bias for name in ("hybrid", "asymmetric", "factual"))
+    claims = [
+        pays(
+            "In the confirmation model, the bias pays at both low and high probabilities.",
+            "confirmatory",
+            low=1,
+            high=1,
+        ),
+        pays(
+            "In the valence model, optimism pays at low probabilities and pessimism at high ones.",
+            "asymmetric",
+            low=1,
+            high=-1,
+        ),
+        pays(
+            "Under partial feedback too, optimism pays at low probabilities and pessimism at high ones.",
+            "factual",
+            low=1,
+            high=-1,
+        ),
+        pays("In the hybrid model, optimism pays at low probabilities.", "hybrid", low=1),
+        Claim(
+            "At high probabilities, the hybrid's best bias is close to 1.",
+            f"The best b is {hybrid:.2g}; within a factor of 1.5 agrees.",
+            [1 / 1.5 <= hybrid <= 1.5],
+        ),
+        Claim(
+            "At its best rates the confirmation model beats the valence model, and at high probabilities the hybrid.",
+            f"It gains {percent(ahead[0].share)} (low) and {percent(ahead[1].share)} (high) over the first, and "
+            f"{percent(ahead[2].share)} over the second.",
+            [each.test for each in ahead],
+        ),
+        Claim(
+            "At low probabilities, the confirmation model and the hybrid do about equally well.",
+            f"The difference is {percent(level.share)}; within 1% agrees.",
+            [abs(level.share) < 0.01],
+        ),
+        Claim(
+            "At high probabilities, partial feedback calls for less pessimism than the valence model does.",
+            f"The best b is {partial:.2g}, against {valence:.2g}.",
+            [valence < partial < 1],
+        ),
+    ]
+    rates = ("Rate for good news", "Rate for bad news")
+    titled = {
+        f"{_LEARNERS[learner]}\n{level} probabilities": each.rename(dict(zip(each.dims, rates, strict=False)))
+        for (learner, level), each in maps.items()
+    }
+    columns = {
+        f"{level.capitalize()}: {heading}": [show(top[learner, level]) for learner in _LEARNERS]
+        for level in _LEVELS
+        for heading, show in {"best rates": rates_of, "reward": lambda cell: f"{cell.mean:.4f}"}.items()
+    }
+    return Section(
+        "Four learners",
+        "All four have one rate for good news about the chosen option and one for bad; b is their ratio. For the other "
+        "option, the confirmation model swaps the rates, the valence model keeps them, the hybrid takes their mean, "
+        "and the partial-feedback model learns nothing. Low probabilities are the 10 pairs below 0.5, and high ones "
+        f"the 10 above, at temperature {_TEMPERATURE}.",
+        claims,
+        [picture(heat_maps(titled, *rates, columns=4), "Mean reward", KEY)],
+        [f"{_TRIALS} trials."],
+        pd.DataFrame(
+            columns, pd.Index([f"{theirs} ({ours})" for ours, theirs in _LEARNERS.items()], name="Model (learner)")
+        ),
+    )
+
+
+def more_options(simulations: Simulations) -> Section:
+    maps = {
+        f"{options} options\n{noise_name(temperature)}": each
+        for options in _OPTIONS
+        for temperature, each in zip(
+            _OPTIONS_TEMPERATURES,
+            simulations.reward(grid={"temperature": _OPTIONS_TEMPERATURES}, options=options).transpose(
+                "temperature", ...
+            ),
+            strict=True,
+        )
+    }
+    leads = list(map(lead_of_bias, maps.values()))
+    claim = Claim(
+        "The bias also raises reward with more than two options.",
+        f"The best confirmatory rates gain {percent_range([each.share for each in leads])} "
+        "over the best unbiased rate.",
+        [each.test for each in leads],
+    )
+    return Section(
+        "More options",
+        "Every option that was not chosen is updated as the other of two would be.",
+        [claim],
+        [picture(heat_maps(maps, *CONFIRMATORY, columns=4), "Mean reward", KEY)],
+        ["128 stable trials, these numbers of options and temperatures, and every set of unequal probabilities."],
+    )

@@ -1,0 +1,130 @@
+"""The paper's claims about learning, each as published, by our MAP fits, by the posterior and under the controls."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from itertools import pairwise
+
+import pandas as pd
+
+from hbelief._util.errors import in_prose
+from hbelief.learners.contrast import Contrast
+from hbelief.learners.lookup import get_learner
+from hbelief.papers.schubert2024.conventions import CAUSES, Step
+from hbelief.papers.schubert2024.evidence import Evidence, difference_of, mean_of, mean_probability, pp_of
+from hbelief.papers.schubert2024.outcomes import (
+    HOLDS,
+    NO_LOG,
+    REVERSED,
+    SURVIVES,
+    VANISHES,
+    Cell,
+    Claim,
+    Row,
+    outcome_of,
+    sampled,
+    suffices,
+    under_controls,
+)
+from hbelief.report.wording import number
+
+DIFFERENCE = "α+ minus α−"
+
+
+def asymmetry(
+    text: str, everyone: Sequence[Evidence], learner: str, expected: int = 1, quantity: str = "asymmetry",
+    measure: str = DIFFERENCE,
+) -> Claim:  # fmt: skip
+    """`expected` is the sign that the paper claims, or 0 if it claims that there is none."""
+    rows = [_asymmetry(each, learner, expected, quantity).judged_unless(each.unverified) for each in everyone]
+    printed = bool(expected) and all(each.experiment.published is not None for each in everyone)
+    return Claim(text, f"{measure}, under {learner}", rows, is_printed_asymmetry=printed)
+
+
+def preference(text: str, everyone: Sequence[Evidence], learner: str) -> Claim:
+    """That this one of the paper's two learners accounts better for the choices."""
+    measure = f"By BIC, the mean posterior probability of {learner}. By LOO, its lead in elpd ± 2 standard errors"
+    return Claim(text, measure, [_preference(each, learner).judged_unless(each.unverified) for each in everyone])
+
+
+def stronger(text: str, first: Evidence, second: Evidence, learner: str) -> Claim:
+    """That the first agent's asymmetry is the larger."""
+
+    size = partial(_by_subject, learner=learner, contrast=_contrast(learner, "asymmetry"))
+
+    def cell(one: pd.DataFrame | None, other: pd.DataFrame | None) -> Cell:
+        return NO_LOG if one is None or other is None else between(size(one), size(other), paired=False)
+
+    published = cell(first.experiment.published, second.experiment.published)._replace(outcome="")
+    row = Row(f"{first.experiment.label} against {second.experiment.label}", published, cell(first.ours, second.ours))
+    measure = f"The difference in asymmetry, under {learner}"
+    return Claim(text, measure, [row.judged_unless(first.unverified or second.unverified)], is_minor=True)
+
+
+def between(first: pd.Series, second: pd.Series, paired: bool, expected: int = 1) -> Cell:
+    """The first minus the second, over subjects."""
+    found = mean_of(first - second) if paired else difference_of(first, second)
+    return Cell(found, outcome_of(found, expected), f"{number(first.mean(), 3)} against {number(second.mean(), 3)}")
+
+
+def causes(steps: Sequence[Step], measure: Callable[[pd.DataFrame], float], digits: int = 3) -> str:
+    """How far a figure moves as each of the authors' conventions is dropped."""
+    moves = [(after.cause, measure(after.table) - measure(before.table)) for before, after in pairwise(steps)]
+    named = [f"{CAUSES[cause]} ({by:+.{digits}f})".replace("-", "−") for cause, by in moves if round(by, digits)]
+    return f"{in_prose(named)}." if named else ""
+
+
+def _contrast(learner: str, quantity: str) -> Contrast:
+    return next(each for each in get_learner(learner).contrasts if each.name == quantity)
+
+
+def _by_subject(fits: pd.DataFrame, learner: str, contrast: Contrast) -> pd.Series:
+    return fits.loc[learner, contrast.first] - fits.loc[learner, contrast.second]
+
+
+def _asymmetry(evidence: Evidence, learner: str, expected: int, quantity: str) -> Row:
+    contrast = _contrast(learner, quantity)
+    difference = partial(_by_subject, learner=learner, contrast=contrast)
+
+    def cell(fits: pd.DataFrame) -> Cell:
+        first, second = (number(fits.loc[learner, each].mean(), 3) for each in (contrast.first, contrast.second))
+        return Cell(found := mean_of(difference(fits)), outcome_of(found, expected), f"rates {first} and {second}")
+
+    row = _by_map(evidence, cell, lambda fits: difference(fits).mean())
+    if not (posterior := evidence.posterior):
+        return row
+    controls = under_controls(posterior.claims[learner, quantity], expected)
+    others = [name for (name, each), ruling in posterior.claims.items() if each == quantity and not ruling.sign]
+    if controls.outcome == SURVIVES and others:
+        controls = controls._replace(detail=f"Under {in_prose(others)} it does not.")
+    return row._replace(posterior=sampled(posterior.estimates[learner, quantity], expected), controls=controls)
+
+
+def _preference(evidence: Evidence, learner: str) -> Row:
+    [other] = (each for each in evidence.experiment.learners if each != learner)
+
+    def cell(fits: pd.DataFrame) -> Cell:
+        pp = pp_of(fits, learner)
+        # The paper's own rule: the higher mean wins.
+        outcome = HOLDS if pp.mean() > 0.5 else REVERSED
+        return Cell(mean_probability(pp), outcome, f"the better for {(pp > 0.5).sum()} of {len(pp)}")
+
+    row = _by_map(evidence, cell, lambda fits: pp_of(fits, learner).mean())
+    if not (posterior := evidence.posterior):
+        return row
+    plain, controlled = posterior.lead(learner, other), posterior.lead(*map(posterior.controlled, (learner, other)))
+    if len(get_learner(learner).parameters) < len(get_learner(other).parameters):
+        return row._replace(posterior=suffices(plain), controls=suffices(controlled))
+    controls = sampled(controlled, 1, digits=1)
+    if plain.sign > 0 and controlled.trusted:
+        controls = controls._replace(outcome={1: SURVIVES, 0: VANISHES, -1: REVERSED}[controlled.sign])
+    return row._replace(posterior=sampled(plain, 1, digits=1), controls=controls)
+
+
+def _by_map(evidence: Evidence, cell: Callable[[pd.DataFrame], Cell], measure: Callable[[pd.DataFrame], float]) -> Row:
+    published = evidence.experiment.published
+    return Row(
+        evidence.experiment.label,
+        None if published is None else cell(published)._replace(outcome=""),
+        NO_LOG if evidence.ours is None else cell(evidence.ours),
+        why=causes(evidence.audit.steps, measure) if evidence.audit else "",
+    )

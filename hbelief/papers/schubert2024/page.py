@@ -1,0 +1,128 @@
+"""The page, and the same claims as a table."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import pandas as pd
+
+from hbelief.papers.picture import Picture, picture
+from hbelief.papers.schubert2024 import figures
+from hbelief.papers.schubert2024.archive import AUTHORS, CHAMBON
+from hbelief.papers.schubert2024.conventions import TOLERANCE
+from hbelief.papers.schubert2024.evidence import Dossier, audits_in
+from hbelief.papers.schubert2024.outcomes import AGREEING, CONSISTENT, OPPOSING, SHRINKS, WIDENS, Cell, Claim, Section
+from hbelief.papers.schubert2024.posteriors import Posterior
+from hbelief.report.rendering import write_page
+from hbelief.verdict.controls import EXPLANATIONS, SYMMETRIC
+from hbelief.verdict.findings import Estimate
+
+METHODS = ("published", "map", "posterior", "controls")
+"""The cells of a row, in order."""
+
+
+class Tally(NamedTuple):
+    """Of the rows that one method judged."""
+
+    total: int
+    agreeing: int
+    opposing: int
+    consistent: int
+
+
+def tally(claims: Sequence[Claim], method: str) -> Tally:
+    cells: list[Cell | None] = [getattr(row, method) for claim in claims for row in claim.rows]
+    outcomes = [cell.outcome for cell in cells if cell and cell.outcome]
+    return Tally(len(outcomes), *(sum(map(outcomes.count, each)) for each in (AGREEING, OPPOSING, [CONSISTENT])))
+
+
+def headline(claims: Sequence[Claim]) -> str:
+    asymmetries = [each for each in claims if each.is_printed_asymmetry]
+    by_map, sampled, controlled = (tally(asymmetries, each) for each in METHODS[1:])
+    opening = f"Of {by_map.total} published asymmetries that we could refit, {by_map.agreeing} hold by MAP"
+    if not sampled.total:
+        return opening
+    return f"{opening}, {sampled.agreeing} in the posterior, and {controlled.agreeing} under the controls"
+
+
+def claims_table(sections: Sequence[Section]) -> pd.DataFrame:
+    """One row for each claim, agent and method."""
+    rows = [
+        {"section": section.title, "claim": claim.text, "measure": claim.measure, "agent": row.agent, "method": method}
+        | (cell.found._asdict() if cell.found else {})
+        | {"outcome": cell.outcome, "detail": cell.detail, "why": row.why if method == "map" else ""}
+        for section in sections
+        for claim in section.claims
+        for row in claim.rows
+        for method, cell in zip(METHODS, row.cells, strict=True)
+        if cell
+    ]
+    return pd.DataFrame(rows).drop(columns="trusted")
+
+
+def conventions_table(dossier: Dossier) -> pd.DataFrame:
+    """One row for each published fit whose log we have."""
+    tables = {name: each.recomputed for name, each in audits_in(dossier).items()}
+    return pd.concat(tables, names=["log"]).reset_index()
+
+
+def overview(claims: Sequence[Claim]) -> Picture:
+    groups = {each.text: each.rows for each in claims if each.is_printed_asymmetry}
+    figure = figures.forest(groups, "The first rate minus the second: the mean and its 95% interval")
+    return picture(figure, "Every asymmetry that the paper reports", "")
+
+
+def _under_each_control(dossier: Dossier) -> list[dict[str, Any]]:
+    return [
+        {
+            "log": name,
+            "learner": learner,
+            "quantity": quantity,
+            "estimates": [each.estimate for each in ruling.family],
+            "leads": [
+                found.lead(found.controlled(SYMMETRIC), learner),
+                found.lead(found.controlled(learner), found.controlled(SYMMETRIC)),
+            ],
+        }
+        for name, evidence in dossier.items()
+        if (found := evidence.posterior)
+        for (learner, quantity), ruling in found.claims.items()
+    ]
+
+
+def _symmetric_leads(dossier: Dossier) -> list[Estimate]:
+    """For each log that the paper fits, the lead of equal rates with all controls over the best of its learners."""
+    return [
+        found.lead(found.controlled(SYMMETRIC), found.elpd[each.experiment.learners].sum().idxmax())
+        for each in dossier.values()
+        if (found := each.posterior) and each.audit
+    ]
+
+
+def write(
+    path: Path, sections: Sequence[Section], dossier: Dossier, posteriors: Mapping[str, Posterior],
+    notes: Sequence[str], seed: int,
+) -> None:  # fmt: skip
+    claims = [claim for section in sections for claim in section.claims]
+    audits = audits_in(dossier)
+    rows = [row for claim in claims if claim.is_printed_asymmetry for row in claim.rows]
+    details = [row.controls.detail for row in rows if row.controls and row.controls.outcome]
+    misread: dict[str, dict[str, int]] = {}
+    for name, audit in audits.items():
+        if audit.misread:
+            misread.setdefault(audit.steps[-1].cause, {})[name] = audit.misread
+    write_page(
+        "schubert2024.html", path, headline=headline(claims), notes=notes, sections=sections, overview=overview(claims),
+        tally=tally, n_unjudged=sum(not (row.map and row.map.outcome) for row in rows),
+        n_shrinking=details.count(SHRINKS), n_widening=details.count(WIDENS),
+        agreeing=AGREEING, opposing=OPPOSING, sampled=bool(posteriors), seed=seed, audits=audits,
+        errors=pd.concat(each.errors for each in audits.values()), tolerance=TOLERANCE, misread=misread,
+        shortfalls=pd.concat(each.recomputed["shortfall"] for each in audits.values()),
+        explanations=list(EXPLANATIONS), controls=_under_each_control(dossier), repositories=[AUTHORS, CHAMBON],
+        symmetric_leads=_symmetric_leads(dossier),
+        n_posteriors=sum(len(each.failures) for each in posteriors.values()),
+        failures=[
+            (name, learner, checks)
+            for name, each in posteriors.items() for learner, checks in each.failures.items() if checks
+        ],
+    )  # fmt: skip

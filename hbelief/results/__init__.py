@@ -1,0 +1,1 @@
+"""The result of a fit, how it is made, and its folder."""

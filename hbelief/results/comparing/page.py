@@ -1,0 +1,100 @@
+"""The side-by-side page."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from hbelief._util.errors import in_prose
+from hbelief.logs.summary import summarise
+from hbelief.report import wording
+from hbelief.report.drawing import embed, house_style
+from hbelief.report.rendering import write_page
+from hbelief.results.comparing import figures
+from hbelief.results.comparing.same_log import Contest, by_log
+from hbelief.results.records import LearnerRecord
+from hbelief.results.result import Result
+from hbelief.verdict.controls import controlled_by
+
+
+def write_comparison(
+    results: Mapping[str, Result], estimates: pd.DataFrame, contests: Sequence[Contest], path: Path
+) -> None:
+    groups = by_log(results)
+    logs = {", ".join(names): results[names[0]].log for names in groups}
+    ranked = {name: each for name, each in results.items() if len(each.learners) > 1}
+    leading = {each.verdict.contrasts[0].learner for each in results.values() if each.verdict.contrasts}
+    with house_style():
+        drawn = {
+            "asymmetries": embed(figures.asymmetries(results)) if leading else None,
+            "curves": embed(figures.curves(logs)),
+            "rankings": embed(figures.rankings(ranked)) if ranked else None,
+        }
+        learners = [_about(records, estimates, leading) for records in _learners(results)]
+    write_page(
+        "side_by_side.html",
+        path,
+        results=results,
+        read={name: summarise(each.log) for name, each in results.items()},
+        answers={name: _answers(each) for name, each in results.items()},
+        openings={name: wording.opening(each, each.verdict) for name, each in results.items()},
+        caveats={name: _caveat(each) for name, each in results.items()},
+        has_map=any(each.map_fits for each in results.values()),
+        has_posterior=any(each.posterior_fits for each in results.values()),
+        n_logs=len(logs),
+        unsampled=[name for names in groups if len(names) > 1 for name in names if not results[name].posterior_fits],
+        figures=drawn,
+        learners=sorted(learners, key=lambda each: (not each["figure"], -each["n_results"], not each["has_contrast"])),
+        contests=contests,
+        most_learners=figures.MOST_LEARNERS,
+    )
+
+
+def _answers(result: Result) -> list[wording.Row]:
+    """Each question once: the first answer is under the learner that the verdict rests on."""
+    first: dict[str, wording.Row] = {}
+    for row in wording.side_by_side(result.verdict):
+        first.setdefault(row.question.text, row)
+    return list(first.values())
+
+
+def _caveat(result: Result) -> str:
+    """Headlines that read alike may rest on very different controls."""
+    if not result.verdict.contrasts:
+        return ""
+    leading = result.verdict.contrasts[0]
+    controls = controlled_by(next(each.add_ons for each in result.learners if each.name == leading.learner))
+    claim = result.verdict.claims[leading.quantity]
+    # An interval that includes 0 speaks for itself.
+    doubt = claim.doubt if claim.doubt and claim.finding.estimate.sign and not result.verdict.asymmetry else ""
+    return f"Controlled for {in_prose(controls) if controls else 'no rival explanation'}. {doubt}"
+
+
+def _learners(results: Mapping[str, Result]) -> list[dict[str, LearnerRecord]]:
+    """For each learner, its record in each result. Users' learners can differ and yet share a name."""
+    found: dict[tuple[str, ...], dict[str, LearnerRecord]] = {}
+    for name, result in results.items():
+        for each in result.learners:
+            if each.parameters:
+                found.setdefault((each.name, "" if each.built_in else each.fingerprint), {})[name] = each
+    return list(found.values())
+
+
+def _about(records: Mapping[str, LearnerRecord], estimates: pd.DataFrame, leading: set[str]) -> dict[str, Any]:
+    record = next(iter(records.values()))
+    own = estimates[(estimates["learner"] == record.name) & estimates["result"].isin(list(records))]
+    # A figure for every control, and for every learner that only one result has, would bury the rest.
+    drawn = record.rates and (record.name in leading or (len(records) > 1 and not record.add_ons))
+    quantities = {
+        quantity: {name: rows.set_index("method").to_dict("index") for name, rows in same.groupby("result", sort=False)}
+        for quantity, same in own.groupby("quantity", sort=False)
+    }
+    return {
+        "record": record,
+        "n_results": len(records),
+        "converged": own["converged"].all(),
+        "has_contrast": bool(record.contrasts),
+        "figure": embed(figures.rates(own[own["quantity"].isin(record.rates)])) if drawn else None,
+        "quantities": quantities,
+    }

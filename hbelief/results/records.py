@@ -1,0 +1,116 @@
+"""What a result remembers of its settings and learners: enough to report it without their code."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Literal, Self
+
+from hbelief._util.errors import InputError
+from hbelief._util.seeds import check_seed
+from hbelief.engine.likelihood import Likelihood
+from hbelief.engine.runner import Engine
+from hbelief.inference.coordinates import level_name
+from hbelief.inference.posterior import Sampling
+from hbelief.inference.priors import Priors, priors_for
+from hbelief.learners.add_ons import parameters_added_by
+from hbelief.learners.adjusting import Adjustments
+from hbelief.learners.contract import Learner
+from hbelief.learners.contrast import Contrast
+from hbelief.learners.lookup import BUILT_IN
+from hbelief.learners.step import step_of
+
+type Method = Literal["map", "posterior", "both"]
+
+
+@dataclass(frozen=True)
+class Settings:
+    method: Method = "both"
+    seed: int = 0
+    engine: Engine = "kernel"
+    sampling: Sampling = field(default_factory=Sampling)
+    formulas: Sequence[str] = ()
+    share_predictors: bool = True
+    correlated: bool = False
+    default_learners: bool = False
+    task: str | None = None
+    """The name of the task on which predictions were checked."""
+    fix: Mapping[str, float] = field(default_factory=dict)
+    vary: Mapping[str, str] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        if self.method not in ("map", "posterior", "both"):
+            raise InputError(f"There is no method {self.method!r}. Use 'map', 'posterior' or 'both'.")
+        check_seed(self.seed)
+
+    @property
+    def adjustments(self) -> Adjustments:
+        return Adjustments(self.fix, self.vary)
+
+    @property
+    def methods(self) -> list[str]:
+        return ["map", "posterior"] if self.method == "both" else [self.method]
+
+
+def definition_of(learner: Learner) -> str:
+    """A fingerprint of its expressions and of its parameters' supports and units."""
+    return f"{step_of(learner).definition} {[(each.support, each.per_outcome) for each in learner.parameters]}"
+
+
+@dataclass(frozen=True)
+class LearnerRecord:
+    name: str
+    description: str
+    built_in: bool
+    base: str
+    """Its name without the add-ons."""
+    add_ons: Sequence[str]
+    parameters: Sequence[str]
+    rates: Sequence[str]
+    """The parameters that lie between 0 and 1, but for those of add-ons."""
+    contrasts: Sequence[Contrast]
+    priors: Priors
+    engine: Engine
+    fingerprint: str
+    """From `definition_of`."""
+    stages: Sequence[str] = ("choice",)
+    """The columns of the choices that it scores."""
+    columns_hash: str = ""
+    """Of what it reads of the log beyond the standard fields."""
+
+    @classmethod
+    def of(cls, likelihood: Likelihood, priors: Priors) -> Self:
+        learner = likelihood.learner
+        base, added = learner.base or learner, parameters_added_by(learner.add_ons)
+        unit = [parameter.name for parameter in learner.parameters if parameter.support == "unit"]
+        return cls(
+            name=learner.name,
+            description=learner.description,
+            built_in=any(base.learn is each.learn and base.name == each.name for each in BUILT_IN.values()),
+            base=base.name,
+            add_ons=list(learner.add_ons),
+            parameters=learner.parameter_names,
+            rates=[name for name in unit if not any(name == own or name.startswith(f"{own}_") for own in added)],
+            contrasts=list(learner.contrasts),
+            priors=priors,
+            engine=likelihood.engine,
+            fingerprint=definition_of(learner),
+            stages=likelihood.stages,
+            columns_hash=likelihood.binding.columns_hash,
+        )
+
+    @property
+    def quantities(self) -> list[str]:
+        """What is reported of the population."""
+        return [*self.parameters, *(name for each in self.contrasts for name in (each.name, f"{each.name}_logit"))]
+
+    def describes(self, learner: Learner) -> bool:
+        """Whether the learner is defined as it was for this fit."""
+        return list(self.parameters) == learner.parameter_names and self.fingerprint == definition_of(learner)
+
+    def named_by(self, target: str) -> list[str]:
+        """The quantities that a formula's left side stands for."""
+        if target in self.quantities:
+            return [target]
+        return [rate for each in self.contrasts if level_name(each) == target for rate in (each.first, each.second)]
+
+    def priors_for(self, method: str) -> dict[str, str]:
+        return priors_for(method, self.priors)

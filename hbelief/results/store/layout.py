@@ -1,0 +1,130 @@
+"""The files of a result folder, and how each fit is written to and read from them."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pyarrow
+import xarray as xr
+
+from hbelief._util.errors import InputError, raise_if_out_of_memory
+from hbelief._util.files import write_csv, write_parquet
+from hbelief._util.netcdf import write_netcdf
+from hbelief.inference.map.fit import MapFit
+from hbelief.inference.posterior import PosteriorFit
+from hbelief.learners.contract import LEARNER_NAME
+from hbelief.results.analysis import Analysis
+
+type Fit = MapFit | PosteriorFit
+
+_TABLES = {
+    "map.csv": "map",
+    "comparison.csv": "comparison",
+    "posterior.csv": "summary",
+    "effects.csv": "effects",
+    "sensitivity.csv": "sensitivity",
+    "trials.csv": "trials",
+}
+_BEHAVIOUR = {
+    "predictions": "predictions.csv",
+    "regression_effects": "regressions.csv",
+    "regression_cells": None,
+    "regression_fits": None,
+}
+
+
+@dataclass(frozen=True)
+class Layout:
+    """The CSV files and the report are for people. Loading reads only the manifest, `parts/` and `.nc` files."""
+
+    root: Path
+
+    @property
+    def manifest(self) -> Path:
+        return self.root / "manifest.json"
+
+    @property
+    def report(self) -> Path:
+        return self.root / "report.html"
+
+    @property
+    def log(self) -> Path:
+        return self.root / "parts" / "log.parquet"
+
+    @property
+    def exports(self) -> list[Path]:
+        """What is made anew from the fits."""
+        return [
+            self.report,
+            *(self.root / name for name in (*_TABLES, *filter(None, _BEHAVIOUR.values()))),
+            *map(self._behaviour, _BEHAVIOUR),
+        ]
+
+    def _behaviour(self, name: str) -> Path:
+        if name not in _BEHAVIOUR:
+            raise InputError(f"{self.manifest} is damaged: it lists a table {name!r}.")
+        return self.root / "parts" / f"{name}.parquet"
+
+    def write_behaviour(self, name: str, table: pd.DataFrame) -> None:
+        write_parquet(table, self._behaviour(name))
+        if export := _BEHAVIOUR[name]:
+            write_csv(table, self.root / export)
+
+    def read_behaviour(self, name: str) -> pd.DataFrame:
+        return _read_parquet(self._behaviour(name))
+
+    def files_of(self, learner: str, method: str) -> tuple[Path, ...]:
+        """Where a fit's estimates, its trials and any two-stage effects are."""
+        if not LEARNER_NAME.fullmatch(learner) or method not in ("map", "posterior"):
+            raise InputError(f"{self.manifest} is damaged: it lists a fit {learner!r}, {method!r}.")
+        parts = self.root / "parts"
+        estimates = parts / f"{learner}.map.parquet" if method == "map" else self.root / f"{learner}.nc"
+        return estimates, *(parts / f"{learner}.{method}-{each}.parquet" for each in ("trials", "effects"))
+
+    def write_fit(self, learner: str, method: str, fit: Fit) -> None:
+        estimates, trials, effects = self.files_of(learner, method)
+        write_parquet(fit.trials, trials)
+        if isinstance(fit, MapFit):
+            write_parquet(fit.table, estimates)
+            write_parquet(fit.effects, effects)
+        else:
+            write_netcdf(fit.tree, estimates)
+
+    def read_fit(self, learner: str, method: str) -> Fit:
+        estimates, trials, effects = self.files_of(learner, method)
+        if method == "map":
+            return MapFit(_read_parquet(estimates), _read_parquet(trials), _read_parquet(effects))
+        with _reading(estimates):
+            tree = xr.load_datatree(estimates, engine="h5netcdf")
+        # Sums over thousands of draws need double precision, though the draws themselves do not.
+        for each in tree["posterior"].data_vars.values():
+            each.values = each.to_numpy().astype(np.float64)
+        return PosteriorFit(tree, _read_parquet(trials))
+
+    def write_log(self, table: pd.DataFrame) -> None:
+        write_parquet(table, self.log)
+
+    def read_log(self) -> pd.DataFrame:
+        return _read_parquet(self.log)
+
+    def write_tables(self, analysis: Analysis) -> None:
+        for name, attribute in _TABLES.items():
+            if len(table := getattr(analysis, attribute)):
+                write_csv(table, self.root / name)
+
+
+def _read_parquet(path: Path) -> pd.DataFrame:
+    with _reading(path):
+        return pd.read_parquet(path)
+
+
+@contextmanager
+def _reading(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except (OSError, pyarrow.ArrowException) as error:
+        raise_if_out_of_memory(error)
+        raise InputError(f"{path} is missing or damaged. Run the fit again to make it anew.") from error

@@ -1,0 +1,114 @@
+"""`manifest.json`: what a result folder holds and how it was made."""
+
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass
+from hashlib import sha256
+from pathlib import Path
+from typing import Any, Self
+
+import pandas as pd
+
+from hbelief._util.errors import InputError
+from hbelief._util.files import write_json
+from hbelief.inference.posterior import Sampling
+from hbelief.learners.contrast import Contrast
+from hbelief.logs.log import ChoiceLog, Reading, assemble
+from hbelief.logs.scale import Scale
+from hbelief.results.analysis import Analysis
+from hbelief.results.records import LearnerRecord, Settings
+
+FORMAT_VERSION = 2
+
+
+@dataclass(frozen=True)
+class Manifest:
+    created: str
+    packages: Mapping[str, str]
+    settings: Settings
+    log_hash: str
+    design_hash: str
+    reading: Reading
+    scale: Scale | None
+    """Format 1 has none."""
+    learners: Sequence[LearnerRecord]
+    notes: Sequence[str]
+    replay_hash: str = ""
+    finished: Sequence[tuple[str, str]] = ()
+    """The (learner, method) fits that are wholly on disk."""
+    behaviour: Sequence[str] = ()
+    """The tables about behaviour that are on disk for these fits."""
+
+    @classmethod
+    def of(cls, analysis: Analysis) -> Self:
+        log = analysis.log
+        return cls(
+            analysis.created, analysis.packages, analysis.settings, log.fingerprint, analysis.design.fingerprint,
+            log.reading, log.scale, analysis.learners, analysis.fit_notes, analysis.replay_hash,
+        )  # fmt: skip
+
+    def log_of(self, table: pd.DataFrame) -> ChoiceLog:
+        """The folder's log, on the scale that its fits were made on."""
+        if self.scale:
+            return assemble(table, self.reading, scale=self.scale)
+        # Format 1 went from the worst outcome to the best, and by default started midway.
+        low, high = assemble(table, self.reading).extremes
+        start = (low + high) / 2 if self.reading.initial_value is None else self.reading.initial_value
+        return assemble(table, self.reading, scale=Scale(low, high, start))
+
+    def has_versions_of(self, other: Self) -> bool:
+        return {**self.packages, "python": None} == {**other.packages, "python": None}
+
+    @property
+    def planned(self) -> list[tuple[str, str]]:
+        return [(learner.name, method) for learner in self.learners for method in self.settings.methods]
+
+    def inputs_of(self, name: str, method: str) -> dict[str, object]:
+        """All that one fit depends on, under the names by which a message calls it."""
+        learner = next(each for each in self.learners if each.name == name)
+        pairs = [(each.name, each.first, each.second) for each in learner.contrasts]
+        inputs: dict[str, object] = {
+            "log": self.log_hash,
+            f"definition of {name}": sha256(repr((learner.fingerprint, learner.parameters, pairs)).encode()).digest(),
+            f"content of the columns that {name} reads": learner.columns_hash,
+            "formula or predictor": self.design_hash,
+            "set of priors": learner.priors_for(method),
+            "engine": learner.engine,
+        }
+        if method == "posterior":
+            inputs |= {"seed": self.settings.seed, "sampler setting": self.settings.sampling}
+        return inputs
+
+    @property
+    def inputs_of_behaviour(self) -> tuple[object, ...]:
+        """All that the tables about behaviour depend on, besides the fits."""
+        return self.log_hash, self.design_hash, self.replay_hash, self.settings.seed
+
+    def write(self, path: Path) -> None:
+        write_json({"format_version": FORMAT_VERSION, **asdict(self)}, path)
+
+    @classmethod
+    def read(cls, path: Path) -> Self:
+        try:
+            content = json.loads(path.read_bytes())
+            if (version := content.pop("format_version")) <= FORMAT_VERSION:
+                return cls._from_json(content)
+        except (OSError, ValueError, LookupError, TypeError, AttributeError) as error:
+            raise InputError(f"{path} is damaged, or was not written by hbelief ({error!r}).") from error
+        raise InputError(f"{path} has format {version}, from a later hbelief. Upgrade hbelief to open it.")
+
+    @classmethod
+    def _from_json(cls, content: dict[str, Any]) -> Self:
+        learners = [
+            LearnerRecord(**each | {"contrasts": [Contrast(**contrast) for contrast in each["contrasts"]]})
+            for each in content["learners"]
+        ]
+        settings = content["settings"] | {"sampling": Sampling(**content["settings"]["sampling"])}
+        parsed: dict[str, Any] = {
+            "settings": Settings(**settings),
+            "reading": Reading(**content["reading"]),
+            "scale": content.get("scale") and Scale(**content["scale"]),
+            "learners": learners,
+            "finished": [tuple(each) for each in content["finished"]],
+        }
+        return cls(**content | parsed)

@@ -1,0 +1,1 @@
+"""Which rivals to try, what may be claimed, and in which words."""

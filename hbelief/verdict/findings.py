@@ -1,0 +1,58 @@
+"""One quantity under one learner, as each method estimates it."""
+
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from hbelief.inference.draws import INTERVAL, sign_of
+from hbelief.results.analysis import Analysis
+
+
+class Estimate(NamedTuple):
+    mean: float
+    lower: float
+    upper: float
+    trusted: bool
+
+    @property
+    def sign(self) -> int:
+        """0 unless the interval can be trusted and excludes 0."""
+        return sign_of(self.lower, self.upper) if self.trusted else 0
+
+    def __str__(self) -> str:
+        if np.isnan(self.mean):
+            return "unknown"
+        # An effect for each unit of a predictor can be tiny.
+        style = ".3f" if np.nanmax(np.abs([self.mean, self.lower, self.upper])) >= 0.01 else ".2g"
+        interval = f" (95% interval {self.lower:{style}} to {self.upper:{style}})" if np.isfinite(self.lower) else ""
+        return f"{self.mean:{style}}{interval}"
+
+
+class Finding(NamedTuple):
+    learner: str
+    quantity: str
+    map: Estimate | None
+    posterior: Estimate | None
+
+    @property
+    def estimate(self) -> Estimate:
+        """The one that carries the verdict."""
+        return next(each for each in (self.posterior, self.map) if each)
+
+
+def finding_of(analysis: Analysis, learner: str, quantity: str) -> Finding:
+    """Of the population or, for a contrast in a log of one subject, of that subject."""
+
+    def estimate(summary: pd.DataFrame, trusted: bool) -> Estimate:
+        row = summary.set_index(["learner", "quantity"]).loc[learner, quantity]
+        return Estimate(row["mean"], row["lower"], row["upper"], trusted and bool(np.isfinite(row["lower"])))
+
+    by_map, by_posterior = estimate(analysis.map_summary, True) if analysis.map_fits else None, None
+    if fit := analysis.posterior_fits.get(learner):
+        by_posterior = estimate(analysis.summary, not fit.convergence.failures)
+        if len(analysis.log.subjects) == 1 and quantity not in fit.effects:
+            own = fit.tree.posterior[f"{quantity}_subject"].to_numpy()
+            lower, upper = np.quantile(own, INTERVAL)
+            by_posterior = Estimate(own.mean(), lower, upper, by_posterior.trusted)
+    return Finding(learner, quantity, by_map, by_posterior)
