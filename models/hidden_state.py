@@ -14,7 +14,7 @@ type Named = dict[str, TensorVariable]
 def infer(state: Named, trial: hb.Trial, parameters: Named) -> Named:
     # The good option wins with chance `reliability`, and any other loses with that chance.
     odds = parameters["reliability"] / (1 - parameters["reliability"])
-    weight = state["belief"] * pt.switch(trial.shown, odds ** (2 * trial.outcome - 1), 1)
+    weight = state["belief"] * pt.switch(trial.shown, pt.switch(trial.outcome > 0.5, odds, 1 / odds), 1)
     belief = weight / trial.sum(weight, among=trial.exists)
     n_others = trial.sum(1, among=trial.exists) - 1
     return {"belief": (1 - parameters["hazard"]) * belief + parameters["hazard"] * (1 - belief) / n_others}

@@ -319,7 +319,7 @@ def hidden_state(p, rows):
         for good in there:
             for o, x in row.shown.items():
                 wins = p["reliability"] if o == good else 1 - p["reliability"]
-                b[good] *= wins**x * (1 - wins) ** (1 - x)
+                b[good] *= wins if x > 0.5 else 1 - wins
         total = sum(b.values())
         for o in there:
             b[o] = (1 - p["hazard"]) * b[o] / total + p["hazard"] * (1 - b[o] / total) / (len(there) - 1)

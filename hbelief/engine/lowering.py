@@ -135,6 +135,9 @@ class Lowering:
             operands = list(map(self._value, node.inputs))
             if isinstance(node.op, Across):
                 result = getattr(self, f"_{node.op.kind}")(*map(self.for_each_option, operands))
+            elif _divides_by_a_shared_number(node, operands):
+                share = self._apply(ps.true_div, operands[1].like(1), operands[1])
+                result = [self._apply(ps.mul, numerator, share) for numerator in operands[0]]
             elif any(isinstance(operand, list) for operand in operands):
                 result = [
                     self._elementwise(node, own) for own in zip(*map(self.for_each_option, operands), strict=True)
@@ -260,6 +263,12 @@ class Lowering:
             chosen = [*(flag & ~beats for flag in chosen), beats]
             top, top_noise = beats.where(value, top), beats.where(own_noise, top_noise)
         return chosen
+
+
+def _divides_by_a_shared_number(node: Apply, operands: Sequence[Value]) -> bool:
+    """Division is slow, and there one serves all options."""
+    divides = isinstance(node.op.scalar_op, ps.TrueDiv) and not isinstance(node.inputs[1], Constant)
+    return divides and isinstance(operands[0], list) and isinstance(operands[1], Vector)
 
 
 def _or_lowest(values: list[Vector], among: list[Vector]) -> list[Vector]:

@@ -69,7 +69,7 @@ class Softmax(Rule):
 
     def probability(self, trial: Trial) -> Tensor:
         weight = across("weights", self.logit, trial.offered)
-        return weight * (1 / across("sum", weight, True))
+        return weight / across("sum", weight, True)
 
     def log_density(self, trial: Trial) -> Tensor:
         below_top = across("pick", self.logit, trial.chosen) - across("top", self.logit, trial.offered)
