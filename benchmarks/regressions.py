@@ -5,6 +5,7 @@ import warnings
 from unittest.mock import patch
 
 import numpy as np
+import pandas as pd
 
 import hbelief as hb
 from benchmarks.common import log_from_arguments, timed
@@ -15,8 +16,8 @@ from hbelief.checks.replay.replay import replay_of
 def main() -> None:
     log, fits = hb.read_log(log_from_arguments(__doc__)), []
 
-    def recorded(model: object, effects: np.ndarray, seed: int) -> binomial.CellFit:
-        fits.append((model, binomial.fit_cells(model, effects, seed)))
+    def recorded(counts: pd.DataFrame, coding: np.ndarray, effects: np.ndarray, seed: int) -> binomial.CellFit:
+        fits.append((binomial.cell_model(counts, coding), binomial.fit_cells(counts, coding, effects, seed)))
         return fits[-1][1]
 
     with patch.object(regressions, "fit_cells", recorded):
@@ -32,7 +33,7 @@ def main() -> None:
         for tree, (_, fit) in zip(trees, fits, strict=True)
     ]
     print(f"Bambi's fit {theirs:.1f} s, hbelief {ours:.1f} s: {theirs / ours:.1f} x as fast")
-    print(f"The cells' posterior means differ by at most {max(each.max() for each in gaps):.2f} posterior SDs")
+    print(f"The cells' posterior means differ by at most {max(gap.max() for gap in gaps):.2f} posterior SDs")
 
 
 if __name__ == "__main__":

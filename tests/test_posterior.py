@@ -30,14 +30,14 @@ def sampler_for(frame, name="asymmetric", priors=None, engine="kernel", formulas
 
 def density_at(compiled, position):
     gradient, value = np.empty_like(position), np.empty(1)
-    pointers = [np.ctypeslib.as_ctypes(each) for each in (position, gradient, value)]
+    pointers = [np.ctypeslib.as_ctypes(array) for array in (position, gradient, value)]
     assert compiled.compiled_logp_func.ctypes(len(position), *pointers, compiled.user_data.ctypes.data) == 0
     return value[0], gradient
 
 
 def expanded_at(compiled, position):
     expanded = np.empty_like(position)
-    pointers = [np.ctypeslib.as_ctypes(each) for each in (position, expanded)]
+    pointers = [np.ctypeslib.as_ctypes(array) for array in (position, expanded)]
     compiled.compiled_expand_func.ctypes(len(position), len(position), *pointers, compiled.user_data.ctypes.data)
     return expanded
 
@@ -52,7 +52,7 @@ def test_the_compiled_density_is_the_pymc_models(optimists, interpreted, priors,
     logp, dlogp = model.compile_logp(), model.compile_dlogp()
     for _ in range(3):
         point = {name: rng.normal(size=np.shape(value)) for name, value in start.items()}
-        value, gradient = density_at(compiled, np.concatenate([np.ravel(each) for each in point.values()]))
+        value, gradient = density_at(compiled, np.concatenate([np.ravel(values) for values in point.values()]))
         assert value == pytest.approx(logp(point), rel=1e-10)
         np.testing.assert_allclose(gradient, dlogp(point), rtol=1e-8, atol=1e-8)
 
@@ -67,7 +67,7 @@ def test_saved_quantities_are_the_models_deterministics(result, interpreted):
 
 def test_a_population_mean_is_a_mean(result):
     draw = {
-        name: float(each[0, 0]) for name, each in result.posterior["asymmetric"].posterior.items() if each.ndim == 2
+        name: float(draws[0, 0]) for name, draws in result.posterior["asymmetric"].posterior.items() if draws.ndim == 2
     }
     z = np.random.default_rng(0).normal(size=(3, 2_000_000))
     level, contrast, beta = (
@@ -96,7 +96,7 @@ def test_the_scan_gives_the_same_posterior(optimists):
     )
     error = np.hypot(az.mcse(kernel), az.mcse(scan))
     gap = abs(kernel.mean(["chain", "draw"]) - scan.mean(["chain", "draw"])) / error
-    assert max(float(each.max()) for each in gap.values()) < 4
+    assert max(float(errors.max()) for errors in gap.values()) < 4
 
 
 def test_a_user_can_extend_the_model_and_sample_it_with_pymc(optimists):

@@ -4,11 +4,10 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy.optimize import approx_fprime
-from scipy.special import expit
+from scipy.special import comb, expit
 
 import hbelief as hb
 from hbelief.checks.behaviour import binomial, regressions
-from hbelief.checks.behaviour.density import counts_in, log_density, stand_in_at
 from hbelief.checks.behaviour.effects import effects_on
 from hbelief.checks.behaviour.regressions import Regressions
 from hbelief.checks.replay.replay import replay_of
@@ -16,6 +15,7 @@ from hbelief.inference.posterior import Sampling
 from hbelief.report.behaviour_sections import regressions_section
 from hbelief.report.rendering import render
 from tests.studies import awkward, study
+from tests.test_posterior import density_at, expanded_at
 
 
 def regress(log, **options):
@@ -49,26 +49,23 @@ def page_of(found):
 def test_the_compiled_density_is_that_of_bambis_model(interpreted, n_contrasts):
     rng, n_subjects, n_cells = np.random.default_rng(0), 4, 12
     counts = pd.DataFrame([(s, c) for s in (10, 2, 7, 3) for c in range(n_cells)], columns=["subject", "cell"])[1:]
-    counts = counts.assign(n=9, hits=rng.integers(10, size=len(counts)))
+    counts = counts.assign(n=9, hits=rng.integers(10, size=len(counts))).sample(frac=1, random_state=0)
     coding = rng.normal(size=(n_cells, n_contrasts))
-    model = binomial.cell_model(counts, coding)
-    design = counts_in(model)
-    assert np.array_equal(design.cell, counts["cell"]) and np.array_equal(design.contrasts, coding[counts["cell"]])
-    given = tuple(design), tuple(stand_in_at(design, rng.normal(size=(5, len(counts))), np.ones(n_contrasts)))
+    model, compiled = binomial.cell_model(counts, coding), binomial.CellRegression(counts, coding).for_nutpie()
     model.build()
-    logp, start, gaps = model.backend.model.compile_logp(), model.backend.model.initial_point(), []
+    logp, start = model.backend.model.compile_logp(), model.backend.model.initial_point()
 
     def variables(position):
-        (_, _, cells, deviations), log_spreads = log_density(position, *given), position[n_cells:][:n_contrasts]
-        return np.concatenate([cells, log_spreads, (deviations / np.exp(log_spreads)).ravel()])
+        cells, spreads, z = np.split(expanded_at(compiled, position), [n_cells, n_cells + n_contrasts])
+        return np.concatenate([cells, np.log(spreads), z.reshape(n_contrasts, n_subjects).T.ravel()])
 
-    for position in rng.normal(0, 0.7, (3, n_cells + n_contrasts * (1 + n_subjects))):
-        value, gradient, *_ = log_density(position, *given)
+    for position in rng.normal(0, 0.7, (3, compiled.n_dim)):
+        value, gradient = density_at(compiled, position)
         parts = np.split(variables(position), [n_cells, n_cells + n_contrasts])
         point = {name: part.reshape(start[name].shape) for name, part in zip(start, parts, strict=True)}
-        gaps.append(value - logp(point) - np.linalg.slogdet(approx_fprime(position, variables))[1])
-        assert gradient == pytest.approx(approx_fprime(position, lambda x: log_density(x, *given)[0]), abs=1e-3)
-    assert np.ptp(gaps) < 1e-4
+        jacobian = np.linalg.slogdet(approx_fprime(position, variables))[1]
+        assert value + np.log(comb(9, counts["hits"])).sum() == pytest.approx(logp(point) + jacobian, abs=1e-4)
+        assert gradient == pytest.approx(approx_fprime(position, lambda x: density_at(compiled, x)[0]), abs=1e-3)
 
 
 def test_it_finds_each_effect_on_staying():
@@ -113,7 +110,7 @@ def test_probabilities_are_means_over_subjects_and_come_back_from_a_seed_or_a_fi
         pd.testing.assert_frame_equal(*pair, check_exact=True)
     assert f"shift after a bad one with {1 - staying['mean'].iloc[1]:.3f}" in page_of(again)
     flipped = found._replace(effects=found.effects.assign(log_odds_lower=-2.0, log_odds_upper=-1.0))
-    assert [regressions_section(each)["effects"][0]["reading"] for each in (found, flipped)] == [
+    assert [regressions_section(tables)["effects"][0]["reading"] for tables in (found, flipped)] == [
         "above 0", "depends on the scale"
     ]  # fmt: skip
 
@@ -124,7 +121,7 @@ def test_groups_of_subjects_are_compared_with_the_first_and_their_names_stay_tex
         "control": stayers(lambda outcome, *_: 2.0 * outcome, 12, 40, seed=2),
         "few": stayers(lambda *_: 0, 2, 40, seed=3),
     }
-    log = hb.read_log(pd.concat([each.assign(group=name) for name, each in frames.items()]))
+    log = hb.read_log(pd.concat([frame.assign(group=name) for name, frame in frames.items()]))
     found = regress(log, groups=of_lanes(log, "group").cat.reorder_categories(["control", "few", "_<b>$x^$"]))
     (row,) = found.effects.query("effect == 'outcome' and versus != ''").itertuples()
     assert (row.group, row.versus) == ("_<b>$x^$", "control") and row.log_odds_lower < -1.8 < row.log_odds_upper < 0
@@ -147,7 +144,7 @@ def test_an_effect_compares_only_like_with_like():
         [("free", "unseen", "good"), ("free", "unseen", "bad"), ("free", "good", "good"), ("forced", "unseen", "bad")],
         columns=["agency", "forgone", "outcome"],
     ).assign(group="", kind=range(4))
-    weights = {key[0]: list(each) for key, each in effects_on("staying", cells).items()}
+    weights = {key[0]: list(on_cells) for key, on_cells in effects_on("staying", cells).items()}
     assert weights == {"outcome": [1, -1, 0, 0], "agency": [0, 1, 0, -1]}
 
 

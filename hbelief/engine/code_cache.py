@@ -2,7 +2,6 @@
 
 import os
 import re
-import sys
 import time
 from collections import defaultdict
 from collections.abc import Iterator
@@ -12,10 +11,9 @@ from pathlib import Path
 from threading import Timer
 
 import pytensor
-from pytensor.compile.compilelock import lock_ctx
-from pytensor.link.numba.cache import NUMBA_CACHE_PATH
 
 from hbelief._util.progress import Progress
+from hbelief.engine.private_apis import NUMBA_CACHE_PATH, cache_index, lock_ctx, replace_compile_lock
 
 DAY = 24 * 3600
 MOST_IDLE_DAYS = 30
@@ -27,9 +25,8 @@ _OUR_FILE = re.compile(r"(string\.hbelief_\w+-\w+\.py\d+[a-z]*)\.(nbi|\d+\.nbc)(
 
 def mark_used(function: str, key: str) -> None:
     """Numba only reads an entry that it reuses, and many file systems do not record reading."""
-    python = f"py{sys.version_info.major}{sys.version_info.minor}{getattr(sys, 'abiflags', '')}"
     with suppress(OSError):
-        os.utime(NUMBA_CACHE_PATH / f"string.{function}-{key}.{python}.nbi")
+        os.utime(cache_index(function, key))
     _prune_daily()
 
 
@@ -80,7 +77,5 @@ def _announced_lock(lock_dir: Path | None = None, *, timeout: float | None = Non
 
 
 def announce_waits() -> None:
-    """PyTensor locks its folder while it builds C code, and waits for that lock in silence. It offers no hook."""
-    for name, module in list(sys.modules.items()):
-        if name.startswith("pytensor.") and vars(module).get("lock_ctx") is lock_ctx:
-            vars(module)["lock_ctx"] = _announced_lock
+    """PyTensor locks its folder while it builds C code, and waits for that lock in silence."""
+    replace_compile_lock(_announced_lock)

@@ -10,26 +10,25 @@ from typing import Any
 
 import numba
 from llvmlite import ir
-from numba.core import cgutils
-from numba.core.types import CPointer
 from numba.extending import intrinsic
-from pytensor.link.numba.cache import compile_numba_function_src
+from numba.types import CPointer
 
 from hbelief.engine.code_cache import announce_waits, mark_used
+from hbelief.engine.private_apis import array_data, cgutils, compile_numba_function_src, njit_without_wrappers
 
 announce_waits()
 
 type Writer = Callable[[Any, Sequence[Any], Sequence[Any]], None]
 """Given LLVM's builder, some pointers and some integers, it adds instructions."""
 
-inner_function = numba.njit(no_cpython_wrapper=True, no_cfunc_wrapper=True, error_model="numpy")
+inner_function = njit_without_wrappers(error_model="numpy")
 """For functions that only compiled code calls."""
 
 
 @cache
 def _generator_hash(module: str) -> str:
-    engine = sorted((each for each in files(__package__).iterdir() if each.is_file()), key=lambda each: each.name)
-    sources = [each.read_bytes() for each in engine] + [inspect.getsource(sys.modules[module]).encode()]
+    engine = sorted((file for file in files(__package__).iterdir() if file.is_file()), key=lambda file: file.name)
+    sources = [file.read_bytes() for file in engine] + [inspect.getsource(sys.modules[module]).encode()]
     return sha256(b"".join(sources)).hexdigest()
 
 
@@ -55,14 +54,13 @@ def over_arrays(write: Writer) -> Any:
 
     @intrinsic
     def function(typing_context: Any, arrays: Any, integers: Any) -> Any:
-        def write_body(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-            given, numbers = (cgutils.unpack_tuple(builder, each) for each in arguments)
+        def write_body(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+            given, numbers = (cgutils.unpack_tuple(builder, argument) for argument in arguments)
             pointers = [
-                each if isinstance(kind, CPointer) else context.make_array(kind)(context, builder, each).data
-                for kind, each in zip(arrays, given, strict=True)
+                array if isinstance(kind, CPointer) else array_data(context, builder, kind, array)
+                for kind, array in zip(arrays, given, strict=True)
             ]
             write(builder, pointers, numbers)
-            return context.get_dummy_value()
 
         contiguous = all(isinstance(kind, CPointer) or kind.layout == "C" for kind in arrays)
         return (numba.void(arrays, integers), write_body) if contiguous else None
@@ -85,5 +83,5 @@ def c_function(write: Writer, elements: Sequence[Any], n_integers: int, key: str
 def by_address(builder: Any, pointers: Sequence[Any], integers: Sequence[Any]) -> None:
     """The first integer is a C function's address, and the rest follow the arrays as its arguments."""
     address, *rest = integers
-    kind = ir.FunctionType(ir.VoidType(), [each.type for each in (*pointers, *rest)])
+    kind = ir.FunctionType(ir.VoidType(), [argument.type for argument in (*pointers, *rest)])
     builder.call(builder.inttoptr(address, kind.as_pointer()), [*pointers, *rest])

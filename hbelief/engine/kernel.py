@@ -10,12 +10,12 @@ import pytensor
 import pytensor.tensor as pt
 from pytensor.gradient import DisconnectedType, grad_not_implemented
 from pytensor.graph import Apply, Op
-from pytensor.link.numba.dispatch.basic import numba_njit, register_funcify_and_cache_key
 
 from hbelief._util.arrays import Floats, Integers, Tensor
 from hbelief.engine.compiling import by_address, c_function, cache_key, cacheable, inner_function, over_arrays
 from hbelief.engine.loop import Loop, Mode, Pointers, write_loop
 from hbelief.engine.packs import Packs, pack
+from hbelief.engine.private_apis import numba_njit, register_funcify_and_cache_key
 from hbelief.engine.runner import Runner
 from hbelief.engine.simd import WIDTH
 

@@ -7,12 +7,12 @@ from itertools import count
 from typing import Any, Literal, NamedTuple
 
 from llvmlite import ir
-from numba.core import cgutils
 
 from hbelief._util.arrays import Tensor
 from hbelief.engine import simd
 from hbelief.engine.gradients import Forward, Reverse, gradient_for
 from hbelief.engine.lowering import Lowering, Value, vectors_of
+from hbelief.engine.private_apis import cgutils
 from hbelief.engine.program import Program
 from hbelief.engine.simd import WIDTH, Register, Vector
 from hbelief.engine.totals import Total

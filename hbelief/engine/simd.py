@@ -11,9 +11,10 @@ from functools import cache
 
 import numpy as np
 from llvmlite import ir
-from numba.core import cgutils
 from numpy.polynomial import Chebyshev
 from scipy import special
+
+from hbelief.engine.private_apis import cgutils
 
 WIDTH = 8
 FLOATS = ir.VectorType(ir.DoubleType(), WIDTH)

@@ -5,11 +5,11 @@ import math
 import pytensor.scalar as ps
 import pytensor.tensor as pt
 from llvmlite import ir
-from numba.core import cgutils
 
 from hbelief._util.arrays import Tensor
 from hbelief.engine import simd
 from hbelief.engine.lowering import Lowering
+from hbelief.engine.private_apis import cgutils
 from hbelief.engine.simd import WIDTH, Register, Vector
 
 

@@ -1,18 +1,23 @@
-"""A hierarchical logistic regression on counts, written in Bambi and sampled by nutpie."""
+"""A hierarchical logistic regression on counts, written in Bambi and sampled through the compiled density.
+
+Bambi's own fit would compile each log's model anew, which takes ten times longer than sampling it.
+"""
 
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 from arviz_stats.base import array_stats
-from nutpie.compiled_pyfunc import from_pyfunc
 from scipy.special import expit, logit
 
-from hbelief._util.arrays import Flags, Floats
-from hbelief.checks.behaviour.density import Counts, StandIn, counts_in, log_density, stand_in_at
+from hbelief._util.arrays import Floats
+from hbelief.inference.hierarchy import Population
 from hbelief.inference.posterior import Sampling
+from hbelief.inference.sampler.approximations import approximate, of_counts
+from hbelief.inference.sampler.c_functions import binomial_likelihood, compile_prior
 from hbelief.inference.sampler.convergence import Convergence, tail_ess
-from hbelief.inference.sampler.nuts import Run, run_nutpie
+from hbelief.inference.sampler.mixed_model import MixedModel
+from hbelief.inference.sampler.nuts import Run, compile_model, run_nutpie
 
 FORMULA = "p(hits, n) ~ 0 + cell + (0 + contrasts(cell) | subject)"
 CELL_SCALE, SPREAD_SCALE = 2.5, 1.0
@@ -33,7 +38,7 @@ def cell_model(counts: pd.DataFrame, coding: Floats) -> Any:
 
     `counts` has `hits` and `n` by `subject` and `cell`. Cells are numbered from 0, and there are at least two.
     """
-    # Imported only now: it is slow to load, and MAP fits and workers never need it.
+    # Imported only now: it is slow to load, and a fit never needs it.
     import bambi as bmb
 
     priors = {
@@ -51,68 +56,72 @@ def cell_model(counts: pd.DataFrame, coding: Floats) -> Any:
     )
 
 
-def fit_cells(model: Any, effects: Floats, seed: int) -> CellFit:
-    """Sample with more and more care, until the cells, their (cell, effect) weighted sums and the spreads converge."""
-    counts = counts_in(model)
-    raw = logit((counts.hits + 0.5) / (counts.n + 1))
-    draws = _sample(counts, stand_in_at(counts, raw[None], np.ones(counts.contrasts.shape[1])), _PILOT, seed + 2**40)
-    for attempt, run in enumerate(SAMPLING.attempts):
-        stand_in = stand_in_at(counts, draws.of_counts(counts), draws.spread.mean(axis=(0, 1)))
-        draws = _sample(counts, stand_in, run, seed + attempt)
-        probability = _population_mean(draws.cell, np.sqrt(draws.spread**2 @ counts.coding.T**2))
-        watched = np.concatenate([probability, probability @ effects, draws.spread], axis=2)
-        convergence = Convergence(
-            r_hat=float(array_stats.rhat(watched, 0, 1).max()),
-            ess_bulk=float(array_stats.ess(watched, 0, 1).min()),
-            subject_r_hat=float(array_stats.rhat(draws.deviation, 0, 1, method="split").max()),
-            divergences=int(draws.diverging.sum()),
-            draws=draws.diverging.size,
-            ess_tail=tail_ess(np.moveaxis(watched, 2, 0)),
-        )
-        if not convergence.failures:
-            break
-    return CellFit(probability, draws.cell, convergence)
-
-
 class _Draws(NamedTuple):
     """Each begins with (chain, draw)."""
 
     cell: Floats
     spread: Floats
-    deviation: Floats  # (..., subject, contrast)
-    diverging: Flags
-
-    def of_counts(self, counts: Counts) -> Floats:
-        """A few (draw, count) log-odds."""
-        cell, deviation = (np.concatenate(each[:, -50:]) for each in (self.cell, self.deviation))
-        return cell[:, counts.cell] + np.einsum("dcj,cj->dc", deviation[:, counts.subject], counts.contrasts)
+    offsets: Floats  # (..., contrast, subject)
 
 
-def _sample(counts: Counts, stand_in: StandIn, run: Run, seed: int) -> _Draws:
-    n_cells = counts.cell.max() + 1
-    n_group = n_cells + counts.contrasts.shape[1]
-    size = int(n_group + stand_in.precision[:, 0].size)
-    # Numba takes plain tuples several times faster than named ones.
-    given = tuple(counts), tuple(stand_in)
+class CellRegression:
+    """`cell_model` as the sampler takes it. Each count is a condition."""
 
-    def expand(position: Floats) -> dict[str, Floats]:
-        _, _, cell, deviation = log_density(position, *given)
-        return {"values": np.concatenate([cell, position[n_cells:n_group], deviation.ravel()])}
+    def __init__(self, counts: pd.DataFrame, coding: Floats) -> None:
+        counts, (n_cells, n_contrasts) = counts.sort_values("subject", kind="stable"), coding.shape
+        self._cell, (subject_of, subjects) = counts["cell"].to_numpy(), pd.factorize(counts["subject"])
+        self._hits, self._n = counts[["hits", "n"]].to_numpy(dtype=float).T
+        self._shapes = {"cell": (n_cells,), "spread": (n_contrasts,)}
+        priors = [f"Normal(0, {CELL_SCALE})"] * n_cells + [f"HalfNormal({SPREAD_SCALE})"] * n_contrasts
+        self._model = MixedModel(
+            coefficients=(np.eye(n_cells)[:, self._cell], np.ones((n_cells, 1))),
+            offsets=(coding[self._cell].T, np.ones((n_contrasts, 1))),
+            subject_of=subject_of,
+            included=np.ones(len(subjects)),
+            priors=list(filter(None, map(compile_prior, priors))),
+            likelihood=binomial_likelihood(self._hits, self._n),
+            group_of=np.empty(0, dtype=np.int64),
+        )
 
-    compiled = from_pyfunc(
-        size,
-        lambda: lambda position: log_density(position, *given)[:2],
-        lambda *seeds_and_chain: expand,
-        [np.dtype(float)],
-        [(size,)],
-        ["values"],
-        make_initial_point_fn=lambda seed: np.random.default_rng(seed).uniform(-1, 1, size),
-    )
-    # More cores would only contend for Python's lock.
-    trace = run_nutpie(compiled, run, seed, cores=1)
-    cell, log_spread, deviation = np.split(trace.posterior["values"].to_numpy()[:, :: run.thin], [n_cells, n_group], 2)
-    deviation = deviation.reshape(run.chains, run.draws, *stand_in.precision.shape[:2])
-    return _Draws(cell, np.exp(log_spread), deviation, trace.sample_stats["diverging"].to_numpy())
+    def for_nutpie(self, guide: _Draws | None = None) -> Any:
+        """The likelihood is approximated around a few of `guide`'s draws, or else around the observed shares."""
+        model = self._model
+        if guide:
+            cell, spread, offsets = (np.concatenate(draws[:, -50:]) for draws in guide)
+            log_odds = cell[:, self._cell] + np.einsum("djc,jc->dc", offsets[..., model.subject_of], model.offsets[0])
+        else:
+            cell, spread = np.zeros((1, model.n_coefficients)), np.ones((1, model.n_offsets))
+            log_odds = logit((self._hits + 0.5) / (self._n + 1))[None]
+        typical = Population(cell, spread[..., None] * np.eye(model.n_offsets), group_sigma=np.empty((1, 0)))
+        return compile_model(model, approximate(model, of_counts(self._hits, self._n, log_odds), typical), self._shapes)
+
+    def sample(self, run: Run, seed: int, guide: _Draws | None = None) -> tuple[_Draws, int]:
+        """Also counts the divergent draws."""
+        names = [*self._shapes, "z"]
+        tree = run_nutpie(self.for_nutpie(guide), names, run, seed)
+        cell, spread, z = (tree.posterior[name].to_numpy() for name in names)
+        return _Draws(cell, spread, spread[..., None] * z), int(tree.sample_stats["diverging"].sum())
+
+
+def fit_cells(counts: pd.DataFrame, coding: Floats, effects: Floats, seed: int) -> CellFit:
+    """Sample with more and more care, until the cells, their (cell, effect) weighted sums and the spreads converge."""
+    regression = CellRegression(counts, coding)
+    draws, _ = regression.sample(_PILOT, seed + 2**40)
+    for attempt, run in enumerate(SAMPLING.attempts):
+        draws, divergences = regression.sample(run, seed + attempt, draws)
+        probability = _population_mean(draws.cell, np.sqrt(draws.spread**2 @ coding.T**2))
+        watched = np.concatenate([probability, probability @ effects, draws.spread], axis=2)
+        convergence = Convergence(
+            r_hat=float(array_stats.rhat(watched, 0, 1).max()),
+            ess_bulk=float(array_stats.ess(watched, 0, 1).min()),
+            subject_r_hat=float(array_stats.rhat(draws.offsets, 0, 1, method="split").max()),
+            divergences=divergences,
+            draws=run.chains * run.draws,
+            ess_tail=tail_ess(np.moveaxis(watched, 2, 0)),
+        )
+        if not convergence.failures:
+            break
+    return CellFit(probability, draws.cell, convergence)
 
 
 def _population_mean(log_odds: Floats, spread: Floats) -> Floats:

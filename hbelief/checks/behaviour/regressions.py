@@ -10,7 +10,7 @@ from hbelief._util.arrays import Floats
 from hbelief._util.errors import InputError, counted
 from hbelief._util.progress import SILENT, Progress
 from hbelief._util.seeds import seed_for
-from hbelief.checks.behaviour.binomial import CellFit, cell_model, fit_cells
+from hbelief.checks.behaviour.binomial import CellFit, fit_cells
 from hbelief.checks.behaviour.effects import effects_on, ways_to_differ
 from hbelief.checks.behaviour.measures import Measure, Yardstick, at_random
 from hbelief.checks.behaviour.tables import CELL, table_of
@@ -73,8 +73,8 @@ def regress(replay: Replay, seed: int = 0, progress: Progress = SILENT, groups: 
     for name in ("staying", "learning"):
         with progress.bar(f"Model-free regression: {name}"):
             own_cells, own_effects, fit = _regress(name, measures[name], lanes, levels, seed_for(name, seed))
-        cells += [{"measure": name} | each for each in own_cells]
-        effects += [{"measure": name} | each for each in own_effects]
+        cells += [{"measure": name} | row for row in own_cells]
+        effects += [{"measure": name} | row for row in own_effects]
         about = {"measure": name, "predictor": predictor, "best_known": name in yardstick.best}
         own_notes = [fit["note"], *(notes if fit["fitted"] else [])]
         fits.append(about | fit | {"note": " ".join(filter(None, own_notes))})
@@ -135,10 +135,10 @@ def _regress(
     cell_rows = [row | _estimate(fit.probability[..., at]) for at, row in enumerate(cells.to_dict("records"))]
     effect_rows = [
         dict(zip(("effect", "group", "versus"), key, strict=True))
-        | _estimate(fit.probability @ each)
-        | _estimate(fit.log_odds @ each, "log_odds_")
-        | {"p_positive": (fit.probability @ each > 0).mean()}
-        for key, each in effects.items()
+        | _estimate(fit.probability @ on_cells)
+        | _estimate(fit.log_odds @ on_cells, "log_odds_")
+        | {"p_positive": (fit.probability @ on_cells > 0).mean()}
+        for key, on_cells in effects.items()
     ]
     n_dropped = every_count["n"].sum() - counts["n"].sum()
     note = f"It leaves out {counted(n_dropped, 'choice')} on rare kinds of trial: {needs}." if n_dropped else ""
@@ -152,16 +152,16 @@ def _fit(counts: pd.DataFrame, cells: pd.DataFrame, weights: Floats, seed: int) 
     fits = []
     for level, own in [(0, cells)] if together else cells.groupby("level"):
         rows = counts[counts["cell"].isin(own.index)]
-        model = cell_model(rows.assign(cell=rows["cell"] - own.index[0]), ways_to_differ(own))
-        fits.append(fit_cells(model, weights[own.index][:, weights[own.index].any(axis=0)], seed + 8 * level))
+        rows, effects = rows.assign(cell=rows["cell"] - own.index[0]), weights[own.index]
+        fits.append(fit_cells(rows, ways_to_differ(own), effects[:, effects.any(axis=0)], seed + 8 * level))
     probability, log_odds, checks = zip(*fits, strict=True)
-    worst = max(checks, key=lambda each: each.divergences / each.draws)
+    worst = max(checks, key=lambda check: check.divergences / check.draws)
     convergence = replace(
         worst,
-        r_hat=max(each.r_hat for each in checks),
-        ess_bulk=min(each.ess_bulk for each in checks),
+        r_hat=max(check.r_hat for check in checks),
+        ess_bulk=min(check.ess_bulk for check in checks),
         ess_tail=min(check.ess_tail or 0 for check in checks),
-        subject_r_hat=max(each.subject_r_hat for each in checks),
+        subject_r_hat=max(check.subject_r_hat for check in checks),
     )
     return CellFit(np.concatenate(probability, axis=2), np.concatenate(log_odds, axis=2), convergence)
 

@@ -1,1 +1,1 @@
-"""The hierarchical model's compiled density, and sampling it."""
+"""One compiled density for mixed models, and sampling it."""

@@ -11,17 +11,15 @@ import numba
 import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
-from numba.core import cgutils
 from numba.extending import intrinsic
 from pytensor.graph import rewrite_graph
 
-from hbelief._util.arrays import Tensor
+from hbelief._util.arrays import Floats, Tensor
 from hbelief.engine import simd
 from hbelief.engine.compiling import by_address, c_function, cache_key, cacheable, inner_function
-from hbelief.engine.kernel import compile_loop, kernel_at
-from hbelief.engine.loop import Loop
+from hbelief.engine.kernel import KernelRunner, compile_loop, kernel_at
 from hbelief.engine.lowering import lower, unsupported
-from hbelief.engine.packs import Packs
+from hbelief.engine.private_apis import cgutils
 from hbelief.engine.simd import WIDTH, Vector
 from hbelief.inference.priors import parse_prior
 from hbelief.inference.sampler import transport
@@ -36,17 +34,22 @@ type Formulas = Callable[[list[Vector]], Sequence[Vector]]
 @intrinsic
 def pointer(typing_context: Any, address: Any) -> Any:
     def write(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return builder.inttoptr(arguments[0], context.get_value_type(numba.types.voidptr))
+        return builder.inttoptr(arguments[0], cgutils.voidptr_t)
 
     return numba.types.voidptr(address), write
+
+
+def padded(array: np.ndarray) -> np.ndarray:
+    """With zeros along the last axis, up to whole vectors."""
+    return np.pad(array, [(0, 0)] * (array.ndim - 1) + [(0, -array.shape[-1] % WIDTH)])
 
 
 def lowered(inputs: Sequence[Tensor], outputs: Sequence[Tensor]) -> Formulas:
     return lambda given: lower(given[0].builder, outputs, dict(zip(inputs, given, strict=True)))
 
 
-def compile_rows(n_given: int, formulas: Formulas, key: str) -> Any:
-    """The rows' length must be a multiple of `WIDTH`."""
+def compile_rows(n_given: int, formulas: Formulas, key: str, n_data: int = 0) -> Any:
+    """The rows' length must be a multiple of `WIDTH`. Any rows of data lie at the table's second entry, an address."""
 
     def write(builder: Any, pointers: Sequence[Any], integers: Sequence[Any]) -> None:
         given, results, table = pointers
@@ -57,6 +60,9 @@ def compile_rows(n_given: int, formulas: Formulas, key: str) -> Any:
 
         with cgutils.for_range_slice(builder, length.type(0), length, length.type(WIDTH)) as (first, _):
             vectors = [simd.load(builder, row(given, number), 0) for number in range(n_given)]
+            if n_data:
+                data = builder.inttoptr(builder.load(cgutils.gep(builder, table, 1)), given.type)
+                vectors += [simd.load(builder, row(data, number), 0) for number in range(n_data)]
             for number, result in enumerate(formulas(vectors)):
                 result.store(row(results, number), 0)
 
@@ -93,11 +99,11 @@ def compile_transport(size: int) -> tuple[Any, Any]:
 
     def moved(given: list[Vector]) -> transport.Transport:
         population, precision, force, u = (given[ends[n] : ends[n + 1]] for n in range(4))
-        return transport.Transport(population, precision, force, u, lambda each: each.apply("sqrt"))
+        return transport.Transport(population, precision, force, u, lambda vector: vector.apply("sqrt"))
 
     def slopes(given: list[Vector]) -> list[Vector]:
         value, *rest = moved(given).slopes(given[ends[-1] :], simd.log)
-        return [value, *(each for entries in rest for each in entries)]
+        return [value, *(entry for entries in rest for entry in entries)]
 
     key = cache_key(__name__, cache_key(transport.__name__), size)
     forward = compile_rows(ends[-1], lambda given: moved(given).offsets, f"{key}f")
@@ -113,11 +119,38 @@ def compile_links(supports: tuple[Support, ...]) -> Any:
     return compile_rows(len(links), lowered(links, outputs), cache_key(__name__, fingerprint_of(links, outputs)))
 
 
-def likelihood_table(length: int, links: Any, loop: Loop, packs: Packs) -> list[int]:
-    """What `compile_likelihood` reads, for rows of `length` units."""
+class CompiledLikelihood(NamedTuple):
+    function: Any
+    """From rows of links to the conditions' log-likelihoods, and then rows of their slopes by each link."""
+    table: list[int]
+    """The function's table, after the rows' length."""
+    kept_alive: Any
+    """Whatever the table's addresses point to."""
+
+
+def binomial_likelihood(hits: Floats, n: Floats) -> CompiledLikelihood:
+    """Without the binomial coefficients. The link is the log-odds."""
+    counts = padded(np.array([hits, n], dtype=np.float64))
+    return CompiledLikelihood(_compile_binomial(), [counts.ctypes.data], counts)
+
+
+@cache
+def _compile_binomial() -> Any:
+    def formulas(given: list[Vector]) -> list[Vector]:
+        log_odds, hits, n = given
+        softplus = simd.maximum(log_odds, 0.0) + simd.log(1.0 + simd.exp(-abs(log_odds)))
+        return [hits * log_odds - n * softplus, hits - n * simd.sigmoid(log_odds)]
+
+    return compile_rows(1, formulas, cache_key(__name__, "binomial"), n_data=2)
+
+
+def learner_likelihood(supports: tuple[Support, ...], by_condition: KernelRunner) -> CompiledLikelihood:
+    loop, packs = by_condition.loop("gradient"), by_condition.packs
+    links, compiled_loop = compile_links(supports), compile_loop(loop)
     sizes = [len(loop.program.parameters), loop.n_fields, len(packs.layout), *packs.flags.shape, packs.numbers.shape[1]]
     addresses = [array.ctypes.data for array in packs]
-    return [length, links.address, compile_loop(loop).address, *sizes, len(packs.constants), *addresses]
+    table = [links.address, compiled_loop.address, *sizes, len(packs.constants), *addresses]
+    return CompiledLikelihood(_compile_by_links(), table, (links, compiled_loop, packs))
 
 
 @inner_function
@@ -145,7 +178,6 @@ def _by_links(given: Any, results: Any, table: Any) -> None:
 
 
 @cache
-def compile_likelihood() -> Any:
-    """From rows of links to the log-likelihood and its gradient by them, for any learner."""
+def _compile_by_links() -> Any:
     signature = numba.void(*map(numba.types.CPointer, _ELEMENTS))
     return numba.cfunc(signature, cache=True)(cacheable(_by_links, cache_key(__name__, "likelihood")))

@@ -48,20 +48,20 @@ def tail_ess(draws: Floats) -> float:
 
 def group_draws(tree: xr.DataTree) -> Floats:
     """(quantity, chain, draw)."""
-    of_group = [each for each in tree.posterior.data_vars.values() if "subject" not in each.dims]
+    of_group = [draws for draws in tree.posterior.data_vars.values() if "subject" not in draws.dims]
     # The levels of a grouping factor may be many, and are judged through their spread and their subjects.
-    kept = [each.to_numpy() for each in of_group if not str(each.name).endswith("_group_z")]
+    kept = [draws.to_numpy() for draws in of_group if not str(draws.name).endswith("_group_z")]
     return np.moveaxis(np.dstack(kept), 2, 0)
 
 
 def check_convergence(tree: xr.DataTree) -> Convergence:
     group = group_draws(tree)
-    of_subjects = [each.to_numpy() for name, each in tree.posterior.data_vars.items() if name.endswith("_subject")]
+    of_subjects = [draws.to_numpy() for name, draws in tree.posterior.data_vars.items() if name.endswith("_subject")]
     diverging = tree.sample_stats["diverging"].to_numpy()
     return Convergence(
         r_hat=float(np.max(array_stats.rhat(group))),
         ess_bulk=float(np.min(array_stats.ess(group))),
-        subject_r_hat=float(np.max([array_stats.rhat(each, 0, 1, method="split") for each in of_subjects])),
+        subject_r_hat=float(np.max([array_stats.rhat(draws, 0, 1, method="split") for draws in of_subjects])),
         divergences=int(diverging.sum()),
         draws=diverging.size,
         ess_tail=tail_ess(group),

@@ -1,7 +1,7 @@
-"""The hierarchical model's log-density as one compiled function, which serves every learner, formula and log.
+"""A `MixedModel`'s log-density as one compiled function, which serves every learner, formula, regression and log.
 
 PyTensor's own compilation of a model takes ten times longer than sampling it, even with warm caches. A position
-holds the population's variables, unconstrained, and then (offset, subject) values of `u`. See `stand_ins.py`.
+holds the population's variables, unconstrained, and then (offset, subject) values of `u`. See `approximations.py`.
 """
 
 import math
@@ -104,7 +104,7 @@ def _likelihood(table: Integers, values: Floats, offsets: Floats, by_values: Flo
         for parameter in range(n_parameters):
             add_times(links[parameter], own_loadings[place, parameter], column)
     likelihood = _integers(table, Slot.NUMBERS.value)[LIKELIHOOD]
-    by_address((links, totals, _integers(table, Slot.PACKS.value)), (likelihood,))
+    by_address((links, totals, _integers(table, Slot.LIKELIHOOD_TABLE.value)), (likelihood,))
 
     for parameter in range(n_parameters):
         slopes = totals[1 + parameter]
@@ -200,7 +200,7 @@ def _expand(n: int, n_expanded: int, at: Any, results: Any, data: Any) -> int:
 @cache
 def compile_density() -> tuple[Any, Any]:
     """nutpie's two C functions. Their last argument is a `DensityData.table`."""
-    key = cache_key(__name__, *(cache_key(each.__name__) for each in (c_functions, density_data, spread)))
+    key = cache_key(__name__, *(cache_key(module.__name__) for module in (c_functions, density_data, spread)))
     return (
         numba.cfunc(_DENSITY_SIGNATURE, cache=True)(cacheable(_log_density, key)),
         numba.cfunc(_EXPAND_SIGNATURE, cache=True)(cacheable(_expand, f"{key}e")),

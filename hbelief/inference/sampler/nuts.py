@@ -1,6 +1,6 @@
-"""Running nutpie on the hierarchical model."""
+"""Running nutpie on a mixed model, and on a learner's hierarchy as one."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -9,25 +9,27 @@ import nutpie
 import pytensor
 import xarray as xr
 from joblib import cpu_count
-from nutpie.compile_pymc import CompiledPyMCModel
 
 from hbelief._util.arrays import Floats
 from hbelief._util.errors import InputError, raise_if_out_of_memory
 from hbelief.engine.kernel import KernelRunner
 from hbelief.engine.likelihood import Likelihood
+from hbelief.engine.private_apis import nutpie_model
 from hbelief.inference.draws import Draws, draws_of
 from hbelief.inference.formulas.building import design_of
 from hbelief.inference.formulas.design import Design
 from hbelief.inference.hierarchy import Hierarchy
 from hbelief.inference.model import dims_and_coords, hierarchical_model, prior_text
 from hbelief.inference.priors import Priors
-from hbelief.inference.sampler.approximations import blank_stand_ins, fit_stand_ins
-from hbelief.inference.sampler.c_functions import CompiledPrior, compile_prior
+from hbelief.inference.sampler.approximations import Approximation, approximate, blank_approximation, of_learner
+from hbelief.inference.sampler.c_functions import CompiledPrior, compile_prior, learner_likelihood
 from hbelief.inference.sampler.density import compile_density
 from hbelief.inference.sampler.density_data import DensityData
+from hbelief.inference.sampler.mixed_model import MixedModel
 from hbelief.logs.log import ChoiceLog
 
 _STATISTICS = ["diverging", "energy", "depth", "n_steps", "step_size", "mean_tree_accept", "logp"]
+_GUIDING_DRAWS = 400
 
 
 @dataclass(frozen=True)
@@ -45,21 +47,58 @@ class Run:
         return self.chains * (self.tune + self.draws * self.thin)
 
 
-def run_nutpie(compiled: Any, run: Run, seed: int, **options: Any) -> Any:
-    """Every draw after tuning, not yet thinned."""
+def compile_model(
+    model: MixedModel,
+    approximation: Approximation | None,
+    shapes: Mapping[str, tuple[int, ...]],
+    dims: Mapping[str, tuple[str, ...]] | None = None,
+    coords: Mapping[str, list[str]] | None = None,
+) -> Any:
+    """For nutpie. `shapes` names the population's variables, in the order of their priors. Subjects' `z` follows."""
+    shape = (model.n_offsets, len(model.included))
+    centre = np.concatenate([[prior.centre for prior in model.priors], np.zeros(np.prod(shape))])
+    reach = np.ones_like(centre)
+    if approximation:
+        # Chains must start further apart than the posterior is wide, or R-hat could not tell.
+        centre[: model.n_coefficients], reach[: model.n_coefficients] = 0, 3
+
+    def start(seed: int) -> Floats:
+        return centre + np.random.default_rng(seed).uniform(-reach, reach)
+
+    data = DensityData(model, approximation or blank_approximation(model))
+    return nutpie_model(*compile_density(), data.table, data, start, {**shapes, "z": shape}, dims or {}, coords or {})
+
+
+def run_nutpie(
+    compiled: Any, names: Sequence[str], run: Run, seed: int, done: Callable[[int], None] = lambda iterations: None
+) -> xr.DataTree:
+    """The named variables' draws after tuning, thinned."""
     # A blocking call would swallow Ctrl-C and return the chains cut short.
-    return nutpie.sample(
+    trace = nutpie.sample(
         compiled,
         chains=run.chains,
+        cores=min(run.chains, cpu_count()),
         tune=run.tune,
         draws=run.draws * run.thin,
         target_accept=run.target_accept,
         seed=seed,
         save_warmup=False,
         progress_bar=False,
+        progress_callback=lambda chains: done(sum(chain.finished_draws for chain in chains)),
         blocking=False,
-        **options,
     ).wait()
+    kept = {"draw": slice(run.thin - 1, None, run.thin)}
+    statistics = trace.sample_stats.to_dataset()[_STATISTICS]
+    # Thinning must not hide a divergence.
+    diverging = statistics["diverging"].to_numpy().reshape(run.chains, run.draws, run.thin).any(axis=2)
+    groups = {
+        "posterior": trace.posterior.to_dataset()[list(names)].isel(kept),
+        "sample_stats": statistics.isel(kept).assign(diverging=(("chain", "draw"), diverging)),
+    }
+    numbered = {"draw": np.arange(run.draws)}
+    return xr.DataTree.from_dict(
+        {name: group.assign_coords(numbered).copy(deep=True) for name, group in groups.items()}
+    )
 
 
 class Sampler:
@@ -72,14 +111,14 @@ class Sampler:
         variables = self.hierarchy.variables
         self._priors: list[CompiledPrior] = []
         if likelihood.engine == "kernel":
-            compiled = [compile_prior(prior_text(each, priors)) for each in variables for _ in range(each.size)]
+            compiled = [compile_prior(prior_text(free, priors)) for free in variables for _ in range(free.size)]
             if all(compiled):
                 self._priors = list(filter(None, compiled))
         if not self._priors:
             # With fast math, fresh and cached code round differently, and one seed would give two results.
             with pytensor.config.change_flags(numba__fastmath=False):
                 model = hierarchical_model(log, self.hierarchy, self.likelihood, priors)
-                self._by_pytensor = nutpie.compile_pymc_model(model, var_names=[each.name for each in variables])
+                self._by_pytensor = nutpie.compile_pymc_model(model, var_names=[free.name for free in variables])
 
     def sample(
         self,
@@ -106,44 +145,28 @@ class Sampler:
     def for_nutpie(self, included: Floats, guide: Draws | None = None) -> Any:
         if not (self._priors and isinstance(self.likelihood.runner, KernelRunner)):
             return self._by_pytensor.with_data(included=included)
-        hierarchy, shape = self.hierarchy, (len(self.hierarchy.offsets), len(included))
-        stand_ins = blank_stand_ins(hierarchy, len(included))
-        centre = np.concatenate([[each.centre for each in self._priors], np.zeros(np.prod(shape))])
-        reach = np.ones_like(centre)
-        if guide:
-            stand_ins = fit_stand_ins(hierarchy, self.likelihood, guide, included)
-            n_coefficients = len(stand_ins[1].pull)
-            # Chains must start further apart than the posterior is wide, or R-hat could not tell.
-            centre[:n_coefficients], reach[:n_coefficients] = 0, 3
-        data = DensityData(hierarchy, self.likelihood.runner, self._priors, included, stand_ins)
-        shapes = {each.name: () if each.labels is None else (each.size,) for each in hierarchy.variables} | {"z": shape}
-        (dims, coords), (log_density, expand) = dims_and_coords(hierarchy, self.log), compile_density()
-        return CompiledPyMCModel(
-            compiled_logp_func=log_density,
-            compiled_expand_func=expand,
-            initial_point_func=lambda seed: centre + np.random.default_rng(seed).uniform(-reach, reach),
-            user_data=data.table,
-            shared_data=data.arrays,
-            shared_var_keys={},
-            n_expanded=len(centre),
-            shape_info=(list(shapes), None, list(shapes.values())),
-            dims=dims,
-            logp_func=None,
-            expand_func=None,
-            _n_dim=len(centre),
-            _shapes=shapes,
-            _coords=coords,
+        hierarchy, runner = self.hierarchy, self.likelihood.runner
+        columns = [*hierarchy.fixed, *(hierarchy.grouped[place] for place in hierarchy.group_of)]
+        model = MixedModel(
+            coefficients=hierarchy.coefficient_arrays,
+            offsets=hierarchy.offset_arrays,
+            subject_of=hierarchy.design.conditions.subject,
+            included=included,
+            priors=self._priors,
+            likelihood=learner_likelihood(tuple(own.support for own in hierarchy.learner.parameters), runner),
+            group_of=hierarchy.group_of,
+            directions=[column.direction.name for column in columns],
         )
+        approximation = None
+        if guide:
+            guide = guide.thinned(_GUIDING_DRAWS)
+            approximation = approximate(model, of_learner(hierarchy, self.likelihood, guide), guide.population)
+        shapes = {free.name: () if free.labels is None else (free.size,) for free in hierarchy.variables}
+        return compile_model(model, approximation, shapes, *dims_and_coords(hierarchy, self.log))
 
     def _sample(self, compiled: Any, run: Run, seed: int, done: Callable[[int], None]) -> xr.DataTree:
         try:
-            trace = run_nutpie(
-                compiled,
-                run,
-                seed,
-                cores=min(run.chains, cpu_count()),
-                progress_callback=lambda chains: done(sum(chain.finished_draws for chain in chains)),
-            )
+            return run_nutpie(compiled, [*(free.name for free in self.hierarchy.variables), "z"], run, seed, done)
         except RuntimeError as error:
             raise_if_out_of_memory(error)
             reason = " ".join(str(error).partition("Stack backtrace")[0].split())
@@ -151,16 +174,3 @@ class Sampler:
                 f"Sampling {self.likelihood.learner.name!r} failed: {reason}. Check its priors and, in a learner of "
                 "your own, that the likelihood and its gradient are finite for all parameter values."
             ) from error
-        kept = {"draw": slice(run.thin - 1, None, run.thin)}
-        statistics = trace.sample_stats.to_dataset()[_STATISTICS]
-        # Thinning must not hide a divergence.
-        diverging = statistics["diverging"].to_numpy().reshape(run.chains, run.draws, run.thin).any(axis=2)
-        free = [*(each.name for each in self.hierarchy.variables), "z"]
-        groups = {
-            "posterior": trace.posterior.to_dataset()[free].isel(kept),
-            "sample_stats": statistics.isel(kept).assign(diverging=(("chain", "draw"), diverging)),
-        }
-        numbered = {"draw": np.arange(run.draws)}
-        return xr.DataTree.from_dict(
-            {name: each.assign_coords(numbered).copy(deep=True) for name, each in groups.items()}
-        )

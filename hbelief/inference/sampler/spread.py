@@ -2,12 +2,12 @@
 
 import math
 
-import numba
 import numpy as np
 
 from hbelief._util.arrays import Floats
+from hbelief.engine.private_apis import njit_without_wrappers
 
-summing = numba.njit(no_cpython_wrapper=True, no_cfunc_wrapper=True, error_model="numpy", fastmath={"reassoc"})
+summing = njit_without_wrappers(error_model="numpy", fastmath={"reassoc"})
 """For functions that only compiled code calls, and whose sums may be vectorised."""
 
 
@@ -66,8 +66,8 @@ def fill_precision(inverse: Floats, rows: Floats) -> None:
     for row in range(len(inverse)):
         for column in range(row + 1):
             entry = 0.0
-            for each in range(row, len(inverse)):
-                entry += inverse[each, row] * inverse[each, column]
+            for between in range(row, len(inverse)):
+                entry += inverse[between, row] * inverse[between, column]
             rows[row * (row + 1) // 2 + column].fill(entry)
 
 
@@ -76,8 +76,8 @@ def _product(left: Floats, right: Floats, transposed: bool) -> Floats:
     """left @ right, or leftᵀ @ right."""
     found = np.zeros(right.shape)
     for row in range(len(left)):
-        for each in range(len(left)):
-            add_times(found[row], left[each, row] if transposed else left[row, each], right[each])
+        for between in range(len(left)):
+            add_times(found[row], left[between, row] if transposed else left[row, between], right[between])
     return found
 
 

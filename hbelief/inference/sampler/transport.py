@@ -1,6 +1,6 @@
 """One subject's offsets from the sampler's `u`, and the gradient back, in arithmetic that serves arrays or vectors.
 
-With the population's precision Λ and a stand-in's precision P and force f, let L Lᵀ = Λ + P. Then
+With the population's precision Λ and a Gaussian approximation's precision P and force f, let L Lᵀ = Λ + P. Then
 offsets = L⁻ᵀ (L⁻¹ f + u). Symmetric matrices are lists of their lower triangle, row by row.
 """
 
@@ -45,11 +45,11 @@ class Transport:
                 factor[row].append(rest * self._inverse[column, column])
                 continue
             self._inverse[row, row] = 1.0 / sqrt(rest)
-            for each in range(row):
-                above = [self._inverse[between, each] for between in range(each, row)]
-                self._inverse[row, each] = -_dot(factor[row][each:], above) * self._inverse[row, row]
+            for earlier in range(row):
+                above = [self._inverse[between, earlier] for between in range(earlier, row)]
+                self._inverse[row, earlier] = -_dot(factor[row][earlier:], above) * self._inverse[row, row]
         self._whitened = self._forward(force)
-        self.offsets = self._backward([mean + each for mean, each in zip(self._whitened, u, strict=True)])
+        self.offsets = self._backward([mean + score for mean, score in zip(self._whitened, u, strict=True)])
 
     def _forward(self, vector: Entries) -> list[Values]:
         """L⁻¹ vector."""

@@ -21,14 +21,14 @@ from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
-
-import hbelief as hb
-from hbelief import fitting
 from hbelief.agents.anthropic_agent import AnthropicAgent
-from hbelief.cli import main
 from hbelief.metarl import checkpoints
 from hbelief.metarl.trainer import Trainer
 from hbelief.studies.schubert2024 import archive
+
+import hbelief as hb
+from hbelief import fitting
+from hbelief.cli import main
 from tests import authors
 from tests.server import Server
 

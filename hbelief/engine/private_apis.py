@@ -1,0 +1,81 @@
+"""All that hbelief uses of PyTensor, Numba and nutpie beyond their public interfaces.
+
+Any minor release may change these, so pyproject.toml pins each library to one. After raising a pin, run
+tests/test_private_apis.py.
+"""
+
+import sys
+from collections.abc import Callable, Mapping
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numba
+from numba.core import cgutils
+from pytensor.compile.compilelock import lock_ctx
+from pytensor.link.numba.cache import NUMBA_CACHE_PATH, compile_numba_function_src
+from pytensor.link.numba.dispatch.basic import numba_njit, register_funcify_and_cache_key
+
+from hbelief._util.arrays import Floats, Integers
+
+__all__ = [
+    "NUMBA_CACHE_PATH", "array_data", "cache_index", "cgutils", "compile_numba_function_src", "lock_ctx",
+    "njit_without_wrappers", "numba_njit", "nutpie_model", "register_funcify_and_cache_key", "replace_compile_lock",
+]  # fmt: skip
+
+njit_without_wrappers = partial(numba.njit, no_cpython_wrapper=True, no_cfunc_wrapper=True)
+"""What it compiles cannot be called from Python, and compiles sooner."""
+
+
+def array_data(context: Any, builder: Any, kind: Any, array: Any) -> Any:
+    """Inside a Numba intrinsic, the pointer to an array's first element."""
+    return context.make_array(kind)(context, builder, array).data
+
+
+def cache_index(function: str, key: str) -> Path:
+    """The file in which Numba lists what it compiled from `compile_numba_function_src`."""
+    python = f"py{sys.version_info.major}{sys.version_info.minor}{getattr(sys, 'abiflags', '')}"
+    return NUMBA_CACHE_PATH / f"string.{function}-{key}.{python}.nbi"
+
+
+def replace_compile_lock(replacement: Callable[..., Any]) -> None:
+    """PyTensor offers no hook, and each of its modules holds its own reference to `lock_ctx`."""
+    for name, module in list(sys.modules.items()):
+        if name.startswith("pytensor.") and vars(module).get("lock_ctx") is lock_ctx:
+            vars(module)["lock_ctx"] = replacement
+
+
+def nutpie_model(
+    log_density: Any,
+    expand: Any,
+    table: Integers,
+    kept_alive: Any,
+    start: Callable[[int], Floats],
+    shapes: Mapping[str, tuple[int, ...]],
+    dims: Mapping[str, tuple[str, ...]],
+    coords: Mapping[str, list[str]],
+) -> Any:
+    """A model of two C functions, which nutpie calls without Python's lock. Both get the address of `table` last.
+
+    `start` gives a first position from a seed. `expand` turns a position into as many values, which fill `shapes`.
+    """
+    # Imported only now, since the engine has no use for nutpie.
+    from nutpie.compile_pymc import CompiledPyMCModel
+
+    size = len(start(0))
+    return CompiledPyMCModel(
+        compiled_logp_func=log_density,
+        compiled_expand_func=expand,
+        initial_point_func=start,
+        user_data=table,
+        shared_data=kept_alive,
+        shared_var_keys={},
+        n_expanded=size,
+        shape_info=(list(shapes), None, list(shapes.values())),
+        dims=dict(dims),
+        logp_func=None,
+        expand_func=None,
+        _n_dim=size,
+        _shapes=dict(shapes),
+        _coords=dict(coords),
+    )
