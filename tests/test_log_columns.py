@@ -5,14 +5,16 @@ import pandas as pd
 import pytest
 
 import hbelief as hb
+from hbelief.logs.fields import STORED
 from tests.studies import study
 
 LOG = study(n_subjects=20, n_trials=80, forced=0.2)
 
 
 def same_trials(frame, expected=LOG, **options):
-    ours, theirs = hb.read_log(frame, **options).lanes, hb.read_log(expected).lanes
-    return all(np.array_equal(value, getattr(theirs, name)) for name, value in vars(ours).items())
+    ours, theirs = hb.read_log(frame, **options).lanes, hb.read_log(expected, blocks_reset=True).lanes
+    compared = (*STORED, "length", "subject", "initial_value", "zero")
+    return all(np.array_equal(getattr(ours, name), getattr(theirs, name)) for name in compared)
 
 
 @pytest.mark.parametrize(
@@ -33,7 +35,8 @@ def test_columns_may_be_renamed_and_swapped():
 
 def test_a_block_of_several_columns():
     frame = LOG.assign(session=(LOG["trial"] - 1) // 40, block=(LOG["trial"] - 1) // 20 % 2)
-    assert same_trials(frame, LOG.assign(block=(LOG["trial"] - 1) // 20), columns={"block": "session,block"})
+    expected = LOG.assign(block=(LOG["trial"] - 1) // 20)
+    assert same_trials(frame, expected, columns={"block": "session,block"}, blocks_reset=True)
 
 
 @pytest.mark.parametrize("labels", [[9, 10], ["morning", "evening"]])
@@ -186,7 +189,7 @@ def test_a_block_that_comes_back_is_not_merged_with_its_namesake():
     for variant in (frame, frame.drop(columns="trial")):
         with pytest.raises(hb.InputError, match=r"row 41, column 'block'.*block=session,block"):
             hb.read_log(variant)
-    assert len(hb.read_log(frame, columns={"block": "block"}).lanes.length) == 20 * 2 * 2
+    assert len(hb.read_log(frame, columns={"block": "block"}, blocks_reset=True).lanes.length) == 20 * 2 * 2
 
 
 def test_blocks_that_were_played_out_of_order_stay_so():
@@ -223,7 +226,6 @@ def test_an_outcome_is_picked_by_the_choice_as_mapped():
 @pytest.mark.parametrize(
     ("changed", "note"),
     [
-        ({"reward": LOG["reward"].mask(LOG["trial"] == 9, -999)}, "codes for no outcome"),
         ({"reward": LOG.groupby("subject")["reward"].cumsum()}, "running total"),
         ({"forgone": LOG["reward"]}, "`forgone` equals `reward`"),
         ({"choice": LOG["choice"].mask(LOG["trial"] % 2 == 0)}, "50% of the rows"),

@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import hbelief as hb
-from hbelief.logs import formats, sources
+from hbelief.logs import delimited, sources
 from tests.studies import study
 
 CLEAN = study(n_subjects=3, n_trials=8, forced=0.2).replace({"subject": {"s1": "007", "s2": "NA", "s3": "Zoë"}})
@@ -195,7 +195,9 @@ def test_an_event_list_keeps_only_its_trials(tmp_path, numbered):
     )
 
 
-@pytest.mark.parametrize(("module", "limit", "message"), [(sources, "MAX_BYTES", "MB"), (formats, "MAX_ROWS", "rows")])
+@pytest.mark.parametrize(
+    ("module", "limit", "message"), [(sources, "MAX_BYTES", "MB"), (delimited, "MAX_ROWS", "rows")]
+)
 def test_past_a_limit_a_file_is_refused(tmp_path, monkeypatch, optimists, module, limit, message):
     monkeypatch.setattr(module, limit, 10)
     optimists.to_csv(tmp_path / "log.csv")

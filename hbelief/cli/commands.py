@@ -84,6 +84,9 @@ def check(
     overwrite: shared.Overwrite = False,
     column: shared.Columns = None,
     missed: shared.Missed = None,
+    no_outcome: shared.NoOutcome = None,
+    real_outcome: shared.RealOutcome = None,
+    blocks_reset: shared.BlocksReset = None,
     where: shared.Where = None,
     score_where: shared.ScoreWhere = None,
     options: shared.Options = None,
@@ -99,11 +102,13 @@ def check(
     """
     from hbelief.learners.library.rates import distinguishable
     from hbelief.logs.summary import summarise
+    from hbelief.logs.written import still_needed
 
     if out and out.is_file() and not overwrite:
         raise InputError(f"{out} already exists. Choose another file, or pass --overwrite to replace it.")
     wanted = _study(
         study, logs, columns=column, missed=missed, where=where, score_where=score_where, options=options,
+        no_outcome=no_outcome, real_outcome=real_outcome, blocks_reset=blocks_reset,
         initial_value=initial_value, outcome_range=outcome_range, covariates=covariates, formulas=formula,
     )  # fmt: skip
     log = wanted.read_log()
@@ -115,14 +120,7 @@ def check(
         print(f"{name:<25}{line}")
     printing.paragraphs(f"Note: {note}" for note in log.reading.notes)
     if out:
-        reading = log.reading
-        lasting: dict[str, Any] = {
-            "--options": [reading.options],
-            "--initial-value": [reading.initial_value],
-            "--outcome-range": reading.outcome_range or [None],
-        }
-        given = {name: values for name, values in lasting.items() if None not in values}
-        needed = " ".join(f"{name} {' '.join(f'{value:g}' for value in values)}" for name, values in given.items())
+        needed = still_needed(log)
         print(f"\nWritten: {out}" + (f". It still needs {needed} when read." if needed else ""))
 
 
@@ -157,6 +155,9 @@ def fit(
     quiet: shared.Quiet = False,
     column: shared.Columns = None,
     missed: shared.Missed = None,
+    no_outcome: shared.NoOutcome = None,
+    real_outcome: shared.RealOutcome = None,
+    blocks_reset: shared.BlocksReset = None,
     where: shared.Where = None,
     score_where: shared.ScoreWhere = None,
     options: shared.Options = None,
@@ -179,6 +180,7 @@ def fit(
     """
     result = _study(
         study, logs, columns=column, missed=missed, where=where, score_where=score_where, options=options,
+        no_outcome=no_outcome, real_outcome=real_outcome, blocks_reset=blocks_reset,
         initial_value=initial_value, learners=learners, method=method, seed=seed, draws=draws, engine=engine,
         covariates=covariates, formulas=formula, share_predictors=share_predictors, correlated=correlated,
         task=task, outcome_range=outcome_range,

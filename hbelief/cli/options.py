@@ -21,6 +21,17 @@ Columns = Annotated[
     _reading("--column", "NAME=RULE", "Where a standard column comes from, as in subject=run. May be repeated."),
 ]
 Missed = Annotated[list[str] | None, _reading("--missed", "VALUE", "A code in the choice column for no response.")]
+NoOutcome = Annotated[
+    list[str] | None,
+    _reading("--no-outcome", "VALUE", "A code among the outcomes for none shown, as in --no-outcome=-99."),
+]
+RealOutcome = Annotated[
+    list[str] | None,
+    _reading("--real-outcome", "VALUE", "An outcome that is real, though it looks like a code or a slip."),
+]
+BlocksReset = Annotated[
+    bool | None, Option("--blocks-reset", help="Reset values at each block, even if learning seems to carry over.")
+]
 Where = Annotated[str | None, _reading("--where", "EXPR", "Keep only these trials, as in \"phase == 'main'\".")]
 ScoreWhere = Annotated[
     str | None,

@@ -1,16 +1,14 @@
 """Logs that could be read in two ways, with different results. Each check stops and offers both readings."""
 
-import re
-
 import numpy as np
 import pandas as pd
 
 from hbelief._util.arrays import Integers
 from hbelief._util.errors import InputError, counted, listing
-from hbelief.logs import cells
 from hbelief.logs.column_names import PER_OPTION, STANDARD
 from hbelief.logs.limits import ROWS_TO_JUDGE_BY
 from hbelief.logs.log import lane_codes
+from hbelief.logs.suggestions import column_option, with_losses
 
 _RARE = 0.05
 _MOST_CONTEXTS = 32
@@ -68,51 +66,43 @@ def _check_contexts_alike(played: pd.DataFrame, most: int, name: str) -> None:
         )
 
 
-def check_events_are_trials(table: pd.DataFrame, name: str) -> None:
-    """For an event list with no trial numbers, where a Continue button can look like an option."""
-    outcomes = table.groupby("trial_type")["reward"].count()
-    if len(unrewarded := outcomes.index[outcomes == 0]) and outcomes.any():
-        raise InputError(
-            f"{name}: events of type {listing(unrewarded)} have responses but never an outcome. If they are no "
-            f"trials, pass --where \"trial_type == '{outcomes.idxmax()}'\". If they are trials without feedback, "
-            "pass --column trial=none."
-        )
-
-
-def check_choice_is_no_side(table: pd.DataFrame, name: str, column: str) -> None:
-    """For a log whose choices are read as they stand. Naming the column does not settle what it holds."""
-    played = _some_choices(table)
-    sides = sorted(played["choice"].unique())
-    for left in table:
-        right = re.sub("left", "right", left)
-        if len(sides) != 2 or right == left or right not in table or re.search("rew|pay|out|prob|val", left):
-            continue
-        on_left, on_right = (cells.recode(cells.text(played[each]), cells.label_keys) for each in (left, right))
-        shown = np.array([on_left, on_right])
-        chosen = np.asarray(cells.recode(played["choice"].array, cells.label_keys))
-        few = 1 < len(on_left.categories) < len(played) / 4
-        if few and (shown[0] != shown[1]).all() and not (shown == chosen).any(axis=0).all():
-            raise InputError(
-                f"{name}: the choices ({listing(sides)}) look like sides, with the options in {left!r} and "
-                f"{right!r}. If so, pass --column choice={column}:{sides[0]}={left},{sides[1]}={right}, or the "
-                "other way round if that is the coding. If they are the options, pass --column offered=none."
-            )
-
-
 def check_no_forgotten_context(table: pd.DataFrame, name: str) -> None:
     """For a log with no context. Values pooled across contexts would erase the learning."""
     played = _some_choices(table)
     if "offered" in played and played["offered"].nunique() > 1 and played["choice"].nunique() > 2:
         return
     blocks = lane_codes(played)
-    others = [each for each in table if each not in STANDARD and not each.startswith(PER_OPTION)]
-    evidence = {each: _context_evidence(played, blocks, pd.factorize(played[each])[0]) for each in others}
-    if evidence and evidence[best := max(evidence, key=lambda each: evidence[each])] > 3:
-        raise InputError(
-            f"{name} has no `context` column, but choices follow the interleaved column {best!r}: they repeat the "
-            f"last choice with the same {best}, not the last choice made. If it names the set of options on show, "
-            f"pass --column context={best}. If not, pass --column context=none."
-        )
+    others = [column for column in table if column not in STANDARD and not column.startswith(PER_OPTION)]
+    evidence = {column: _context_evidence(played, blocks, pd.factorize(played[column])[0]) for column in others}
+    for best in sorted(evidence, key=evidence.__getitem__, reverse=True):
+        if evidence[best] > 3 and not _is_part_of_outcome(played, best) and not _is_chosen(played, blocks, best):
+            raise InputError(
+                f"{name} has no `context` column, but choices follow the interleaved column {best!r}: they repeat the "
+                f"last choice with the same {best}, not the last choice made. If it names the set of options on show, "
+                f"pass {column_option('context', best)}. If not, pass --column context=none."
+            )
+
+
+def _is_part_of_outcome(played: pd.DataFrame, name: str) -> bool:
+    """As `gain` and `loss` are, whether or not the outcome is their sum."""
+    numbers = played.dropna(subset="reward").select_dtypes(float).fillna(0)
+    if name not in numbers:
+        return False
+    if with_losses("reward", numbers["reward"].to_numpy(), {name: numbers[name].to_numpy()}):
+        return True
+    parts = numbers.drop(columns=["reward", name]).assign(reward=0.0).abs()
+    rests = ((numbers["reward"] - sign * numbers[name]).abs() for sign in (1, -1))
+    return any(np.allclose(rest, parts[other]) for rest in rests for other in parts)
+
+
+def _is_chosen(played: pd.DataFrame, blocks: Integers, name: str) -> bool:
+    """Whether the column describes the choice, as `good_deck` would: a schedule of contexts ignores the outcomes."""
+    value = pd.factorize(played[name])[0]
+    ranks, follows = played["reward"].rank(), np.diff(blocks) == 0
+    surprise = (ranks - ranks.groupby([blocks, value]).transform("mean")).fillna(0).to_numpy()[:-1][follows]
+    stays = (np.diff(value) == 0)[follows]
+    effect = (stays - stays.mean()) * surprise
+    return bool(effect.sum() > 3 * np.sqrt((effect**2).sum()))
 
 
 def _context_evidence(played: pd.DataFrame, blocks: Integers, candidate: Integers) -> float:

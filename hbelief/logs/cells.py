@@ -2,13 +2,15 @@
 
 import json
 import re
-from collections.abc import Callable
+import warnings
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
+from pandas.tseries.api import guess_datetime_format
 
 from hbelief._util.arrays import Flags, Floats
 from hbelief._util.files import unquote_formulas
@@ -26,12 +28,13 @@ _DIGITS = re.compile("[0-9]+")
 _TRUTH = {"true": 1.0, "false": 0.0}
 _FLAGS = _TRUTH | {"yes": 1.0, "no": 0.0, "y": 1.0, "n": 0.0, "t": 1.0, "f": 0.0}
 _NUMBER = r"^[+-]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:e[+-]?[0-9]+)?$"
+_CLOCK = r"[0-9]{1,2}:[0-9]{2}(:[0-9]{2}([.,][0-9]+)?)?"
 _DECIMAL_COMMA = r"^([+-]?[0-9]*),([0-9]+(?:e[+-]?[0-9]+)?)$"
 
 
 def header_key(name: object) -> str:
     """A column's name without regard to case, padding or the kind of gap between its words."""
-    return re.sub(r"\s+", "_", _text_of(name).strip().strip("\ufeff").lower())
+    return "_".join((name if isinstance(name, str) else _text_of(name)).strip().strip("\ufeff").lower().split())
 
 
 def text(values: pd.Series) -> pd.Categorical:
@@ -89,6 +92,19 @@ def is_blank(column: pd.Categorical, blanks: frozenset[str] = NOTHING) -> Flags:
     return rows_with(column, distinct(column).str.lower().isin(blanks))
 
 
+def holds(column: pd.Categorical, codes: Sequence[str]) -> Flags:
+    """The cells that are one of these codes, in any spelling."""
+    return rows_with(column, _are_among(distinct(column), codes))
+
+
+def without(column: pd.Categorical, codes: Sequence[str]) -> pd.Categorical:
+    return recode(column, lambda texts: texts.mask(_are_among(texts, codes), "")) if codes else column
+
+
+def _are_among(texts: pd.Series, codes: Sequence[str]) -> pd.Series:
+    return label_keys(texts).isin([label_key(code) for code in codes]) if codes else texts.isin([])
+
+
 def _parse(texts: pd.Series) -> Floats:
     plain = pc.replace_substring(pc.utf8_lower(pa.array(texts, pa.large_string())), "−", "-")
     plain = pc.replace_substring_regex(plain, _DECIMAL_COMMA, r"\1.\2")
@@ -129,9 +145,21 @@ def label_keys(texts: pd.Series) -> pd.Series:
     parsed = _parse(texts)
     exact = ~np.isnan(parsed) & (np.abs(parsed) < LONGEST_EXACT)
     written = pd.Series(parsed[exact] + 0.0).astype("str").str.removesuffix(".0")
-    keys = texts.str.lower()
+    keys = _as_seen(texts).str.lower()
     keys[exact] = written.to_numpy()
     return keys
+
+
+def subject_keys(names: pd.Series) -> pd.Series:
+    """Equal for names that a program has saved in two ways: `1` and `1.0`, but not `1` and `01`."""
+    return _as_seen(names).str.replace(r"(^|/)(-?[0-9]+)[.,]0+(/|$)", r"\1\2\3", regex=True)
+
+
+def _as_seen(texts: pd.Series) -> pd.Series:
+    """Equal for texts that look the same, such as an é of one code point and of two."""
+    if texts.str.isascii().all():
+        return texts
+    return texts.str.normalize("NFC").str.replace("[\u200b\u2060\ufeff]", "", regex=True).str.replace("\xa0", " ")
 
 
 def label_key(label: object) -> str:
@@ -171,6 +199,22 @@ def joined(columns: list[pd.Categorical], separator: str) -> pd.Categorical:
     parts = [pd.Series(column[example]).astype("str") for column in columns]
     texts = parts[0].str.cat(parts[1:], sep=separator)
     return _merged(combination, texts.mask(texts == separator * (len(columns) - 1), ""))
+
+
+def moments(column: pd.Categorical) -> list[Floats]:
+    """Each way to read a column of dates or times of day, in seconds: day first and month first may both fit."""
+    texts = distinct(column)
+    texts = texts[~texts.str.lower().isin(NOTHING)]
+    if not len(texts) or not texts.str.contains(":", regex=False).all():
+        return []
+    if texts.str.fullmatch(_CLOCK).all():
+        texts = "1970-01-01 " + texts.str.replace(",", ".")
+    with warnings.catch_warnings(action="ignore", category=UserWarning):
+        guesses = [guess_datetime_format(texts.iloc[0], dayfirst=day_first) for day_first in (False, True)]
+    layouts = ["ISO8601"] if re.match("[0-9]{4}-", texts.iloc[0]) else dict.fromkeys(filter(None, guesses))
+    parsed = [pd.to_datetime(texts, format=layout, errors="coerce", utc=True) for layout in layouts]
+    seconds = [(times - pd.Timestamp(0, tz="UTC")).dt.total_seconds() for times in parsed if times.notna().all()]
+    return [times.reindex(range(len(column.categories))).to_numpy()[column.codes] for times in seconds]
 
 
 def natural_key(label: object) -> tuple[str, str]:

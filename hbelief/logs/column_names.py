@@ -30,6 +30,12 @@ LIKELY = {
     "choice": r".*(choice|chosen|action|resp|key|arm|selected).*",
     "reward": r".*(reward|outcome|points|feedback|win|payout|gain).*",
 }
+LOSS = r".*(loss|lost|penalt|punish).*"
+
+
+def holds_outcomes(name: str) -> bool:
+    """Whether learners see a standard column's numbers."""
+    return name in ("reward", "forgone") or name.startswith("forgone_")
 
 
 def is_extra(name: str, known: Set[str]) -> bool:

@@ -12,9 +12,11 @@ from hbelief._util.errors import InputError, counted, listing
 from hbelief.logs import cells
 from hbelief.logs.column_names import STANDARD
 from hbelief.logs.columns import ColumnMap
-from hbelief.logs.formats import Table, from_frame, read_tables
+from hbelief.logs.formats import read_tables
+from hbelief.logs.frames import as_frame
 from hbelief.logs.limits import MAX_BYTES
 from hbelief.logs.sheet import Sheet
+from hbelief.logs.tables import Table, from_frame
 
 type CovariateSource = str | os.PathLike[str] | pd.DataFrame
 
@@ -26,7 +28,7 @@ class Covariates(NamedTuple):
 
     def join(self, sheet: Sheet) -> Sheet:
         """Rows of subjects that the table lacks get blanks, since `--where` may yet remove them."""
-        of_subjects = self.table.reindex(sheet["subject"].categories, fill_value="")
+        of_subjects = self.table.reindex(cells.subject_keys(cells.distinct(sheet["subject"])), fill_value="")
         joined = {name: cells.text(of_subjects[name])[sheet["subject"].codes] for name in of_subjects}
         for name in list(joined):
             if name in STANDARD:
@@ -58,13 +60,21 @@ class Covariates(NamedTuple):
             )
 
     def _has(self, sheet: Sheet) -> np.ndarray:
-        return cells.rows_with(sheet["subject"], cells.distinct(sheet["subject"]).isin(self.table.index))
+        return cells.rows_with(
+            sheet["subject"], cells.subject_keys(cells.distinct(sheet["subject"])).isin(self.table.index)
+        )
 
 
 def read_covariates(source: CovariateSource, mapping: ColumnMap) -> Covariates:
     """The subjects' column is called `subject`, or what it is called in the log."""
-    name = "The table of covariates" if isinstance(source, pd.DataFrame) else str(source)
-    found = from_frame(source, name) if isinstance(source, pd.DataFrame) else _only_table(Path(source), mapping)
+    if isinstance(source, str | os.PathLike):
+        name, found = str(source), _only_table(Path(source), mapping)
+    elif (frame := as_frame(source)) is not None:
+        found = from_frame(frame, name := "The table of covariates")
+    else:
+        raise InputError(
+            f"Covariates cannot be read from a value of type {type(source).__name__}. Give a path or a table."
+        )
     rule = mapping.rules.get("subject")
     aliases = [alias for alias, meaning in ColumnMap({}).aliases_in(list(found.cells)).items() if meaning == "subject"]
     key = next((each for each in ["subject", *(rule.sources if rule else ()), *aliases] if each in found.cells), None)
@@ -76,6 +86,7 @@ def read_covariates(source: CovariateSource, mapping: ColumnMap) -> Covariates:
     for column in columns.keys() - {key}:
         if isinstance(cells.typed(sheet[column]), np.ndarray):
             sheet.numbers(column)  # Refuses 1,250 where the mark is ambiguous.
+    columns[key] = cells.recode(columns[key], cells.subject_keys)
     table = pd.DataFrame(columns, index=rows).astype("str").drop_duplicates()
     table = table[table[key] != ""]
     if (twice := table[key].duplicated()).any():
@@ -91,7 +102,7 @@ def _only_table(path: Path, mapping: ColumnMap) -> Table:
     if path.is_file() and path.stat().st_size > MAX_BYTES:
         raise InputError(f"{path} is larger than {MAX_BYTES / 1e6:,.0f} MB. It should have one row for each subject.")
     first, *others = read_tables(path, mapping)
-    if others:
+    if any(other.sheet != first.sheet for other in others):
         sheets = listing(each.sheet for each in (first, *others))
         raise InputError(f"{path} has several sheets of subjects: {sheets}. Save the covariates as one.")
-    return first
+    return first._replace(cells=pd.concat(table.cells for table in (first, *others)))

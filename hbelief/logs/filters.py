@@ -1,7 +1,9 @@
 """`--where` and `--score-where`: pandas expressions, checked so that a slip cannot pass for a filter."""
 
 import ast
+import keyword
 import re
+import shlex
 
 import numpy as np
 import pandas as pd
@@ -41,6 +43,36 @@ def rows_where(sheet: Sheet, expression: str, option: str, notes: list[str]) -> 
     if not isinstance(holds, pd.Series) or not holds.dropna().isin([0, 1]).all():
         raise InputError(f"{about} is not true or false for each row. {_EXAMPLE}")
     return np.asarray(holds == 1)
+
+
+def terms_of_sum(expression: str) -> tuple[tuple[int, str], ...]:
+    """The sign and the column of each term of `gain + bonus - loss`. Empty unless it is such a sum."""
+
+    def terms(node: ast.expr, sign: int) -> list[tuple[int, str]]:
+        match node:
+            case ast.Name(variable):
+                return [(sign, names[variable])]
+            case ast.UnaryOp(ast.USub(), operand):
+                return terms(operand, -sign)
+            case ast.BinOp(left, ast.Add() | ast.Sub() as operator, right):
+                return terms(left, sign) + terms(right, sign if isinstance(operator, ast.Add) else -sign)
+        raise InputError(f"{expression!r} is no sum of columns.")
+
+    try:
+        tree, names = _parse(expression, expression)
+        return () if isinstance(tree.body, ast.Name) else tuple(terms(tree.body, 1))
+    except InputError:
+        return ()
+
+
+def in_expression(column: str) -> str:
+    return column if column.isidentifier() and not keyword.iskeyword(column) else f"`{column}`"
+
+
+def where_option(given: str | None, condition: str) -> str:
+    """The option that adds a condition to the one already given, as it is typed in a shell."""
+    both = f"({given}) and ({condition})" if given else condition
+    return f"--where {shlex.quote(both)}" if re.search(r'["`$\\!](?!=)', both) else f'--where "{both}"'
 
 
 def _parse(expression: str, about: str) -> tuple[ast.Expression, dict[str, str]]:

@@ -1,16 +1,12 @@
 """One file's tables, with their cells as saved. The index is the row's number as its reader would count it."""
 
 import csv
-import io
 import json
 import re
-import warnings
-from collections.abc import Iterator, Sequence, Set
-from itertools import islice
+from collections.abc import Iterator, Set
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
-import numpy as np
 import pandas as pd
 import pyarrow
 from python_calamine import CalamineError, CellError, SheetTypeEnum, load_workbook
@@ -18,9 +14,9 @@ from python_calamine import CalamineError, CellError, SheetTypeEnum, load_workbo
 from hbelief._util.errors import InputError
 from hbelief._util.files import read_text, reading
 from hbelief.logs.cells import header_key
-from hbelief.logs.cells import text as cell_text
 from hbelief.logs.columns import ColumnMap
-from hbelief.logs.limits import MAX_ROWS
+from hbelief.logs.delimited import read_delimited
+from hbelief.logs.tables import HEADER_WITHIN, Table, from_frame, header_among, header_score, named, sections
 
 WORKBOOKS = {".xlsx", ".xlsm", ".xls", ".xlsb", ".ods"}
 PARQUET = {".parquet", ".pq"}
@@ -29,17 +25,6 @@ SUFFIXES = WORKBOOKS | PARQUET | JSON | {".csv", ".tsv", ".tab", ".txt", ".dat"}
 
 TRANSCRIPT_ENDING = ".transcript.jsonl"
 """What a run writes beside its log."""
-
-_DELIMITERS = ",\t;| "
-_HEADER_WITHIN = 100
-
-
-class Table(NamedTuple):
-    cells: pd.DataFrame
-    sheet: str = ""
-    """Set where a workbook has several logs."""
-    semicolons: bool = False
-    """Where semicolons part the cells, a point may mark thousands."""
 
 
 def read_tables(path: Path, mapping: ColumnMap) -> list[Table]:
@@ -58,31 +43,9 @@ def read_tables(path: Path, mapping: ColumnMap) -> list[Table]:
             raise InputError(f"{path} is not a text table. Save it as CSV, .xlsx, .parquet or .json.")
         if suffix in JSON or re.match(r'\s*(\[\s*)?\{\s*"', text):
             return [_json(text, path)]
-        return [_delimited(text, path, mapping)]
+        return read_delimited(text, path, mapping)
     except (CalamineError, pyarrow.ArrowException, csv.Error) as error:
         raise InputError(f"{path} is damaged, or is not what its ending says: {error}") from error
-
-
-def from_frame(frame: pd.DataFrame, name: str) -> Table:
-    in_index = [level for level in frame.index.names if level is not None and level not in frame.columns]
-    frame = frame.reset_index(in_index) if in_index else frame
-    return Table(_named(frame.set_axis(range(1, len(frame) + 1)), list(frame.columns), name))
-
-
-def _named(cells: pd.DataFrame, header: Sequence[object], name: str) -> pd.DataFrame:
-    keys = [header_key(each) for each in header]
-    keep: dict[str, int] = {}
-    for place, key in enumerate(keys):
-        if key in keep and not np.array_equal(*(cell_text(cells.iloc[:, each]) for each in (place, keep[key]))):
-            raise InputError(f"{name} has two different columns called {key!r}. Rename one of them.")
-        if key:
-            keep.setdefault(key, place)
-    return cells.iloc[:, list(keep.values())].set_axis(list(keep), axis=1)
-
-
-def _header_score(row: Sequence[object], known: Set[str]) -> tuple[int, bool, int]:
-    keys = {header_key(cell) for cell in row} - {""}
-    return len(keys & known), len(keys) > 1, len(row)
 
 
 def _worksheets(path: Path) -> dict[str, pd.DataFrame]:
@@ -106,8 +69,8 @@ def _worksheets(path: Path) -> dict[str, pd.DataFrame]:
 def _workbook(path: Path, known: Set[str]) -> list[Table]:
     found = []
     for sheet, cells in _worksheets(path).items():
-        if scores := [_header_score(row, known) for row in cells.head(_HEADER_WITHIN).to_numpy()]:
-            top = scores.index(max(scores))
+        if scores := [header_score(row, known) for row in cells.head(HEADER_WITHIN).to_numpy()]:
+            top = header_among(cells.head(HEADER_WITHIN).to_numpy().tolist(), scores.index(max(scores)), known)
             body = cells.set_axis(cells.index + 1).iloc[top + 1 :]
             found.append((scores[top][0], sheet, body, list(cells.iloc[top])))
     if not found:
@@ -115,73 +78,11 @@ def _workbook(path: Path, known: Set[str]) -> list[Table]:
     # Sheets with fewer known names are notes or summaries.
     most = max(each[0] for each in found)
     logs = [each for each in found if each[0] == most or each[0] >= 4][: None if most else 1]
-    return [Table(_named(body, header, str(path)), sheet if len(logs) > 1 else "") for _, sheet, body, header in logs]
-
-
-def _find_header(head: list[str], known: Set[str]) -> tuple[list[str], str, int]:
-    """The header's cells, the delimiter, and the header's place among these lines."""
-
-    def score(candidate: tuple[list[str], str, int]) -> tuple[int, ...]:
-        n_known, several, width = _header_score(candidate[0], known)
-        # Any sentence splits at spaces, so they count only where they give known names.
-        return (n_known, several and candidate[1] != " ", width * (candidate[1] != " "))
-
-    splits = ((_split(line, each), each, number) for each in _DELIMITERS for number, line in enumerate(head))
-    return max(splits, key=score)
-
-
-def _split(line: str, delimiter: str) -> list[str]:
-    return next(csv.reader([line[:100_000]], delimiter=delimiter, skipinitialspace=True), [])
-
-
-def _delimited(text: str, path: Path, mapping: ColumnMap) -> Table:
-    if "\r" in text:
-        text = text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n")
-    if len(text) > MAX_ROWS and text.count("\n") > MAX_ROWS + _HEADER_WITHIN:
-        raise InputError(f"{path} has more than {MAX_ROWS:,} rows, the most that hbelief reads. Split it.")
-    head = list(islice(io.StringIO(text[:1_000_000]), _HEADER_WITHIN))
-    header, delimiter, top = _find_header(head, mapping.known_names)
-    width = max(len(_split(line, delimiter)) for line in head[top:]) + 1
-    # Numbers are far quicker to read as numbers. Their spelling matters only in names, and beside semicolons.
-    verbatim = [n for n, name in enumerate(header) if delimiter == ";" or header_key(name) in mapping.verbatim_names]
-    try:
-        with warnings.catch_warnings(action="ignore", category=pd.errors.DtypeWarning):
-            cells = pd.read_csv(
-                io.BytesIO(text[sum(map(len, head[: top + 1])) :].encode()),
-                sep=delimiter,
-                names=range(width),
-                index_col=False,
-                dtype=dict.fromkeys(verbatim, object),
-                keep_default_na=False,
-                na_values=[""],
-                skip_blank_lines=False,
-                skipinitialspace=True,
-            )
-    except pd.errors.ParserError as error:
-        detail = re.sub(r"line (\d+)", lambda line: f"line {int(line[1]) + top + 1}", str(error).split(": ")[-1])
-        raise InputError(
-            f"{path} is not a regular table: {detail.strip()}. Look for a stray quote or delimiter there."
-        ) from error
-    cells.index += top + 2
-    if '"' in text:
-        _check_no_rows_in_a_cell(cells, delimiter, len(header), path)
-    for place in range(len(header), width):
-        if cells[place].notna().any() and (filled := np.asarray(cell_text(cells[place]) != "")).any():
-            raise InputError(
-                f"{path}, row {cells.index[filled.argmax()]}: there are more cells than the header's {len(header)}. "
-                f"Give every column a name, and put quotes round any cell that holds {delimiter!r}."
-            )
-    return Table(_named(cells, header, str(path)), semicolons=delimiter == ";")
-
-
-def _check_no_rows_in_a_cell(cells: pd.DataFrame, delimiter: str, width: int, path: Path) -> None:
-    """A quote that was never meant as one swallows every row up to the next."""
-    for _, column in cells.select_dtypes(["str", "object"]).items():
-        texts = column.astype("str")
-        for row, cell in texts[texts.str.contains("\n", regex=False, na=False)].items():
-            lines = cell.split("\n")[1:]
-            if all(line.count(delimiter) == width - 1 for line in lines[:-1] or lines):
-                raise InputError(f"{path}, row {row}: a stray quote makes one cell of the rows that follow. Remove it.")
+    return [
+        Table(named(rows, own_header, str(path)), sheet if len(logs) > 1 else "")
+        for _, sheet, body, header in logs
+        for rows, own_header in sections(body, header, known)
+    ]
 
 
 def check_csv_name(path: Path) -> None:

@@ -14,6 +14,7 @@ import pandas as pd
 from hbelief._util.arrays import Flags, Integers
 from hbelief._util.errors import InputError
 from hbelief._util.files import write_csv
+from hbelief.logs.cells import header_key
 from hbelief.logs.fields import STORED, UNSHOWN_OUTCOME
 from hbelief.logs.formats import check_csv_name
 from hbelief.logs.inputs import Columns
@@ -40,6 +41,9 @@ class Reading:
     covariates: str | None = None
     skipped: Mapping[str, int] = field(default_factory=dict)
     notes: Sequence[str] = ()
+    no_outcome: Sequence[str] = ()
+    real_outcome: Sequence[str] = ()
+    blocks_reset: bool = False
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -57,6 +61,8 @@ class ChoiceLog:
     scale: Scale
     extremes: tuple[float, float]
     """The worst and the best outcome shown, which may lie outside the scale."""
+    kept_texts: Mapping[str, pd.Categorical] = field(default_factory=dict)
+    """Other columns of `table`, as they were saved: `true` and `007` rather than 1.0 and 7.0."""
 
     @property
     def span(self) -> float:
@@ -88,11 +94,16 @@ class ChoiceLog:
         return digest.hexdigest()
 
     def write(self, path: str | os.PathLike[str]) -> None:
-        """Save as a CSV file in the standard format, which has no place for `options` or the scale."""
+        """Save as a CSV file in the standard format, which has no place for `options`, the scale and some answers."""
         check_csv_name(Path(path))
-        # A constant column keeps the answer "there is one context".
-        answered = "context" in self.reading.columns and "context" not in self.table
-        write_csv(self.table.assign(context=1) if answered else self.table, Path(path))
+        table = self.table.copy(deep=False)
+        for name, texts in self.kept_texts.items():
+            table[name] = texts
+        # A column of each kind keeps the answer that the log has none, so that the question is not asked again.
+        place = table.groupby([name for name in ("subject", "block") if name in table]).cumcount() + 1
+        answers = {"context": 1, "offered": "", "trial": place}
+        answered = set(map(header_key, self.reading.columns)) - set(table)
+        write_csv(table.assign(**{name: answers[name] for name in answers if name in answered}), Path(path))
 
     def __repr__(self) -> str:
         return f"<ChoiceLog: {len(self.subjects):,} subjects, {len(self.table):,} trials>"

@@ -11,24 +11,32 @@ import pandas as pd
 
 from hbelief._util.arrays import Flags
 from hbelief._util.errors import InputError, counted
-from hbelief.logs import ambiguity, rows, sequence
+from hbelief.logs import ambiguity, cells, clocks, events, rows, sequence, subjects
+from hbelief.logs.blocks import check_blocks_reset
+from hbelief.logs.codes import check_outcomes
 from hbelief.logs.columns import ColumnMap
 from hbelief.logs.covariates import CovariateSource, read_covariates
 from hbelief.logs.filters import rows_where
 from hbelief.logs.limits import MAX_OPTIONS
 from hbelief.logs.log import ChoiceLog, Reading, assemble
+from hbelief.logs.offers import check_offers
 from hbelief.logs.remarks import remarks_on
 from hbelief.logs.sheet import Sheet
 from hbelief.logs.sources import Source, gather
 
 _PLACE = "place before --where"
 
+type Codes = Sequence[str | float] | str | float
+
 
 def read_log(
     source: Source,
     *,
     columns: Mapping[str, str] | None = None,
-    missed: Sequence[str | float] | str | float = (),
+    missed: Codes = (),
+    no_outcome: Codes = (),
+    real_outcome: Codes = (),
+    blocks_reset: bool = False,
     where: str | None = None,
     score_where: str | None = None,
     options: int | None = None,
@@ -36,11 +44,16 @@ def read_log(
     outcome_range: tuple[float, float] | None = None,
     covariates: CovariateSource | None = None,
 ) -> ChoiceLog:
-    """Read and check a choice log: a DataFrame, or files, folders and patterns.
+    """Read and check a choice log.
 
     Args:
+        source: Files, folders or patterns; a DataFrame, an Arrow table, a dict of columns or a list of rows as dicts;
+            or a list or dict of such tables, which are read as files are.
         columns: Rules for the standard columns, such as `{"subject": "run"}`.
         missed: Codes in the choice column that mean no response.
+        no_outcome: Codes among the outcomes that mean that none was shown.
+        real_outcome: Outcomes that subjects really got, though they look like codes or stray cells.
+        blocks_reset: Reset values at each block, even if the choices suggest that subjects did not.
         where: Keep the trials for which this holds; the others are treated as if they had not happened.
         score_where: Score only the choices for which this holds; the others are still learned from.
         options: The number of options in each context, where the log has no `offered` column.
@@ -60,21 +73,28 @@ def read_log(
         len(outcome_range) == 2 and -math.inf < outcome_range[0] < outcome_range[1] < math.inf
     ):
         raise InputError(f"--outcome-range is {outcome_range}, but must be two finite numbers, the lower first.")
-    codes = np.atleast_1d(np.array(missed, dtype=object)).tolist()
+    missed, no_outcome, real_outcome = _as_texts(missed), _as_texts(no_outcome), _as_texts(real_outcome)
+    if both := set(map(cells.label_key, no_outcome)) & set(map(cells.label_key, real_outcome)):
+        raise InputError(f"{min(both)} is given to both --no-outcome and --real-outcome. Choose one.")
     mapping = ColumnMap(columns or {})
     notes: list[str] = []
     skipped: dict[str, int] = {}
 
     sheet, sources = gather(source, mapping, notes)
     aliases = dict(sheet.saved_as)
-    sheet = rows.with_misses_blank(rows.without_filler(sheet, skipped), mapping, codes)
-    sheet = rows.only_trials(mapping.apply(sheet), skipped)
+    sheet = rows.without_filler(sheet, skipped)
+    notes += rows.unmatched_codes(sheet, mapping, missed, no_outcome)
+    sheet = events.only_trials(mapping.apply(sheet, missed, no_outcome), skipped)
     if not len(sheet):
         raise InputError(f"{sheet.name} has no trials: no row holds a choice.")
+    sheet = rows.with_timeouts_missed(subjects.with_one_spelling(sheet, notes), notes)
     of_subjects = None if covariates is None else read_covariates(covariates, mapping)
     sheet = of_subjects.join(sheet) if of_subjects else sheet
     if where:
         sheet = _keep_where(sheet, where, skipped, notes)
+    subjects.check_no_copied_file(sheet, mapping, where, notes)
+    if "trial_type" in sheet and "trial" not in sheet and "trial" not in mapping.rules:
+        events.check_events_are_trials(sheet, where)
     rows.check_labels(sheet, mapping)
     sheet = sequence.in_time_order(rows.with_labels(sheet), mapping)
     if of_subjects:
@@ -82,22 +102,17 @@ def read_log(
     scored = rows_where(sheet, score_where, "--score-where", notes) if score_where else np.ones(len(sheet), bool)
     table = rows.standard_table(sheet, scored)
 
-    if "trial_type" in table and "trial" not in table and "trial" not in mapping.rules:
-        ambiguity.check_events_are_trials(table, sheet.name)
-    choice_rule = mapping.rules.get("choice")
-    if not (choice_rule and choice_rule.by_value) and "offered" not in mapping.rules and "offered" not in table:
-        ambiguity.check_choice_is_no_side(table, sheet.name, choice_rule.sources[0] if choice_rule else "COLUMN")
-    if options is None and ("offered" not in table or (table["offered"] == "").all()):
-        ambiguity.check_option_count(table, sheet.name)
-    if "context" not in mapping.rules and "context" not in table:
-        ambiguity.check_no_forgotten_context(table, sheet.name)
+    _check_unambiguous(table, sheet, mapping, options, real_outcome)
 
     if _PLACE in table:
         table.insert(table.columns.get_loc("choice"), "trial", table.pop(_PLACE).astype(np.int64))
     reading = Reading(
         sources=sources,
         columns=aliases | dict(columns or {}),
-        missed=[str(code) for code in codes],
+        missed=missed,
+        no_outcome=no_outcome,
+        real_outcome=real_outcome,
+        blocks_reset=bool(blocks_reset),
         where=where,
         score_where=score_where,
         options=None if options is None else int(options),
@@ -107,11 +122,34 @@ def read_log(
         skipped={why: count for why, count in skipped.items() if count},
     )
     log = assemble(table, reading, sheet.refuse)
-    return replace(log, reading=replace(reading, notes=notes + remarks_on(log)))
+    if "block" in table and not blocks_reset:
+        check_blocks_reset(log, sheet, mapping, notes)
+    reading = replace(reading, notes=notes + remarks_on(log))
+    return replace(log, reading=reading, kept_texts=rows.kept_texts(sheet, table))
 
 
 def as_log(log: ChoiceLog | Source) -> ChoiceLog:
     return log if isinstance(log, ChoiceLog) else read_log(log)
+
+
+def _as_texts(codes: Codes) -> list[str]:
+    return [str(code) for code in np.atleast_1d(np.array(codes, dtype=object)).tolist()]
+
+
+def _check_unambiguous(
+    table: pd.DataFrame, sheet: Sheet, mapping: ColumnMap, options: int | None, real_outcome: Sequence[str]
+) -> None:
+    """Each check is skipped where a rule or a column has answered its question. Later ones rely on earlier ones."""
+    rules = mapping.rules
+    if "trial" not in rules:
+        (clocks.check_numbers_give_the_order if "trial" in table else clocks.check_rows_are_in_order)(table, sheet)
+    if "offered" not in rules and "offered" not in table:
+        check_offers(table, sheet.name, sheet.saved_as.get("choice", "choice"))
+    if options is None and ("offered" not in table or (table["offered"] == "").all()):
+        ambiguity.check_option_count(table, sheet.name)
+    check_outcomes(table, sheet, mapping, real_outcome)
+    if "context" not in rules and "context" not in table:
+        ambiguity.check_no_forgotten_context(table, sheet.name)
 
 
 def _keep_where(sheet: Sheet, where: str, skipped: dict[str, int], notes: list[str]) -> Sheet:
@@ -136,4 +174,5 @@ def _trials_cut_from_sequences(sheet: Sheet, keep: Flags) -> int:
     backwards = sequence.time_order(sheet)[::-1]
     lane = sequence.group_codes(sheet, "subject", "block", "context")[backwards]
     kept_later = pd.Series(keep[backwards]).groupby(lane).cummax().to_numpy()
-    return int((kept_later & ~keep[backwards] & np.asarray(sheet["choice"] != "")[backwards]).sum())
+    taught = np.asarray(sheet["choice"] != "") & ~cells.is_blank(sheet["reward"])
+    return int((kept_later & (taught & ~keep)[backwards]).sum())

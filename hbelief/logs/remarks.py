@@ -1,18 +1,22 @@
 """What a reader of results should know about the log, though it does not stop a fit."""
 
+import re
+
 import numpy as np
 import pandas as pd
 
 from hbelief._util.errors import counted, listing
 from hbelief.logs import cells
+from hbelief.logs.column_names import ALIASES, LOSS, STANDARD
 from hbelief.logs.limits import ROWS_TO_JUDGE_BY
 from hbelief.logs.log import ChoiceLog
+from hbelief.logs.suggestions import column_option, with_losses
 
 
 def remarks_on(log: ChoiceLog) -> list[str]:
     checks = (
-        _left_out, _uninformative, _unnamed_options, _mixed_scales, _odd_rewards, _copied_column, _many_misses,
-        _predicts_nothing, _odd_initial_value,
+        _left_out, _uninformative, _unnamed_options, _mixed_scales, _running_total, _dropped_losses, _copied_column,
+        _many_misses, _predicts_nothing, _odd_initial_value,
     )  # fmt: skip
     return [remark for check in checks if (remark := check(log))]
 
@@ -57,9 +61,14 @@ def _mixed_scales(log: ChoiceLog) -> str | None:
     spans = ranges["max"] - ranges["min"]
     if len(spans) < 2 or spans.min() > spans.max() / 2:
         return None
+    # A rare loss or jackpot widens one subject's range too, but leaves their other outcomes where everyone's are.
+    widest, narrowest = outcome[lanes.trial_subject == spans.idxmax()], ranges.loc[spans.idxmin()]
+    widest = widest[~np.isnan(widest)]
+    if ((widest < narrowest["min"]) | (widest > narrowest["max"])).mean() < 0.15:
+        return None
 
     def described(subject: int) -> str:
-        low, high = log.scale.in_log_units(ranges.loc[subject, ["min", "max"]])
+        low, high = log.scale.in_log_units(ranges.loc[subject, ["min", "max"]]).round(9) + 0.0
         return f"{low:.6g} to {high:.6g} for {log.subjects[subject]!r}"
 
     return (
@@ -69,7 +78,7 @@ def _mixed_scales(log: ChoiceLog) -> str | None:
     )
 
 
-def _odd_rewards(log: ChoiceLog) -> str | None:
+def _running_total(log: ChoiceLog) -> str | None:
     table = log.table.head(ROWS_TO_JUDGE_BY)
     rewards = table["reward"][table["choice"] != ""].dropna()
     if len(rewards) < 50:
@@ -77,12 +86,20 @@ def _odd_rewards(log: ChoiceLog) -> str | None:
     steps = rewards.groupby(table["subject"]).diff().dropna()
     if (steps < 0).mean() < 0.02 < (steps > 0).mean() and rewards.nunique() > 10:
         return "Rewards hardly ever fall from one trial to the next. Check that `reward` is not a running total."
-    low, high = rewards.quantile([0.03, 0.97])
-    worst, best = log.extremes
-    if 0 < high - low < (best - worst) / 10:
+    return None
+
+
+def _dropped_losses(log: ChoiceLog) -> str | None:
+    table = log.table.head(ROWS_TO_JUDGE_BY)
+    rules = {cells.header_key(name): cells.header_key(rule) for name, rule in log.reading.columns.items()}
+    gain, rewards = rules.get("reward", "reward"), table["reward"].to_numpy()
+    others = {name: column.to_numpy() for name, column in table.select_dtypes(float).items() if name not in STANDARD}
+    losses = [np.abs(column) for name, column in others.items() if re.fullmatch(LOSS, name)]
+    is_net = any(np.allclose(gains - loss, rewards, equal_nan=True) for gains in others.values() for loss in losses)
+    if gain in (*table, *ALIASES["reward"]) and not is_net and (net := with_losses(gain, rewards, others)):
         return (
-            f"Most outcomes lie from {low:g} to {high:g}, but a few stretch the range to {worst:g} to "
-            f"{best:g}. If they are codes for no outcome, empty those cells."
+            "The outcomes are never negative, and leave out a column of losses. If subjects saw those too, pass "
+            f"{column_option('reward', net)}."
         )
     return None
 

@@ -1,4 +1,4 @@
-"""Which rows are trials, and the standard table that they make."""
+"""From rows of text to the standard table."""
 
 from collections.abc import Sequence
 
@@ -6,11 +6,13 @@ import numpy as np
 import pandas as pd
 
 from hbelief._util.arrays import Flags
+from hbelief._util.errors import counted, listing
 from hbelief.logs import cells
-from hbelief.logs.column_names import LABELS, STANDARD
+from hbelief.logs.column_names import LABELS, STANDARD, holds_outcomes
 from hbelief.logs.columns import ColumnMap, Rule
 from hbelief.logs.sheet import Sheet
 
+_NO_TIME = -999
 _SUBJECT_FIX = "Fill it in. If a subject is called NA and pandas read the file, pass hbelief the file itself."
 
 
@@ -22,41 +24,62 @@ def without_filler(sheet: Sheet, skipped: dict[str, int]) -> Sheet:
     for name in own:
         texts = cells.distinct(sheet[name])
         empty &= cells.rows_with(sheet[name], texts == "")
-        headings += cells.rows_with(
-            sheet[name], texts.str.lower().str.strip("\ufeff") == sheet.saved_as.get(name, name)
-        )
+        heading = sheet.saved_as.get(name, name)
+        is_heading = texts.str.lower().str.strip("\ufeff").isin([heading, heading.replace("_", " ")])
+        headings += cells.rows_with(sheet[name], is_heading)
     repeated = headings >= 2
     skipped.update({"empty": int(empty.sum()), "a repeat of the header": int(repeated.sum())})
     return sheet.take(~empty & ~repeated)
 
 
-def with_misses_blank(sheet: Sheet, mapping: ColumnMap, missed: Sequence[object]) -> Sheet:
-    """Blank the miss codes, in the column that holds the response itself."""
-    codes = [cells.label_key(code) for code in missed]
-    rule = mapping.rules.get("choice")
-    name = rule.sources[0] if rule else "choice"
-    if not codes:
+def unmatched_codes(sheet: Sheet, mapping: ColumnMap, missed: Sequence[str], no_outcome: Sequence[str]) -> list[str]:
+    """Notes on codes that no cell holds. They may be slips, or be meant for other files of the study."""
+    response = mapping.response_column
+    made_from = [
+        name
+        for standard, rule in mapping.rules.items()
+        if holds_outcomes(standard)
+        for name in rule.columns_read(sheet.columns)
+    ]
+    outcomes = [name for name in sheet.columns if holds_outcomes(name) or name in made_from]
+
+    def occurs(code: str, names: Sequence[str]) -> bool:
+        return any(cells.holds(sheet[name], [code]).any() for name in names)
+
+    notes = [
+        f"--missed={code} matches no cell of {sheet.saved_as.get(response, response)!r}, which holds "
+        f"{listing(filter(None, cells.in_use(sheet[response]).categories))}."
+        + f" If it marks outcomes that were not shown, pass --no-outcome={code}."
+        * occurs(code, outcomes)
+        for code in missed
+        if not occurs(code, [response])
+    ]
+    summed = any(rule.adds_up(sheet.columns) for rule in mapping.rules.values())
+    return notes + [
+        f"--no-outcome={code} matches no outcome." for code in no_outcome if not occurs(code, outcomes) and not summed
+    ]
+
+
+def with_timeouts_missed(sheet: Sheet, notes: list[str]) -> Sheet:
+    """HSSM marks a trial without a response by its `rt`, and leaves some response beside it."""
+    if "rt" not in sheet and "rt" not in sheet.measured:
         return sheet
-    blanked = cells.recode(sheet[name], lambda texts: texts.mask(cells.label_keys(texts).isin(codes), ""))
-    return sheet.with_columns({name: blanked})
-
-
-def only_trials(sheet: Sheet, skipped: dict[str, int]) -> Sheet:
-    """Drop instruction screens, loop ends and other events: rows with no outcome and no place among trials."""
-    no_choice, no_reward = cells.is_blank(sheet["choice"]), cells.is_blank(sheet["reward"])
-    other = no_choice & np.asarray(sheet["subject"] == "")
-    if "trial" in sheet and no_choice.any():
-        other |= no_choice & np.isnan(cells.numbers(sheet["trial"]))
-    elif "trial" not in sheet and (places := [name for name in ("block", "context") if name in sheet]):
-        other |= no_choice & no_reward & np.all([cells.is_blank(sheet[name]) for name in places], axis=0)
-    if "trial_type" in sheet:
-        # jsPsych logs a response on every screen. A kind of event that never shows an outcome is no trial,
-        # unless it is numbered as one. Without numbers, `ambiguity` asks about those whose responses are options.
-        kind, choice = sheet["trial_type"].codes, sheet["choice"].codes
-        like_a_trial = ~cells.is_blank(sheet["trial"]) if "trial" in sheet else np.isin(choice, choice[~no_reward])
-        other |= ~np.isin(kind, kind[~no_reward | (like_a_trial & ~no_choice)])
-    skipped["not a trial (instructions, loop ends, other events)"] = int(other.sum())
-    return sheet.take(~other)
+    untimed = (sheet.measured["rt"] if "rt" in sheet.measured else cells.numbers(sheet["rt"])) == _NO_TIME
+    if not untimed.any():
+        return sheet
+    choice, subject = cells.labels(sheet["choice"]), sheet["subject"].codes
+    outcomes = pd.Series(cells.numbers(sheet["reward"])).groupby(choice.codes)
+    # Some real choices have no time: holding back in a go/no-go task, forced ones, and all of an untimed subject's.
+    held_back = ~np.isin(choice.codes, choice.codes[~untimed]) & (outcomes.transform("nunique") > 1).to_numpy()
+    forced = cells.flags(sheet["forced"]) == 1 if "forced" in sheet else False
+    late = untimed & np.asarray(choice != "") & ~(held_back | forced) & np.isin(subject, subject[~untimed])
+    if not late.any():
+        return sheet
+    notes.append(
+        f"Read {counted(int(late.sum()), 'trial')} with an `rt` of {_NO_TIME} as missed, as HSSM does. If those "
+        "choices were made, empty their `rt`."
+    )
+    return sheet.with_columns({"choice": cells.text(pd.Series(sheet["choice"]).mask(late))})
 
 
 def check_labels(sheet: Sheet, mapping: ColumnMap) -> None:
@@ -88,6 +111,18 @@ def with_labels(sheet: Sheet) -> Sheet:
     return sheet.with_columns(columns)
 
 
+def kept_texts(sheet: Sheet, table: pd.DataFrame) -> dict[str, pd.Categorical]:
+    """The log's other columns as they were saved, but for numbers that a plain CSV file would hold as text."""
+
+    def is_plain(name: str) -> bool:
+        if table[name].dtype != float:
+            return True
+        return not cells.distinct(sheet[name]).str.contains(r",|^[+]|^-\.|^-.*[eE]|\.$").any()
+
+    others = (name for name in sheet.columns if name not in STANDARD and not holds_outcomes(name))
+    return {name: sheet[name] for name in others if is_plain(name)}
+
+
 def standard_table(sheet: Sheet, scored: Flags) -> pd.DataFrame:
     """The standard columns with their types, then the others. A blank label is ""."""
     played = np.asarray(sheet["choice"] != "")
@@ -97,8 +132,10 @@ def standard_table(sheet: Sheet, scored: Flags) -> pd.DataFrame:
     for name in standard + others:
         if name in ("subject", "offered", *LABELS):
             columns[name] = sheet[name]
-        elif name in ("trial", "reward", "forgone") or name.startswith("forgone_"):
+        elif name == "trial":
             columns[name] = sheet.numbers(name, played)
+        elif holds_outcomes(name):
+            columns[name] = sheet.outcomes(name, played)
         elif name in ("forced", "scored"):
             columns[name] = sheet.flags(name, blank=name == "scored").astype(np.int8)
         else:

@@ -1,5 +1,6 @@
 """Rows of text on their way to becoming a log. Each remembers where it came from, for messages."""
 
+import shlex
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Self
@@ -83,6 +84,21 @@ class Sheet:
                 "Save the numbers without thousands marks, in a comma-separated file with decimal points.",
             )
         return parsed
+
+    def outcomes(self, name: str, matter: Flags) -> Floats:
+        """As `numbers`, but a word among them may be a code for no outcome."""
+        column = self[name]
+        try:
+            return self.numbers(name, matter)
+        except InputError as error:
+            parsed = cells.numbers(column)
+            unread = np.isnan(parsed) & ~cells.is_blank(column) & matter
+            word = column[int(unread.argmax())]
+            if not unread.any() or np.isnan(parsed).all() or any(map(str.isdigit, word)):
+                raise
+            raise InputError(
+                f"{error} If it means that none was shown, pass --no-outcome={shlex.quote(word)}."
+            ) from None
 
     def flags(self, name: str, blank: bool) -> Flags:
         parsed = cells.flags(self[name])

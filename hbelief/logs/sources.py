@@ -1,10 +1,11 @@
-"""From files, folders, patterns or a DataFrame to one sheet."""
+"""From files, folders, patterns or tables in memory to one sheet."""
 
 import glob
+import io
 import os
-from collections.abc import Sequence, Set
+from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -13,11 +14,13 @@ from hbelief._util.errors import InputError, counted, listing
 from hbelief.logs import cells
 from hbelief.logs.column_names import is_extra
 from hbelief.logs.columns import ColumnMap
-from hbelief.logs.formats import SUFFIXES, TRANSCRIPT_ENDING, Table, from_frame, read_tables
+from hbelief.logs.formats import SUFFIXES, TRANSCRIPT_ENDING, read_tables
+from hbelief.logs.frames import as_frame, frames_by_name
 from hbelief.logs.limits import MAX_BYTES, MAX_ROWS
 from hbelief.logs.sheet import Sheet
+from hbelief.logs.tables import Table, from_frame, named, sections
 
-type Source = str | os.PathLike[str] | pd.DataFrame | Sequence[str | os.PathLike[str]]
+type Source = str | os.PathLike[str] | pd.DataFrame | Iterable[Any]
 
 
 class _Part(NamedTuple):
@@ -31,10 +34,49 @@ class _Part(NamedTuple):
 
 def gather(source: Source, mapping: ColumnMap, notes: list[str]) -> tuple[Sheet, list[str]]:
     """The rows of every source, and the sources' names."""
-    if isinstance(source, pd.DataFrame):
-        table = from_frame(source, "The DataFrame")
-        return _stack([_part("The DataFrame", table, mapping, {})], mapping.known_names), ["a DataFrame"]
-    paths = _find_files([source] if isinstance(source, str | os.PathLike) else source, notes)
+    if isinstance(source, Iterator) and not isinstance(source, io.IOBase):
+        source = list(source)
+    if (frame := as_frame(source)) is not None:
+        return _stack(_parts_of_frame("The DataFrame", frame, mapping, {}), mapping.known_names), ["a DataFrame"]
+    if frames := frames_by_name(source):
+        kind, parts = "table", []
+        for name, frame in frames.items():
+            parts += _parts_of_frame(f"Table {name}", frame, mapping, {"source": name, "subject": name})
+    else:
+        kind, parts = "file", _parts_of_files(_find_files(_paths_in(source), notes), mapping)
+    if subjects := list(
+        {part.name: part.constants["subject"] for part in parts if "subject" in part.constants}.values()
+    ):
+        if len(set(subjects)) < len(subjects):
+            twice = next(name for name in subjects if subjects.count(name) > 1)
+            raise InputError(f"Two files would both be subject {twice!r}. Give only one kind, as in '*.csv'.")
+        notes.append(f"No column names the subject, so each {kind} is one subject, named after it.")
+    names = {part.name: part.constants.get("source", Path(part.name).name) for part in parts}
+    return _stack(parts, mapping.known_names), list(names if frames else names.values())
+
+
+def _paths_in(source: Any) -> list[str | os.PathLike[str]]:
+    several = isinstance(source, Iterable) and not isinstance(source, str | bytes | Mapping | io.IOBase)
+    given = list(source) if several else [source]
+    if strangers := [item for item in given if not isinstance(item, str | os.PathLike)]:
+        found = type(strangers[0]).__name__
+        raise InputError(
+            f"A log cannot be read from {f'a {type(source).__name__} that holds ' * several}a value of type {found}. "
+            "Give a path or a list of paths; or a DataFrame, an Arrow table, a dict of columns or a list of rows as "
+            "dicts; or a list or dict of such tables."
+        )
+    return given
+
+
+def _parts_of_frame(name: str, frame: pd.DataFrame, mapping: ColumnMap, constants: dict[str, str]) -> list[_Part]:
+    grid = from_frame(frame, name).cells
+    return [
+        _part(name, Table(named(rows, header, name)), mapping, constants)
+        for rows, header in sections(grid, list(grid.columns), mapping.known_names)
+    ]
+
+
+def _parts_of_files(paths: list[Path], mapping: ColumnMap) -> list[_Part]:
     root = Path(os.path.commonpath([_absolute(path).parent for path in paths]))
     parts = []
     for path in paths:
@@ -47,12 +89,7 @@ def gather(source: Source, mapping: ColumnMap, notes: list[str]) -> tuple[Sheet,
                 "subject": relative.with_suffix("").as_posix() + sheet,
             }
             parts.append(_part(f"{path}{sheet}", table, mapping, constants))
-    if named := [part.constants["subject"] for part in parts if "subject" in part.constants]:
-        if len(set(named)) < len(named):
-            twice = next(name for name in named if named.count(name) > 1)
-            raise InputError(f"Two files would both be subject {twice!r}. Give only one kind, as in '*.csv'.")
-        notes.append("No column names the subject, so each file is one subject, named after it.")
-    return _stack(parts, mapping.known_names), [part.constants.get("source", Path(part.name).name) for part in parts]
+    return parts
 
 
 def _absolute(path: Path) -> Path:
@@ -105,7 +142,7 @@ def _part(name: str, table: Table, mapping: ColumnMap, constants: dict[str, str]
     constants = {key: value for key, value in constants.items() if key not in frame}
     if mapping.rules.get("subject") and "subject" not in mapping.source_names:
         constants.pop("subject", None)
-    mapping.require(name, list(table.cells.columns), set(constants))
+    mapping.require(name, table.cells, set(constants))
     return _Part(name, frame, table.semicolons, constants, {new: old for old, new in aliases.items()})
 
 
@@ -128,6 +165,7 @@ def _stack(parts: list[_Part], known: Set[str]) -> Sheet:
         ]
         return cells.text(pd.concat(pieces, ignore_index=True))
 
+    files = [part.name for part in parts]
     names = dict.fromkeys(name for part in parts for name in (*part.cells.columns, *part.constants))
     measured = {
         name: np.concatenate([part.cells[name].to_numpy() for part in parts])
@@ -138,7 +176,7 @@ def _stack(parts: list[_Part], known: Set[str]) -> Sheet:
         columns={name: column(name) for name in names if name not in measured},
         measured=measured,
         from_path=frozenset(name for name in names if all(name in part.constants for part in parts)),
-        file=pd.Categorical.from_codes(of_part, [part.name for part in parts]),
+        file=pd.Categorical(files, categories=list(dict.fromkeys(files)))[of_part],
         row=np.concatenate([part.cells.index.to_numpy(np.int64) for part in parts]),
         semicolons=any(part.semicolons for part in parts),
         saved_as=parts[0].saved_as,

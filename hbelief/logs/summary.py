@@ -44,6 +44,8 @@ def summarise(log: ChoiceLog) -> dict[str, str]:
         "Columns": "; ".join(f"{name}={rule}" for name, rule in reading.columns.items()),
         "Covariates": reading.covariates,
         "Read as missed": ", ".join(reading.missed),
+        "Read as no outcome": ", ".join(reading.no_outcome),
+        "Read as real outcomes": ", ".join(reading.real_outcome),
         "Kept where": reading.where,
         "Scored where": reading.score_where,
         "Rows skipped": "; ".join(f"{count:,} {why}" for why, count in reading.skipped.items()),

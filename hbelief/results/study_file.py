@@ -14,7 +14,10 @@ from hbelief.logs.read import read_log
 if TYPE_CHECKING:
     from hbelief.results.result import Result
 
-_READING = {"columns", "missed", "where", "score_where", "options", "initial_value", "outcome_range", "covariates"}
+_READING = {
+    "columns", "missed", "no_outcome", "real_outcome", "blocks_reset", "where", "score_where", "options",
+    "initial_value", "outcome_range", "covariates",
+}  # fmt: skip
 
 
 def _as_list(value: object) -> object:
@@ -31,6 +34,9 @@ class Study(Strict):
     logs: Annotated[list[str], BeforeValidator(_as_list)] = []
     columns: dict[str, str] = {}
     missed: Annotated[list[str], BeforeValidator(_as_list)] = []
+    no_outcome: Annotated[list[str], BeforeValidator(_as_list)] = []
+    real_outcome: Annotated[list[str], BeforeValidator(_as_list)] = []
+    blocks_reset: bool = False
     where: str | None = None
     score_where: str | None = None
     options: int | None = None

@@ -1,0 +1,175 @@
+"""Numbers among the outcomes that may be none: codes such as -99, and stray cells.
+
+A rare loss or a jackpot is told from a stray cell by recurring, and from a code by how it is written.
+"""
+
+import re
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+import pandas as pd
+
+from hbelief._util.arrays import Flags, Floats
+from hbelief._util.errors import InputError, counted, in_prose
+from hbelief.logs import cells
+from hbelief.logs.column_names import holds_outcomes
+from hbelief.logs.columns import ColumnMap
+from hbelief.logs.lanes import count_within
+from hbelief.logs.sheet import Sheet
+
+_SMALL_CODES = (-1, -9, 9)
+_CODE = re.compile(r"-?(99+|9+\.99+|99+\.9|99+[78]|777+|888+|32767|65535|2147483647)|-32768|-2147483648|4294967295")
+_CODE_IF_IT_RECURS = re.compile(r"-?(77|88|97|98)|255")
+"""A tail of ordinary outcomes may well end at one of these."""
+_RARE = 0.1
+_RECURS = 3
+_MOST_STRAYS = 4
+_FEW_VALUES = 10
+
+
+def check_outcomes(table: pd.DataFrame, sheet: Sheet, mapping: ColumnMap, real: Sequence[str]) -> None:
+    """`table` was made from `sheet`. The values in `real` are known to be outcomes."""
+    shown = shown_outcomes(table)
+    for name, rule in mapping.rules.items():
+        if name in shown and rule.adds_up(sheet.columns):
+            for _, term in rule.terms:
+                # A code is hidden by what is added to it.
+                values = cells.numbers(sheet[f"original_{term}" if f"original_{term}" in sheet else term])
+                coded = np.isin(values, [value for value in pd.unique(values) if _CODE.fullmatch(_written(value))])
+                shown[name] = np.where(coded & ~np.isnan(shown[name]), values, shown[name])
+    if not (doubtful := doubtful_outcomes(shown, real)):
+        return
+    first = float(doubtful[0])
+    name = next(name for name, values in shown.items() if first in values)
+    others = np.concatenate(list(shown.values()))
+    n_cells, others = int((others == first).sum()), others[~np.isin(others, np.array(doubtful, dtype=float))]
+    also = f" The same goes for {in_prose(doubtful[1:])}." if doubtful[1:] else ""
+    raise InputError(
+        f"{sheet.place(int((shown[name] == first).argmax()))}, column {sheet.saved_as.get(name, name)!r}: "
+        f"{doubtful[0]} ({counted(n_cells, 'cell')}) stands apart from the other outcomes, which lie from "
+        f"{np.nanmin(others):g} to {np.nanmax(others):g}.{also} If it is a code or a slip, mend it or pass "
+        f"{' '.join(f'--no-outcome={value}' for value in doubtful)}. If subjects really got it, pass "
+        f"{' '.join(f'--real-outcome={value}' for value in doubtful)}."
+    )
+
+
+def shown_outcomes(table: pd.DataFrame) -> dict[str, Floats]:
+    """By column, with NaN in the cells that no learner sees."""
+    choice = table["choice"].array
+    labels = cells.label_keys(cells.distinct(choice))
+    shown = {}
+    for name in filter(holds_outcomes, table):
+        # An option's forgone outcome is not read where it was chosen.
+        own = labels.map(cells.header_key) == cells.label_key(name.removeprefix("forgone_"))
+        shown[name] = np.where(cells.rows_with(choice, (labels == "") | (own & ("_" in name))), np.nan, table[name])
+    return shown
+
+
+def doubtful_outcomes(shown: Mapping[str, Floats], real: Sequence[str]) -> list[str]:
+    ordered = np.sort(np.concatenate([values[~np.isnan(values)] for values in shown.values()]))
+    first = np.flatnonzero(np.diff(ordered, prepend=-np.inf))
+    values, counts = ordered[first], np.diff(first, append=len(ordered))
+    if len(values) < 3:
+        return []
+    settled = np.isin(values, cells.numbers(cells.text(pd.Series(real, dtype="str"))))
+    doubtful = _codes(values, counts, settled, shown["reward"])
+    rest = ~doubtful
+    for sign in (1, -1):
+        places = np.flatnonzero(rest)[::sign]
+        doubtful[places[len(places) - _n_strays(sign * values[places], counts[places]) :]] = True
+    return [_written(value) for value in values[doubtful & ~settled]]
+
+
+def _written(value: float) -> str:
+    return repr(float(value)).removesuffix(".0")
+
+
+def _codes(values: Floats, counts: np.ndarray, settled: Flags, rewards: Floats) -> Flags:
+    """Of these distinct outcomes, in order."""
+    like_a_code = np.zeros(len(values), dtype=bool)
+    for place in np.flatnonzero((np.round(values, 4) == values) & (np.abs(values) >= 1) & ~settled):
+        written, share = _written(values[place]), counts[place] / counts.sum()
+        if values[place] in _SMALL_CODES:
+            like_a_code[place] = share < _RARE or _marks_unshown(rewards, values[place])
+        else:
+            recurs = counts[place] >= _RECURS and _CODE_IF_IT_RECURS.fullmatch(written)
+            like_a_code[place] = bool(recurs or _CODE.fullmatch(written))
+    # A log has at least two real outcomes.
+    while (~like_a_code).sum() < 2:
+        like_a_code[np.where(like_a_code, np.abs(values), np.inf).argmin()] = False
+    usual, n_usual = values[~like_a_code], counts[~like_a_code]
+    for place in np.flatnonzero(like_a_code):
+        value, count = values[place], counts[place]
+        if usual[0] < value < usual[-1]:
+            like_a_code[place] = bool(_CODE.fullmatch(_written(value))) and _sticks_out(value, count, usual, n_usual)
+        else:
+            like_a_code[place] = _is_detached(value, count, np.repeat(usual, n_usual), len(usual))
+    return like_a_code
+
+
+def _is_detached(value: float, count: int, others: Floats, n_values: int) -> bool:
+    """Outside the range of the other outcomes, which are in order: whether it lies too far off to be one of them."""
+    outward = others[::-1] if value < others[0] else others
+    gap, span = abs(value - outward[-1]), others[-1] - others[0]
+    if value in _SMALL_CODES:
+        # The next step of a scale such as 1 to 8 is no code, and nor is the last of a thinning tail.
+        in_tail = n_values > 4 and gap <= 1 and count <= max(_RECURS, (others == outward[-1]).sum())
+        return len(others) >= 20 and not in_tail and (value < 0 <= others[0] or (value != -1 and gap > span / 2))
+    if count >= _RARE * len(others) and n_values <= _FEW_VALUES:
+        return bool(gap > span)
+    tail = outward[-max(20, len(outward) // 20) :]
+    return bool(gap > max(2 * abs(tail.mean() - tail[0]), span / 20))
+
+
+def _marks_unshown(rewards: Floats, value: float) -> bool:
+    """Whether a common value is only ever forgone, or fills whole stretches as a phase without feedback would."""
+    has_it = rewards[~np.isnan(rewards)] == value
+    n_runs = (np.diff(has_it.astype(np.int8), prepend=0) == 1).sum()
+    return bool(has_it.sum() >= 15 * n_runs)
+
+
+def _sticks_out(value: float, count: int, usual: Floats, n_usual: np.ndarray) -> bool:
+    """Within the outcomes' range: whether it is off their round steps, or far commoner than its neighbours."""
+    whole = (usual % 1 == 0).all() and np.abs(usual).max() < cells.LONGEST_EXACT
+    if whole and (step := np.gcd.reduce(usual.astype(np.int64))) >= 5 and value % step:
+        return True
+    place = int(np.searchsorted(usual, value))
+    return len(usual) > _FEW_VALUES and count >= 10 * n_usual[max(0, place - 3) : place + 3].max()
+
+
+def _n_strays(values: Floats, counts: np.ndarray) -> int:
+    """How many of the highest values are lone cells, beyond where the others' tail could reach."""
+    for n_values in range(min(_MOST_STRAYS, len(values) - 2), 0, -1):
+        lone = counts[-n_values:].max() < _RECURS and counts[-n_values:].sum() <= _MOST_STRAYS
+        if lone and _is_beyond(values[-n_values], values[:-n_values], counts[:-n_values]):
+            return n_values
+    return 0
+
+
+def _is_beyond(value: float, values: Floats, counts: np.ndarray) -> bool:
+    """`values` are the other outcomes, in order, and all less than `value`."""
+    n_others, highest = counts.sum(), values[-1]
+    if counts[-1] >= (10 if len(values) == 2 else max(30, n_others / 20)):
+        # So common a highest outcome is a ceiling, as 1 is among 0 and 1.
+        return bool(value - highest >= (highest - values[0]) / 5)
+    others = np.repeat(values, counts)
+    middle, above = others[n_others // 2], others[n_others // 2 :].clip(max=others[-1 - n_others // 100])
+    spread = np.sqrt(((above - middle) ** 2).mean())
+    # Nothing at all is an outcome of almost any task.
+    if n_others < 50 or value - middle < (5 if value else 7) * spread:
+        return False
+    # Rounded outcomes are spread over their step again, since ties would make the tail look short.
+    unrounded = others + np.diff(values).min() * ((count_within(counts) + 0.5) / np.repeat(counts, counts) - 0.5)
+    tail = unrounded[others > middle][-max(21, n_others // 100) :]
+    if len(tail) <= 10:
+        return False
+
+    def expected(on_scale: Floats) -> float:
+        """How many cells would lie so far out, if the tail fell exponentially on this scale."""
+        excesses, reached = on_scale[1:-1] - on_scale[0], on_scale[-1] - on_scale[0]
+        return float(len(excesses) * (excesses.sum() / (excesses.sum() + reached)) ** len(excesses))
+
+    # Any tail may fall as slowly as a power, unless many cells show it to be light.
+    light = n_others >= 1000 and others[-3] - middle < 4 * spread
+    reach = np.append(tail, value) - others[n_others // 10]
+    return expected(np.log(reach)) < 0.005 or bool(light and expected(reach) < 0.05)

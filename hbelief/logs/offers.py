@@ -1,0 +1,158 @@
+"""Columns that say which options were on show, in a log that has not named them."""
+
+import re
+from collections.abc import Iterator, Sequence
+from itertools import combinations, islice, permutations
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from hbelief._util.arrays import Integers
+from hbelief._util.errors import InputError, in_prose, listing
+from hbelief.logs import cells
+from hbelief.logs.column_names import PER_OPTION, STANDARD
+from hbelief.logs.limits import MAX_OPTIONS, ROWS_TO_JUDGE_BY
+from hbelief.logs.log import lane_codes
+from hbelief.logs.suggestions import column_option
+
+_SIDES = (("left", "right"), ("top", "bottom"), ("upper", "lower"), ("l", "r"))
+_AMOUNT = r"rew|pay|out|prob|val|mag|point|^p_"
+_MOST_PLACES = 4
+_MOST_CANDIDATES = 24
+_EMPTY = -1
+
+
+class _Played(NamedTuple):
+    """Trials in lane order. All columns share one number for each label."""
+
+    lane: Integers
+    choice: Integers
+    reward: np.ndarray
+    columns: dict[str, Integers]
+    labels: pd.Index
+    lists: dict[str, pd.Categorical]
+
+
+def check_offers(table: pd.DataFrame, name: str, response: str) -> None:
+    """`response` is the file's column of choices."""
+    some = table.head(ROWS_TO_JUDGE_BY)
+    some = some[some["choice"] != ""]
+    if not len(some):
+        return
+    played = _numbered(some.take(np.argsort(lane_codes(some), kind="stable")))
+    _check_choice_is_no_side(played, name, response)
+    if listed := _columns_of_offers(played):
+        raise InputError(
+            f"{name}: every choice is among the options in {in_prose(map(repr, listed))}, which change from trial to "
+            f"trial. If only those were on offer, pass {column_option('offered', ','.join(listed))}. If all options "
+            "always were, pass --column offered=none."
+        )
+
+
+def _numbered(trials: pd.DataFrame) -> _Played:
+    texts, lists = {}, {}
+    for name in ["choice", *(name for name in trials if name not in STANDARD and not name.startswith(PER_OPTION))]:
+        n_labels = trials[name].nunique()
+        if name == "choice" or 1 < n_labels <= min(4 * MAX_OPTIONS, len(trials) / 3):
+            column = cells.recode(cells.text(trials[name]), cells.label_keys)
+            if name != "choice" and cells.distinct(column).str.contains("|", regex=False).any():
+                lists[name] = column
+            else:
+                texts[name] = column
+    labels = pd.Index(sorted({label for column in texts.values() for label in column.categories} - {""}))
+    columns = {name: labels.get_indexer(column.categories)[column.codes] for name, column in texts.items()}
+    return _Played(lane_codes(trials), columns.pop("choice"), trials["reward"].to_numpy(), columns, labels, lists)
+
+
+def _apart(played: _Played, names: Sequence[str], size: int) -> Iterator[tuple[str, ...]]:
+    """Groups of columns that draw on the same labels, yet never hold the same one in a row."""
+
+    def go_together(first: str, second: str) -> bool:
+        one, other = played.columns[first], played.columns[second]
+        clash = (one == other) & (one != _EMPTY)
+        return not clash[:100].any() and not clash.any() and bool((np.intersect1d(one, other) != _EMPTY).any())
+
+    pairs = {pair for pair in combinations(names, 2) if go_together(*pair)}
+    paired = [name for name in names if any(name in pair for pair in pairs)][:_MOST_CANDIDATES]
+    return islice((group for group in combinations(paired, size) if pairs.issuperset(combinations(group, 2))), 100)
+
+
+def _named_as_sides(left: str, right: str) -> bool:
+    for one, other in _SIDES:
+        # A single letter counts only at the edge of a word, as in machine_l or lstim.
+        marks = re.finditer(one if len(one) > 1 else f"(?<![a-z]){one}|{one}(?![a-z])", left)
+        if any(left[: mark.start()] + other + left[mark.end() :] == right for mark in marks):
+            return not re.search(_AMOUNT, left)
+    return False
+
+
+def _check_choice_is_no_side(played: _Played, name: str, response: str) -> None:
+    """Naming the column does not settle what it holds."""
+    sides, side = np.unique(played.choice, return_inverse=True)
+    if not 2 <= len(sides) <= _MOST_PLACES:
+        return
+    full = [column for column, labels in played.columns.items() if (labels != _EMPTY).mean() > 0.9]
+    named = [pair for pair in permutations(full, 2) if len(sides) == 2 and _named_as_sides(*pair)]
+    for group in [*named, *_apart(played, full, len(sides))]:
+        shown = np.array([played.columns[column] for column in group])
+        evidence = {order: _evidence(played, side, shown[list(order)]) for order in permutations(range(len(group)))}
+        best = max(evidence.values())
+        by_name = group in named and (shown[0] != shown[1]).all() and not (shown == played.choice).any(axis=0).all()
+        if best > 4 or (by_name and best > -3):
+            # With two options, either coding explains the choices equally well.
+            orders = [order for order, z_score in evidence.items() if z_score > best - 3]
+            rules = [
+                ",".join(f"{played.labels[label]}={group[place]}" for label, place in zip(sides, order, strict=True))
+                for order in orders
+            ]
+            first, *others = (column_option("choice", f"{response}:{rule}") for rule in rules)
+            raise InputError(
+                f"{name}: the choices ({listing(played.labels[sides])}) look like sides, with the options in "
+                f"{in_prose(map(repr, group))}. If so, pass {first}"
+                + "".join(f", or {other} if that is the coding" for other in others)
+                + ". If they are the options, pass --column offered=none."
+            )
+
+
+def _evidence(played: _Played, side: Integers, shown: Integers) -> float:
+    """A z-score: when an option that paid well moves to another side, does the choice follow it or stay?"""
+    option = shown[side, np.arange(len(side))]
+    amounts, paid = cells.numbers(pd.Categorical(played.labels))[option], np.nan_to_num(played.reward) != 0
+    if paid.any() and np.array_equal(np.abs(amounts[paid]), np.abs(played.reward[paid])):
+        return -np.inf  # The columns hold stakes or payoffs.
+    was_there = shown[:, 1:] == option[:-1]
+    moved = (np.diff(played.lane) == 0) & was_there.any(axis=0) & (was_there.argmax(axis=0) != side[:-1])
+    moved &= ~np.isnan(played.reward[:-1])
+    if moved.sum() < 20:
+        return 0.0
+    follows = ((option[1:] == option[:-1]).astype(float) - (side[1:] == side[:-1]))[moved]
+    outcome = pd.Series(played.reward[:-1][moved]).rank().to_numpy()
+    learning = (follows - follows.mean()) * (outcome - outcome.mean())
+    z_score = float(learning.sum() / max(np.sqrt((learning**2).sum()), 1e-9))
+    return z_score if follows[outcome >= outcome.mean()].mean() > 0 else min(z_score, 0.0)
+
+
+def _columns_of_offers(played: _Played) -> Sequence[str]:
+    """Those that always hold the choice, and leave out options that are chosen at other times in the same lane."""
+    most = int(pd.Series(played.choice).groupby(played.lane).nunique().max())
+    if most <= 2 or len(played.choice) < 10:
+        return ()
+    for name, column in played.lists.items():
+        offers = [
+            {*played.labels.get_indexer(cells.label_keys(pd.Series(text.split("|"))))} for text in column.categories
+        ]
+        pairs = set(zip(column.codes.tolist(), played.choice.tolist(), strict=True))
+        if (
+            all(choice in offers[code] for code, choice in pairs)
+            and min(text.count("|") + 1 for text in column.categories) < most
+        ):
+            return (name,)
+    holds_choice = {name: labels == played.choice for name, labels in played.columns.items()}
+    candidates = [name for name, holds in holds_choice.items() if 0.02 < holds.mean() < 0.98]
+    for size in range(2, _MOST_PLACES + 1):
+        for group in _apart(played, candidates, size):
+            fewest = np.sum([played.columns[name] != _EMPTY for name in group], axis=0).min()
+            if fewest < most and np.any([holds_choice[name] for name in group], axis=0).all():
+                return group
+    return ()
