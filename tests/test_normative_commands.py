@@ -17,7 +17,8 @@ from hbelief._util.progress import SILENT
 from hbelief.experiments.tasks.task import Block, Task
 from hbelief.papers import downloads
 from hbelief.papers.lefebvre2022 import landscapes, people, reproduction, settling, variations
-from hbelief.papers.lefebvre2022.claims import Above, Claim, Section, judge
+from hbelief.papers.lefebvre2022.claims import Above, Section, judge
+from hbelief.papers.parts import Statement
 from tests.conftest import PEARCE_HALL
 from tests.github import publish, serving
 
@@ -196,7 +197,7 @@ def test_claims_are_judged_after_correction():
     clear, weak = np.arange(1.0, 41), np.arange(1.0, 13)
 
     def verdicts(*checks):
-        return judge([Section("", "", [Claim("", "", each) for each in checks])], 0.001)["reproduced"].tolist()
+        return judge([Section("", "", [Statement("", "", each) for each in checks])], 0.001)["reproduced"].tolist()
 
     assert verdicts([Above(clear), True], [Above(clear), False], [Above(-clear)], [Above(0 * clear)]) == [
         "Yes", "Partly", "No", "Unclear",

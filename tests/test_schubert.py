@@ -10,6 +10,7 @@ from bs4 import BeautifulSoup
 import hbelief as hb
 from hbelief._util.progress import SILENT
 from hbelief.inference.loo import subjects as subject_loo
+from hbelief.papers.parts import Statement
 from hbelief.papers.schubert2024 import (
     appendix,
     archive,
@@ -173,7 +174,7 @@ def test_a_log_that_is_not_the_one_they_fitted_is_shown_but_not_judged(data, tmp
     assert "full-claude does not give the authors’ published nll" in note
     assert list(audits_in(dossier)) == ["full-human", "full-meta-rl"] and dossier["full-claude-with-forced"].unverified
     bias = claims.asymmetry("", on_task(dossier, "full"), "confirmatory")
-    assert bias.rows[0].map.found and "restart" not in bias.rows[0].why and "restart" in bias.rows[1].why
+    assert bias.checks[0].map.found and "restart" not in bias.checks[0].why and "restart" in bias.checks[1].why
     assert page.tally([bias], "map").total == 2 and page.tally(regret.of_claude(dossier, "full"), "map").total == 0
 
 
@@ -222,9 +223,9 @@ def test_ties_and_failed_fits_count_for_no_one():
     cells = [outcomes.suffices(each) for each in (ABOVE, ABOVE, BELOW, AROUND, FAILED)]
     controls = [outcomes.under_controls(ruling(ABOVE, each), 1) for each in (ABOVE, *[AROUND] * 4)]
     rows = [outcomes.Row("", None, outcomes.sampled(ABOVE, 1), *each) for each in zip(cells, controls, strict=True)]
-    claim = outcomes.Claim("", "", [*rows, outcomes.Row("", None, outcomes.NO_LOG)], is_printed_asymmetry=True)
+    claim = Statement("", "", [*rows, outcomes.Row("", None, outcomes.NO_LOG)], in_headline=True)
     assert page.tally([claim], "posterior") == page.Tally(total=5, agreeing=2, opposing=1, consistent=1)
-    assert page.headline([claim, claim._replace(is_printed_asymmetry=False)]) == (
+    assert page.headline([claim, claim._replace(in_headline=False)]) == (
         "Of 5 published asymmetries that we could refit, 5 hold by MAP, 2 in the posterior, and 1 under the controls"
     )
 

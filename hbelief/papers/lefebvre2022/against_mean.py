@@ -4,7 +4,7 @@ import pandas as pd
 import xarray as xr
 
 from hbelief.normative.batches import mean_and_error
-from hbelief.papers.lefebvre2022.claims import Above, Claim, Section
+from hbelief.papers.lefebvre2022.claims import Above, Section
 from hbelief.papers.lefebvre2022.common import (
     ON_ONE_SIDE,
     TEMPERATURES,
@@ -13,7 +13,7 @@ from hbelief.papers.lefebvre2022.common import (
     percent,
     rates_of,
 )
-from hbelief.papers.picture import picture
+from hbelief.papers.parts import Statement, picture
 from hbelief.report.drawing import panels
 from hbelief.report.wording import number
 
@@ -41,7 +41,7 @@ def running_mean(simulations: Simulations, reward: xr.DataArray) -> Section:
         else:
             claim = "Without noise the 1/t learner is ahead, by something on the order of 0.2%."
             checks = [Above(-lead), 0.001 < -gain < 0.004]
-        claims.append(Claim(claim, ours, checks))
+        claims.append(Statement(claim, ours, checks))
         slow = landscape.sel(alpha_conf=0.05, alpha_disconf=0.05)
         rows[temperature] = {"confirmatory": biased.mean, "1/t": float(rival.mean()), "fixed 0.05": float(slow.mean())}
     table = pd.DataFrame(rows).T.rename_axis("Temperature")

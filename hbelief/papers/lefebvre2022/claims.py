@@ -9,7 +9,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from scipy import stats
 
-from hbelief.papers.picture import Picture
+from hbelief.papers.parts import Picture, Statement
 from hbelief.report.wording import p_value
 
 
@@ -30,18 +30,12 @@ class Above(NamedTuple):
         return int(direction) * (p < alpha), p
 
 
-class Claim(NamedTuple):
-    paper: str
-    ours: str
-    checks: Sequence[Above | bool]
-    """A bool is a comparison of numbers, whose tolerance `ours` states."""
-
-
 @dataclass(frozen=True)
 class Section:
     title: str
     text: str
-    claims: Sequence[Claim] = ()
+    claims: Sequence[Statement] = ()
+    """Their checks are `Above`, or a bool that compares numbers, within a tolerance that the statement gives."""
     pictures: Sequence[Picture] = ()
     assumed: Sequence[str] = ()
     """Settings that are ours, not known to be the paper's."""
@@ -62,7 +56,7 @@ def judge(sections: Sequence[Section], alpha: float) -> pd.DataFrame:
                 1 if each else -1 for each in claim.checks if not isinstance(each, Above)
             ]
             verdict = "Yes" if min(signs) > 0 else "Partly" if max(signs) > 0 else "No" if min(signs) < 0 else "Unclear"
-            rows.append((section.title, claim.paper, claim.ours, _worded(tests, alpha), verdict))
+            rows.append((section.title, claim.text, claim.ours, _worded(tests, alpha), verdict))
     return pd.DataFrame(rows, columns=["section", "claim", "ours", "tests", "reproduced"])
 
 

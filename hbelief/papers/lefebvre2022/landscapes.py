@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 
 from hbelief.normative.environments import REVERSALS, WALK, unequal_sets
 from hbelief.normative.figures import KEY, heat_maps
-from hbelief.papers.lefebvre2022.claims import Above, Claim, Section
+from hbelief.papers.lefebvre2022.claims import Above, Section
 from hbelief.papers.lefebvre2022.common import (
     CONFIRMATORY,
     TEMPERATURES,
@@ -19,7 +19,7 @@ from hbelief.papers.lefebvre2022.common import (
     percent,
     percent_range,
 )
-from hbelief.papers.picture import picture
+from hbelief.papers.parts import Statement, picture
 from hbelief.report.drawing import INK, WIDTH
 
 LENGTHS = [2**power for power in range(2, 11)]
@@ -64,30 +64,30 @@ def landscapes(reward: xr.DataArray) -> Section:
 
     (helps, gains), (harms, losses) = typical_human(0.3, ENVIRONMENTS), typical_human(0.0, ENVIRONMENTS[1:])
     claims = [
-        Claim(
+        Statement(
             "When decisions are noisy, confirmatory rates earn the most, in stable and in changing environments.",
             f"The best confirmatory rates gain {percent_range([each.share for each in noisy])} over the best unbiased "
             "rate, across three temperatures and four environments.",
             [each.test for each in noisy],
         ),
-        Claim(
+        Statement(
             "The benefit holds across lengths of the task.",
             f"Taking each length apart, the gain is {percent_range([each.share for each in noisy_by_length.values()])}."
             + (f" Every gain below 0.1% is at {slight[-1]} trials or fewer." if slight else ""),
             [each.test for each in noisy_by_length.values()],
         ),
-        Claim(
+        Statement(
             "In almost all simulations, some biased rates do at least as well as the best unbiased learner.",
             f"Confirmatory rates come within 0.1% of it, or beat it, in {matching} of {len(by_length)} combinations of "
             "noise, environment and length. “Almost all” is taken as nine in ten.",
             [matching >= 0.9 * len(by_length)],
         ),
-        Claim(
+        Statement(
             "People's typical rates, 0.15/0.05, raise reward in many settings when decisions are noisy.",
             f"At temperature 0.3: {helps}",
             [Above(each) for each in gains],
         ),
-        Claim(
+        Statement(
             "People's typical rates lower reward when decisions are accurate and the environment changes.",
             f"Under hardmax: {harms}",
             [Above(-each) for each in losses],

@@ -11,9 +11,9 @@ from hbelief.logs.read import read_log
 from hbelief.normative.adaptive import adaptiveness
 from hbelief.normative.figures import KEY
 from hbelief.papers.downloads import Pinned, Repository
-from hbelief.papers.lefebvre2022.claims import Above, Claim, Section
+from hbelief.papers.lefebvre2022.claims import Above, Section
 from hbelief.papers.lefebvre2022.common import CONFIRMATORY, Simulations, lead_of_bias, rates_of
-from hbelief.papers.picture import picture
+from hbelief.papers.parts import Statement, picture
 from hbelief.results.fitting import fit
 
 TITLE = "Palminteri's experiment"
@@ -46,14 +46,14 @@ def people(simulations: Simulations, log: ChoiceLog) -> Section:
     landscape = simulations.sweep(grid=grid, task=_TASK).mean("subject")
     lead, (confirming, disconfirming) = lead_of_bias(landscape["reward_by_batch"]), (subjects[n] for n in CONFIRMATORY)
     claims = [
-        Claim(
+        Statement(
             "People learn more from news that confirms their choice.",
             f"Their mean rates are {float(confirming.mean()):.2f}/{float(disconfirming.mean()):.2f}, and the first is "
             f"the larger in {int((confirming > disconfirming).sum())} of {confirming.size}. These estimates have no "
             "control for perseveration, which can pass for such a bias.",
             [Above(confirming - disconfirming)],
         ),
-        Claim(
+        Statement(
             "At the decision noise that people show, confirmatory rates earn more than unbiased ones.",
             f"They earn {lead.ahead.mean:.3f} at {rates_of(lead.ahead)}, against {lead.behind.mean:.3f} at the best "
             "unbiased rate.",

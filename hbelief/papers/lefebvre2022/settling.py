@@ -7,9 +7,9 @@ from matplotlib.figure import Figure
 from hbelief.normative.grid import GridLike
 from hbelief.normative.theory import critical_bias, fixed_points
 from hbelief.normative.trajectory import trajectories
-from hbelief.papers.lefebvre2022.claims import Claim, Section
+from hbelief.papers.lefebvre2022.claims import Section
 from hbelief.papers.lefebvre2022.common import Simulations
-from hbelief.papers.picture import picture
+from hbelief.papers.parts import Statement, picture
 from hbelief.report.drawing import COLOURS, FAINT, WIDTH
 
 _GREEDY = (0.6, 0.4, 0.1)
@@ -43,18 +43,18 @@ def settled_values(simulations: Simulations) -> Section:
     true_gap, false_gap = np.abs(theory - misled["value"].to_numpy().T).max(axis=1)
     stuck = neutral["false_belief_by_batch"].mean("batch").to_numpy()
     claims = [
-        Claim(
+        Statement(
             "Below a critical bias, values move to the true-belief fixed points, even from a false belief.",
             f"The critical bias is {critical:.2f}. Below it, simulation lies within {true_gap[below].max():.4f} "
             "of theory.",
             [true_gap[below].max() < _TOLERANCE],
         ),
-        Claim(
+        Statement(
             "Above the critical bias, a false belief stays at its own fixed points.",
             f"Simulation lies within {false_gap[above].max():.4f} of theory.",
             [false_gap[above].max() < _TOLERANCE],
         ),
-        Claim(
+        Statement(
             "From values of 0.5, a low bias always reaches the true belief, and a high one sometimes the false.",
             f"{stuck[below].max():.0%} of runs end with the false belief at low biases, and "
             f"{stuck[-1]:.0%} at a bias of {_BIASES[-1]:g}.",

@@ -4,9 +4,9 @@ from typing import Any
 
 from hbelief.normative.batches import reward_rate
 from hbelief.normative.figures import KEY, heat_maps
-from hbelief.papers.lefebvre2022.claims import Above, Claim, Section
+from hbelief.papers.lefebvre2022.claims import Above, Section
 from hbelief.papers.lefebvre2022.common import CONFIRMATORY, ON_ONE_SIDE, Simulations, lead_of_bias, percent, rates_of
-from hbelief.papers.picture import picture
+from hbelief.papers.parts import Statement, picture
 
 _DIFFUSION: dict[str, Any] = {"bound": 2, "drift_scale": 5, "delay": [0.3, 3.0]}
 
@@ -19,13 +19,13 @@ def reward_rates(simulations: Simulations) -> Section:
     biased, unbiased = (time.sel(alpha_conf=each.first, alpha_disconf=each.second) for each in plain)
     gain, *rate_gains = ((ahead.by_batch - behind.by_batch) / behind.mean for ahead, behind in [plain, *leads.values()])
     claims = [
-        Claim(
+        Statement(
             "The bias shortens decisions.",
             f"They take {float(biased.mean()):.3f} at the confirmatory rates that earn most per trial "
             f"({rates_of(plain.ahead)}), against {float(unbiased.mean()):.3f} at the best unbiased rate.",
             [Above(unbiased - biased, ON_ONE_SIDE)],
         ),
-        Claim(
+        Statement(
             "The bias raises the reward rate even more than the reward per trial.",
             "The gain is "
             + " and ".join(f"{percent(lead.share)} with a delay of {delay:g}" for delay, lead in leads.items())

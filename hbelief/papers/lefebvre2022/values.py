@@ -4,9 +4,9 @@ import pandas as pd
 import xarray as xr
 
 from hbelief.normative.trajectory import trajectories
-from hbelief.papers.lefebvre2022.claims import Above, Claim, Section
+from hbelief.papers.lefebvre2022.claims import Above, Section
 from hbelief.papers.lefebvre2022.common import CONFIRMATORY, Simulations
-from hbelief.papers.picture import picture
+from hbelief.papers.parts import Statement, picture
 from hbelief.report.drawing import INK, panels
 from hbelief.report.wording import number
 
@@ -23,22 +23,22 @@ def values_over_time(simulations: Simulations) -> Section:
     (richer, poorer), spread = last["value"].to_numpy().T, last["value_sd"].to_numpy()[:, 0]
     earned, misled = reward.mean("batch").to_numpy(), false_belief.mean("batch").to_numpy()
     claims = [
-        Claim(
+        Statement(
             "The unbiased learner learns the richer option's true value, 0.65.",
             f"It ends at {richer[0]:.3f}; within 0.02 agrees.",
             [abs(richer[0] - _PAIR[0]) < 0.02],
         ),
-        Claim(
+        Statement(
             "A moderate bias overvalues the richer option, at about 0.8, and undervalues the poorer.",
             f"They end at {richer[1]:.3f} and {poorer[1]:.3f}; within 0.02 agrees.",
             [abs(richer[1] - 0.8) < 0.02, poorer[1] < _PAIR[1]],
         ),
-        Claim(
+        Statement(
             "A moderate bias earns more than either none or an extreme one.",
             f"It earns {earned[1]:.3f}, against {earned[0]:.3f} and {earned[2]:.3f}.",
             [Above(reward[1] - reward[n]) for n in (0, 2)],
         ),
-        Claim(
+        Statement(
             "An extreme bias can lock in a false belief, which makes runs differ far more.",
             f"{misled[2]:.1%} of its runs end with one, against {misled[1]:.1%} under the moderate bias. The richer "
             f"option's value has a standard deviation of {spread[2]:.2f}, against {spread[1]:.2f}.",

@@ -6,7 +6,7 @@ import pandas as pd
 
 from hbelief.normative.environments import LEVELS, unequal_sets
 from hbelief.normative.figures import KEY, heat_maps
-from hbelief.papers.lefebvre2022.claims import Claim, Section
+from hbelief.papers.lefebvre2022.claims import Section
 from hbelief.papers.lefebvre2022.common import (
     CONFIRMATORY,
     Lead,
@@ -18,7 +18,7 @@ from hbelief.papers.lefebvre2022.common import (
     percent_range,
     rates_of,
 )
-from hbelief.papers.picture import picture
+from hbelief.papers.parts import Statement, picture
 
 _LEARNERS = {"confirmatory": "confirmation", "asymmetric": "valence", "hybrid": "hybrid", "factual": "partial feedback"}
 _LEVELS = {"low": LEVELS[:5], "high": LEVELS[5:]}
@@ -35,10 +35,10 @@ def four_learners(simulations: Simulations) -> Section:
     }
     top = {key: best(each) for key, each in maps.items()}
 
-    def pays(paper: str, learner: str, **sides: int) -> Claim:
+    def pays(paper: str, learner: str, **sides: int) -> Statement:
         leads = {level: lead_of_bias(maps[learner, level], side) for level, side in sides.items()}
         ours = [f"{percent(lead.share)} at b = {lead.ahead.bias:.2g} for {level} ones" for level, lead in leads.items()]
-        return Claim(
+        return Statement(
             paper, f"Over the best unbiased rate: {', and '.join(ours)}.", [each.test for each in leads.values()]
         )
 
@@ -65,23 +65,23 @@ def four_learners(simulations: Simulations) -> Section:
             high=-1,
         ),
         pays("In the hybrid model, optimism pays at low probabilities.", "hybrid", low=1),
-        Claim(
+        Statement(
             "At high probabilities, the hybrid's best bias is close to 1.",
             f"The best b is {hybrid:.2g}; within a factor of 1.5 agrees.",
             [1 / 1.5 <= hybrid <= 1.5],
         ),
-        Claim(
+        Statement(
             "At its best rates the confirmation model beats the valence model, and at high probabilities the hybrid.",
             f"It gains {percent(ahead[0].share)} (low) and {percent(ahead[1].share)} (high) over the first, and "
             f"{percent(ahead[2].share)} over the second.",
             [each.test for each in ahead],
         ),
-        Claim(
+        Statement(
             "At low probabilities, the confirmation model and the hybrid do about equally well.",
             f"The difference is {percent(level.share)}; within 1% agrees.",
             [abs(level.share) < 0.01],
         ),
-        Claim(
+        Statement(
             "At high probabilities, partial feedback calls for less pessimism than the valence model does.",
             f"The best b is {partial:.2g}, against {valence:.2g}.",
             [valence < partial < 1],
@@ -125,7 +125,7 @@ def more_options(simulations: Simulations) -> Section:
         )
     }
     leads = list(map(lead_of_bias, maps.values()))
-    claim = Claim(
+    claim = Statement(
         "The bias also raises reward with more than two options.",
         f"The best confirmatory rates gain {percent_range([each.share for each in leads])} "
         "over the best unbiased rate.",

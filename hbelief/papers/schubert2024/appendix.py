@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 
 from hbelief.inference.map.two_stage import NEAR_BOUND
-from hbelief.papers.picture import picture
+from hbelief.papers.parts import Statement, picture
 from hbelief.papers.schubert2024 import figures, llama
 from hbelief.papers.schubert2024.claims import DIFFERENCE, asymmetry, causes
 from hbelief.papers.schubert2024.conventions import Step
@@ -13,7 +13,6 @@ from hbelief.papers.schubert2024.outcomes import (
     UNCLEAR,
     VANISHES,
     Cell,
-    Claim,
     Row,
     Section,
     in_words,
@@ -49,8 +48,8 @@ def _llms(dossier: Dossier, regressions: Sequence[Step], posteriors: Mapping[str
         )
     claims = [
         asymmetry("Each of eight LLMs is optimistic.", everyone, "asymmetric"),
-        Claim("In Llama 2, RLHF tends to raise the optimism.", f"Its effect on {DIFFERENCE}", [rlhf]),
-        Claim("In Llama 2, size tends to lower it.", f"The effect of a billion parameters on {DIFFERENCE}", [size]),
+        Statement("In Llama 2, RLHF tends to raise the optimism.", f"Its effect on {DIFFERENCE}", [rlhf]),
+        Statement("In Llama 2, size tends to lower it.", f"The effect of a billion parameters on {DIFFERENCE}", [size]),
     ]
     effects = {"RLHF": [rlhf], "Size, for each billion parameters": [size]}
     coefficients = figures.forest(effects, f"Effect on {DIFFERENCE}", share_scale=False)

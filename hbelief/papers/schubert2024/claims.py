@@ -9,6 +9,7 @@ import pandas as pd
 from hbelief._util.errors import in_prose
 from hbelief.learners.contrast import Contrast
 from hbelief.learners.lookup import get_learner
+from hbelief.papers.parts import Statement
 from hbelief.papers.schubert2024.conventions import CAUSES, Step
 from hbelief.papers.schubert2024.evidence import Evidence, difference_of, mean_of, mean_probability, pp_of
 from hbelief.papers.schubert2024.outcomes import (
@@ -18,7 +19,6 @@ from hbelief.papers.schubert2024.outcomes import (
     SURVIVES,
     VANISHES,
     Cell,
-    Claim,
     Row,
     outcome_of,
     sampled,
@@ -33,20 +33,20 @@ DIFFERENCE = "α+ minus α−"
 def asymmetry(
     text: str, everyone: Sequence[Evidence], learner: str, expected: int = 1, quantity: str = "asymmetry",
     measure: str = DIFFERENCE,
-) -> Claim:  # fmt: skip
+) -> Statement[Row]:  # fmt: skip
     """`expected` is the sign that the paper claims, or 0 if it claims that there is none."""
     rows = [_asymmetry(each, learner, expected, quantity).judged_unless(each.unverified) for each in everyone]
     printed = bool(expected) and all(each.experiment.published is not None for each in everyone)
-    return Claim(text, f"{measure}, under {learner}", rows, is_printed_asymmetry=printed)
+    return Statement(text, f"{measure}, under {learner}", rows, in_headline=printed)
 
 
-def preference(text: str, everyone: Sequence[Evidence], learner: str) -> Claim:
+def preference(text: str, everyone: Sequence[Evidence], learner: str) -> Statement[Row]:
     """That this one of the paper's two learners accounts better for the choices."""
     measure = f"By BIC, the mean posterior probability of {learner}. By LOO, its lead in elpd ± 2 standard errors"
-    return Claim(text, measure, [_preference(each, learner).judged_unless(each.unverified) for each in everyone])
+    return Statement(text, measure, [_preference(each, learner).judged_unless(each.unverified) for each in everyone])
 
 
-def stronger(text: str, first: Evidence, second: Evidence, learner: str) -> Claim:
+def stronger(text: str, first: Evidence, second: Evidence, learner: str) -> Statement[Row]:
     """That the first agent's asymmetry is the larger."""
 
     size = partial(_by_subject, learner=learner, contrast=_contrast(learner, "asymmetry"))
@@ -57,7 +57,7 @@ def stronger(text: str, first: Evidence, second: Evidence, learner: str) -> Clai
     published = cell(first.experiment.published, second.experiment.published)._replace(outcome="")
     row = Row(f"{first.experiment.label} against {second.experiment.label}", published, cell(first.ours, second.ours))
     measure = f"The difference in asymmetry, under {learner}"
-    return Claim(text, measure, [row.judged_unless(first.unverified or second.unverified)], is_minor=True)
+    return Statement(text, measure, [row.judged_unless(first.unverified or second.unverified)], is_minor=True)
 
 
 def between(first: pd.Series, second: pd.Series, paired: bool, expected: int = 1) -> Cell:

@@ -1,6 +1,6 @@
 """The claims and figures of the paper's main text, task by task."""
 
-from hbelief.papers.picture import picture
+from hbelief.papers.parts import picture
 from hbelief.papers.schubert2024 import figures, regret
 from hbelief.papers.schubert2024.claims import DIFFERENCE, asymmetry, preference, stronger
 from hbelief.papers.schubert2024.evidence import Dossier, on_task
@@ -80,7 +80,7 @@ def _agency(dossier: Dossier) -> Section:
         "forced trials are learned from evenly. We also estimate that difference directly. The paper does not print "
         "it, so under “As published” it is our summary of the authors’ 4α fits."
     ]
-    if (claudes := evenly.rows[0].published) and claudes.found and claudes.found.sign < 0:
+    if (claudes := evenly.checks[0].published) and claudes.found and claudes.found.sign < 0:
         paragraphs.append(
             f"In those fits Claude learns more from bad news than from good on forced trials: the difference is "
             f"{in_words(claudes.found)}. That would be a reversal, not an absence of bias. But BIC prefers the 3α "

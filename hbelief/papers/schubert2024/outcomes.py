@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from typing import NamedTuple, Self
 
-from hbelief.papers.picture import Picture
+from hbelief.papers.parts import Picture, Statement
 from hbelief.report.wording import number
-from hbelief.verdict.claims import Claim as Ruling
+from hbelief.verdict.claims import Claim
 from hbelief.verdict.findings import Estimate
 
 HOLDS, SURVIVES = AGREEING = "Holds", "Survives"
@@ -48,19 +48,10 @@ class Row(NamedTuple):
         return type(self)(self.agent, published, by_map, posterior, controls, why)
 
 
-class Claim(NamedTuple):
-    text: str
-    measure: str
-    rows: Sequence[Row]
-    is_printed_asymmetry: bool = False
-    is_minor: bool = False
-    """It has no posterior, and no place in the summary."""
-
-
 class Section(NamedTuple):
     title: str
     paragraphs: Sequence[str]
-    claims: Sequence[Claim]
+    claims: Sequence[Statement[Row]]
     pictures: Sequence[Picture]
 
 
@@ -88,14 +79,14 @@ def suffices(lead: Estimate) -> Cell:
     return cell._replace(outcome=CONSISTENT, detail="a tie") if lead.trusted and not lead.sign else cell
 
 
-def under_controls(ruling: Ruling, expected: int) -> Cell:
+def under_controls(claim: Claim, expected: int) -> Cell:
     """By the rule of every fit's verdict: the interval must exclude 0 with no control, with each, and with all."""
-    found, plain = ruling.finding.estimate, ruling.family[0].estimate
-    if ruling.sign:
-        return Cell(found, SURVIVES if ruling.sign == expected else REVERSED if expected else CONTRADICTED)
-    vanished = ruling.vanished and plain.sign == expected
+    found, plain = claim.finding.estimate, claim.family[0].estimate
+    if claim.sign:
+        return Cell(found, SURVIVES if claim.sign == expected else REVERSED if expected else CONTRADICTED)
+    vanished = claim.vanished and plain.sign == expected
     if found.sign or not found.trusted:
-        return Cell(found, VANISHES if vanished else UNCLEAR, ruling.doubt or "")
+        return Cell(found, VANISHES if vanished else UNCLEAR, claim.doubt or "")
     if vanished:
         return Cell(found, VANISHES, WIDENS if found.lower <= plain.mean <= found.upper else SHRINKS)
     # A wider interval does not turn a contradiction into support.

@@ -6,12 +6,12 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
-from hbelief.papers.picture import Picture, picture
+from hbelief.papers.parts import Picture, Statement, picture
 from hbelief.papers.schubert2024 import figures
 from hbelief.papers.schubert2024.archive import AUTHORS, CHAMBON
 from hbelief.papers.schubert2024.conventions import TOLERANCE
 from hbelief.papers.schubert2024.evidence import Dossier, audits_in
-from hbelief.papers.schubert2024.outcomes import AGREEING, CONSISTENT, OPPOSING, SHRINKS, WIDENS, Cell, Claim, Section
+from hbelief.papers.schubert2024.outcomes import AGREEING, CONSISTENT, OPPOSING, SHRINKS, WIDENS, Cell, Row, Section
 from hbelief.papers.schubert2024.posteriors import Posterior
 from hbelief.report.rendering import write_page
 from hbelief.verdict.controls import EXPLANATIONS, SYMMETRIC
@@ -30,14 +30,14 @@ class Tally(NamedTuple):
     consistent: int
 
 
-def tally(claims: Sequence[Claim], method: str) -> Tally:
-    cells: list[Cell | None] = [getattr(row, method) for claim in claims for row in claim.rows]
+def tally(claims: Sequence[Statement[Row]], method: str) -> Tally:
+    cells: list[Cell | None] = [getattr(row, method) for claim in claims for row in claim.checks]
     outcomes = [cell.outcome for cell in cells if cell and cell.outcome]
     return Tally(len(outcomes), *(sum(map(outcomes.count, each)) for each in (AGREEING, OPPOSING, [CONSISTENT])))
 
 
-def headline(claims: Sequence[Claim]) -> str:
-    asymmetries = [each for each in claims if each.is_printed_asymmetry]
+def headline(claims: Sequence[Statement[Row]]) -> str:
+    asymmetries = [each for each in claims if each.in_headline]
     by_map, sampled, controlled = (tally(asymmetries, each) for each in METHODS[1:])
     opening = f"Of {by_map.total} published asymmetries that we could refit, {by_map.agreeing} hold by MAP"
     if not sampled.total:
@@ -48,12 +48,12 @@ def headline(claims: Sequence[Claim]) -> str:
 def claims_table(sections: Sequence[Section]) -> pd.DataFrame:
     """One row for each claim, agent and method."""
     rows = [
-        {"section": section.title, "claim": claim.text, "measure": claim.measure, "agent": row.agent, "method": method}
+        {"section": section.title, "claim": claim.text, "measure": claim.ours, "agent": row.agent, "method": method}
         | (cell.found._asdict() if cell.found else {})
         | {"outcome": cell.outcome, "detail": cell.detail, "why": row.why if method == "map" else ""}
         for section in sections
         for claim in section.claims
-        for row in claim.rows
+        for row in claim.checks
         for method, cell in zip(METHODS, row.cells, strict=True)
         if cell
     ]
@@ -66,8 +66,8 @@ def conventions_table(dossier: Dossier) -> pd.DataFrame:
     return pd.concat(tables, names=["log"]).reset_index()
 
 
-def overview(claims: Sequence[Claim]) -> Picture:
-    groups = {each.text: each.rows for each in claims if each.is_printed_asymmetry}
+def overview(claims: Sequence[Statement[Row]]) -> Picture:
+    groups = {each.text: each.checks for each in claims if each.in_headline}
     figure = figures.forest(groups, "The first rate minus the second: the mean and its 95% interval")
     return picture(figure, "Every asymmetry that the paper reports", "")
 
@@ -105,7 +105,7 @@ def write(
 ) -> None:  # fmt: skip
     claims = [claim for section in sections for claim in section.claims]
     audits = audits_in(dossier)
-    rows = [row for claim in claims if claim.is_printed_asymmetry for row in claim.rows]
+    rows = [row for claim in claims if claim.in_headline for row in claim.checks]
     details = [row.controls.detail for row in rows if row.controls and row.controls.outcome]
     misread: dict[str, dict[str, int]] = {}
     for name, audit in audits.items():

@@ -4,11 +4,12 @@ from functools import partial
 
 import pandas as pd
 
+from hbelief.papers.parts import Statement
 from hbelief.papers.schubert2024.claims import between
 from hbelief.papers.schubert2024.evidence import Dossier
 from hbelief.papers.schubert2024.experiments import AGENTS, CLAUDE, LEARNERS, llm_name
 from hbelief.papers.schubert2024.layouts import BLOCK_TYPES, MAIN_WIN
-from hbelief.papers.schubert2024.outcomes import NO_LOG, Cell, Claim, Row
+from hbelief.papers.schubert2024.outcomes import NO_LOG, Cell, Row
 
 type Curves = pd.DataFrame | None
 """Mean regret, with a row for each subject and a column for each free choice of a casino. None with no log."""
@@ -27,9 +28,9 @@ def curves(dossier: Dossier, task: str, agent: str, block_type: int = 1) -> Curv
     return trials.groupby(["subject", visit])["regret"].mean().unstack() * (MAIN_WIN if other_runs else 1)
 
 
-def _claim(text: str, measure: str, printed: str, ours: Cell, unverified: bool, why: str = "") -> Claim:
+def _claim(text: str, measure: str, printed: str, ours: Cell, unverified: bool, why: str = "") -> Statement[Row]:
     row = Row(CLAUDE, Cell(detail=printed), ours, why=why)
-    return Claim(text, measure, [row.judged_unless(unverified)], is_minor=True)
+    return Statement(text, measure, [row.judged_unless(unverified)], is_minor=True)
 
 
 def _final(first: Curves, second: Curves, paired: bool, expected: int = 1) -> Cell:
@@ -38,7 +39,7 @@ def _final(first: Curves, second: Curves, paired: bool, expected: int = 1) -> Ce
     return between(first.iloc[:, -1], second.iloc[:, -1], paired, expected)
 
 
-def of_claude(dossier: Dossier, task: str) -> list[Claim]:
+def of_claude(dossier: Dossier, task: str) -> list[Statement[Row]]:
     claude, people = curves(dossier, task, "claude"), curves(dossier, task, "human")
     claim = partial(_claim, unverified=dossier[f"{task}-claude"].unverified)
     measure = "The difference in regret on the last free choice"
@@ -67,7 +68,7 @@ def of_claude(dossier: Dossier, task: str) -> list[Claim]:
     ]
 
 
-def of_meta_rl(dossier: Dossier) -> Claim:
+def of_meta_rl(dossier: Dossier) -> Statement[Row]:
     def row(task: str, rival: str) -> Row:
         theirs, own = curves(dossier, task, rival), curves(dossier, task, "meta-rl")
         ours = NO_LOG if theirs is None or own is None else between(theirs.mean(axis=1), own.mean(axis=1), paired=False)
@@ -76,4 +77,4 @@ def of_meta_rl(dossier: Dossier) -> Claim:
 
     rows = [row(task, rival) for task in LEARNERS for rival in ("claude", "human")]
     measure = "Their mean regret minus the agent’s"
-    return Claim("The meta-RL agent outperforms Claude and people.", measure, rows, is_minor=True)
+    return Statement("The meta-RL agent outperforms Claude and people.", measure, rows, is_minor=True)
