@@ -12,15 +12,10 @@ from hbelief.inference import population as reported
 from hbelief.inference.formulas.design import Scenario
 from hbelief.inference.formulas.margins import margins_of
 from hbelief.inference.hierarchy import Hierarchy, Population
+from hbelief.inference.intervals import INTERVAL
 
-INTERVAL = (0.025, 0.975)
 _MARGIN_DRAWS = 1000
 _CELLS_AT_ONCE = 100_000
-
-
-def sign_of(lower: float, upper: float) -> int:
-    """The side of 0 on which an interval lies, or 0 if it includes 0."""
-    return int(lower > 0) - int(upper < 0)
 
 
 class Draws(NamedTuple):

@@ -5,8 +5,8 @@ from collections.abc import Mapping
 import numpy as np
 import pandas as pd
 
-from hbelief.inference.draws import sign_of
 from hbelief.inference.formulas.design import Design
+from hbelief.inference.intervals import sign_of
 from hbelief.inference.map.fit import MapFit
 from hbelief.inference.population import subject_quantity
 from hbelief.inference.posterior import PosteriorFit

@@ -16,16 +16,9 @@ from hbelief._util.progress import SILENT, Progress
 from hbelief._util.seeds import seed_for
 from hbelief.engine.latents import latents
 from hbelief.engine.likelihood import Likelihood
-from hbelief.inference.draws import (
-    INTERVAL,
-    Draws,
-    compacted,
-    draws_of,
-    points_by_lane,
-    summarise_margins,
-    with_quantities,
-)
+from hbelief.inference.draws import Draws, compacted, draws_of, points_by_lane, summarise_margins, with_quantities
 from hbelief.inference.formulas.design import Design
+from hbelief.inference.intervals import INTERVAL
 from hbelief.inference.loo.subjects import MAX_INTEGRATION_ERROR, pareto_k_limit, subject_loo
 from hbelief.inference.loo.trials import trial_loo
 from hbelief.inference.priors import Priors

@@ -12,7 +12,7 @@ from matplotlib.figure import Figure
 from scipy import stats
 
 from hbelief._util.files import claimed, write_csv
-from hbelief.inference.draws import sign_of
+from hbelief.inference.intervals import INTERVAL, sign_of, t_test
 from hbelief.normative.batches import mean_and_error
 from hbelief.normative.figures import KEY, digits_for, heat_map
 from hbelief.normative.fitted import Fitted
@@ -45,10 +45,10 @@ class Adaptiveness:
             gain, lower, upper = float(by_draw.mean()), np.nan, np.nan
             if self.fitted.by_posterior:
                 normal = xr.DataArray(stats.norm.ppf(np.linspace(0.005, 0.995, 100)), dims="error")
-                lower, upper = np.quantile(by_draw + error * normal, [0.025, 0.975])
+                lower, upper = np.quantile(by_draw + error * normal, INTERVAL)
             elif (gains := self.subjects[f"gain_over_{name}"]).size > 1:
-                half = stats.t.ppf(0.975, len(gains) - 1) * np.hypot(gains.sem(), error.item())
-                lower, upper = gain - half, gain + half
+                found = t_test(gain, np.hypot(gains.sem(), error.item()), len(gains) - 1)
+                lower, upper = found["lower"], found["upper"]
             rewards = {
                 "reward": float(self.rewards["fitted"].mean()),
                 "baseline_reward": float(self.rewards[name].mean()),

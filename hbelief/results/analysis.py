@@ -7,11 +7,12 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 import xarray as xr
-from scipy import special, stats
+from scipy import special
 
 from hbelief._util.arrays import Floats
 from hbelief.inference.effects import effects_table
 from hbelief.inference.formulas.design import Design
+from hbelief.inference.intervals import mean_and_test
 from hbelief.inference.map.fit import UNUSED, MapFit
 from hbelief.inference.map.selection import protected_exceedance
 from hbelief.inference.posterior import PosteriorFit
@@ -187,14 +188,3 @@ class Analysis:
         tables = {(name, "map"): fit.trials for name, fit in self.map_fits.items()}
         tables |= {(name, "posterior"): fit.trials for name, fit in self.posterior_fits.items()}
         return pd.concat(tables, names=["learner", "estimate"]).reset_index([0, 1]).reset_index(drop=True)
-
-
-def mean_and_test(values: pd.Series, tested: bool) -> dict[str, float]:
-    values = values.dropna()
-    summary = {"mean": values.mean()}
-    if len(values) > 1 and values.std() > 1e-6:
-        test = stats.ttest_1samp(values, 0)
-        summary["lower"], summary["upper"] = test.confidence_interval(0.95)
-        if tested:
-            summary |= {"t": test.statistic, "df": test.df, "p": test.pvalue}
-    return summary

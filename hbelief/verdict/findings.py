@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from hbelief.inference.draws import INTERVAL, sign_of
+from hbelief.inference.intervals import INTERVAL, sign_of
 from hbelief.results.analysis import Analysis
 
 

@@ -9,7 +9,7 @@ from hbelief._util.arrays import Floats
 from hbelief.checks.behaviour.measures import Measure, Yardstick, at_random
 from hbelief.checks.behaviour.tables import CELL, table_of
 from hbelief.checks.replay.replay import Replay
-from hbelief.inference.draws import INTERVAL
+from hbelief.inference.intervals import INTERVAL
 from hbelief.learners.contract import Learner
 
 MISS_IN_SD = 3

@@ -7,13 +7,12 @@ from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
-from scipy import stats
 
 from hbelief._util.errors import in_prose
 from hbelief.checks.validation import figures
 from hbelief.checks.validation.candidates import Candidate
 from hbelief.checks.validation.findings import Findings
-from hbelief.inference.draws import INTERVAL
+from hbelief.inference.intervals import INTERVAL, t_test
 from hbelief.report import wording
 from hbelief.verdict.controls import SYMMETRIC, add_ons_for, left_open_by
 
@@ -46,7 +45,7 @@ class Bootstrap(Findings):
                 as_far = (np.sign(found) * (null["mean"] - found) >= 0).sum()
                 lower, upper = null["mean"].quantile(INTERVAL)
                 tests = null.dropna(subset="se")
-                fooled = (tests["mean"].abs() > stats.t.isf(LEVEL / 2, tests["n_subjects"] - 1) * tests["se"]).mean()
+                fooled = pd.Series(t_test(tests["mean"], tests["se"], tests["n_subjects"] - 1)["p"] < LEVEL).mean()
                 rows.append(
                     {
                         "learner": learner,

@@ -10,11 +10,10 @@ from hbelief._util.arrays import Floats, Values
 from hbelief.checks.replay.replay import Replay
 from hbelief.checks.validation.candidates import Candidate
 from hbelief.checks.validation.simulated import resized
-from hbelief.inference.draws import INTERVAL
+from hbelief.inference.intervals import INTERVAL, mean_and_test
 from hbelief.inference.map.fit import bic_of, optima
 from hbelief.inference.posterior import Sampling, fit_posterior, sample_posterior
 from hbelief.logs.log import ChoiceLog
-from hbelief.results.analysis import mean_and_test
 
 POPULATION = 0
 """In the column `subject`, which otherwise counts from 1."""

@@ -2,10 +2,10 @@
 
 import numpy as np
 import pandas as pd
-from scipy import stats
 
 from hbelief._util.arrays import Flags, Floats, Integers
 from hbelief.inference.hierarchy import Hierarchy
+from hbelief.inference.intervals import t_test
 from hbelief.inference.population import effect_names, subject_quantity
 from hbelief.inference.unused import with_contrasts
 
@@ -58,15 +58,7 @@ def _least_squares(columns: Floats, values: Floats, contrast: Floats, subject: I
         variance, df = clustered
     else:
         return {"mean": mean}
-    t, half_width = mean / np.sqrt(variance), stats.t.ppf(0.975, df) * np.sqrt(variance)
-    return {
-        "mean": mean,
-        "lower": mean - half_width,
-        "upper": mean + half_width,
-        "t": t,
-        "df": df,
-        "p": 2 * stats.t.sf(abs(t), df),
-    }
+    return t_test(mean, np.sqrt(variance), df)
 
 
 def _clustered(columns: Floats, residuals: Floats, influence: Floats, subject: Integers) -> tuple[float, float] | None:

@@ -8,10 +8,10 @@ import pandas as pd
 from scipy import special, stats
 
 from hbelief._util.progress import Progress
+from hbelief.inference.intervals import mean_and_test
 from hbelief.papers.schubert2024.conventions import Audit, audit, map_fits
 from hbelief.papers.schubert2024.experiments import AGENTS, Experiment, with_forced_name
 from hbelief.papers.schubert2024.posteriors import Posterior
-from hbelief.results.analysis import mean_and_test
 from hbelief.verdict.findings import Estimate
 
 
