@@ -34,5 +34,5 @@ from .papers.lookup import reproduce as reproduce
 from .results.comparing.comparison import compare as compare
 from .results.fitting import fit as fit
 from .results.result import Result as Result
-from .results.result import load as load
+from .results.store.loading import load as load
 from .results.study_file import read_study as read_study

@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 import hbelief as hb
 from hbelief.inference.formulas.building import design_of
 from hbelief.inference.formulas.formula import parse_formula
+from hbelief.results.store.layout import Layout
 
 
 @pytest.fixture(scope="module")
@@ -87,7 +88,7 @@ def test_a_column_that_is_named_like_another_term_is_refused(frame, column, form
         design_of(hb.read_log(frame.rename(columns={"other": column})), formula)
 
 
-def test_fits_that_were_saved_without_brackets_get_them(frame):
+def test_fits_that_were_saved_without_brackets_get_them(frame, tmp_path, blank_reports):
     result = hb.fit(frame, "rw", formulas="beta ~ I(a - (b - c))", progress=False)
     by_map, joint = result.map_fits["rw"], result.posterior_fits["rw"]
 
@@ -98,9 +99,10 @@ def test_fits_that_were_saved_without_brackets_get_them(frame):
     for group in ("posterior", "sensitivity"):
         tree[group] = tree[group].to_dataset().assign_coords(quantity=bare(tree[group]["quantity"]))
     effects = by_map.effects.assign(quantity=bare(by_map.effects["quantity"]))
-    saved = replace(
-        result, map_fits={"rw": replace(by_map, effects=effects)}, posterior_fits={"rw": replace(joint, tree=tree)}
-    )
+    layout = Layout(result.save(tmp_path))
+    layout.write_fit("rw", "map", replace(by_map, effects=effects))
+    layout.write_fit("rw", "posterior", replace(joint, tree=tree))
+    saved = hb.load(tmp_path)
     assert "beta:I(a - b - c)" in tree["posterior"]["quantity"] and list(saved.verdict.effects) == [
         "beta:I(a - (b - c))"
     ]

@@ -1,7 +1,6 @@
 """`adaptiveness`: what fitted subjects earn on their task, against unbiased learners who are as noisy as they are."""
 
 import math
-import os
 from collections.abc import Callable
 from dataclasses import replace
 from numbers import Integral
@@ -19,7 +18,8 @@ from hbelief.normative.adaptive_result import Adaptiveness
 from hbelief.normative.fitted import Fitted
 from hbelief.normative.grid import GridLike
 from hbelief.normative.sweeping import check_counts, sweep
-from hbelief.results.result import Result, load
+from hbelief.results.result import Result
+from hbelief.results.store.loading import ResultLike, as_result
 from hbelief.verdict.controls import SYMMETRIC
 
 _LOGITS, _SPACING = np.linspace(-6, 6, 17, retstep=True)
@@ -32,7 +32,7 @@ type Sweep = Callable[[Learner, GridLike, int], xr.Dataset]
 
 
 def adaptiveness(
-    fit: Result | str | os.PathLike[str],
+    fit: ResultLike,
     task: TaskLike | None = None,
     learner: LearnerLike | None = None,
     *,
@@ -58,7 +58,7 @@ def adaptiveness(
     check_counts(runs, seed)
     if not (isinstance(draws, Integral) and draws >= 40):
         raise InputError(f"--draws is {draws!r}, but a 95% interval needs a whole number of 40 or more.")
-    result = fit if isinstance(fit, Result) else load(fit)
+    result = as_result(fit)
     fitted = _without_mere_priors(Fitted.of(result, task, learner, draws), result)
 
     def play(learner: Learner, grid: GridLike, seed: int) -> xr.Dataset:

@@ -1,7 +1,9 @@
 """ArviZ's forest, rank, comparison and Pareto-k plots."""
 
+from __future__ import annotations
+
 from types import SimpleNamespace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import arviz as az
 import pandas as pd
@@ -9,7 +11,9 @@ from matplotlib.figure import Figure
 
 from hbelief.inference.posterior import PosteriorFit
 from hbelief.report.drawing import FAINT, MAP, POSTERIOR, WIDTH
-from hbelief.results.records import LearnerRecord
+
+if TYPE_CHECKING:
+    from hbelief.results.records import LearnerRecord
 
 
 def _drawn(plot: Any, data: Any, size: tuple[float, float], **options: Any) -> Figure:

@@ -1,6 +1,8 @@
 """Learning curves: what subjects did, and how well each learner foresaw it."""
 
-from typing import Any
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -10,7 +12,9 @@ from matplotlib.ticker import MaxNLocator
 from hbelief._util.arrays import Floats
 from hbelief.logs.log import ChoiceLog
 from hbelief.report.drawing import COLOURS, FAINT, INK, panels
-from hbelief.results.analysis import Analysis
+
+if TYPE_CHECKING:
+    from hbelief.results.result import Result
 
 _MOST_POINTS = 40
 _VALUES_PER_POINT = 40
@@ -22,19 +26,19 @@ def regret_in(log: ChoiceLog) -> Floats | None:
     return log.table["regret"].to_numpy()[log.rows] if usable else None
 
 
-def learning_curves(analysis: Analysis) -> Figure:
-    log = analysis.log
+def learning_curves(result: Result) -> Figure:
+    log = result.log
     observed = {"Outcome": log.table["reward"].to_numpy()[log.rows]}
     if (regret := regret_in(log)) is not None:
         observed["Regret"] = regret
-    figure, axes = panels(len(observed) + 1, height=3.0 + 0.2 * (len(analysis.learners) // 4), sharex=True)
+    figure, axes = panels(len(observed) + 1, height=3.0 + 0.2 * (len(result.learners) // 4), sharex=True)
     for ax, (title, values) in zip(axes, observed.items(), strict=False):
         curve(ax, log, values, INK, band=True)
         ax.set_title(title)
 
     in_lane_order = np.searchsorted(np.sort(log.rows), log.rows)
-    for place, name in enumerate(each.name for each in analysis.learners):
-        fit = analysis.posterior_fits.get(name) or analysis.map_fits[name]
+    for place, name in enumerate(each.name for each in result.learners):
+        fit = result.posterior_fits.get(name) or result.map_fits[name]
         curve(
             axes[-1],
             log,

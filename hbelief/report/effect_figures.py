@@ -1,8 +1,10 @@
 """Groups and slopes, and each estimate under every control."""
 
+from __future__ import annotations
+
 from collections.abc import Mapping
 from textwrap import fill
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -10,9 +12,11 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from hbelief.report.drawing import COLOURS, FAINT, INK, MAP, POSTERIOR, WIDTH, dot_style, panels
-from hbelief.results.analysis import Analysis
-from hbelief.results.records import LearnerRecord
 from hbelief.verdict.claims import Claim
+
+if TYPE_CHECKING:
+    from hbelief.results.records import LearnerRecord
+    from hbelief.results.result import Result
 
 _LONGEST_LABEL = 24
 
@@ -52,14 +56,14 @@ def under_controls(claims: Mapping[str, Claim]) -> Figure:
     return figure
 
 
-def groups_and_slopes(analysis: Analysis, learner: LearnerRecord, margins: pd.DataFrame) -> Figure:
+def groups_and_slopes(result: Result, learner: LearnerRecord, margins: pd.DataFrame) -> Figure:
     """`margins` are those of one column. Subjects are drawn where it does not vary within them."""
     column, by = margins["column"].iloc[0], margins["by"].iloc[0]
     names = [*(each.name for each in learner.contrasts), *learner.parameters]
-    conditions = analysis.design.conditions
+    conditions = result.design.conditions
     of_subjects = conditions.table[column].groupby(conditions.subject)
     between = bool((of_subjects.nunique() == 1).all())
-    estimates = analysis.posterior_estimates(learner)
+    estimates = result.posterior_estimates(learner)
     levels, numeric = list(dict.fromkeys(margins["value"])), bool(margins["position"].notna().all())
     figure, axes = panels(len(names), height=2.5)
     for ax, name in zip(axes, names, strict=True):

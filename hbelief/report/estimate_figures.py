@@ -1,6 +1,8 @@
 """Each subject's estimates, by MAP and under the hierarchy."""
 
-from typing import Any
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -8,8 +10,10 @@ from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
 
 from hbelief.report.drawing import FAINT, INK, MAP, POSTERIOR, WIDTH, dot_style, panels
-from hbelief.results.analysis import Analysis
-from hbelief.results.records import LearnerRecord
+
+if TYPE_CHECKING:
+    from hbelief.results.records import LearnerRecord
+    from hbelief.results.result import Result
 
 
 def _dots(ax: Any, columns: pd.DataFrame, colours: list[str], joined: list[tuple[int, int]]) -> None:
@@ -26,12 +30,12 @@ def _dots(ax: Any, columns: pd.DataFrame, colours: list[str], joined: list[tuple
     ax.set_xlim(-0.5, columns.shape[1] - 0.5)
 
 
-def rates(analysis: Analysis, learner: LearnerRecord) -> Figure:
+def rates(result: Result, learner: LearnerRecord) -> Figure:
     sources = []
-    if analysis.map_fits:
-        sources.append(("Per-subject MAP", analysis.map_estimates(learner), analysis.map_summary, MAP))
-    if analysis.posterior_fits:
-        sources.append(("Hierarchical posterior", analysis.posterior_estimates(learner), analysis.summary, POSTERIOR))
+    if result.map_fits:
+        sources.append(("Per-subject MAP", result.map_estimates(learner), result.map_summary, MAP))
+    if result.posterior_fits:
+        sources.append(("Hierarchical posterior", result.posterior_estimates(learner), result.summary, POSTERIOR))
     names = list(learner.rates)
     pairs = [(names.index(each.first), names.index(each.second)) for each in learner.contrasts]
     figure, axes = panels(len(sources), height=3.3, sharey=True)
@@ -49,8 +53,8 @@ def rates(analysis: Analysis, learner: LearnerRecord) -> Figure:
     return figure
 
 
-def shrinkage(analysis: Analysis, learner: LearnerRecord) -> Figure:
-    by_map, by_posterior = analysis.map_estimates(learner), analysis.posterior_estimates(learner)
+def shrinkage(result: Result, learner: LearnerRecord) -> Figure:
+    by_map, by_posterior = result.map_estimates(learner), result.posterior_estimates(learner)
     names = [*(each.name for each in learner.contrasts), *learner.parameters]
     figure, axes = panels(len(names), height=2.6)
     for ax, name in zip(axes, names, strict=True):
@@ -62,14 +66,14 @@ def shrinkage(analysis: Analysis, learner: LearnerRecord) -> Figure:
     return figure
 
 
-def posterior_probabilities(analysis: Analysis) -> Figure:
-    order = analysis.comparison["learner"]
-    shares = analysis.map.pivot(index="subject", columns="learner", values="pp")[order]
+def posterior_probabilities(result: Result) -> Figure:
+    order = result.comparison["learner"]
+    shares = result.map.pivot(index="subject", columns="learner", values="pp")[order]
     shares = shares.sort_values(list(order), ascending=False)
     figure = Figure(figsize=(WIDTH, 2.3))
     ax = figure.subplots()
     edges, below = np.arange(len(shares) + 1), np.zeros(len(shares))
-    fitted = [each.name for each in analysis.learners]
+    fitted = [each.name for each in result.learners]
     for name in order:
         above = below + shares[name].to_numpy()
         ax.stairs(above, edges, baseline=below, fill=True, label=name, color=f"C{fitted.index(name)}")

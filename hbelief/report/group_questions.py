@@ -1,6 +1,8 @@
 """What the report shows of the controls and of the formulas' effects."""
 
-from typing import Any
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
@@ -8,8 +10,10 @@ from hbelief.inference.effects import REASONS
 from hbelief.report import effect_figures
 from hbelief.report.drawing import embed
 from hbelief.report.wording import agreement
-from hbelief.results.analysis import Analysis
 from hbelief.verdict.verdict import Verdict
+
+if TYPE_CHECKING:
+    from hbelief.results.result import Result
 
 
 def controls_section(verdict: Verdict) -> dict[str, Any] | None:
@@ -17,20 +21,20 @@ def controls_section(verdict: Verdict) -> dict[str, Any] | None:
     return {"figure": embed(effect_figures.under_controls(claims))} if claims else None
 
 
-def effects_section(analysis: Analysis, verdict: Verdict) -> dict[str, Any] | None:
-    if analysis.effects.empty:
+def effects_section(result: Result, verdict: Verdict) -> dict[str, Any] | None:
+    if result.effects.empty:
         return None
     carrying = {claim.finding.learner for quantity, claim in verdict.claims.items() if quantity in verdict.effects}
-    table = analysis.effects.merge(analysis.sensitivity, on=["learner", "quantity"], how="left")
+    table = result.effects.merge(result.sensitivity, on=["learner", "quantity"], how="left")
     table["agreement"] = [
         "" if pd.isna(row.agree) else agreement(row.agree, row.mean, row.map_mean) for row in table.itertuples()
     ]
     table[["target", "label"]] = table["quantity"].str.split(":", n=1, expand=True)
-    table["meaning"] = table["label"].map(analysis.design.in_words)
+    table["meaning"] = table["label"].map(result.design.in_words)
     table["on_link"] = table["target"].str.endswith(("_link", "_logit"))
     learners = []
-    for record in sorted(analysis.ranked_learners, key=lambda each: each.name not in carrying):
-        fit, own = analysis.posterior_fits.get(record.name), table[table["learner"] == record.name]
+    for record in sorted(result.ranked_learners, key=lambda each: each.name not in carrying):
+        fit, own = result.posterior_fits.get(record.name), table[table["learner"] == record.name]
         has_margins = fit and record.name in carrying and len(fit.margins)
         drawn = list(fit.margins.groupby("column", sort=False)) if fit and has_margins else []
         if len(own):
@@ -42,12 +46,10 @@ def effects_section(analysis: Analysis, verdict: Verdict) -> dict[str, Any] | No
                     "natural": own[~own["on_link"]].fillna({"diagnosis": ""}).to_dict("records"),
                     "link": own[own["on_link"]].fillna({"diagnosis": ""}).to_dict("records"),
                     "levels": {name: _by_level(e) for name, e in drawn if e["position"].isna().all()},
-                    "figures": {
-                        name: embed(effect_figures.groups_and_slopes(analysis, record, e)) for name, e in drawn
-                    },
+                    "figures": {name: embed(effect_figures.groups_and_slopes(result, record, e)) for name, e in drawn},
                 }
             )
-    design = analysis.design
+    design = result.design
     return {
         "learners": learners,
         "reasons": {name: why for name, why in REASONS.items() if (table["reason"] == name).any()},

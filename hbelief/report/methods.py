@@ -1,56 +1,62 @@
 """A methods section for a paper, true of one analysis."""
 
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
 import numpy as np
 
 from hbelief._util.errors import counted, in_prose
 from hbelief.inference.hierarchy import LKJ_ETA
 from hbelief.inference.map.fit import N_SCREENED, N_STARTS, prior_follows_reward_units
 from hbelief.learners.parameters import SOFTPLUS_SCALE
-from hbelief.results.analysis import Analysis
 from hbelief.verdict.claims import carrier_among
 from hbelief.verdict.controls import left_open_by
 from hbelief.verdict.ranking import CLEAR_LEAD
 
+if TYPE_CHECKING:
+    from hbelief.results.result import Result
 
-def methods_of(analysis: Analysis) -> list[str]:
-    paragraphs = [_data(analysis)]
-    if analysis.map_fits:
-        paragraphs.append(_map(analysis))
-    if analysis.posterior_fits:
-        paragraphs += [_posterior(analysis), _loo(analysis)]
-    if analysis.design.terms and not analysis.effects.empty:
-        paragraphs.append(_formulas(analysis))
+
+def methods_of(result: Result) -> list[str]:
+    paragraphs = [_data(result)]
+    if result.map_fits:
+        paragraphs.append(_map(result))
+    if result.posterior_fits:
+        paragraphs += [_posterior(result), _loo(result)]
+    if result.design.terms and not result.effects.empty:
+        paragraphs.append(_formulas(result))
     return paragraphs
 
 
-def _priors(analysis: Analysis, ending: str) -> str:
+def _priors(result: Result, ending: str) -> str:
     by_text: dict[str, dict[str, None]] = {}
-    for learner in analysis.learners:
+    for learner in result.learners:
         for name, text in learner.priors.items():
             if name.endswith(ending):
                 by_text.setdefault(text, {})[name.removesuffix(ending)] = None
     return "; ".join(f"{text} for {in_prose(names)}" for text, names in by_text.items())
 
 
-def _data(analysis: Analysis) -> str:
-    log, reading = analysis.log, analysis.log.reading
+def _data(result: Result) -> str:
+    log, reading = result.log, result.log.reading
     learners = [
         f"{each.name} ({each.description[0].lower()}{each.description[1:].rstrip('.')})"
         if each.description
         else each.name
-        for each in analysis.learners
+        for each in result.learners
     ]
     unscored = int((log.lanes.chosen.any(axis=1) & ~log.lanes.forced & ~log.lanes.scored).sum())
     start = (
         "Values started"
-        if all(each.built_in and "v0" not in each.add_ons for each in analysis.learners)
+        if all(each.built_in and "v0" not in each.add_ons for each in result.learners)
         else "Unless a learner set its own, values started"
     )
     scale = f", and were scaled so that {log.scale.low:g} is 0 and {log.scale.high:g} is 1" * log.has_own_scale
-    lapses = ", but for any lapses" if any("lapse" in each.add_ons for each in analysis.learners) else ""
+    lapses = ", but for any lapses" if any("lapse" in each.add_ons for each in result.learners) else ""
     sentences = [
         f"We analysed {counted(int(log.lanes.scored.sum()), 'choice')} from {counted(len(log.subjects), 'subject')} "
-        f"with hbelief {analysis.packages['hbelief']}.",
+        f"with hbelief {result.packages['hbelief']}.",
         f"Only trials with {reading.where} were kept." if reading.where else "",
         f"Choices were scored only where {reading.score_where}." if reading.score_where else "",
         f"{counted(unscored, 'further choice')} informed learning without being scored." if unscored else "",
@@ -62,15 +68,15 @@ def _data(analysis: Analysis) -> str:
         f"{start} at {log.initial_value:g} in each block and context, "
         f"and choices followed a softmax over the options on offer{lapses}.",
         "The default controls were added to the learner with an asymmetry that had the lowest summed BIC."
-        if analysis.settings.default_learners and any(each.add_ons for each in analysis.learners)
+        if result.settings.default_learners and any(each.add_ons for each in result.learners)
         else "",
-        _rule_for_claims(analysis),
+        _rule_for_claims(result),
     ]
     return " ".join(filter(None, sentences))
 
 
-def _rule_for_claims(analysis: Analysis) -> str:
-    tested = [learner for learner in analysis.learners if learner.contrasts]
+def _rule_for_claims(result: Result) -> str:
+    tested = [learner for learner in result.learners if learner.contrasts]
     if not tested:
         return ""
     if left := left_open_by(carrier_among(tested).add_ons):
@@ -81,17 +87,17 @@ def _rule_for_claims(analysis: Analysis) -> str:
     return "We claimed an asymmetry or an effect only where its 95% interval excluded 0 with every set of add-ons."
 
 
-def _map(analysis: Analysis) -> str:
-    span = analysis.log.span
+def _map(result: Result) -> str:
+    span = result.log.span
     units = (
         "beta in the log's own reward units"
         if prior_follows_reward_units(span)
         else f"beta times the span of the outcomes' scale, {span:g}"
     )
-    tests, tested = " We compared pairs of rates with paired t-tests.", analysis.map_summary["t"].notna().any()
-    if any(analysis.unused(learner, "map").any(axis=None) for learner in analysis.learners):
+    tests, tested = " We compared pairs of rates with paired t-tests.", result.map_summary["t"].notna().any()
+    if any(result.unused(learner, "map").any(axis=None) for learner in result.learners):
         tests += " A parameter that a subject's trials never used counted in BIC, but in no mean or test."
-    several = len(analysis.learners) > 1
+    several = len(result.learners) > 1
     selection = (
         " We compared learners by random-effects model selection (Stephan et al., 2009) and its protected exceedance "
         "probability (Rigoux et al., 2014)."
@@ -99,20 +105,20 @@ def _map(analysis: Analysis) -> str:
     return (
         "Following Schubert et al. (2024), we found each subject's maximum a posteriori (MAP) parameters on the "
         f"natural scale, as the best of {N_STARTS} quasi-Newton searches started from a screen of {N_SCREENED} points. "
-        f"The priors, in PyMC's notation, were {_priors(analysis, '_map') or 'not needed'}. "
+        f"The priors, in PyMC's notation, were {_priors(result, '_map') or 'not needed'}. "
         f"The prior on beta applied to {units}. BIC "
         "was computed from the log-likelihood at the MAP and the number of scored choices, and gave each learner's "
         f"posterior probability for each subject.{tests if tested else ''}{selection if several else ''}"
     )
 
 
-def _posterior(analysis: Analysis) -> str:
-    fits = {name: fit for name, fit in analysis.posterior_fits.items() if fit.convergence.draws}
+def _posterior(result: Result) -> str:
+    fits = {name: fit for name, fit in result.posterior_fits.items() if fit.convergence.draws}
     if not fits:
         return "No learner had parameters to sample."
     joint = (
         f"jointly normal, with an LKJ({LKJ_ETA:g}) prior on their correlations,"
-        if analysis.settings.correlated
+        if result.settings.correlated
         else "independent and normal"
     )
     by_run: dict[str, list[str]] = {}
@@ -131,10 +137,10 @@ def _posterior(analysis: Analysis) -> str:
         "In the hierarchical models, subjects' parameters were "
         f"{joint} on a link scale: the logit for "
         f"rates, with each pair of rates written as a level plus or minus half an asymmetry, and the inverse softplus "
-        f"for positive parameters, with beta = {SOFTPLUS_SCALE:g} softplus(x) / {analysis.log.span:g}. On that scale, "
-        f"the priors on the population's means were {_priors(analysis, '_mu')}, and on its standard deviations "
-        f"{_priors(analysis, '_sigma')}. The models were written in PyMC {analysis.packages['pymc']} and sampled "
-        f"with the No-U-Turn sampler of nutpie {analysis.packages['nutpie']}, using {runs}. Over all group quantities, "
+        f"for positive parameters, with beta = {SOFTPLUS_SCALE:g} softplus(x) / {result.log.span:g}. On that scale, "
+        f"the priors on the population's means were {_priors(result, '_mu')}, and on its standard deviations "
+        f"{_priors(result, '_sigma')}. The models were written in PyMC {result.packages['pymc']} and sampled "
+        f"with the No-U-Turn sampler of nutpie {result.packages['nutpie']}, using {runs}. Over all group quantities, "
         f"R-hat was at most {r_hat:.3f} and the effective sample size at least {bulk:,.0f} in the bulk and "
         f"{tail:,.0f} in the tails (Vehtari et al., 2021), with "
         f"{counted(sum(each.divergences for each in checks), 'divergent draw')}. We report population means on the "
@@ -143,8 +149,8 @@ def _posterior(analysis: Analysis) -> str:
     )
 
 
-def _formulas(analysis: Analysis) -> str:
-    settings, conditions = analysis.settings, analysis.design.conditions
+def _formulas(result: Result) -> str:
+    settings, conditions = result.settings, result.design.conditions
     entered = (
         "Each term also entered every parameter that no formula exempted."
         if settings.share_predictors
@@ -154,27 +160,27 @@ def _formulas(analysis: Analysis) -> str:
         " In the two-stage analysis, we fitted each subject's conditions apart by MAP and regressed the estimates on "
         "the fixed terms by least squares, with standard errors clustered by subject (CR2, with the degrees of "
         "freedom of Bell and McCaffrey)."
-        if len(conditions.subject) > len(analysis.log.subjects)
+        if len(conditions.subject) > len(result.log.subjects)
         else " In the two-stage analysis, we regressed subjects' MAP estimates on the fixed terms by least squares."
     )
     joint = (
         " In the hierarchical models the terms were linear on the link scale, with predictors centred and numeric ones "
         "divided by two standard deviations, or by their range if they took two values. The priors on these "
-        f"coefficients were {_priors(analysis, '_effect')}; terms that varied between subjects or groups had the "
+        f"coefficients were {_priors(result, '_effect')}; terms that varied between subjects or groups had the "
         "same priors on their standard deviations as subjects' parameters. Effects on the natural scale are "
         "differences between population means, averaged over the other predictors and computed for each draw."
     )
     return (
-        f"We specified {in_prose(each.text for each in analysis.design.formulas)}. {entered}"
-        f"{two_stage if analysis.map_fits else ''}{joint if analysis.posterior_fits else ''}"
+        f"We specified {in_prose(each.text for each in result.design.formulas)}. {entered}"
+        f"{two_stage if result.map_fits else ''}{joint if result.posterior_fits else ''}"
     )
 
 
-def _loo(analysis: Analysis) -> str:
-    failed = [name for name, fit in analysis.posterior_fits.items() if fit.failures]
+def _loo(result: Result) -> str:
+    failed = [name for name, fit in result.posterior_fits.items() if fit.failures]
     caveat = f" The diagnostics of {', '.join(failed)} did not all pass, so we named no best learner."
-    refits = sum(int(fit.loo["refitted"].sum()) for fit in analysis.posterior_fits.values())
-    limit = min(fit.pareto_k_limit for fit in analysis.posterior_fits.values())
+    refits = sum(int(fit.loo["refitted"].sum()) for fit in result.posterior_fits.values())
+    limit = min(fit.pareto_k_limit for fit in result.posterior_fits.values())
     exact = (
         f" In {counted(refits, 'case')} with a Pareto k above {limit:.2f} (Vehtari et al., 2024), we refitted without "
         "the subject instead."
@@ -184,5 +190,5 @@ def _loo(analysis: Analysis) -> str:
         "We estimated each learner's expected log predictive density (elpd) for a new subject by leave-one-subject-out "
         "cross-validation. Each subject's parameters were integrated out by importance sampling under every draw of "
         "the population's parameters, and the results were given to Pareto-smoothed importance sampling (Vehtari et "
-        f"al., 2017).{exact if refits else ''}{rule if len(analysis.learners) > 1 else ''}{caveat if failed else ''}"
+        f"al., 2017).{exact if refits else ''}{rule if len(result.learners) > 1 else ''}{caveat if failed else ''}"
     )

@@ -1,12 +1,16 @@
 """Numbers and findings as the report words them."""
 
-import math
-from typing import NamedTuple
+from __future__ import annotations
 
-from hbelief.results.analysis import Analysis
+import math
+from typing import TYPE_CHECKING, NamedTuple
+
 from hbelief.verdict.findings import Estimate, Finding
 from hbelief.verdict.ranking import Ranking
 from hbelief.verdict.verdict import Verdict, as_estimated
+
+if TYPE_CHECKING:
+    from hbelief.results.result import Result
 
 ABSENT = "–"
 
@@ -38,22 +42,22 @@ def probability(value: float) -> str:
     return "> 0.999" if value > 0.999 else "< 0.001" if value < 0.001 else number(value, 3)
 
 
-def opening(analysis: Analysis, verdict: Verdict) -> tuple[str, list[str]]:
+def opening(result: Result, verdict: Verdict) -> tuple[str, list[str]]:
     """A headline and its paragraphs. Whoever wrote a formula wants that answered first."""
     if not verdict.effects:
         return verdict.headline, verdict.paragraphs
     n_effects, (overall, *rest) = len(verdict.effects), verdict.reasons
     together = f"Now for all subjects together. {verdict.conclusion} {overall}"
-    return verdict.after_failures(_on_effects(analysis, verdict), [*rest[:n_effects], together, *rest[n_effects:]])
+    return verdict.after_failures(_on_effects(result, verdict), [*rest[:n_effects], together, *rest[n_effects:]])
 
 
-def _on_effects(analysis: Analysis, verdict: Verdict) -> str:
+def _on_effects(result: Result, verdict: Verdict) -> str:
     n_effects, claimed = len(verdict.effects), {name: sign for name, sign in verdict.effects.items() if sign}
     uncontrolled = [name for name in verdict.effects if verdict.claims[name].estimated_sign and name not in claimed]
 
     def named(quantity: str) -> str:
         target, _, label = quantity.partition(":")
-        return f"effect of {analysis.design.in_words(label)} on {target}"
+        return f"effect of {result.design.in_words(label)} on {target}"
 
     if not (claimed or uncontrolled):
         which = f"the {named(next(iter(verdict.effects)))}" if n_effects == 1 else f"any of the {n_effects} effects"
@@ -62,7 +66,7 @@ def _on_effects(analysis: Analysis, verdict: Verdict) -> str:
         sentences = [f"{len(claimed)} of the {n_effects} effects differ from 0."]
     else:
         sentences = [f"The {named(name)} is {'above' if sign > 0 else 'below'} 0." for name, sign in claimed.items()]
-    if claimed and not analysis.posterior_fits:
+    if claimed and not result.posterior_fits:
         sentences[0] = f"By subjects' MAP estimates, {sentences[0][0].lower()}{sentences[0][1:]}"
     if len(uncontrolled) == 1:
         sentences.append(as_estimated(verdict.claims[uncontrolled[0]], named(uncontrolled[0])))

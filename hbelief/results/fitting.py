@@ -2,12 +2,15 @@
 
 import os
 from collections.abc import Mapping, Sequence
+from contextlib import nullcontext
 from dataclasses import replace
 from datetime import UTC, datetime
 from functools import cache, partial
 from pathlib import Path
 from platform import python_version
-from typing import Any
+from typing import Any, NamedTuple
+
+import pandas as pd
 
 from hbelief._util.arrays import Floats
 from hbelief._util.progress import Progress
@@ -21,10 +24,10 @@ from hbelief.experiments.tasks.task import Task, TaskLike
 from hbelief.inference.coordinates import check_targets, notes_on_unused
 from hbelief.inference.formulas.building import design_of
 from hbelief.inference.formulas.design import Design
-from hbelief.inference.map.fit import fit_map, optima
-from hbelief.inference.posterior import Sampling, fit_posterior
+from hbelief.inference.hierarchy import Hierarchy
+from hbelief.inference.map.fit import MapFit, fit_map, optima
+from hbelief.inference.posterior import PosteriorFit, Sampling, fit_posterior
 from hbelief.inference.priors import Priors, priors_of, resolve_priors
-from hbelief.learners.adjusting import Adjustments
 from hbelief.learners.contract import Learner
 from hbelief.learners.library.rates import distinguishable
 from hbelief.learners.lookup import LearnerLike, get_learners
@@ -33,6 +36,7 @@ from hbelief.logs.read import as_log
 from hbelief.logs.sources import Source
 from hbelief.results.records import LearnerRecord, Method, Settings
 from hbelief.results.result import Result
+from hbelief.results.store.layout import Fit
 from hbelief.results.store.saving import Folder, open_folder
 from hbelief.verdict.controls import SYMMETRIC, OptimumOf, controls_of, default_controls
 
@@ -92,40 +96,25 @@ def fit(
         fix=dict(fix or {}),
         vary=dict(vary or {}),
     )
-    log, shown = as_log(log), Progress(progress)
-    replay, wanted = replay_of(log, task), None if learners is None else get_learners(learners)
-    design = checked_design(log, wanted, formulas, share_predictors, correlated, settings.adjustments)
+    wanted = None if learners is None else get_learners(learners)
+    return _analyse(as_log(log), wanted, task, priors, settings, out, overwrite, Progress(progress))
 
-    @cache
-    def optimum_of(likelihood: Likelihood) -> Floats:
-        """Choosing the controls needs some of these before their MAP fits do."""
-        return optima(likelihood, priors_of(likelihood.learner, priors), log.span, shown)
 
-    likelihoods, notes = _likelihoods(log, wanted, design, settings, optimum_of, shown)
-    resolved = resolve_priors([each.learner for each in likelihoods], priors)
-    plan = Result(
-        log=log,
-        design=design,
-        settings=settings,
-        learners=[LearnerRecord.of(*pair) for pair in zip(likelihoods, resolved, strict=True)],
-        map_fits={},
-        posterior_fits={},
-        fit_notes=notes,
-        created=datetime.now(UTC).strftime("%Y-%m-%d %H:%M UTC"),
-        packages=versions() | {"python": python_version()},
-        replay_hash=replay_hash(replay),
-    )
-    for note in plan.notes:
-        shown.say(f"Note: {note}")
-    if out is None:
-        return _carry_out(plan, likelihoods, optimum_of, replay, None, shown)
-    with open_folder(Path(out), plan, overwrite) as folder:
-        for note in folder.notes:
-            shown.say(f"Note: {note}")
-        result = _carry_out(plan, likelihoods, optimum_of, replay, folder, shown)
-        with shown.bar("Writing the tables and the report"):
-            folder.finish(result)
-            result.report(folder.layout.report)
+def _analyse(
+    log: ChoiceLog, wanted: list[Learner] | None, task: TaskLike | None, priors: Priors | None, settings: Settings,
+    out: str | os.PathLike[str] | None, overwrite: bool, shown: Progress,
+) -> Result:  # fmt: skip
+    """Log, engine, inference, checks, verdict, result, report. A result draws its verdict from what it holds."""
+    replay, design = replay_of(log, task), checked_design(log, wanted, settings)
+    models, notes = _compile(log, wanted, design, priors, settings, shown)
+    plan = _plan(replay, design, settings, models, notes, shown)
+    with nullcontext() if out is None else open_folder(Path(out), plan, overwrite, shown) as folder:
+        map_fits, posterior_fits = _infer(models, settings, folder, shown)
+        behaviour = _check(replay, models, posterior_fits or map_fits, settings, folder, shown)
+        result = replace(plan, map_fits=map_fits, posterior_fits=posterior_fits, behaviour=behaviour)
+        if folder:
+            with shown.bar("Writing the tables and the report"):
+                folder.finish(result)
     return result
 
 
@@ -139,72 +128,114 @@ def _default_learners(log: ChoiceLog) -> list[Learner]:
     return get_learners(distinguishable(log.lanes) or SYMMETRIC)
 
 
-def checked_design(
-    log: ChoiceLog,
-    learners: Learners,
-    formulas: Sequence[str],
-    shared: bool = True,
-    correlated: bool = False,
-    adjustments: Adjustments | None = None,
-) -> Design:
+def checked_design(log: ChoiceLog, learners: Learners, settings: Settings) -> Design:
     """The formulas, held against the log and every learner that might be fitted. This compiles nothing."""
-    design = design_of(log, formulas, shared, correlated)
+    design = design_of(log, settings.formulas, settings.share_predictors, settings.correlated)
     possible = _default_learners(log) if learners is None else get_learners(learners)
     if learners is None:
         possible += [control for learner in possible for control in controls_of(learner, log)]
-    if adjustments:
-        adjustments.check_names(possible, log.lanes)
-        possible = [adjustments.applied(learner, log.lanes) for learner in possible]
-    check_targets(design, possible)
+    settings.adjustments.check_names(possible, log.lanes)
+    check_targets(design, [settings.adjustments.applied(learner, log.lanes) for learner in possible])
     return design
 
 
-def _likelihoods(
+class _Model(NamedTuple):
+    """One learner, ready to be fitted."""
+
+    log: ChoiceLog
+    likelihood: Likelihood
+    hierarchy: Hierarchy
+    record: LearnerRecord
+    optimum_of: OptimumOf
+
+    def fit(self, method: str, settings: Settings, shown: Progress) -> Fit:
+        log, likelihood, hierarchy, record, optimum_of = self
+        if method == "map":
+            return fit_map(log, likelihood, record.priors_for(method), shown, hierarchy.design, optimum_of(likelihood))
+        return fit_posterior(
+            log, likelihood, record.priors_for(method), settings.sampling, settings.seed, shown, hierarchy.design
+        )
+
+
+def _compile(
     log: ChoiceLog,
     wanted: list[Learner] | None,
     design: Design,
+    priors: Priors | None,
     settings: Settings,
-    optimum_of: OptimumOf,
     shown: Progress,
-) -> tuple[list[Likelihood], list[str]]:
+) -> tuple[list[_Model], list[str]]:
     """What there is to fit, and notes on any learner that was changed or left out."""
+
+    @cache
+    def optimum_of(likelihood: Likelihood) -> Floats:
+        """Choosing the controls needs some of these before their MAP fits do."""
+        return optima(likelihood, priors_of(likelihood.learner, priors), log.span, shown)
+
     with shown.bar("Compiling the learners"):
         likelihoods, notes = prepare(wanted or _default_learners(log), log.lanes, settings.engine, settings.adjustments)
     if wanted is None:
-        controls = default_controls(log, likelihoods, [each.target for each in design.formulas], optimum_of)
+        controls = default_controls(log, likelihoods, [formula.target for formula in design.formulas], optimum_of)
         with shown.bar("Compiling the controls"):
             of_controls, on_controls = prepare(
                 controls, log.lanes, settings.engine, settings.adjustments, beside=likelihoods
             )
         likelihoods, notes = likelihoods + of_controls, notes + on_controls
-    return likelihoods, notes + [note for each in likelihoods for note in notes_on_unused(each.learner, design)]
+    learners = [likelihood.learner for likelihood in likelihoods]
+    models = [
+        _Model(log, likelihood, Hierarchy(likelihood.learner, design), LearnerRecord.of(likelihood, own), optimum_of)
+        for likelihood, own in zip(likelihoods, resolve_priors(learners, priors), strict=True)
+    ]
+    return models, notes + [note for learner in learners for note in notes_on_unused(learner, design)]
 
 
-def _carry_out(
-    plan: Result,
-    likelihoods: Sequence[Likelihood],
-    optimum_of: OptimumOf,
+def _plan(
+    replay: Replay, design: Design, settings: Settings, models: Sequence[_Model], notes: list[str], shown: Progress
+) -> Result:
+    """The result as yet without fits: all that a folder needs to tell which of its own it can reuse."""
+    plan = Result(
+        log=replay.log,
+        design=design,
+        settings=settings,
+        learners=[model.record for model in models],
+        map_fits={},
+        posterior_fits={},
+        fit_notes=notes,
+        created=datetime.now(UTC).strftime("%Y-%m-%d %H:%M UTC"),
+        packages=versions() | {"python": python_version()},
+        replay_hash=replay_hash(replay),
+    )
+    for note in plan.notes:
+        shown.say(f"Note: {note}")
+    return plan
+
+
+def _infer(
+    models: Sequence[_Model], settings: Settings, folder: Folder | None, shown: Progress
+) -> tuple[dict[str, MapFit], dict[str, PosteriorFit]]:
+    fits: dict[str, dict[str, Any]] = {"map": {}, "posterior": {}}
+    for place, model in enumerate(models, 1):
+        name = model.record.name
+        shown.say(f"Fitting {name} ({place} of {len(models)})")
+        for method in settings.methods:
+            if folder and (fitted := folder.finished(name, method)):
+                shown.say(f"{name}: reusing the saved {method} fit")
+            else:
+                fitted = model.fit(method, settings, shown)
+                if folder:
+                    folder.add(name, method, fitted)
+            fits[method][name] = fitted
+    return fits["map"], fits["posterior"]
+
+
+def _check(
     replay: Replay,
+    models: Sequence[_Model],
+    fits: Mapping[str, Fit],
+    settings: Settings,
     folder: Folder | None,
     shown: Progress,
-) -> Result:
-    log, design, settings = plan.log, plan.design, plan.settings
-    fits: dict[str, dict[str, Any]] = {"map": {}, "posterior": {}}
-    for place, (learner, likelihood) in enumerate(zip(plan.learners, likelihoods, strict=True), 1):
-        shown.say(f"Fitting {learner.name} ({place} of {len(likelihoods)})")
-        for method in settings.methods:
-            if folder and (fitted := folder.finished(learner.name, method)):
-                shown.say(f"{learner.name}: reusing the saved {method} fit")
-            else:
-                priors = learner.priors_for(method)
-                if method == "map":
-                    fitted = fit_map(log, likelihood, priors, shown, design, optimum_of(likelihood))
-                else:
-                    fitted = fit_posterior(log, likelihood, priors, settings.sampling, settings.seed, shown, design)
-                if folder:
-                    folder.add(learner.name, method, fitted)
-            fits[method][learner.name] = fitted
-    result = replace(plan, map_fits=fits["map"], posterior_fits=fits["posterior"])
-    learners, saved = [each.learner for each in likelihoods], folder.saved_behaviour() if folder else {}
-    make = partial(behaviour_tables, result, learners, replay, saved, shown)
-    return replace(result, behaviour=make() if folder else OnFirstUse(make))
+) -> Mapping[str, pd.DataFrame]:
+    hierarchies, saved = [model.hierarchy for model in models], folder.saved_behaviour() if folder else {}
+    make = partial(behaviour_tables, replay, hierarchies, fits, settings.seed, saved, shown)
+    return make() if folder else OnFirstUse(make)

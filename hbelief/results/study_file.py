@@ -70,8 +70,9 @@ class Study(Strict):
         if not self.formulas:
             return {}
         from hbelief.results.fitting import checked_design
+        from hbelief.results.records import Settings
 
-        design = checked_design(log, self.learners, self.formulas)
+        design = checked_design(log, self.learners, Settings(formulas=self.formulas))
         return {
             "Formulas": "; ".join(each.text for each in design.formulas),
             "Effects": "; ".join(map(design.in_words, design.effects)) or "none",

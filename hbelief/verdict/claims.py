@@ -1,15 +1,19 @@
 """Whether an asymmetry or an effect may be claimed: its interval must exclude 0 under every control."""
 
+from __future__ import annotations
+
 from collections.abc import Iterable, Sequence
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from hbelief._util.errors import in_prose
 from hbelief.inference.population import subject_quantity
-from hbelief.results.analysis import Analysis
-from hbelief.results.records import LearnerRecord
 from hbelief.verdict.controls import SYMMETRIC, controlled_by, left_open_by
 from hbelief.verdict.findings import Estimate, Finding, finding_of
 from hbelief.verdict.ranking import MIN_SUBJECTS, close_or_above
+
+if TYPE_CHECKING:
+    from hbelief.results.records import LearnerRecord
+    from hbelief.results.result import Result
 
 
 class Claim(NamedTuple):
@@ -54,25 +58,25 @@ def carrier_among(learners: Sequence[LearnerRecord]) -> LearnerRecord:
     return max(learners, key=lambda each: len(controlled_by(each.add_ons)))
 
 
-def best_of_family(analysis: Analysis, learner: LearnerRecord) -> LearnerRecord:
-    return next(each for each in analysis.ranked_learners if each.base == learner.base)
+def best_of_family(result: Result, learner: LearnerRecord) -> LearnerRecord:
+    return next(each for each in result.ranked_learners if each.base == learner.base)
 
 
-def _has(analysis: Analysis, learner: str, quantity: str) -> bool:
-    table = analysis.summary if analysis.posterior_fits else analysis.map_summary
+def _has(result: Result, learner: str, quantity: str) -> bool:
+    table = result.summary if result.posterior_fits else result.map_summary
     return bool(((table["learner"] == learner) & (table["quantity"] == quantity)).any())
 
 
-def claim_of(analysis: Analysis, carrier: LearnerRecord, quantity: str, winner: str | None) -> Claim:
-    related = sorted((each for each in analysis.learners if each.base == carrier.base), key=lambda e: len(e.add_ons))
-    family = [finding_of(analysis, each.name, quantity) for each in related if _has(analysis, each.name, quantity)]
-    main = finding_of(analysis, carrier.name, quantity)
-    doubt = _own_doubt(analysis, carrier, main, family) or _rivals_doubt(analysis, carrier, main, winner)
+def claim_of(result: Result, carrier: LearnerRecord, quantity: str, winner: str | None) -> Claim:
+    related = sorted((each for each in result.learners if each.base == carrier.base), key=lambda e: len(e.add_ons))
+    family = [finding_of(result, each.name, quantity) for each in related if _has(result, each.name, quantity)]
+    main = finding_of(result, carrier.name, quantity)
+    doubt = _own_doubt(result, carrier, main, family) or _rivals_doubt(result, carrier, main, winner)
     of_rates = subject_quantity(quantity) in (*carrier.rates, *(contrast.name for contrast in carrier.contrasts))
     return Claim(main, family, doubt, left_open_by(carrier.add_ons) if of_rates else ())
 
 
-def _own_doubt(analysis: Analysis, carrier: LearnerRecord, main: Finding, family: Sequence[Finding]) -> str | None:
+def _own_doubt(result: Result, carrier: LearnerRecord, main: Finding, family: Sequence[Finding]) -> str | None:
     if not main.estimate.trusted:
         why = (
             "The chains did not converge"
@@ -82,12 +86,12 @@ def _own_doubt(analysis: Analysis, carrier: LearnerRecord, main: Finding, family
         return f"{why}, so this cannot be relied on."
     if not main.estimate.sign:
         return "That is compatible with 0. More subjects, or more trials for each, would narrow it."
-    if len(analysis.log.subjects) < MIN_SUBJECTS:
+    if len(result.log.subjects) < MIN_SUBJECTS:
         return f"But a claim about a population takes at least {MIN_SUBJECTS} subjects."
-    unused = analysis.unused(carrier, "posterior" if main.posterior else "map")[subject_quantity(main.quantity)]
+    unused = result.unused(carrier, "posterior" if main.posterior else "map")[subject_quantity(main.quantity)]
     if (~unused).sum() < MIN_SUBJECTS:
         return f"But a claim about a population takes at least {MIN_SUBJECTS} subjects whose trials bear on it."
-    if analysis.design.has_groupings and not main.posterior:
+    if result.design.has_groupings and not main.posterior:
         return "But MAP tests take subjects to be independent, and these come in groups. Fit the posterior too."
     if agreed_sign(each.estimate for each in family):
         return None
@@ -97,18 +101,18 @@ def _own_doubt(analysis: Analysis, carrier: LearnerRecord, main: Finding, family
     return f"But it does not show under {in_prose(dissenting, 'or')}, so it depends on the controls chosen."
 
 
-def _rivals_doubt(analysis: Analysis, carrier: LearnerRecord, main: Finding, winner: str | None) -> str | None:
-    ranked, controls = analysis.ranked_learners, len(controlled_by(carrier.add_ons))
-    close, above = close_or_above(carrier.name, analysis, winner)
-    for rival in (each for each in ranked if each.name in close + above and _has(analysis, each.name, main.quantity)):
+def _rivals_doubt(result: Result, carrier: LearnerRecord, main: Finding, winner: str | None) -> str | None:
+    ranked, controls = result.ranked_learners, len(controlled_by(carrier.add_ons))
+    close, above = close_or_above(carrier.name, result, winner)
+    for rival in (each for each in ranked if each.name in close + above and _has(result, each.name, main.quantity)):
         # A learner that controls for less has no say against one that controls for more.
         equal = len(controlled_by(rival.add_ons)) == controls
-        if equal and finding_of(analysis, rival.name, main.quantity).estimate.sign != main.estimate.sign:
+        if equal and finding_of(result, rival.name, main.quantity).estimate.sign != main.estimate.sign:
             return f"But {rival.name} accounts for the choices about as well, and does not show this."
     if main.quantity not in carrier.quantities:
         return None
     # Controls that were not needed cost the carrier its rank, so the best of its family stands for it.
-    close, above = close_or_above(best_of_family(analysis, carrier).name, analysis, winner)
+    close, above = close_or_above(best_of_family(result, carrier).name, result, winner)
     for rival in (each for each in ranked if each.name in close + above and not each.contrasts):
         # Against the same learner with equal rates, the interval is itself the test.
         nested = rival.base == SYMMETRIC and set(rival.add_ons) <= set(carrier.add_ons)

@@ -1,12 +1,16 @@
 """One quantity under one learner, as each method estimates it."""
 
-from typing import NamedTuple
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from hbelief.inference.intervals import INTERVAL, sign_of
-from hbelief.results.analysis import Analysis
+
+if TYPE_CHECKING:
+    from hbelief.results.result import Result
 
 
 class Estimate(NamedTuple):
@@ -41,17 +45,17 @@ class Finding(NamedTuple):
         return next(each for each in (self.posterior, self.map) if each)
 
 
-def finding_of(analysis: Analysis, learner: str, quantity: str) -> Finding:
+def finding_of(result: Result, learner: str, quantity: str) -> Finding:
     """Of the population or, for a contrast in a log of one subject, of that subject."""
 
     def estimate(summary: pd.DataFrame, trusted: bool) -> Estimate:
         row = summary.set_index(["learner", "quantity"]).loc[learner, quantity]
         return Estimate(row["mean"], row["lower"], row["upper"], trusted and bool(np.isfinite(row["lower"])))
 
-    by_map, by_posterior = estimate(analysis.map_summary, True) if analysis.map_fits else None, None
-    if fit := analysis.posterior_fits.get(learner):
-        by_posterior = estimate(analysis.summary, not fit.convergence.failures)
-        if len(analysis.log.subjects) == 1 and quantity not in fit.effects:
+    by_map, by_posterior = estimate(result.map_summary, True) if result.map_fits else None, None
+    if fit := result.posterior_fits.get(learner):
+        by_posterior = estimate(result.summary, not fit.convergence.failures)
+        if len(result.log.subjects) == 1 and quantity not in fit.effects:
             own = fit.tree.posterior[f"{quantity}_subject"].to_numpy()
             lower, upper = np.quantile(own, INTERVAL)
             by_posterior = Estimate(own.mean(), lower, upper, by_posterior.trusted)

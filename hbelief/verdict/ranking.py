@@ -1,11 +1,16 @@
 """Which learner is best, and whether that may be said."""
 
-from typing import NamedTuple
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, NamedTuple
 
 import pandas as pd
 
-from hbelief.results.analysis import Analysis, standard_error_of_sum
+from hbelief.inference.comparison import standard_error_of_sum
 from hbelief.verdict.findings import Estimate
+
+if TYPE_CHECKING:
+    from hbelief.results.result import Result
 
 MIN_LEAD_IN_DSE = 2
 MIN_LEAD = 4
@@ -33,8 +38,8 @@ class Lead(Estimate):
         return super().sign if abs(self.mean) >= MIN_LEAD else 0
 
 
-def _too_few(analysis: Analysis) -> str | None:
-    if (n_subjects := len(analysis.log.subjects)) < MIN_SUBJECTS:
+def _too_few(result: Result) -> str | None:
+    if (n_subjects := len(result.log.subjects)) < MIN_SUBJECTS:
         return f"ranking learners takes at least {MIN_SUBJECTS} subjects, and the log has {n_subjects}"
     return None
 
@@ -55,30 +60,30 @@ def is_clear(ahead: pd.Series) -> bool:
     return lead_of(ahead).sign > 0
 
 
-def _lead(analysis: Analysis, learner: str, other: str) -> pd.Series:
-    return analysis.posterior_fits[learner].loo["elpd"] - analysis.posterior_fits[other].loo["elpd"]
+def _lead(result: Result, learner: str, other: str) -> pd.Series:
+    return result.posterior_fits[learner].loo["elpd"] - result.posterior_fits[other].loo["elpd"]
 
 
-def rank_by_bic(analysis: Analysis) -> Ranking:
-    best = leader_by_bic(analysis.comparison)
+def rank_by_bic(result: Result) -> Ranking:
+    best = leader_by_bic(result.comparison)
     evidence = f"mean posterior probability {best['mean_pp']:.2f}, protected exceedance probability {best['pxp']:.2f}"
     leader = best["learner"]
-    doubt = _too_few(analysis) or (None if best["pxp"] >= MIN_PXP else f"a winner needs {MIN_PXP}")
+    doubt = _too_few(result) or (None if best["pxp"] >= MIN_PXP else f"a winner needs {MIN_PXP}")
     if doubt:
         return Ranking(leader, False, evidence, f"BIC names no winner: {leader} leads ({evidence}), but {doubt}.")
     return Ranking(leader, True, evidence, f"By BIC, {leader} is the most frequent learner ({evidence}).")
 
 
-def rank_by_loo(analysis: Analysis) -> Ranking:
-    leader, others = analysis.comparison["learner"].iloc[0], analysis.comparison.iloc[1:]
-    close = others[[not is_clear(_lead(analysis, leader, name)) for name in others["learner"]]]
+def rank_by_loo(result: Result) -> Ranking:
+    leader, others = result.comparison["learner"].iloc[0], result.comparison.iloc[1:]
+    close = others[[not is_clear(_lead(result, leader, name)) for name in others["learner"]]]
     rival = (close if len(close) else others).iloc[0]
     lead = f"ahead of {rival['learner']} by {abs(rival['elpd_diff']):.1f} elpd"
-    if len(analysis.log.subjects) > 1:
+    if len(result.log.subjects) > 1:
         lead += f" (standard error {rival['dse']:.1f})"
-    if failed := [name for name, fit in analysis.posterior_fits.items() if fit.failures]:
+    if failed := [name for name, fit in result.posterior_fits.items() if fit.failures]:
         doubt = f"the diagnostics of {', '.join(failed)} failed"
-    elif too_few := _too_few(analysis):
+    elif too_few := _too_few(result):
         doubt = f"{leader} is {lead}, but {too_few}"
     elif len(close):
         doubt = f"{leader} is {lead}, but a winner needs {CLEAR_LEAD}. More subjects would help"
@@ -87,13 +92,13 @@ def rank_by_loo(analysis: Analysis) -> Ranking:
     return Ranking(leader, False, lead, f"Cross-validation names no winner: {doubt}.")
 
 
-def close_or_above(learner: str, analysis: Analysis, winner: str | None) -> tuple[list[str], list[str]]:
+def close_or_above(learner: str, result: Result, winner: str | None) -> tuple[list[str], list[str]]:
     """The learners that rank below this one but not clearly, and those that rank above it."""
-    ranked = list(analysis.comparison["learner"])
+    ranked = list(result.comparison["learner"])
     above, below = ranked[: ranked.index(learner)], ranked[ranked.index(learner) + 1 :]
-    if analysis.posterior_fits:
-        close = [name for name in below if not is_clear(_lead(analysis, learner, name))]
+    if result.posterior_fits:
+        close = [name for name in below if not is_clear(_lead(result, learner, name))]
     else:
-        shares = analysis.comparison.set_index("learner")["mean_pp"]
+        shares = result.comparison.set_index("learner")["mean_pp"]
         close = [name for name in below if winner != learner and shares[name] > shares[learner] / 2]
     return close, above

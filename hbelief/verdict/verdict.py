@@ -1,19 +1,24 @@
 """What may be concluded from an analysis, by fixed rules, and the conclusion in words."""
 
+from __future__ import annotations
+
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 from hbelief._util.errors import counted, in_prose
 from hbelief.inference.posterior import PosteriorFit
 from hbelief.learners.contrast import Contrast
 from hbelief.learners.library.rates import CHOSEN_ASYMMETRY
-from hbelief.results.analysis import Analysis
-from hbelief.results.records import LearnerRecord
 from hbelief.verdict.claims import Claim, best_of_family, carrier_among, claim_of
 from hbelief.verdict.controls import EXPLANATIONS, SYMMETRIC, add_ons_for, controlled_by, left_open_by
 from hbelief.verdict.findings import Finding, finding_of
 from hbelief.verdict.ranking import Ranking, close_or_above, rank_by_bic, rank_by_loo
+
+if TYPE_CHECKING:
+    from hbelief.results.records import LearnerRecord
+    from hbelief.results.result import Result
 
 _ABOUT_UNCHOSEN = ("asymmetric", "confirmatory")
 _MOST_NAMED = 2
@@ -62,34 +67,34 @@ class Verdict:
         return " ".join([self.headline, *self.paragraphs])
 
 
-def verdict_on(analysis: Analysis) -> Verdict:
-    ranked = analysis.ranked_learners
-    by_bic = rank_by_bic(analysis) if analysis.map_fits and len(ranked) > 1 else None
-    by_loo = rank_by_loo(analysis) if analysis.posterior_fits and len(ranked) > 1 else None
+def verdict_on(result: Result) -> Verdict:
+    ranked = result.ranked_learners
+    by_bic = rank_by_bic(result) if result.map_fits and len(ranked) > 1 else None
+    by_loo = rank_by_loo(result) if result.posterior_fits and len(ranked) > 1 else None
     ranking = by_loo or by_bic
     winner = ranking.leader if ranking and ranking.decisive else None
     carrier = carrier_among([each for each in ranked if each.contrasts] or ranked)
-    claims = {each.name: claim_of(analysis, carrier, each.name, winner) for each in carrier.contrasts}
+    claims = {each.name: claim_of(result, carrier, each.name, winner) for each in carrier.contrasts}
     if claims:
-        sign, headline, sentences = _on_asymmetry(analysis, carrier, claims, winner)
+        sign, headline, sentences = _on_asymmetry(result, carrier, claims, winner)
     else:
         best = f"{winner} accounts best for the choices." if winner else "Cannot tell which learner is best."
         sign, headline = 0, best if ranking else f"Only {ranked[0].name} was fitted."
         sentences = ["No learner that was fitted has a pair of rates to contrast, so asymmetry was not tested."]
     paragraphs = [" ".join(sentences)]
-    for learner, quantity in _effects_asked_about(analysis, carrier):
-        claims[quantity] = claim_of(analysis, learner, quantity, winner)
-        paragraphs.append(_on_effect(analysis, claims[quantity], named=learner is not carrier))
+    for learner, quantity in _effects_asked_about(result, carrier):
+        claims[quantity] = claim_of(result, learner, quantity, winner)
+        paragraphs.append(_on_effect(result, claims[quantity], named=learner is not carrier))
     claiming = {each.finding.learner for each in claims.values() if each.estimated_sign}
     closing = [ranking.reason] if ranking else []
     if claimants := [each for each in ranked if each.name in claiming]:
         least_controlled = min(claimants, key=lambda each: len(controlled_by(each.add_ons)))
-        closing = [*_caveats(analysis, least_controlled), *closing]
+        closing = [*_caveats(result, least_controlled), *closing]
     if closing:
         paragraphs.append(" ".join(closing))
     in_order = [carrier, *(each for each in ranked if each is not carrier)]
-    contrasts = [finding_of(analysis, learner.name, each.name) for learner in in_order for each in learner.contrasts]
-    failures = {name: _failed_checks(fit) for name, fit in analysis.posterior_fits.items() if fit.failures}
+    contrasts = [finding_of(result, learner.name, each.name) for learner in in_order for each in learner.contrasts]
+    failures = {name: _failed_checks(fit) for name, fit in result.posterior_fits.items() if fit.failures}
     return Verdict(headline, paragraphs, failures, winner, sign, by_bic, by_loo, contrasts, claims)
 
 
@@ -120,12 +125,12 @@ def _failed_checks(fit: PosteriorFit) -> list[str]:
 
 
 def _on_asymmetry(
-    analysis: Analysis, carrier: LearnerRecord, claims: Mapping[str, Claim], winner: str | None
+    result: Result, carrier: LearnerRecord, claims: Mapping[str, Claim], winner: str | None
 ) -> tuple[int, str, list[str]]:
     contrast = max(
         carrier.contrasts, key=lambda e: (abs(claims[e.name].estimated_sign), abs(claims[e.name].finding.estimate.sign))
     )
-    claim, n_subjects, controls = claims[contrast.name], len(analysis.log.subjects), controlled_by(carrier.add_ons)
+    claim, n_subjects, controls = claims[contrast.name], len(result.log.subjects), controlled_by(carrier.add_ons)
     verb, main = "averages" if n_subjects > 1 else "is", claim.finding
     figures = ", and ".join(
         f"{e.first} minus {e.second} {verb} {claims[e.name].finding.estimate}" for e in carrier.contrasts
@@ -137,12 +142,12 @@ def _on_asymmetry(
     allowing = f", which allows for {in_prose(controls)}" if controls else ""
     sentences = [f"Under the {main.learner} learner{allowing}, {figures}, {source}."]
     for pair in () if main.posterior else carrier.contrasts:
-        if n_unused := int(analysis.unused(carrier, "map")[pair.name].sum()):
+        if n_unused := int(result.unused(carrier, "map")[pair.name].sum()):
             left_out = f"{counted(n_unused, 'subject')} whose trials never use one of its rates"
             sentences.append(f"The {pair.name} leaves out {left_out}.")
     if claim.doubt:
         sentences.append(claim.doubt)
-        beats_symmetric = winner == main.learner and SYMMETRIC in set(analysis.comparison["learner"])
+        beats_symmetric = winner == main.learner and SYMMETRIC in set(result.comparison["learner"])
         if main.estimate.trusted and not main.estimate.sign and beats_symmetric and not controls:
             sentences.append("This learner can still do best if its estimates for subjects differ in both directions.")
     if (plain := claim.family[0]) is not main and plain.learner == carrier.base != carrier.name:
@@ -152,39 +157,39 @@ def _on_asymmetry(
         return 0, f"Cannot tell whether learning is asymmetric{vanished}.", sentences
     if claim.not_ruled_out:
         return 0, as_estimated(claim, contrast.name), sentences
-    wording = _wording(analysis, carrier, contrast, winner)
+    wording = _wording(result, carrier, contrast, winner)
     survives = ", and this survives the controls" if main.posterior else ""
     news = wording.positive if claim.sign > 0 else wording.negative
     opening = "On average" if main.posterior else "By their MAP estimates"
     return claim.sign, f"{opening}, subjects learn more from {news}{survives}.", sentences
 
 
-def _wording(analysis: Analysis, carrier: LearnerRecord, contrast: Contrast, winner: str | None) -> Contrast:
+def _wording(result: Result, carrier: LearnerRecord, contrast: Contrast, winner: str | None) -> Contrast:
     """Some learners' wording speaks of unchosen options too, which needs evidence about those."""
-    if not analysis.log.lanes.forgone.any():
+    if not result.log.lanes.forgone.any():
         return CHOSEN_ASYMMETRY if carrier.base == "confirmatory" else contrast
-    close, above = close_or_above(best_of_family(analysis, carrier).name, analysis, winner)
-    rivals = {each.base for each in analysis.learners if each.name in close + above} - {carrier.base}
+    close, above = close_or_above(best_of_family(result, carrier).name, result, winner)
+    rivals = {each.base for each in result.learners if each.name in close + above} - {carrier.base}
     return CHOSEN_ASYMMETRY if carrier.base in _ABOUT_UNCHOSEN and rivals & {*_ABOUT_UNCHOSEN, "factual"} else contrast
 
 
-def _effects_asked_about(analysis: Analysis, carrier: LearnerRecord) -> list[tuple[LearnerRecord, str]]:
+def _effects_asked_about(result: Result, carrier: LearnerRecord) -> list[tuple[LearnerRecord, str]]:
     """Each formula's effects on what it names, under the carrier or else the best learner that has that."""
-    fitted = set(zip(analysis.effects["learner"], analysis.effects["quantity"], strict=True))
+    fitted = set(zip(result.effects["learner"], result.effects["quantity"], strict=True))
     found: dict[str, LearnerRecord] = {}
-    for formula in analysis.design.formulas:
-        labels = [name for name, (term, _) in analysis.design.effects.items() if any(map(term.same_as, formula.terms))]
-        having = [each for each in (carrier, *analysis.ranked_learners) if each.named_by(formula.target)]
+    for formula in result.design.formulas:
+        labels = [name for name, (term, _) in result.design.effects.items() if any(map(term.same_as, formula.terms))]
+        having = [each for each in (carrier, *result.ranked_learners) if each.named_by(formula.target)]
         learner = carrier_among(having) if having else carrier
         for target in learner.named_by(formula.target) or learner.parameters:
             found |= {f"{target}:{each}": learner for each in labels if (learner.name, f"{target}:{each}") in fitted}
     return [(learner, quantity) for quantity, learner in found.items()]
 
 
-def _on_effect(analysis: Analysis, claim: Claim, named: bool) -> str:
+def _on_effect(result: Result, claim: Claim, named: bool) -> str:
     target, _, label = claim.finding.quantity.partition(":")
     under = f" under {claim.finding.learner}" if named or claim.not_ruled_out else ""
-    found = f"The effect of {analysis.design.in_words(label)} on {target}{under} is {claim.finding.estimate}"
+    found = f"The effect of {result.design.in_words(label)} on {target}{under} is {claim.finding.estimate}"
     if claim.vanished:
         plain = claim.family[0]
         return f"{found}. Under {plain.learner} it is {plain.estimate}, which does not survive the controls."
@@ -195,16 +200,16 @@ def _on_effect(analysis: Analysis, claim: Claim, named: bool) -> str:
     return f"{excludes} But that learner {_lacking(claim)}." if claim.not_ruled_out else excludes
 
 
-def _caveats(analysis: Analysis, carrier: LearnerRecord) -> list[str]:
+def _caveats(result: Result, carrier: LearnerRecord) -> list[str]:
     caveats = []
     if carrier.rates and (left := left_open_by(carrier.add_ons)):
         unless = "" if carrier.built_in else ", unless the learner itself has them"
-        controlled = "+".join([carrier.base if carrier.built_in else "FILE.py:NAME", *add_ons_for(analysis.log)])
-        default = ", or leave out --learners" if carrier.built_in and not analysis.settings.default_learners else ""
+        controlled = "+".join([carrier.base if carrier.built_in else "FILE.py:NAME", *add_ons_for(result.log)])
+        default = ", or leave out --learners" if carrier.built_in and not result.settings.default_learners else ""
         caveats.append(
             f"Not ruled out{unless}: {in_prose(left)}. Such things can pass for an asymmetry or a difference in "
             f"rates, so this fit claims neither. To test the subjects for one, also fit {controlled}{default}."
         )
-    if controlled_by(carrier.add_ons) and not analysis.posterior_fits:
+    if controlled_by(carrier.add_ons) and not result.posterior_fits:
         caveats.append("MAP estimates keep part of those artefacts: check with the posterior, or `hbelief bootstrap`.")
     return caveats

@@ -15,9 +15,9 @@ from hbelief.checks.replay.replay import Replay
 from hbelief.inference.draws import draws_of, points_by_lane
 from hbelief.inference.formulas.design import Design
 from hbelief.inference.hierarchy import Hierarchy
-from hbelief.inference.map.fit import point_in
-from hbelief.learners.contract import Learner
-from hbelief.results.analysis import Analysis
+from hbelief.inference.map.fit import MapFit, point_in
+from hbelief.inference.posterior import PosteriorFit
+from hbelief.logs.log import ChoiceLog
 
 _REGRESSION_TABLES = [f"regression_{name}" for name in Regressions._fields]
 
@@ -47,9 +47,10 @@ class OnFirstUse(Mapping[str, pd.DataFrame]):
 
 
 def behaviour_tables(
-    analysis: Analysis,
-    learners: Sequence[Learner],
     replay: Replay,
+    hierarchies: Sequence[Hierarchy],
+    fits: Mapping[str, MapFit | PosteriorFit],
+    seed: int,
     saved: Mapping[str, pd.DataFrame],
     progress: Progress,
 ) -> dict[str, pd.DataFrame]:
@@ -57,17 +58,18 @@ def behaviour_tables(
 
     What `saved` holds of them is not made again.
     """
-    seed, checks = analysis.settings.seed, []
+    checks = []
     checked = dict(list(saved["predictions"].groupby("learner"))) if saved else {}
-    with progress.bar("Predictive checks", len(learners)) as done:
-        for each in learners:
-            if (check := checked.get(each.name)) is None:
-                check = check_predictions(replay, each, _points(analysis, each), seed)
+    with progress.bar("Predictive checks", len(hierarchies)) as done:
+        for hierarchy in hierarchies:
+            learner = hierarchy.learner
+            if (check := checked.get(learner.name)) is None:
+                check = check_predictions(replay, learner, _points(replay.log, hierarchy, fits[learner.name]), seed)
             checks.append(check)
             done(len(checks))
     tables = {"predictions": pd.concat(checks, ignore_index=True)}
-    if analysis.posterior_fits:
-        regressions = _regressions_in(saved) or regress(replay, seed, progress, _groups(analysis.design))
+    if any(isinstance(fit, PosteriorFit) for fit in fits.values()):
+        regressions = regressions_in(saved) or regress(replay, seed, progress, _groups(hierarchies[0].design))
         tables |= dict(zip(_REGRESSION_TABLES, regressions, strict=True))
     return tables
 
@@ -78,23 +80,18 @@ def replay_hash(replay: Replay) -> str:
     return sha256(f"{replay.fingerprint} {replay.description}".encode() + best).hexdigest()
 
 
-def regressions_of(analysis: Analysis) -> Regressions | None:
-    return _regressions_in(analysis.behaviour)
-
-
-def _regressions_in(tables: Mapping[str, pd.DataFrame]) -> Regressions | None:
+def regressions_in(tables: Mapping[str, pd.DataFrame]) -> Regressions | None:
     return Regressions(*(tables[name] for name in _REGRESSION_TABLES)) if _REGRESSION_TABLES[0] in tables else None
 
 
-def _points(analysis: Analysis, learner: Learner) -> Floats:
+def _points(log: ChoiceLog, hierarchy: Hierarchy, fit: MapFit | PosteriorFit) -> Floats:
     """(draw, parameter, lane), on the scale that the learner sees."""
-    log = analysis.log
+    learner = hierarchy.learner
     if not learner.parameters:
         return np.empty((1, 0, len(log.lanes.length)))
-    if fit := analysis.posterior_fits.get(learner.name):
-        hierarchy = Hierarchy(learner, analysis.design)
+    if isinstance(fit, PosteriorFit):
         return points_by_lane(hierarchy, draws_of(fit.tree.posterior.to_dataset(), hierarchy), MOST_REPLAYS)
-    return point_in(analysis.map_fits[learner.name].table, learner, log.span)[None, :, log.lanes.subject]
+    return point_in(fit.table, learner, log.span)[None, :, log.lanes.subject]
 
 
 def _groups(design: Design) -> pd.Series | None:

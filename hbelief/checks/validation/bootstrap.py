@@ -16,13 +16,14 @@ from hbelief._util.workers import Workers
 from hbelief.checks.replay.replay import Replay
 from hbelief.checks.validation import candidates
 from hbelief.checks.validation.bootstrap_result import Bootstrap
-from hbelief.checks.validation.candidates import Candidate, Estimator, Learners, ResultLike
+from hbelief.checks.validation.candidates import Candidate, Estimator, Learners
 from hbelief.checks.validation.replicates import Series, check_count, open_store, run_series
 from hbelief.checks.validation.simulated import as_played
 from hbelief.experiments.tasks.task import TaskLike
 from hbelief.learners.lookup import get_learners
 from hbelief.logs.log import ChoiceLog
 from hbelief.results.result import Result
+from hbelief.results.store.loading import ResultLike, as_result
 
 # About two seconds' work, whatever the log's size.
 _TRIALS_IN_A_JOB, _MOST_IN_A_JOB = 100_000, 20
@@ -59,7 +60,7 @@ def bootstrap(
     check_seed(seed)
     if estimates not in (None, "map", "posterior"):
         raise InputError(f"There are no estimates {estimates!r}. Use 'map' or 'posterior'.")
-    pool, shown, result = Workers(scheduler, workers), Progress(progress), candidates.as_result(fitted)
+    pool, shown, result = Workers(scheduler, workers), Progress(progress), as_result(fitted)
     learners, rivals, notes = _named(result, learners, rivals)
     design, on_task = candidates.design_of_fit(result, task)
     with shown.bar("Fitting the observed log"):

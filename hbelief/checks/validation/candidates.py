@@ -1,6 +1,5 @@
 """The learners of a validation study, with the priors and the estimates that a fit gave them."""
 
-import os
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
@@ -22,9 +21,8 @@ from hbelief.learners.contract import Learner
 from hbelief.learners.lookup import LearnerLike, get_learners
 from hbelief.logs.log import ChoiceLog
 from hbelief.results.records import LearnerRecord, definition_of
-from hbelief.results.result import Result, load
+from hbelief.results.result import Result
 
-type ResultLike = Result | str | os.PathLike[str]
 type Learners = LearnerLike | Sequence[LearnerLike]
 type Estimator = Literal["map", "posterior"]
 
@@ -79,10 +77,6 @@ class Candidate:
     def informed(self, likelihood: Likelihood, optimum: Floats, span: float) -> Floats:
         """The optimum in the log's units, with NaN for each estimate that is only a prior."""
         return self.rescaled(np.where(unused_at(likelihood, optimum), np.nan, optimum), span)
-
-
-def as_result(given: ResultLike) -> Result:
-    return given if isinstance(given, Result) else load(given)
 
 
 def design_of_fit(result: Result, task: TaskLike | None) -> tuple[Replay, list[str]]:

@@ -13,7 +13,7 @@ from hbelief._util.progress import Progress
 from hbelief._util.workers import Workers
 from hbelief.checks.replay.replay import replay_of
 from hbelief.checks.validation import candidates
-from hbelief.checks.validation.candidates import Learners, ResultLike
+from hbelief.checks.validation.candidates import Learners
 from hbelief.checks.validation.population import Moments, check_names, population_of
 from hbelief.checks.validation.recover_result import Recovery
 from hbelief.checks.validation.refitting import Cell
@@ -29,6 +29,7 @@ from hbelief.logs.log import ChoiceLog
 from hbelief.logs.read import read_log
 from hbelief.results.records import Method, Settings
 from hbelief.results.result import Result
+from hbelief.results.store.loading import ResultLike, as_result
 from hbelief.verdict.claims import carrier_among
 
 type Sizes = int | Sequence[int]
@@ -75,7 +76,7 @@ def recover(
     check_count(replicates)
     settings = Settings(method=method, seed=seed, sampling=sampling or Sampling())
     pool, shown, given = Workers(scheduler, workers), Progress(progress), population or {}
-    result = None if fitted is None else candidates.as_result(fitted)
+    result = None if fitted is None else as_result(fitted)
     log = result.log if result else _log_of(task, seed)
     own_trials = int(np.median(log.lanes.n_trials))
     own_subjects = max(2, len(log.subjects)) if result else _SUBJECTS_OF_A_TASK

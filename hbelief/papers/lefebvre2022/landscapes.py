@@ -63,7 +63,7 @@ def landscapes(reward: xr.DataArray) -> Section:
         return ", ".join(f"{each.environment.item()} {percent(float(each.mean()))}" for each in gains) + ".", gains
 
     (helps, gains), (harms, losses) = typical_human(0.3, ENVIRONMENTS), typical_human(0.0, ENVIRONMENTS[1:])
-    claims = [
+    claims: list[Statement] = [
         Statement(
             "When decisions are noisy, confirmatory rates earn the most, in stable and in changing environments.",
             f"The best confirmatory rates gain {percent_range([each.share for each in noisy])} over the best unbiased "

@@ -5,9 +5,10 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 import pandas as pd
-from scipy import special, stats
+from scipy import stats
 
 from hbelief._util.progress import Progress
+from hbelief.inference.comparison import posterior_probabilities
 from hbelief.inference.intervals import mean_and_test
 from hbelief.papers.schubert2024.conventions import Audit, audit, map_fits
 from hbelief.papers.schubert2024.experiments import AGENTS, Experiment, with_forced_name
@@ -85,5 +86,4 @@ def estimate_from(row: Mapping[str, float] | pd.Series) -> Estimate:
 
 def pp_of(fits: pd.DataFrame, learner: str) -> pd.Series:
     """Each subject's posterior probability of the learner, among those in `fits`, from BIC."""
-    bic = fits["bic"].unstack("learner")
-    return pd.DataFrame(special.softmax(-bic / 2, axis=1), bic.index, bic.columns)[learner]
+    return posterior_probabilities(fits["bic"].unstack("learner"))[learner]

@@ -9,10 +9,11 @@ from pathlib import Path
 import pandas as pd
 
 from hbelief.report.wording import opening
-from hbelief.results.comparing.gathering import ResultLike, gather
+from hbelief.results.comparing.gathering import gather
 from hbelief.results.comparing.page import write_comparison
 from hbelief.results.comparing.same_log import COLUMNS, Contest, contests_among
 from hbelief.results.result import Result
+from hbelief.results.store.loading import ResultLike
 
 _ESTIMATES = ["learner", "quantity", "method", "mean", "lower", "upper", "converged"]
 

@@ -6,11 +6,10 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
 from hbelief._util.errors import InputError, listing
-from hbelief.results.result import Result, load
+from hbelief.results.result import Result
+from hbelief.results.store.loading import ResultLike, as_result
 
 MAX_RESULTS = 24
-
-type ResultLike = Result | str | os.PathLike[str]
 
 
 def gather(given: Mapping[str, ResultLike] | Iterable[ResultLike]) -> dict[str, Result]:
@@ -25,7 +24,7 @@ def gather(given: Mapping[str, ResultLike] | Iterable[ResultLike]) -> dict[str, 
     names = [str(each).strip() for each in given] if isinstance(given, Mapping) else _names(sources)
     if len(set(names) - {""}) < len(names):
         raise InputError(f"Each result needs a name of its own, and these are {listing(names)}.")
-    return {name: each if isinstance(each, Result) else load(each) for name, each in zip(names, sources, strict=True)}
+    return {name: as_result(source) for name, source in zip(names, sources, strict=True)}
 
 
 def _source(given: ResultLike) -> Result | Path:

@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import pandas as pd
 
-from hbelief.results.analysis import Analysis
 from hbelief.results.records import LearnerRecord
+from hbelief.results.result import Result
 from hbelief.verdict.ranking import Ranking, rank_by_loo
 
 COLUMNS = ["result", "learner", "elpd", "elpd_diff", "dse", "max_pareto_k", "passed", "also_in"]
@@ -21,25 +21,25 @@ class Contest(NamedTuple):
     """None if every fit is of the same model."""
 
 
-def by_log(results: Mapping[str, Analysis]) -> list[list[str]]:
+def by_log(results: Mapping[str, Result]) -> list[list[str]]:
     names: dict[Hashable, list[str]] = {}
     for name, result in results.items():
         names.setdefault((result.log.fingerprint, *result.learners[0].stages), []).append(name)
     return list(names.values())
 
 
-def contests_among(results: Mapping[str, Analysis]) -> list[Contest]:
+def contests_among(results: Mapping[str, Result]) -> list[Contest]:
     sampled = {name: each for name, each in results.items() if each.posterior_fits}
     return [_contest({name: sampled[name] for name in names}) for names in by_log(sampled) if len(names) > 1]
 
 
-def _model(result: Analysis, learner: LearnerRecord) -> Hashable:
+def _model(result: Result, learner: LearnerRecord) -> Hashable:
     """Fits with the same one differ only by the sampler's noise, which must not decide a ranking."""
     priors = frozenset(learner.priors_for("posterior").items())
     return learner.fingerprint, learner.columns_hash, priors, result.design.fingerprint
 
 
-def _contest(results: Mapping[str, Analysis]) -> Contest:
+def _contest(results: Mapping[str, Result]) -> Contest:
     copies: dict[Hashable, list[tuple[str, LearnerRecord]]] = {}
     for name, result in results.items():
         for learner in result.learners:

@@ -1,9 +1,12 @@
 """The files of a result folder, and how each fit is written to and read from them."""
 
+from __future__ import annotations
+
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -16,7 +19,9 @@ from hbelief._util.netcdf import write_netcdf
 from hbelief.inference.map.fit import MapFit
 from hbelief.inference.posterior import PosteriorFit
 from hbelief.learners.contract import LEARNER_NAME
-from hbelief.results.analysis import Analysis
+
+if TYPE_CHECKING:
+    from hbelief.results.result import Result
 
 type Fit = MapFit | PosteriorFit
 
@@ -110,9 +115,9 @@ class Layout:
     def read_log(self) -> pd.DataFrame:
         return _read_parquet(self.log)
 
-    def write_tables(self, analysis: Analysis) -> None:
+    def write_tables(self, result: Result) -> None:
         for name, attribute in _TABLES.items():
-            if len(table := getattr(analysis, attribute)):
+            if len(table := getattr(result, attribute)):
                 write_csv(table, self.root / name)
 
 

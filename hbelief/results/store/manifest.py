@@ -1,11 +1,13 @@
 """`manifest.json`: what a result folder holds and how it was made."""
 
+from __future__ import annotations
+
 import json
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
 from hashlib import sha256
 from pathlib import Path
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import pandas as pd
 
@@ -15,8 +17,10 @@ from hbelief.inference.posterior import Sampling
 from hbelief.learners.contrast import Contrast
 from hbelief.logs.log import ChoiceLog, Reading, assemble
 from hbelief.logs.scale import Scale
-from hbelief.results.analysis import Analysis
 from hbelief.results.records import LearnerRecord, Settings
+
+if TYPE_CHECKING:
+    from hbelief.results.result import Result
 
 FORMAT_VERSION = 2
 
@@ -40,11 +44,11 @@ class Manifest:
     """The tables about behaviour that are on disk for these fits."""
 
     @classmethod
-    def of(cls, analysis: Analysis) -> Self:
-        log = analysis.log
+    def of(cls, result: Result) -> Self:
+        log = result.log
         return cls(
-            analysis.created, analysis.packages, analysis.settings, log.fingerprint, analysis.design.fingerprint,
-            log.reading, log.scale, analysis.learners, analysis.fit_notes, analysis.replay_hash,
+            result.created, result.packages, result.settings, log.fingerprint, result.design.fingerprint,
+            log.reading, log.scale, result.learners, result.fit_notes, result.replay_hash,
         )  # fmt: skip
 
     def log_of(self, table: pd.DataFrame) -> ChoiceLog:

@@ -1,19 +1,25 @@
 """Saving fits one by one, into a folder that may hold earlier ones."""
 
+from __future__ import annotations
+
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import pandas as pd
 
 from hbelief._util.errors import InputError, listing
 from hbelief._util.files import OVERWRITE_FIX, sole_writer
+from hbelief._util.progress import SILENT, Progress
 from hbelief._util.superseding import set_aside
 from hbelief.logs.log import ChoiceLog, assemble
-from hbelief.results.analysis import Analysis
 from hbelief.results.store.layout import Fit, Layout
 from hbelief.results.store.manifest import Manifest
+
+if TYPE_CHECKING:
+    from hbelief.results.result import Result
 
 _MADE_FROM_FITS = ("bootstrap", "recover", "adaptive.html")
 
@@ -21,7 +27,7 @@ _MADE_FROM_FITS = ("bootstrap", "recover", "adaptive.html")
 class Folder:
     """The manifest lists a fit only once its files are whole, so a kill at any moment loses no finished fit."""
 
-    def __init__(self, layout: Layout, plan: Analysis, overwrite: bool) -> None:
+    def __init__(self, layout: Layout, plan: Result, overwrite: bool) -> None:
         self.layout = layout
         self._manifest = Manifest.of(plan)
         self.notes: list[str] = []
@@ -70,13 +76,14 @@ class Folder:
         self.layout.write_fit(learner, method, fit)
         self._record([*dict.fromkeys([*self._manifest.finished, (learner, method)])])
 
-    def finish(self, analysis: Analysis) -> None:
-        """Add the tables that follow from all the fits."""
-        for name, table in analysis.behaviour.items():
+    def finish(self, result: Result) -> None:
+        """Add the tables and the report, which follow from all the fits."""
+        for name, table in result.behaviour.items():
             self.layout.write_behaviour(name, table)
-        self._manifest = replace(self._manifest, behaviour=list(analysis.behaviour))
+        self._manifest = replace(self._manifest, behaviour=list(result.behaviour))
         self._manifest.write(self.layout.manifest)
-        self.layout.write_tables(analysis)
+        self.layout.write_tables(result)
+        result.report(self.layout.report)
 
     def _record(self, finished: list[tuple[str, str]]) -> None:
         self._manifest = replace(self._manifest, finished=finished)
@@ -125,7 +132,10 @@ class Folder:
 
 
 @contextmanager
-def open_folder(root: Path, plan: Analysis, overwrite: bool) -> Iterator[Folder]:
+def open_folder(root: Path, plan: Result, overwrite: bool, progress: Progress = SILENT) -> Iterator[Folder]:
     """Claim a folder for the fits that `plan` calls for."""
     with sole_writer(root / ".lock", f"Another fit is writing to {root}."):
-        yield Folder(Layout(root), plan, overwrite)
+        folder = Folder(Layout(root), plan, overwrite)
+        for note in folder.notes:
+            progress.say(f"Note: {note}")
+        yield folder
