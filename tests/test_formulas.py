@@ -12,6 +12,7 @@ from hbelief.inference.formulas.building import design_of
 from hbelief.inference.hierarchy import Hierarchy
 from hbelief.inference.map.two_stage import _least_squares
 from hbelief.inference.population import effects, overall
+from hbelief.verdict.notes import notes_on_levels
 from tests.studies import study, with_predictors
 from tests.test_verdict import controlled
 
@@ -106,7 +107,7 @@ def test_spelling_and_blank_cells_do_not_matter(frame):
 
 def test_a_group_of_one_is_noted(frame):
     slip = frame.assign(group=frame["group"].mask(frame["subject"] == "s3", "aa"))
-    assert not design_of(hb.read_log(frame), "beta ~ group + age").notes
+    assert not notes_on_levels(design_of(hb.read_log(frame), "beta ~ group + age"))
     (note,) = hb.fit(slip, "rw", formulas="beta ~ group", method="map", progress=False).notes
     assert "Only one subject has group 'aa'" in note
 

@@ -10,7 +10,7 @@ import pytest
 from playwright.sync_api import sync_playwright
 
 import hbelief as hb
-from hbelief.report.wording import opening
+from hbelief.verdict.opening import opening
 from hbelief.verdict.verdict import Verdict
 from tests.studies import PAIR, study
 
@@ -103,19 +103,19 @@ def test_a_report_of_one_method_says_nothing_of_the_other(browser, optimists, tm
         ([1, 1, 0, -1], "3 of the 4 effects differ from 0."),
     ],
 )
-def test_a_formulas_question_is_answered_first(signs, headline):
+def test_a_formulas_question_is_answered_first(signs, headline, monkeypatch):
     labels = list("abcd"[: len(signs)])
     claims = {
         f"beta:{label}": SimpleNamespace(sign=sign, estimated_sign=sign)
         for label, sign in zip(labels, signs, strict=True)
     }
     verdict = Verdict("Headline.", ["Asymmetry.", *labels, "Ranking."], {}, None, 0, None, None, [], claims)
-    design = SimpleNamespace(in_words=str)
-    assert ("MAP" in opening(SimpleNamespace(design=design, posterior_fits={}), verdict)[0]) == any(signs)
-    found = opening(SimpleNamespace(design=design, posterior_fits={"rw": ...}), verdict)
+    monkeypatch.setattr("hbelief.verdict.opening.effect_in_words", lambda design, label: label)
+    assert ("MAP" in opening(SimpleNamespace(design=None, posterior_fits={}), verdict)[0]) == any(signs)
+    found = opening(SimpleNamespace(design=None, posterior_fits={"rw": ...}), verdict)
     assert found == (headline, [*labels, "Now for all subjects together. Headline. Asymmetry.", "Ranking."])
     failed = replace(verdict, failures={"rw": ["an R-hat of 1.320"]})
-    first, paragraphs = opening(SimpleNamespace(design=design, posterior_fits={"rw": ...}), failed)
+    first, paragraphs = opening(SimpleNamespace(design=None, posterior_fits={"rw": ...}), failed)
     assert first == f"The diagnostics of rw failed. {headline}" and paragraphs[1:] == found[1]
 
 

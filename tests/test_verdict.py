@@ -7,7 +7,8 @@ import pytest
 
 import hbelief as hb
 from hbelief.cli import printing
-from hbelief.report.wording import opening, side_by_side
+from hbelief.report.answers import side_by_side
+from hbelief.verdict.opening import opening
 from tests.studies import study
 
 

@@ -42,7 +42,7 @@ def report(path: Path) -> None:
 
 
 def result(found: "Result", page: Path) -> None:
-    from hbelief.report.wording import opening
+    from hbelief.verdict.opening import opening
 
     first, rest = opening(found, found.verdict)
     headline(first)
@@ -53,7 +53,7 @@ def result(found: "Result", page: Path) -> None:
 
 
 def _ranking(found: "Result") -> "pd.DataFrame":
-    from hbelief.report.wording import number
+    from hbelief._util.numerals import number
 
     ranked = found.comparison
     columns = {}

@@ -7,7 +7,7 @@ from functools import lru_cache
 import numpy as np
 
 from hbelief._util.arrays import Flags
-from hbelief._util.errors import InputError, column_hint, in_prose, listing
+from hbelief._util.errors import InputError, column_hint, listing
 from hbelief.engine.identify import parameters_in_use
 from hbelief.engine.likelihood import Likelihood
 from hbelief.inference.formulas.design import Design
@@ -80,16 +80,10 @@ def directions_of(term: Term, learner: Learner, design: Design) -> list[Coordina
     return [each for each in _wanted_directions(term, learner, design) if _is_estimable(term, each, learner, design)]
 
 
-def notes_on_unused(learner: Learner, design: Design) -> list[str]:
-    notes = []
-    for term in design.fixed_terms:
-        wanted = _wanted_directions(term, learner, design)
-        if left := [each.name for each in wanted if not _is_estimable(term, each, learner, design)]:
-            notes.append(
-                f"{term} has no effect on {in_prose(left)} of {learner.name}: the log never uses "
-                f"{'it' if len(left) == 1 else 'them'} at some level of that predictor."
-            )
-    return notes
+def inestimable_directions(term: Term, learner: Learner, design: Design) -> list[Coordinate]:
+    """Where a term would enter, but the log never uses the parameter at some level of it."""
+    wanted = _wanted_directions(term, learner, design)
+    return [direction for direction in wanted if not _is_estimable(term, direction, learner, design)]
 
 
 @lru_cache(maxsize=32)

@@ -15,12 +15,6 @@ COLUMNS = [
     "learner", "quantity", "map_mean", "map_lower", "map_upper", "map_p", "mean", "lower", "upper", "p_positive",
     "agree", "reason",
 ]  # fmt: skip
-REASONS = {
-    "grouping": "the two-stage test treats subjects as independent, while the hierarchy knows that they come in groups",
-    "bound": "many MAP estimates lie at a bound, where they say little and weigh on the test all the same",
-    "weak identification": "one subject's choices fix this so loosely that the priors steer the MAP estimates",
-    "shrinkage": "the hierarchy weighs each subject by how much their choices reveal, and least squares does not",
-}
 _MANY_AT_BOUND = 0.2
 _LOW_RELIABILITY = 0.5
 

@@ -10,8 +10,6 @@ from hbelief.inference.hierarchy import STANDARD_NORMAL, Hierarchy
 from hbelief.inference.model import prior_text
 from hbelief.inference.priors import Priors, parse_prior
 
-MAX_SENSITIVITY = 0.05
-
 
 def log_prior(hierarchy: Hierarchy, posterior: xr.Dataset, priors: Priors) -> xr.Dataset:
     """Of the population's own priors. How subjects and levels vary within it is the model, and is not scaled."""
@@ -37,10 +35,3 @@ def sensitivity(tree: xr.DataTree) -> xr.Dataset:
             values = psense(tree, var_names=names, group=group)
         found[group] = ("quantity", np.concatenate([np.atleast_1d(values[name]) for name in names]))
     return xr.Dataset(found, {"quantity": means + effects})
-
-
-def diagnosis(prior: float, likelihood: float) -> str:
-    """By ArviZ's rule; empty where the priors hardly matter."""
-    if prior < MAX_SENSITIVITY:
-        return ""
-    return "prior and data both matter" if likelihood >= MAX_SENSITIVITY else "mostly prior"

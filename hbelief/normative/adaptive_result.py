@@ -12,13 +12,13 @@ from matplotlib.figure import Figure
 from scipy import stats
 
 from hbelief._util.files import claimed, write_csv
+from hbelief._util.numerals import number
 from hbelief.inference.intervals import INTERVAL, sign_of, t_test
 from hbelief.normative.batches import mean_and_error
 from hbelief.normative.figures import KEY, digits_for, heat_map
 from hbelief.normative.fitted import Fitted
 from hbelief.report.drawing import COLOURS, INK, WIDTH, dot_style, embed, house_style
 from hbelief.report.rendering import write_page
-from hbelief.report.wording import number
 
 FILES = ("adaptive.csv", "adaptive-subjects.csv", "adaptive.html")
 BASELINES = {"best": "the best unbiased learner", "matched": "an unbiased learner with their mean rate"}

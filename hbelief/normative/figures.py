@@ -9,9 +9,9 @@ import xarray as xr
 from matplotlib.colors import LinearSegmentedColormap, Normalize, TwoSlopeNorm
 from matplotlib.figure import Figure
 
+from hbelief._util.numerals import number
 from hbelief.normative.peaks import peak
 from hbelief.report.drawing import COLOURS, INK, WIDTH
-from hbelief.report.wording import number
 
 KEY = (
     "Blue cells earn more than the best unbiased cell (circle, on the dashed diagonal) and orange ones less; "

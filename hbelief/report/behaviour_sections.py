@@ -6,12 +6,13 @@ from typing import Any
 import pandas as pd
 
 from hbelief._util.errors import counted, in_prose
+from hbelief._util.numerals import interval, number
 from hbelief.checks.behaviour import binomial, predictive
 from hbelief.checks.behaviour.regressions import Regressions
 from hbelief.report import behaviour_wording as words
 from hbelief.report import measure_figures
+from hbelief.report.answers import Answer
 from hbelief.report.drawing import embed, house_style
-from hbelief.report.wording import Answer, interval, number
 from hbelief.verdict.findings import Estimate
 
 _SHOWN_AT_ONCE = 4

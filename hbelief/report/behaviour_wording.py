@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from hbelief.report.wording import Answer
+from hbelief.report.answers import Answer
 
 EFFECTS = {
     "outcome": Answer("Own outcome", "staying after a good one, minus after a bad one"),

@@ -2,18 +2,26 @@
 
 from __future__ import annotations
 
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from hbelief.inference.effects import REASONS
 from hbelief.report import effect_figures
+from hbelief.report.answers import agreement
 from hbelief.report.drawing import embed
-from hbelief.report.wording import agreement
+from hbelief.verdict.notes import effect_in_words
 from hbelief.verdict.verdict import Verdict
 
 if TYPE_CHECKING:
     from hbelief.results.result import Result
+
+_REASONS = {
+    "grouping": "the two-stage test treats subjects as independent, while the hierarchy knows that they come in groups",
+    "bound": "many MAP estimates lie at a bound, where they say little and weigh on the test all the same",
+    "weak identification": "one subject's choices fix this so loosely that the priors steer the MAP estimates",
+    "shrinkage": "the hierarchy weighs each subject by how much their choices reveal, and least squares does not",
+}
 
 
 def controls_section(verdict: Verdict) -> dict[str, Any] | None:
@@ -30,7 +38,7 @@ def effects_section(result: Result, verdict: Verdict) -> dict[str, Any] | None:
         "" if pd.isna(row.agree) else agreement(row.agree, row.mean, row.map_mean) for row in table.itertuples()
     ]
     table[["target", "label"]] = table["quantity"].str.split(":", n=1, expand=True)
-    table["meaning"] = table["label"].map(result.design.in_words)
+    table["meaning"] = table["label"].map(partial(effect_in_words, result.design))
     table["on_link"] = table["target"].str.endswith(("_link", "_logit"))
     learners = []
     for record in sorted(result.ranked_learners, key=lambda each: each.name not in carrying):
@@ -52,7 +60,7 @@ def effects_section(result: Result, verdict: Verdict) -> dict[str, Any] | None:
     design = result.design
     return {
         "learners": learners,
-        "reasons": {name: why for name, why in REASONS.items() if (table["reason"] == name).any()},
+        "reasons": {name: why for name, why in _REASONS.items() if (table["reason"] == name).any()},
         "levels": {
             ":".join(name): len(each.categories) for name, each in design.factors.items() if name != ("subject",)
         },

@@ -6,18 +6,19 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from hbelief.checks.behaviour.of_fit import regressions_in
-from hbelief.inference import sensitivity
 from hbelief.inference.loo import subjects as subject_loo
 from hbelief.inference.sampler import convergence
 from hbelief.logs.summary import summarise
-from hbelief.report import arviz_figures, behaviour_figures, estimate_figures, wording
-from hbelief.report.advice import advice_on
+from hbelief.report import arviz_figures, behaviour_figures, estimate_figures
+from hbelief.report.answers import side_by_side
 from hbelief.report.behaviour_sections import predictions_section, regressions_section
 from hbelief.report.drawing import embed, house_style
 from hbelief.report.group_questions import controls_section, effects_section
 from hbelief.report.methods import methods_of
 from hbelief.report.rendering import write_page
-from hbelief.verdict import ranking
+from hbelief.verdict import diagnostics, ranking
+from hbelief.verdict.diagnostics import advice_on
+from hbelief.verdict.opening import opening
 
 if TYPE_CHECKING:
     from hbelief.results.records import LearnerRecord
@@ -54,8 +55,8 @@ def write_report(result: Result, path: Path) -> None:
         has_posterior=bool(result.posterior_fits),
         one_subject=len(result.log.subjects) == 1,
         verdict=verdict,
-        opening=wording.opening(result, verdict),
-        side_by_side=wording.side_by_side(verdict),
+        opening=opening(result, verdict),
+        side_by_side=side_by_side(verdict),
         read=summarise(result.log),
         figures=figures,
         **sections,
@@ -64,7 +65,7 @@ def write_report(result: Result, path: Path) -> None:
             *methods_of(result),
             *(each["methods"] for each in of_behaviour.values() if each and each["methods"]),
         ],
-        limits=vars(convergence) | vars(subject_loo) | vars(ranking) | vars(sensitivity),
+        limits=vars(convergence) | vars(subject_loo) | vars(ranking) | vars(diagnostics),
     )
 
 

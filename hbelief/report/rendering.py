@@ -7,7 +7,7 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from hbelief._util.files import atomically
-from hbelief.report import wording
+from hbelief._util.numerals import estimate, interval, number, p_value, percent, probability
 from hbelief.verdict.ranking import CLEAR_LEAD
 
 
@@ -16,11 +16,11 @@ def render(template: str, **context: Any) -> str:
         loader=PackageLoader("hbelief.report"), autoescape=True, undefined=StrictUndefined, trim_blocks=True,
         lstrip_blocks=True,
     )  # fmt: skip
-    templates.filters.update(
-        {name: getattr(wording, name) for name in ("number", "estimate", "p_value", "probability")}
-    )
+    templates.filters.update(number=number, estimate=estimate, p_value=p_value, probability=probability)
     templates.globals["clear_lead"] = CLEAR_LEAD
-    return templates.get_template(template).render(interval=wording.interval, version=version("hbelief"), **context)
+    return templates.get_template(template).render(
+        interval=interval, percent=percent, version=version("hbelief"), **context
+    )
 
 
 def write_page(template: str, path: Path, **context: Any) -> None:

@@ -21,7 +21,7 @@ from hbelief.engine.identify import prepare
 from hbelief.engine.likelihood import Likelihood
 from hbelief.engine.runner import Engine
 from hbelief.experiments.tasks.task import Task, TaskLike
-from hbelief.inference.coordinates import check_targets, notes_on_unused
+from hbelief.inference.coordinates import check_targets
 from hbelief.inference.formulas.building import design_of
 from hbelief.inference.formulas.design import Design
 from hbelief.inference.hierarchy import Hierarchy
@@ -39,6 +39,7 @@ from hbelief.results.result import Result
 from hbelief.results.store.layout import Fit
 from hbelief.results.store.saving import Folder, open_folder
 from hbelief.verdict.controls import SYMMETRIC, OptimumOf, controls_of, default_controls
+from hbelief.verdict.notes import notes_on_unused
 
 type Learners = LearnerLike | Sequence[LearnerLike] | None
 

@@ -17,12 +17,13 @@ from hbelief.inference.formulas.design import Design
 from hbelief.inference.intervals import mean_and_test
 from hbelief.inference.map.fit import UNUSED, MapFit
 from hbelief.inference.posterior import PosteriorFit
-from hbelief.inference.sensitivity import diagnosis
 from hbelief.inference.unused import with_contrasts
 from hbelief.logs.log import ChoiceLog
 from hbelief.report.page import write_report
 from hbelief.results.records import LearnerRecord, Settings
 from hbelief.results.store.saving import open_folder
+from hbelief.verdict.diagnostics import diagnosis
+from hbelief.verdict.notes import notes_on_levels
 from hbelief.verdict.verdict import Verdict, verdict_on
 
 _MAP_COLUMNS = ["subject", "learner", "n_choices", "log_likelihood", "log_posterior", "bic", "pp"]
@@ -58,7 +59,7 @@ class Result:
     @property
     def notes(self) -> list[str]:
         """Everything that was left out, changed or found odd."""
-        return [*self.log.reading.notes, *self.design.notes, *self.fit_notes]
+        return [*self.log.reading.notes, *notes_on_levels(self.design), *self.fit_notes]
 
     @property
     def posterior(self) -> dict[str, xr.DataTree]:

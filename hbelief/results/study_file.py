@@ -71,12 +71,14 @@ class Study(Strict):
             return {}
         from hbelief.results.fitting import checked_design
         from hbelief.results.records import Settings
+        from hbelief.verdict.notes import effect_in_words, notes_on_levels
 
         design = checked_design(log, self.learners, Settings(formulas=self.formulas))
+        notes = notes_on_levels(design)
         return {
             "Formulas": "; ".join(each.text for each in design.formulas),
-            "Effects": "; ".join(map(design.in_words, design.effects)) or "none",
-        } | ({"Caution": " ".join(design.notes)} if design.notes else {})
+            "Effects": "; ".join(effect_in_words(design, effect) for effect in design.effects) or "none",
+        } | ({"Caution": " ".join(notes)} if notes else {})
 
     def fit(
         self, out: str | os.PathLike[str] | None = None, *, overwrite: bool = False, progress: bool = True

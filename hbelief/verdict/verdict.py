@@ -8,12 +8,13 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from hbelief._util.errors import counted, in_prose
-from hbelief.inference.posterior import PosteriorFit
 from hbelief.learners.contrast import Contrast
 from hbelief.learners.library.rates import CHOSEN_ASYMMETRY
 from hbelief.verdict.claims import Claim, best_of_family, carrier_among, claim_of
 from hbelief.verdict.controls import EXPLANATIONS, SYMMETRIC, add_ons_for, controlled_by, left_open_by
+from hbelief.verdict.diagnostics import failed_checks
 from hbelief.verdict.findings import Finding, finding_of
+from hbelief.verdict.notes import effect_in_words
 from hbelief.verdict.ranking import Ranking, close_or_above, rank_by_bic, rank_by_loo
 
 if TYPE_CHECKING:
@@ -94,7 +95,7 @@ def verdict_on(result: Result) -> Verdict:
         paragraphs.append(" ".join(closing))
     in_order = [carrier, *(each for each in ranked if each is not carrier)]
     contrasts = [finding_of(result, learner.name, each.name) for learner in in_order for each in learner.contrasts]
-    failures = {name: _failed_checks(fit) for name, fit in result.posterior_fits.items() if fit.failures}
+    failures = {name: failed_checks(fit) for name, fit in result.posterior_fits.items() if fit.failures}
     return Verdict(headline, paragraphs, failures, winner, sign, by_bic, by_loo, contrasts, claims)
 
 
@@ -108,20 +109,6 @@ def _lacking(claim: Claim) -> str:
     if len(claim.not_ruled_out) == len(EXPLANATIONS):
         return "has no controls"
     return f"has no control for {in_prose(claim.not_ruled_out, 'or')}"
-
-
-def _failed_checks(fit: PosteriorFit) -> list[str]:
-    found = fit.convergence
-    checks = {
-        "r_hat": f"an R-hat of {found.r_hat:.3f}",
-        "ess_bulk": f"a bulk ESS of {found.ess_bulk:.0f}",
-        "ess_tail": f"a tail ESS of {found.ess_tail or 0:.0f}",
-        "subject_r_hat": f"a subject with an R-hat of {found.subject_r_hat:.3f}",
-        "divergences": counted(found.divergences, "divergent draw"),
-        "pareto_k": f"a high Pareto k for {counted(len(fit.unsettled_subjects), 'subject')}",
-        "integration_error": f"an imprecise integral for {counted(len(fit.imprecise_subjects), 'subject')}",
-    }
-    return [checks[name] for name in fit.failures]
 
 
 def _on_asymmetry(
@@ -189,7 +176,7 @@ def _effects_asked_about(result: Result, carrier: LearnerRecord) -> list[tuple[L
 def _on_effect(result: Result, claim: Claim, named: bool) -> str:
     target, _, label = claim.finding.quantity.partition(":")
     under = f" under {claim.finding.learner}" if named or claim.not_ruled_out else ""
-    found = f"The effect of {result.design.in_words(label)} on {target}{under} is {claim.finding.estimate}"
+    found = f"The effect of {effect_in_words(result.design, label)} on {target}{under} is {claim.finding.estimate}"
     if claim.vanished:
         plain = claim.family[0]
         return f"{found}. Under {plain.learner} it is {plain.estimate}, which does not survive the controls."

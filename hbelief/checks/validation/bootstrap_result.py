@@ -9,11 +9,11 @@ import numpy as np
 import pandas as pd
 
 from hbelief._util.errors import in_prose
+from hbelief._util.numerals import estimate, interval, p_value
 from hbelief.checks.validation import figures
 from hbelief.checks.validation.candidates import Candidate
 from hbelief.checks.validation.findings import Findings
 from hbelief.inference.intervals import INTERVAL, t_test
-from hbelief.report import wording
 from hbelief.verdict.controls import SYMMETRIC, add_ons_for, left_open_by
 
 LEVEL = 0.05
@@ -92,17 +92,17 @@ class Bootstrap(Findings):
         first, contrast = self._leading.iloc[0], self.tested[0].learner.contrasts[0]
         sentences = [
             f"Fitted by MAP, {first['learner']} gives a mean {contrast.first} − {contrast.second} of "
-            f"{wording.estimate(first['observed'])}."
+            f"{estimate(first['observed'])}."
         ]
         sentences += [
-            f"When {row.rival} plays, the same fit gives {wording.estimate(row.null_mean)} (95% of replicates from "
-            f"{wording.interval(row.null_lower, row.null_upper)}; {wording.p_value(row.p)})."
+            f"When {row.rival} plays, the same fit gives {estimate(row.null_mean)} (95% of replicates from "
+            f"{interval(row.null_lower, row.null_upper)}; {p_value(row.p)})."
             for row in self._leading.itertuples()
         ]
         others = self.summary.iloc[len(self.rivals) :].groupby(["learner", "quantity"], sort=False)
         sentences += [
-            f"The {quantity} of {name} is {wording.estimate(rows['observed'].iloc[0])} "
-            f"({wording.p_value(rows['p'].max())} against the closest rival)."
+            f"The {quantity} of {name} is {estimate(rows['observed'].iloc[0])} "
+            f"({p_value(rows['p'].max())} against the closest rival)."
             for (name, quantity), rows in others
         ]
         untried = left_open_by([name for rival in self.rivals for name in rival.learner.add_ons])

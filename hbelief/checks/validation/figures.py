@@ -5,8 +5,8 @@ import pandas as pd
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
+from hbelief._util.numerals import number
 from hbelief.report.drawing import FAINT, INK, MAP, POSTERIOR, WIDTH, dot_style, panels
-from hbelief.report.wording import number
 
 METHODS = {"map": ("MAP", MAP), "posterior": ("Hierarchical", POSTERIOR)}
 _MOST_DOTS = 1500

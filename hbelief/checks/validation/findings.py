@@ -13,7 +13,6 @@ from hbelief._util.files import write_csv
 from hbelief._util.versions import versions
 from hbelief.checks.replay.replay import Replay
 from hbelief.logs.summary import summarise
-from hbelief.report import wording
 from hbelief.report.drawing import embed, house_style
 from hbelief.report.rendering import write_page
 
@@ -67,14 +66,10 @@ class Findings(ABC):
         with house_style():
             needed = self._page()
             needed["figures"] = {name: embed(figure) for name, figure in needed["figures"].items()}
-        needed |= {"read": summarise(self.design.log), "percent": percent, "versions": versions()}
+        needed |= {"read": summarise(self.design.log), "versions": versions()}
         write_page(self.TEMPLATE, Path(path), found=self, **needed)
         return Path(path)
 
     def __repr__(self) -> str:
         table = self.overview.to_string(index=False, float_format="{:.3f}".format, na_rep="")
         return f"{self.headline}\n{table}"
-
-
-def percent(share: float) -> str:
-    return wording.ABSENT if pd.isna(share) else f"{share:.0%}"

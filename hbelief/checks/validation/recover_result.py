@@ -10,13 +10,13 @@ import pandas as pd
 from scipy import special, stats
 
 from hbelief._util.errors import counted, in_prose
+from hbelief._util.numerals import number, percent
 from hbelief.checks.validation import figures
 from hbelief.checks.validation.candidates import Candidate
-from hbelief.checks.validation.findings import Findings, percent
+from hbelief.checks.validation.findings import Findings
 from hbelief.checks.validation.refitting import POPULATION, SCORES
 from hbelief.inference.map.selection import protected_exceedance
 from hbelief.inference.posterior import Sampling
-from hbelief.report import wording
 from hbelief.verdict.controls import left_open_by
 from hbelief.verdict.ranking import MIN_PXP, MIN_SUBJECTS, is_clear, leader_by_bic
 
@@ -125,7 +125,7 @@ class Recovery(Findings):
         if not len(powered := self._at_size(self.power.dropna(subset="power"))):
             return f"Recovery with {size}."
         learner, truth, power = powered[["learner", "truth", "power"]].iloc[0]
-        return f"With {size}, {learner} finds an asymmetry of {wording.number(truth)} in {self._count(power)} studies."
+        return f"With {size}, {learner} finds an asymmetry of {number(truth)} in {self._count(power)} studies."
 
     @property
     def sentences(self) -> list[str]:
@@ -148,7 +148,7 @@ class Recovery(Findings):
             worst = correlated.loc[correlated["correlation"].idxmin()]
             sentences.append(
                 f"For single subjects, {worst['quantity']} of {worst['learner']} is recovered worst, with a "
-                f"correlation of {wording.number(worst['correlation'])}."
+                f"correlation of {number(worst['correlation'])}."
             )
         fits = self.replicates.drop_duplicates(["simulated", "subjects", "trials", "replicate", "learner", "method"])
         if failed := int((~fits["converged"]).sum()):

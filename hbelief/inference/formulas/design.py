@@ -10,7 +10,6 @@ import numpy as np
 import pandas as pd
 
 from hbelief._util.arrays import Floats
-from hbelief._util.errors import listing
 from hbelief.inference.formulas.conditions import Conditions
 from hbelief.inference.formulas.formula import SUBJECT, Formula, Term
 from hbelief.inference.formulas.labels import bare_label_of
@@ -81,27 +80,6 @@ class Design:
         parts = {name: part for formula in self.formulas for name, part in formula.parsed.items()}
         bare = {bare_label_of(parts[name]): name for name in self.predictors}
         return {old: name for old, name in bare.items() if old not in self.predictors}
-
-    def in_words(self, effect: str) -> str:
-        """An effect's name, with what it is measured against."""
-        first, *others = self.effects[effect][0].predictors
-        if others:
-            return f"the interaction {effect}"
-        baseline = self.predictors[first].baseline
-        return f"{effect} against {baseline}" if baseline else f"one unit of {effect}"
-
-    @cached_property
-    def notes(self) -> list[str]:
-        """On levels that only one subject has, which may well be slips."""
-        table, notes = self.conditions.table, []
-        for name in dict.fromkeys(name for each in self.predictors.values() if each.baseline for name in each.columns):
-            sizes = pd.Series(self.conditions.subject).groupby(table[name]).nunique()
-            if len(lone := sizes.index[sizes == 1]) and sizes.max() > 1:
-                notes.append(
-                    f"Only one subject has {name} {listing(lone)}, so any effect of that level, or against it, rests "
-                    "on them alone. If the label is a slip, correct it."
-                )
-        return notes
 
     @cached_property
     def fingerprint(self) -> str:

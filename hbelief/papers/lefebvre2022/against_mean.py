@@ -3,6 +3,7 @@
 import pandas as pd
 import xarray as xr
 
+from hbelief._util.numerals import number
 from hbelief.normative.batches import mean_and_error
 from hbelief.papers.lefebvre2022.claims import Above, Section
 from hbelief.papers.lefebvre2022.common import (
@@ -15,7 +16,6 @@ from hbelief.papers.lefebvre2022.common import (
 )
 from hbelief.papers.parts import Statement, picture
 from hbelief.report.drawing import panels
-from hbelief.report.wording import number
 
 _PAPERS_GAINS = {0.1: 0.016, 0.2: 0.046, 0.3: 0.055}
 

@@ -9,8 +9,8 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from scipy import stats
 
+from hbelief._util.numerals import p_value
 from hbelief.papers.parts import Picture, Statement
-from hbelief.report.wording import p_value
 
 
 class Above(NamedTuple):

@@ -6,11 +6,11 @@ from typing import Any, NamedTuple
 import numpy as np
 import xarray as xr
 
+from hbelief._util.numerals import number
 from hbelief.normative.grid import RATES, GridLike
 from hbelief.normative.peaks import Peak, peak
 from hbelief.normative.sweeping import sweep
 from hbelief.papers.lefebvre2022.claims import Above
-from hbelief.report.wording import number
 
 CONFIRMATORY = ("alpha_conf", "alpha_disconf")
 TEMPERATURES = [0.0, 0.1, 0.2, 0.3]

@@ -3,12 +3,12 @@
 import pandas as pd
 import xarray as xr
 
+from hbelief._util.numerals import number
 from hbelief.normative.trajectory import trajectories
 from hbelief.papers.lefebvre2022.claims import Above, Section
 from hbelief.papers.lefebvre2022.common import CONFIRMATORY, Simulations
 from hbelief.papers.parts import Statement, picture
 from hbelief.report.drawing import INK, panels
-from hbelief.report.wording import number
 
 _PAIR = (0.65, 0.35)
 _THREE_LEARNERS = {"unbiased": (0.25, 0.25), "moderate bias": (0.35, 0.15), "extreme bias": (0.45, 0.05)}

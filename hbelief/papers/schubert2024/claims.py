@@ -7,6 +7,7 @@ from itertools import pairwise
 import pandas as pd
 
 from hbelief._util.errors import in_prose
+from hbelief._util.numerals import number
 from hbelief.learners.contrast import Contrast
 from hbelief.learners.lookup import get_learner
 from hbelief.papers.parts import Statement
@@ -25,7 +26,6 @@ from hbelief.papers.schubert2024.outcomes import (
     suffices,
     under_controls,
 )
-from hbelief.report.wording import number
 
 DIFFERENCE = "α+ minus α−"
 

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from typing import NamedTuple, Self
 
+from hbelief._util.numerals import number
 from hbelief.papers.parts import Picture, Statement
-from hbelief.report.wording import number
 from hbelief.verdict.claims import Claim
 from hbelief.verdict.findings import Estimate
 

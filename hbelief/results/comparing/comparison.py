@@ -8,12 +8,12 @@ from pathlib import Path
 
 import pandas as pd
 
-from hbelief.report.wording import opening
 from hbelief.results.comparing.gathering import gather
 from hbelief.results.comparing.page import write_comparison
 from hbelief.results.comparing.same_log import COLUMNS, Contest, contests_among
 from hbelief.results.result import Result
 from hbelief.results.store.loading import ResultLike
+from hbelief.verdict.opening import opening
 
 _ESTIMATES = ["learner", "quantity", "method", "mean", "lower", "upper", "converged"]
 

@@ -8,7 +8,7 @@ import pandas as pd
 
 from hbelief._util.errors import in_prose
 from hbelief.logs.summary import summarise
-from hbelief.report import wording
+from hbelief.report.answers import Row, side_by_side
 from hbelief.report.drawing import embed, house_style
 from hbelief.report.rendering import write_page
 from hbelief.results.comparing import figures
@@ -16,6 +16,7 @@ from hbelief.results.comparing.same_log import Contest, by_log
 from hbelief.results.records import LearnerRecord
 from hbelief.results.result import Result
 from hbelief.verdict.controls import controlled_by
+from hbelief.verdict.opening import opening
 
 
 def write_comparison(
@@ -38,7 +39,7 @@ def write_comparison(
         results=results,
         read={name: summarise(each.log) for name, each in results.items()},
         answers={name: _answers(each) for name, each in results.items()},
-        openings={name: wording.opening(each, each.verdict) for name, each in results.items()},
+        openings={name: opening(each, each.verdict) for name, each in results.items()},
         caveats={name: _caveat(each) for name, each in results.items()},
         has_map=any(each.map_fits for each in results.values()),
         has_posterior=any(each.posterior_fits for each in results.values()),
@@ -51,10 +52,10 @@ def write_comparison(
     )
 
 
-def _answers(result: Result) -> list[wording.Row]:
+def _answers(result: Result) -> list[Row]:
     """Each question once: the first answer is under the learner that the verdict rests on."""
-    first: dict[str, wording.Row] = {}
-    for row in wording.side_by_side(result.verdict):
+    first: dict[str, Row] = {}
+    for row in side_by_side(result.verdict):
         first.setdefault(row.question.text, row)
     return list(first.values())
 

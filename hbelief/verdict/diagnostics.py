@@ -1,9 +1,25 @@
-"""For each failed check, what it means and what to do."""
+"""A fit's diagnostics in words: which checks failed, what to do about each, and how much the priors matter."""
 
 from hbelief._util.errors import counted, listing
 from hbelief.inference.loo.subjects import MAX_INTEGRATION_ERROR, MAX_REFITS
 from hbelief.inference.posterior import PosteriorFit
 from hbelief.inference.sampler.convergence import MAX_R_HAT, MAX_SUBJECT_R_HAT, MIN_ESS
+
+MAX_SENSITIVITY = 0.05
+
+
+def failed_checks(fit: PosteriorFit) -> list[str]:
+    found = fit.convergence
+    checks = {
+        "r_hat": f"an R-hat of {found.r_hat:.3f}",
+        "ess_bulk": f"a bulk ESS of {found.ess_bulk:.0f}",
+        "ess_tail": f"a tail ESS of {found.ess_tail or 0:.0f}",
+        "subject_r_hat": f"a subject with an R-hat of {found.subject_r_hat:.3f}",
+        "divergences": counted(found.divergences, "divergent draw"),
+        "pareto_k": f"a high Pareto k for {counted(len(fit.unsettled_subjects), 'subject')}",
+        "integration_error": f"an imprecise integral for {counted(len(fit.imprecise_subjects), 'subject')}",
+    }
+    return [checks[name] for name in fit.failures]
 
 
 def advice_on(fit: PosteriorFit) -> list[str]:
@@ -44,3 +60,10 @@ def advice_on(fit: PosteriorFit) -> list[str]:
         ),
     }
     return [advice[name] for name in fit.failures]
+
+
+def diagnosis(prior: float, likelihood: float) -> str:
+    """By ArviZ's rule; empty where the priors hardly matter."""
+    if prior < MAX_SENSITIVITY:
+        return ""
+    return "prior and data both matter" if likelihood >= MAX_SENSITIVITY else "mostly prior"

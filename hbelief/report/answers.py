@@ -1,0 +1,79 @@
+"""The table of questions, as each method answers them."""
+
+import math
+from typing import NamedTuple
+
+from hbelief._util.numerals import ABSENT, estimate, interval
+from hbelief.verdict.findings import Estimate, Finding
+from hbelief.verdict.ranking import Ranking
+from hbelief.verdict.verdict import Verdict
+
+
+class Answer(NamedTuple):
+    text: str
+    detail: str = ""
+
+
+class Row(NamedTuple):
+    """One question, as each method answers it."""
+
+    question: Answer
+    map: Answer | None
+    posterior: Answer | None
+    agreement: str
+
+
+def side_by_side(verdict: Verdict) -> list[Row]:
+    rows = []
+    by_bic, by_loo = verdict.map_ranking, verdict.posterior_ranking
+    if by_bic or by_loo:
+        rows.append(Row(Answer("Best learner"), _ranked(by_bic), _ranked(by_loo), _rankings_agree(by_bic, by_loo)))
+    # Under single controls and lesser learners, the estimates are in their own sections.
+    shown: dict[tuple[str, str], Finding] = {}
+    for claim in verdict.claims.values():
+        plain = [] if claim.finding.quantity in verdict.effects and not claim.vanished else claim.family[:1]
+        shown |= {finding[:2]: finding for finding in (claim.finding, *plain)}
+    others = [finding for finding in verdict.contrasts if "+" not in finding.learner and finding[:2] not in shown]
+    for learner, quantity, by_map, by_posterior in (*shown.values(), *others):
+        answers = _estimated(by_map), _estimated(by_posterior)
+        rows.append(
+            Row(
+                Answer(quantity.replace(":", ": ", 1), f"under {learner}"), *answers, _signs_agree(by_map, by_posterior)
+            )
+        )
+    return rows
+
+
+def _ranked(ranking: Ranking | None) -> Answer | None:
+    if ranking is None:
+        return None
+    if ranking.decisive:
+        return Answer(ranking.leader, ranking.evidence)
+    return Answer("Cannot tell", f"{ranking.leader} leads: {ranking.evidence}")
+
+
+def _estimated(found: Estimate | None) -> Answer | None:
+    if found is None:
+        return None
+    if not math.isfinite(found.lower):
+        return Answer(estimate(found.mean), "no interval")
+    reading = ["below 0", "may be 0", "above 0"][found.sign + 1] if found.trusted else "not reliable"
+    return Answer(f"{estimate(found.mean)}, {reading}", f"95% interval {interval(found.lower, found.upper)}")
+
+
+def _rankings_agree(first: Ranking | None, second: Ranking | None) -> str:
+    if not (first and second):
+        return ""
+    if first.decisive == second.decisive:
+        return "Yes" if first.leader == second.leader or not first.decisive else "No"
+    return "Partly" if first.leader == second.leader else "No"
+
+
+def _signs_agree(first: Estimate | None, second: Estimate | None) -> str:
+    if not (first and second and first.trusted and second.trusted):
+        return ABSENT
+    return agreement(first.sign == second.sign, first.mean, second.mean)
+
+
+def agreement(same_conclusion: bool, first_mean: float, second_mean: float) -> str:
+    return "Yes" if same_conclusion else "Partly" if first_mean * second_mean > 0 else "No"
