@@ -172,6 +172,15 @@ def test_disconfirmers_lose_and_the_command_reads_a_saved_fit(command, tmp_path,
     assert (pd.read_csv("fit/adaptive.csv")["upper"] < 0).all()
 
 
+@pytest.mark.parametrize(("n_subjects", "sign"), [(4, 0), (5, -1)])
+def test_a_loss_is_claimed_of_no_fewer_subjects_than_an_asymmetry_is(n_subjects, sign):
+    agent = hb.LearnerAgent("confirmatory", alpha_conf=0.1, alpha_disconf=0.6, beta=0.5)
+    log = hb.run(STABLE, agent, subjects=n_subjects, progress=False).table
+    found = adaptiveness(hb.fit(log, "confirmatory", method="map", progress=False), STABLE, runs=200, progress=False)
+    assert found.summary.loc["best", "upper"] < 0 and found.sign() == sign
+    assert found.headline.startswith("Cannot tell") == ("at least 5 subjects" in repr(found)) == (not sign)
+
+
 def test_a_fit_that_cannot_answer(confirmers):
     for arguments, message in [
         ((confirmers, "partial-3arm"), "offers 3 options and the log 2"),

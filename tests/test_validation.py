@@ -142,6 +142,16 @@ def test_hierarchical_recovery_on_the_design_of_a_fit(by_map, hbelief_command, t
     assert (folder / "report.html").read_text().count("<img") == 3
 
 
+def test_a_simulated_lead_is_decisive_only_where_a_verdict_would_name_a_winner():
+    found = recover(task="partial", subjects=6, trials=16, replicates=1, method="map", **HERE)
+    scores = found.replicates.query("quantity == 'bic'").assign(method="posterior", quantity="elpd")
+    scores["estimate"] = 10.0 * (scores["learner"] == scores["simulated"]) + scores["subject"] % 2
+    for passed, n_subjects, decisive in [(True, 5, 1), (False, 5, 0), (True, 4, 0)]:
+        rows = scores[scores["subject"] <= n_subjects].assign(passed=passed)
+        confusion = replace(found, replicates=rows).confusion.query("simulated == learner")
+        assert list(confusion["leads"]) == [1, 1] and list(confusion["decisive"]) == [decisive] * 2
+
+
 def test_the_bootstrap_command_writes_beside_the_fit(optimists, hbelief_command, tmp_path, blank_reports):
     optimists.to_csv("<i>.csv" if sys.platform != "win32" else "i.csv", index=False)
     hb.fit("*.csv", "asymmetric", method="map", out="fit", progress=False)

@@ -1,3 +1,4 @@
+import ast
 import json
 from dataclasses import asdict, replace
 
@@ -7,8 +8,15 @@ import pytest
 
 import hbelief as hb
 from hbelief.cli import printing
+from hbelief.learners.add_ons import ADD_ONS
+from hbelief.learners.add_ons.add_on import Rival
+from hbelief.learners.adjusting import Adjustments
+from hbelief.learners.library.rates import of_chosen_option
+from hbelief.learners.lookup import BUILT_IN
 from hbelief.report.answers import side_by_side
+from hbelief.verdict.controls import controls_of
 from hbelief.verdict.opening import opening
+from tests.conftest import ROOT
 from tests.studies import study
 
 
@@ -62,6 +70,28 @@ def test_some_of_the_controls_are_not_enough(result, add_ons, lacking):
     verdict = controlled(result, add_ons).verdict
     assert verdict.asymmetry == 0 and verdict.headline.endswith(f"but has no control for {lacking}.")
     assert controlled(result).verdict.asymmetry == 1
+
+
+def test_an_add_on_that_declares_a_rival_is_tried_and_asked_for(result, monkeypatch):
+    monkeypatch.setitem(ADD_ONS, "fictive", ADD_ONS["fictive"]._replace(controls_for=Rival(4, "fictive updating")))
+    tried = [learner.name for learner in controls_of(hb.get_learner("asymmetric"), result.log)]
+    assert tried[-3:] == ["asymmetric+fictive", "asymmetric+trace+v0+decay+fictive", "rw+trace+v0+decay+fictive"]
+    assert controlled(result).verdict.headline.endswith("but has no control for fictive updating.")
+    assert controlled(result, ("trace", "v0", "decay", "fictive")).verdict.asymmetry == 1
+
+
+def test_the_verdicts_code_names_no_learner_and_no_add_on():
+    for path in (ROOT / "hbelief" / "verdict").glob("*.py"):
+        texts = {node.value for node in ast.walk(ast.parse(path.read_bytes())) if isinstance(node, ast.Constant)}
+        assert not texts & {*BUILT_IN, *ADD_ONS}, path
+
+
+def test_wording_that_is_narrowed_to_the_chosen_option_keeps_its_phase():
+    frame = study(n_subjects=2, n_trials=20)
+    lanes = hb.read_log(frame.assign(phase=np.resize(["a", "b"], len(frame)))).lanes
+    by_phase = Adjustments(vary={"alpha_conf": "phase", "alpha_disconf": "phase"})
+    contrast = by_phase.applied(hb.get_learner("confirmatory"), lanes).contrasts[1]
+    assert of_chosen_option(contrast, "confirmatory").negative.endswith("about the chosen option where phase is b")
 
 
 def test_an_effect_on_a_rate_needs_the_controls_and_one_on_beta_does_not():

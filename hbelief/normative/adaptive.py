@@ -13,6 +13,7 @@ from hbelief._util.errors import InputError, counted, listing
 from hbelief._util.progress import Progress
 from hbelief.experiments.tasks.task import TaskLike
 from hbelief.learners.contract import Learner
+from hbelief.learners.library.rates import SYMMETRIC
 from hbelief.learners.lookup import LearnerLike, get_learner
 from hbelief.normative.adaptive_result import Adaptiveness
 from hbelief.normative.fitted import Fitted
@@ -20,7 +21,6 @@ from hbelief.normative.grid import GridLike
 from hbelief.normative.sweeping import check_counts, sweep
 from hbelief.results.result import Result
 from hbelief.results.store.loading import ResultLike, as_result
-from hbelief.verdict.controls import SYMMETRIC
 
 _LOGITS, _SPACING = np.linspace(-6, 6, 17, retstep=True)
 _LANDSCAPE_RATES = np.linspace(0.02, 0.98, 25)

@@ -11,14 +11,16 @@ import xarray as xr
 from matplotlib.figure import Figure
 from scipy import stats
 
+from hbelief._util.errors import counted
 from hbelief._util.files import claimed, write_csv
 from hbelief._util.numerals import number
-from hbelief.inference.intervals import INTERVAL, sign_of, t_test
+from hbelief.inference.intervals import INTERVAL, t_test
 from hbelief.normative.batches import mean_and_error
 from hbelief.normative.figures import KEY, digits_for, heat_map
 from hbelief.normative.fitted import Fitted
 from hbelief.report.drawing import COLOURS, INK, WIDTH, dot_style, embed, house_style
 from hbelief.report.rendering import write_page
+from hbelief.verdict.findings import MIN_SUBJECTS, TOO_FEW, sign_for_population
 
 FILES = ("adaptive.csv", "adaptive-subjects.csv", "adaptive.html")
 BASELINES = {"best": "the best unbiased learner", "matched": "an unbiased learner with their mean rate"}
@@ -65,7 +67,7 @@ class Adaptiveness:
     def sign(self, baseline: str = "best") -> int:
         """1 for a gain, -1 for a loss, and 0 where the fit cannot tell."""
         row = self.summary.loc[baseline]
-        return sign_of(row["lower"], row["upper"]) if self.fitted.converged else 0
+        return sign_for_population(row["lower"], row["upper"], self.fitted.converged, len(self.subjects))
 
     @property
     def headline(self) -> str:
@@ -112,6 +114,8 @@ class Adaptiveness:
         notes = list(self.fitted.notes)
         if not self.fitted.converged:
             notes.append("The fit's chains did not converge, so these numbers are not reliable.")
+        if len(self.subjects) < MIN_SUBJECTS:
+            notes.append(f"Nothing is concluded from {counted(len(self.subjects), 'subject')}: {TOO_FEW}.")
         if not self.fitted.by_posterior:
             notes.append("The fit has no posterior, so each subject's MAP estimates were treated as exact.")
         return notes

@@ -7,9 +7,11 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
+from hbelief._util.errors import in_prose
 from hbelief.report import effect_figures
 from hbelief.report.answers import agreement
 from hbelief.report.drawing import embed
+from hbelief.verdict.controls import rivals
 from hbelief.verdict.notes import effect_in_words
 from hbelief.verdict.verdict import Verdict
 
@@ -26,7 +28,8 @@ _REASONS = {
 
 def controls_section(verdict: Verdict) -> dict[str, Any] | None:
     claims = {quantity: claim for quantity, claim in verdict.claims.items() if len(claim.family) > 1}
-    return {"figure": embed(effect_figures.under_controls(claims))} if claims else None
+    key = in_prose(f"+{' or +'.join(controls)} for {rival}" for rival, controls in rivals().items())
+    return {"figure": embed(effect_figures.under_controls(claims)), "key": key} if claims else None
 
 
 def effects_section(result: Result, verdict: Verdict) -> dict[str, Any] | None:

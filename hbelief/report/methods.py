@@ -10,7 +10,7 @@ from hbelief._util.errors import counted, in_prose
 from hbelief.inference.hierarchy import LKJ_ETA
 from hbelief.inference.map.fit import N_SCREENED, N_STARTS, prior_follows_reward_units
 from hbelief.learners.parameters import SOFTPLUS_SCALE
-from hbelief.verdict.claims import carrier_among
+from hbelief.verdict.claims import focal_among
 from hbelief.verdict.controls import left_open_by
 from hbelief.verdict.ranking import CLEAR_LEAD
 
@@ -79,7 +79,7 @@ def _rule_for_claims(result: Result) -> str:
     tested = [learner for learner in result.learners if learner.contrasts]
     if not tested:
         return ""
-    if left := left_open_by(carrier_among(tested).add_ons):
+    if left := left_open_by(focal_among(tested).add_ons):
         return (
             f"We did not control for {in_prose(left, 'or')}, so we report asymmetries as the learners' estimates and "
             "draw no conclusion from them about the subjects."

@@ -29,7 +29,7 @@ from hbelief.inference.map.fit import MapFit, fit_map, optima
 from hbelief.inference.posterior import PosteriorFit, Sampling, fit_posterior
 from hbelief.inference.priors import Priors, priors_of, resolve_priors
 from hbelief.learners.contract import Learner
-from hbelief.learners.library.rates import distinguishable
+from hbelief.learners.library.rates import SYMMETRIC, distinguishable
 from hbelief.learners.lookup import LearnerLike, get_learners
 from hbelief.logs.log import ChoiceLog
 from hbelief.logs.read import as_log
@@ -38,7 +38,7 @@ from hbelief.results.records import LearnerRecord, Method, Settings
 from hbelief.results.result import Result
 from hbelief.results.store.layout import Fit
 from hbelief.results.store.saving import Folder, open_folder
-from hbelief.verdict.controls import SYMMETRIC, OptimumOf, controls_of, default_controls
+from hbelief.verdict.controls import OptimumOf, controls_of, default_controls
 from hbelief.verdict.notes import notes_on_unused
 
 type Learners = LearnerLike | Sequence[LearnerLike] | None

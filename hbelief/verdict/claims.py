@@ -7,9 +7,10 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from hbelief._util.errors import in_prose
 from hbelief.inference.population import subject_quantity
-from hbelief.verdict.controls import SYMMETRIC, controlled_by, left_open_by
-from hbelief.verdict.findings import Estimate, Finding, finding_of
-from hbelief.verdict.ranking import MIN_SUBJECTS, close_or_above
+from hbelief.learners.library.rates import SYMMETRIC
+from hbelief.verdict.controls import controlled_by, left_open_by
+from hbelief.verdict.findings import MIN_SUBJECTS, TOO_FEW, Estimate, Finding, finding_of
+from hbelief.verdict.ranking import close_or_above
 
 if TYPE_CHECKING:
     from hbelief.results.records import LearnerRecord
@@ -18,7 +19,7 @@ if TYPE_CHECKING:
 
 class Claim(NamedTuple):
     finding: Finding
-    """Under the learner that carries the verdict."""
+    """Under the focal learner."""
     family: Sequence[Finding]
     """Under the same learner with each set of add-ons that was fitted, the plainest first."""
     doubt: str | None
@@ -39,27 +40,33 @@ class Claim(NamedTuple):
     @property
     def vanished(self) -> bool:
         """Whether it shows without the controls, but not under all of them."""
-        plain, *controlled = (each.estimate for each in self.family)
-        return bool(plain.sign) and any(each.trusted and each.sign != plain.sign for each in controlled)
+        plain, *controlled = (finding.estimate for finding in self.family)
+        return bool(plain.sign) and any(found.trusted and found.sign != plain.sign for found in controlled)
 
 
 def agreed_sign(estimates: Iterable[Estimate]) -> int:
     """The sign that all have, or 0. This reads no further than the first that has none."""
     signs = set()
-    for each in estimates:
-        signs.add(each.sign)
+    for estimate in estimates:
+        signs.add(estimate.sign)
         if 0 in signs or len(signs) > 1:
             return 0
     return signs.pop()
 
 
-def carrier_among(learners: Sequence[LearnerRecord]) -> LearnerRecord:
-    """The first of those that control for the most rival explanations."""
-    return max(learners, key=lambda each: len(controlled_by(each.add_ons)))
+def focal_among(learners: Sequence[LearnerRecord]) -> LearnerRecord:
+    """The one that claims rest on: the first of those that control for the most rival explanations."""
+    return max(learners, key=lambda learner: len(controlled_by(learner.add_ons)))
 
 
-def best_of_family(result: Result, learner: LearnerRecord) -> LearnerRecord:
-    return next(each for each in result.ranked_learners if each.base == learner.base)
+def contenders(result: Result, learner: LearnerRecord, winner: str | None) -> dict[str, bool]:
+    """The learners that rank above the best of its family (True), or not clearly below it (False), by name.
+
+    Controls that were not needed cost a learner its rank, so the best of its family stands for it.
+    """
+    best = next(record for record in result.ranked_learners if record.base == learner.base)
+    close, above = close_or_above(best.name, result, winner)
+    return dict.fromkeys(above, True) | dict.fromkeys(close, False)
 
 
 def _has(result: Result, learner: str, quantity: str) -> bool:
@@ -67,16 +74,17 @@ def _has(result: Result, learner: str, quantity: str) -> bool:
     return bool(((table["learner"] == learner) & (table["quantity"] == quantity)).any())
 
 
-def claim_of(result: Result, carrier: LearnerRecord, quantity: str, winner: str | None) -> Claim:
-    related = sorted((each for each in result.learners if each.base == carrier.base), key=lambda e: len(e.add_ons))
-    family = [finding_of(result, each.name, quantity) for each in related if _has(result, each.name, quantity)]
-    main = finding_of(result, carrier.name, quantity)
-    doubt = _own_doubt(result, carrier, main, family) or _rivals_doubt(result, carrier, main, winner)
-    of_rates = subject_quantity(quantity) in (*carrier.rates, *(contrast.name for contrast in carrier.contrasts))
-    return Claim(main, family, doubt, left_open_by(carrier.add_ons) if of_rates else ())
+def claim_of(result: Result, focal: LearnerRecord, quantity: str, winner: str | None) -> Claim:
+    plainest_first = sorted(result.learners, key=lambda learner: len(learner.add_ons))
+    related = [learner.name for learner in plainest_first if learner.base == focal.base]
+    family = [finding_of(result, name, quantity) for name in related if _has(result, name, quantity)]
+    main = finding_of(result, focal.name, quantity)
+    doubt = _own_doubt(result, focal, main, family) or _rivals_doubt(result, focal, main, winner)
+    of_rates = subject_quantity(quantity) in (*focal.rates, *(contrast.name for contrast in focal.contrasts))
+    return Claim(main, family, doubt, left_open_by(focal.add_ons) if of_rates else ())
 
 
-def _own_doubt(result: Result, carrier: LearnerRecord, main: Finding, family: Sequence[Finding]) -> str | None:
+def _own_doubt(result: Result, focal: LearnerRecord, main: Finding, family: Sequence[Finding]) -> str | None:
     if not main.estimate.trusted:
         why = (
             "The chains did not converge"
@@ -87,35 +95,34 @@ def _own_doubt(result: Result, carrier: LearnerRecord, main: Finding, family: Se
     if not main.estimate.sign:
         return "That is compatible with 0. More subjects, or more trials for each, would narrow it."
     if len(result.log.subjects) < MIN_SUBJECTS:
-        return f"But a claim about a population takes at least {MIN_SUBJECTS} subjects."
-    unused = result.unused(carrier, "posterior" if main.posterior else "map")[subject_quantity(main.quantity)]
+        return f"But {TOO_FEW}."
+    unused = result.unused(focal, "posterior" if main.posterior else "map")[subject_quantity(main.quantity)]
     if (~unused).sum() < MIN_SUBJECTS:
-        return f"But a claim about a population takes at least {MIN_SUBJECTS} subjects whose trials bear on it."
+        return f"But {TOO_FEW} whose trials bear on it."
     if result.design.has_groupings and not main.posterior:
         return "But MAP tests take subjects to be independent, and these come in groups. Fit the posterior too."
-    if agreed_sign(each.estimate for each in family):
+    if agreed_sign(finding.estimate for finding in family):
         return None
-    if failed := [each.learner for each in family if not each.estimate.trusted]:
+    if failed := [finding.learner for finding in family if not finding.estimate.trusted]:
         return f"But the estimate under {in_prose(failed)} cannot be relied on."
-    dissenting = [each.learner for each in family if each.estimate.sign != main.estimate.sign]
+    dissenting = [finding.learner for finding in family if finding.estimate.sign != main.estimate.sign]
     return f"But it does not show under {in_prose(dissenting, 'or')}, so it depends on the controls chosen."
 
 
-def _rivals_doubt(result: Result, carrier: LearnerRecord, main: Finding, winner: str | None) -> str | None:
-    ranked, controls = result.ranked_learners, len(controlled_by(carrier.add_ons))
-    close, above = close_or_above(carrier.name, result, winner)
-    for rival in (each for each in ranked if each.name in close + above and _has(result, each.name, main.quantity)):
+def _rivals_doubt(result: Result, focal: LearnerRecord, main: Finding, winner: str | None) -> str | None:
+    ranked, controls = result.ranked_learners, len(controlled_by(focal.add_ons))
+    close, above = close_or_above(focal.name, result, winner)
+    for rival in (other for other in ranked if other.name in close + above and _has(result, other.name, main.quantity)):
         # A learner that controls for less has no say against one that controls for more.
         equal = len(controlled_by(rival.add_ons)) == controls
         if equal and finding_of(result, rival.name, main.quantity).estimate.sign != main.estimate.sign:
             return f"But {rival.name} accounts for the choices about as well, and does not show this."
-    if main.quantity not in carrier.quantities:
+    if main.quantity not in focal.quantities:
         return None
-    # Controls that were not needed cost the carrier its rank, so the best of its family stands for it.
-    close, above = close_or_above(best_of_family(result, carrier).name, result, winner)
-    for rival in (each for each in ranked if each.name in close + above and not each.contrasts):
+    is_above = contenders(result, focal, winner)
+    for rival in (other for other in ranked if other.name in is_above and not other.contrasts):
         # Against the same learner with equal rates, the interval is itself the test.
-        nested = rival.base == SYMMETRIC and set(rival.add_ons) <= set(carrier.add_ons)
-        if not nested or (rival.name in above and not controls):
+        nested = rival.base == SYMMETRIC and set(rival.add_ons) <= set(focal.add_ons)
+        if not nested or (is_above[rival.name] and not controls):
             return f"But {rival.name}, which has no asymmetry, accounts for the choices about as well or better."
     return None

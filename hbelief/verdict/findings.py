@@ -12,6 +12,10 @@ from hbelief.inference.intervals import INTERVAL, sign_of
 if TYPE_CHECKING:
     from hbelief.results.result import Result
 
+MIN_SUBJECTS = 5
+"""With fewer, the spread between subjects is too uncertain to rank learners or speak of a population."""
+TOO_FEW = f"a claim about a population takes at least {MIN_SUBJECTS} subjects"
+
 
 class Estimate(NamedTuple):
     mean: float
@@ -41,8 +45,13 @@ class Finding(NamedTuple):
 
     @property
     def estimate(self) -> Estimate:
-        """The one that carries the verdict."""
-        return next(each for each in (self.posterior, self.map) if each)
+        """The one that the verdict rests on."""
+        return next(found for found in (self.posterior, self.map) if found)
+
+
+def sign_for_population(lower: float, upper: float, converged: bool, n_subjects: int) -> int:
+    """The sign that an interval of a mean over subjects supports, or 0."""
+    return sign_of(lower, upper) if converged and n_subjects >= MIN_SUBJECTS else 0
 
 
 def finding_of(result: Result, learner: str, quantity: str) -> Finding:

@@ -1,13 +1,14 @@
-"""Which learner is best, and whether that may be said."""
+"""Which learner is best, and whether that may be said: of a fit, of fits side by side, and of simulated logs."""
 
 from __future__ import annotations
 
+from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 import pandas as pd
 
-from hbelief.inference.comparison import standard_error_of_sum
-from hbelief.verdict.findings import Estimate
+from hbelief.inference.comparison import compare_by_elpd, standard_error_of_sum
+from hbelief.verdict.findings import MIN_SUBJECTS, Estimate
 
 if TYPE_CHECKING:
     from hbelief.results.result import Result
@@ -17,8 +18,6 @@ MIN_LEAD = 4
 """In elpd. Closer learners predict alike, and the standard error of their gap is unreliable (Sivula et al. 2025)."""
 CLEAR_LEAD = f"at least {MIN_LEAD} elpd and more than {MIN_LEAD_IN_DSE} standard errors"
 MIN_PXP = 0.95
-MIN_SUBJECTS = 5
-"""With fewer, the spread between subjects is too uncertain to rank learners or speak of a population."""
 
 
 class Ranking(NamedTuple):
@@ -38,15 +37,10 @@ class Lead(Estimate):
         return super().sign if abs(self.mean) >= MIN_LEAD else 0
 
 
-def _too_few(result: Result) -> str | None:
-    if (n_subjects := len(result.log.subjects)) < MIN_SUBJECTS:
+def _too_few(n_subjects: int) -> str | None:
+    if n_subjects < MIN_SUBJECTS:
         return f"ranking learners takes at least {MIN_SUBJECTS} subjects, and the log has {n_subjects}"
     return None
-
-
-def leader_by_bic(comparison: pd.DataFrame) -> pd.Series:
-    """The row of the most frequent learner if there clearly is one, and else of the most probable on average."""
-    return comparison.loc[comparison["pxp" if comparison["pxp"].max() >= MIN_PXP else "mean_pp"].idxmax()]
 
 
 def lead_of(ahead: pd.Series, trusted: bool = True) -> Lead:
@@ -55,37 +49,35 @@ def lead_of(ahead: pd.Series, trusted: bool = True) -> Lead:
     return Lead(total, total - margin, total + margin, trusted)
 
 
-def is_clear(ahead: pd.Series) -> bool:
-    """Whether one learner is clearly ahead of another, from each subject's difference in elpd."""
-    return lead_of(ahead).sign > 0
+def _not_clearly_behind(learner: str, others: Iterable[str], elpd: pd.DataFrame) -> list[str]:
+    return [name for name in others if lead_of(elpd[learner] - elpd[name]).sign <= 0]
 
 
-def _lead(result: Result, learner: str, other: str) -> pd.Series:
-    return result.posterior_fits[learner].loo["elpd"] - result.posterior_fits[other].loo["elpd"]
-
-
-def rank_by_bic(result: Result) -> Ranking:
-    best = leader_by_bic(result.comparison)
-    evidence = f"mean posterior probability {best['mean_pp']:.2f}, protected exceedance probability {best['pxp']:.2f}"
-    leader = best["learner"]
-    doubt = _too_few(result) or (None if best["pxp"] >= MIN_PXP else f"a winner needs {MIN_PXP}")
+def rank_by_bic(comparison: pd.DataFrame, n_subjects: int) -> Ranking:
+    """From a row for each learner. The leader is the most frequent if one clearly is, or else the most probable."""
+    leader = comparison["pxp" if comparison["pxp"].max() >= MIN_PXP else "mean_pp"].idxmax()
+    mean_pp, pxp = comparison.loc[leader, ["mean_pp", "pxp"]]
+    evidence = f"mean posterior probability {mean_pp:.2f}, protected exceedance probability {pxp:.2f}"
+    doubt = _too_few(n_subjects) or (None if pxp >= MIN_PXP else f"a winner needs {MIN_PXP}")
     if doubt:
         return Ranking(leader, False, evidence, f"BIC names no winner: {leader} leads ({evidence}), but {doubt}.")
     return Ranking(leader, True, evidence, f"By BIC, {leader} is the most frequent learner ({evidence}).")
 
 
-def rank_by_loo(result: Result) -> Ranking:
-    leader, others = result.comparison["learner"].iloc[0], result.comparison.iloc[1:]
-    close = others[[not is_clear(_lead(result, leader, name)) for name in others["learner"]]]
-    rival = (close if len(close) else others).iloc[0]
-    lead = f"ahead of {rival['learner']} by {abs(rival['elpd_diff']):.1f} elpd"
-    if len(result.log.subjects) > 1:
+def rank_by_loo(elpd: pd.DataFrame, failed: Sequence[str]) -> Ranking:
+    """From a row for each subject and a column for each learner, and the learners whose diagnostics failed."""
+    comparison = compare_by_elpd(elpd)
+    leader, *others = comparison.index
+    close = _not_clearly_behind(leader, others, elpd)
+    rival = comparison.loc[(close or others)[0]]
+    lead = f"ahead of {rival.name} by {abs(rival['elpd_diff']):.1f} elpd"
+    if len(elpd) > 1:
         lead += f" (standard error {rival['dse']:.1f})"
-    if failed := [name for name, fit in result.posterior_fits.items() if fit.failures]:
+    if failed:
         doubt = f"the diagnostics of {', '.join(failed)} failed"
-    elif too_few := _too_few(result):
+    elif too_few := _too_few(len(elpd)):
         doubt = f"{leader} is {lead}, but {too_few}"
-    elif len(close):
+    elif close:
         doubt = f"{leader} is {lead}, but a winner needs {CLEAR_LEAD}. More subjects would help"
     else:
         return Ranking(leader, True, lead, f"The {leader} learner predicts new subjects best, {lead}.")
@@ -97,7 +89,7 @@ def close_or_above(learner: str, result: Result, winner: str | None) -> tuple[li
     ranked = list(result.comparison["learner"])
     above, below = ranked[: ranked.index(learner)], ranked[ranked.index(learner) + 1 :]
     if result.posterior_fits:
-        close = [name for name in below if not is_clear(_lead(result, learner, name))]
+        close = _not_clearly_behind(learner, below, result.loo_by_subject())
     else:
         shares = result.comparison.set_index("learner")["mean_pp"]
         close = [name for name in below if winner != learner and shares[name] > shares[learner] / 2]

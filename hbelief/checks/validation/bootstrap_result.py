@@ -14,7 +14,8 @@ from hbelief.checks.validation import figures
 from hbelief.checks.validation.candidates import Candidate
 from hbelief.checks.validation.findings import Findings
 from hbelief.inference.intervals import INTERVAL, t_test
-from hbelief.verdict.controls import SYMMETRIC, add_ons_for, left_open_by
+from hbelief.learners.library.rates import SYMMETRIC
+from hbelief.verdict.controls import add_ons_for, left_open_by
 
 LEVEL = 0.05
 FEWEST_REPLICATES = 100

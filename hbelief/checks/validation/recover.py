@@ -30,7 +30,7 @@ from hbelief.logs.read import read_log
 from hbelief.results.records import Method, Settings
 from hbelief.results.result import Result
 from hbelief.results.store.loading import ResultLike, as_result
-from hbelief.verdict.claims import carrier_among
+from hbelief.verdict.claims import focal_among
 
 type Sizes = int | Sequence[int]
 
@@ -176,7 +176,7 @@ def _default_learners(log: ChoiceLog, result: Result | None) -> list[str]:
         return usual
     # Power is of use for the learner that carries the verdict, controls and all.
     with_pair = [each for each in result.ranked_learners if each.contrasts]
-    fitted = [carrier_among(each) if each else None for each in (candidates.symmetric(result), with_pair)]
+    fitted = [focal_among(each) if each else None for each in (candidates.symmetric(result), with_pair)]
     return [
         candidates.name_of_built_in(each, "--learners") if each else name
         for each, name in zip(fitted, usual, strict=True)

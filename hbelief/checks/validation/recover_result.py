@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
-from scipy import special, stats
+from scipy import stats
 
 from hbelief._util.errors import counted, in_prose
 from hbelief._util.numerals import number, percent
@@ -15,10 +15,10 @@ from hbelief.checks.validation import figures
 from hbelief.checks.validation.candidates import Candidate
 from hbelief.checks.validation.findings import Findings
 from hbelief.checks.validation.refitting import POPULATION, SCORES
-from hbelief.inference.map.selection import protected_exceedance
+from hbelief.inference.comparison import compare_by_bic
 from hbelief.inference.posterior import Sampling
 from hbelief.verdict.controls import left_open_by
-from hbelief.verdict.ranking import MIN_PXP, MIN_SUBJECTS, is_clear, leader_by_bic
+from hbelief.verdict.ranking import MIN_PXP, Ranking, rank_by_bic, rank_by_loo
 
 _NO_ASYMMETRY = 0.005
 """A population's mean contrast is computed from its members, so one that is meant to be 0 is only about that."""
@@ -71,10 +71,9 @@ class Recovery(Findings):
         names, rows = [each.name for each in self.populations], []
         scores = self.replicates[self.replicates["quantity"] == self.replicates["method"].map(SCORES)]
         for (method, simulated), studies in scores.groupby(["method", "simulated"], sort=False):
-            criterion, rank = ("BIC", _by_bic) if method == "map" else ("LOO", _by_loo)
-            ranked = [rank(each) for _, each in studies.groupby("replicate")]
+            criterion = "BIC" if method == "map" else "LOO"
+            ranked = [_ranking(method, scores)[:2] for _, scores in studies.groupby("replicate")]
             leaders, decisive = map(np.array, zip(*ranked, strict=True))
-            decisive &= self.size[0] >= MIN_SUBJECTS
             for name in names:
                 leads = leaders == name
                 rows.append((criterion, simulated, name, leads.mean(), (leads & decisive).mean()))
@@ -137,7 +136,7 @@ class Recovery(Findings):
             for row in self._at_size(self.false_claims).drop_duplicates(["simulated", "learner"]).itertuples()
         ]
         if any(model.learner.contrasts and left_open_by(model.learner.add_ons) for model in self.populations):
-            sentences.append("A verdict claims an asymmetry only under all three controls, and so has less power.")
+            sentences.append("A verdict claims an asymmetry only under all the controls, and so has less power.")
         right = self.confusion[self.confusion["simulated"] == self.confusion["learner"]]
         if shares := [
             f"{percent(each['leads'].mean())} of studies by {name}" for name, each in right.groupby("criterion")
@@ -179,19 +178,9 @@ def _coverage(rows: pd.DataFrame) -> float:
     return float(given["truth"].between(given["lower"], given["upper"]).mean())
 
 
-def _by_subject(study: pd.DataFrame) -> pd.DataFrame:
-    return study.pivot(index="subject", columns="learner", values="estimate")
-
-
-def _by_bic(study: pd.DataFrame) -> tuple[str, bool]:
-    evidence = -_by_subject(study) / 2
-    shares, exceedance = special.softmax(evidence, axis=1).mean(axis=0), protected_exceedance(evidence.to_numpy())
-    best = leader_by_bic(pd.DataFrame({"learner": evidence.columns, "mean_pp": shares, "pxp": exceedance}))
-    return best["learner"], bool(best["pxp"] >= MIN_PXP)
-
-
-def _by_loo(study: pd.DataFrame) -> tuple[str, bool]:
-    elpd = _by_subject(study)
-    leader = elpd.sum().idxmax()
-    ahead = all(is_clear(elpd[leader] - elpd[other]) for other in elpd.columns.drop(leader))
-    return leader, bool(ahead and study["converged"].all())
+def _ranking(method: str, scores: pd.DataFrame) -> Ranking:
+    """What a fit's verdict would say of one simulated log."""
+    by_subject = scores.pivot(index="subject", columns="learner", values="estimate")
+    if method == "map":
+        return rank_by_bic(compare_by_bic(by_subject), len(by_subject))
+    return rank_by_loo(by_subject, list(scores.loc[~scores["passed"], "learner"].unique()))

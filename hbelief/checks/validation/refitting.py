@@ -20,7 +20,7 @@ POPULATION = 0
 SCORES = {"map": "bic", "posterior": "elpd"}
 _COLUMNS = [
     "simulated", "subjects", "trials", "replicate", "learner", "method", "converged", "subject", "quantity", "truth",
-    "estimate", "lower", "upper",
+    "estimate", "lower", "upper", "passed",
 ]  # fmt: skip
 
 
@@ -84,19 +84,21 @@ class Cell:
             found = mean_and_test(pd.Series(estimates), tested=False)
             parts += [_rows(name, found["mean"], *(found.get(end, np.nan) for end in ("lower", "upper")))]
             parts += [_rows(name, estimates)]
-        return pd.concat(parts).assign(converged=True)
+        return pd.concat(parts).assign(converged=True, passed=True)
 
     def _by_posterior(self, candidate: Candidate, study: ChoiceLog, seed: int) -> pd.DataFrame:
         arguments = study, candidate.likelihood(study), candidate.priors_for("posterior")
         if self._compares:
             fit = fit_posterior(*arguments, self.sampling, seed)
             tree, convergence, parts = fit.tree, fit.convergence, [_rows("elpd", fit.loo["elpd"].to_numpy())]
+            failures = fit.failures
         else:
             (tree, convergence), parts = sample_posterior(*arguments, self.sampling, seed), []
+            failures = convergence.failures
         for name in candidate.quantities(np.zeros((len(candidate.learner.parameters), 0))):
             for draws in (tree.posterior[each].to_numpy() for each in (name, f"{name}_subject")):
                 parts.append(_rows(name, draws.mean(axis=(0, 1)), *np.quantile(draws, INTERVAL, axis=(0, 1))))
-        return pd.concat(parts).assign(converged=not convergence.failures)
+        return pd.concat(parts).assign(converged=not convergence.failures, passed=not failures)
 
 
 def _rows(quantity: str, estimate: Values, lower: Values = np.nan, upper: Values = np.nan) -> pd.DataFrame:

@@ -12,6 +12,14 @@ from hbelief.learners.contract import Learner, Named, Update
 from hbelief.learners.parameters import Parameter
 from hbelief.learners.state import State, States
 from hbelief.learners.trial import Trial
+from hbelief.logs.lanes import Lanes
+
+
+class Rival(NamedTuple):
+    """An explanation that can pass for an asymmetry. Rivals are listed, and their controls named, by rank."""
+
+    rank: int
+    name: str
 
 
 class AddOn(NamedTuple):
@@ -19,8 +27,10 @@ class AddOn(NamedTuple):
     """Finishes the sentence "With ..."."""
     parameters: Sequence[Parameter]
     wrap: Callable[[Learner], Learner]
-    controls_for: str | None = None
-    """The rival explanation of an asymmetry that it rules out, if the verdict counts it as a control."""
+    controls_for: Rival | None = None
+    """With this, a default fit tries it as a control, and no asymmetry is claimed without one for that rival."""
+    preferred_on: Callable[[Lanes], bool] = lambda lanes: False
+    """Of several controls for one rival, a default fit takes the first that is preferred, or else the first."""
     needs: Sequence[str] = ()
     """The states that the learner must have. What it needs of a log follows from what it reads."""
 

@@ -6,7 +6,7 @@ from functools import partial
 import pytensor.tensor as pt
 
 from hbelief._util.arrays import Tensor
-from hbelief.learners.add_ons.add_on import AddOn, finally_updating, with_bonus, with_states
+from hbelief.learners.add_ons.add_on import AddOn, Rival, finally_updating, with_bonus, with_states
 from hbelief.learners.contract import Learner, Named
 from hbelief.learners.parameters import Parameter
 from hbelief.learners.state import State
@@ -41,6 +41,7 @@ def _with_sides(learner: Learner) -> Learner:
     return with_bonus(finally_updating(remembering, remember), bonus)
 
 
+_PERSEVERATION = Rival(1, "perseveration")
 _TRACE = [
     # A trace that hardly moves would leave its weight free, in a funnel that chains cross slowly.
     Parameter("trace_rate", "unit", mu_prior="Normal(-0.5, 1)", sigma_prior="HalfNormal(0.75)"),
@@ -51,13 +52,15 @@ TRACE = AddOn(
     "gradual perseveration",
     _TRACE,
     partial(_repeating, "trace", "trace_weight", lambda _, parameters: parameters["trace_rate"]),
-    controls_for="perseveration",
+    controls_for=_PERSEVERATION,
 )
 HABIT = AddOn(
     "gradual perseveration, to which forced trials add a fitted share",
     [*_TRACE, Parameter("trace_forced", "unit", sigma_prior="HalfNormal(0.75)")],
     partial(_repeating, "trace", "trace_weight", _habit_rate),
-    controls_for="perseveration",
+    controls_for=_PERSEVERATION,
+    # A trace that treats forced trials wrongly leaves part of the artefact.
+    preferred_on=lambda lanes: bool(lanes.forced.any()),
 )
 STICKY = AddOn(
     "a pull towards the last choice",

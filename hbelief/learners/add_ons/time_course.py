@@ -6,7 +6,7 @@ from functools import partial
 import pytensor.tensor as pt
 
 from hbelief._util.arrays import Tensor
-from hbelief.learners.add_ons.add_on import AddOn, beliefs_in, finally_updating, kept_like, with_states
+from hbelief.learners.add_ons.add_on import AddOn, Rival, beliefs_in, finally_updating, kept_like, with_states
 from hbelief.learners.contract import Learner, Named
 from hbelief.learners.parameters import Parameter
 from hbelief.learners.state import States, declared
@@ -66,12 +66,14 @@ def _on_the_scale(name: str) -> Parameter:
 
 
 _FORGET = Parameter("forget", "unit", mu_prior="Normal(-2, 2)")
-V0 = AddOn("a fitted starting value", [_on_the_scale("v0")], _fitted_start, controls_for="another starting value")
+V0 = AddOn(
+    "a fitted starting value", [_on_the_scale("v0")], _fitted_start, controls_for=Rival(2, "another starting value")
+)
 DECAY = AddOn(
     "a falling learning rate",
     [Parameter("decay", "unit", mu_prior="Normal(-3, 2)", sigma_prior="HalfNormal(1)")],
     _falling_rate,
-    controls_for="a falling learning rate",
+    controls_for=Rival(3, "a falling learning rate"),
 )
 FORGET = AddOn("forgetting", [_FORGET], partial(_forgetting, False))
 FORGET_TO = AddOn(

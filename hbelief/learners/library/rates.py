@@ -1,7 +1,7 @@
 """The built-in learners as a table: which rate serves which kind of prediction error. Needs no PyTensor."""
 
-from dataclasses import dataclass
-from typing import NamedTuple
+from dataclasses import dataclass, replace
+from typing import Literal, NamedTuple
 
 from hbelief.learners.contrast import Contrast
 from hbelief.logs.lanes import Lanes
@@ -28,6 +28,8 @@ class Row:
     unchosen: Rates
     contrasts: tuple[Contrast, ...] = ()
     forced: Rates | None = None
+    unchosen_news: Literal["named", "implied", "ignored"] | None = None
+    """For learners that differ only in what they make of unchosen options: how its contrast's wording treats those."""
 
     def cells(self, kinds: list[tuple[bool, bool]] = KINDS_OF_OUTCOME) -> list[Rate]:
         """For each (forced, chosen) kind of outcome, the rate for a positive and then a negative error."""
@@ -66,23 +68,27 @@ _CONFIRMATION = Contrast(
     "news that confirms their choice than from news against it",
     "news against their choice than from news that confirms it",
 )
-CHOSEN_ASYMMETRY = _news("asymmetry", "", "about the chosen option")
+_CHOSEN = _news("asymmetry", "", "about the chosen option")
 _FREE = _news("asymmetry", "_free", "about their own free choices")
 _FREE_MIRRORED = _pair("alpha_neg_free", "alpha_pos_free")
 
+SYMMETRIC = "rw"
+"""What every learner of the table becomes when its rates are equal."""
 TABLE = {
-    "rw": Row("The Rescorla-Wagner rule: one rate for all news.", _both("alpha"), _both("alpha")),
+    SYMMETRIC: Row("The Rescorla-Wagner rule: one rate for all news.", _both("alpha"), _both("alpha")),
     "asymmetric": Row(
         "One rate for good news and one for bad, about any option.",
         _valence(),
         _valence(),
         (Contrast("asymmetry", "alpha_pos", "alpha_neg"),),
+        unchosen_news="implied",
     ),
     "confirmatory": Row(
         "One rate for news that confirms the choice and one for news against it.",
         _pair("alpha_conf", "alpha_disconf"),
         _pair("alpha_disconf", "alpha_conf"),
         (_CONFIRMATION,),
+        unchosen_news="named",
     ),
     "four-rate": Row(
         "Rates for good and bad news about the chosen option, and two more for unchosen options.",
@@ -97,13 +103,14 @@ TABLE = {
         "Rates for good and bad news about the chosen option, and their mean for unchosen options.",
         _valence(),
         _both("alpha_pos", "alpha_neg"),
-        (CHOSEN_ASYMMETRY,),
+        (_CHOSEN,),
     ),
     "factual": Row(
         "Rates for good and bad news about the chosen option; ignores forgone outcomes.",
         _valence(),
         _both(),
-        (CHOSEN_ASYMMETRY,),
+        (_CHOSEN,),
+        unchosen_news="ignored",
     ),
     "agency-3": Row(
         "Confirmatory on free trials, with one rate for all news on forced trials.",
@@ -120,6 +127,17 @@ TABLE = {
         forced=_valence("_forced"),
     ),
 }
+
+
+def unchosen_news_of(learner: str) -> str | None:
+    return TABLE[learner].unchosen_news if learner in TABLE else None
+
+
+def of_chosen_option(contrast: Contrast, learner: str) -> Contrast:
+    """The contrast, worded so that it speaks of the chosen option alone. Any mention of a phase stays."""
+    own = TABLE[learner].contrasts[0].positive
+    phase = contrast.positive.removeprefix(own) if contrast.positive.startswith(own) else ""
+    return replace(contrast, positive=_CHOSEN.positive + phase, negative=_CHOSEN.negative + phase)
 
 
 def distinguishable(lanes: Lanes) -> list[str]:

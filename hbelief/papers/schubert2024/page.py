@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
+from hbelief.learners.library.rates import SYMMETRIC
 from hbelief.papers.parts import Picture, Statement, picture
 from hbelief.papers.schubert2024 import figures
 from hbelief.papers.schubert2024.archive import AUTHORS, CHAMBON
@@ -14,7 +15,7 @@ from hbelief.papers.schubert2024.evidence import Dossier, audits_in
 from hbelief.papers.schubert2024.outcomes import AGREEING, CONSISTENT, OPPOSING, SHRINKS, WIDENS, Cell, Row, Section
 from hbelief.papers.schubert2024.posteriors import Posterior
 from hbelief.report.rendering import write_page
-from hbelief.verdict.controls import EXPLANATIONS, SYMMETRIC
+from hbelief.verdict.controls import rivals
 from hbelief.verdict.findings import Estimate
 
 METHODS = ("published", "map", "posterior", "controls")
@@ -118,7 +119,7 @@ def write(
         agreeing=AGREEING, opposing=OPPOSING, sampled=bool(posteriors), seed=seed, audits=audits,
         errors=pd.concat(each.errors for each in audits.values()), tolerance=TOLERANCE, misread=misread,
         shortfalls=pd.concat(each.recomputed["shortfall"] for each in audits.values()),
-        explanations=list(EXPLANATIONS), controls=_under_each_control(dossier), repositories=[AUTHORS, CHAMBON],
+        explanations=list(rivals()), controls=_under_each_control(dossier), repositories=[AUTHORS, CHAMBON],
         symmetric_leads=_symmetric_leads(dossier),
         n_posteriors=sum(len(each.failures) for each in posteriors.values()),
         failures=[

@@ -18,7 +18,7 @@ from hbelief.papers.schubert2024 import llama
 from hbelief.papers.schubert2024.experiments import Experiment
 from hbelief.results.fitting import fit
 from hbelief.results.result import Result
-from hbelief.verdict.claims import Claim, carrier_among, claim_of
+from hbelief.verdict.claims import Claim, claim_of, focal_among
 from hbelief.verdict.controls import add_ons_for, controls_of
 from hbelief.verdict.findings import Estimate, finding_of
 from hbelief.verdict.ranking import Lead, lead_of
@@ -94,10 +94,10 @@ def _fit(root: Path, seed: int, overwrite: bool, job: Job) -> Posterior:
 def summarise(result: Result) -> Posterior:
     fits, claims = result.posterior_fits, {}
     for plain in (each for each in result.learners if not each.add_ons):
-        carrier = carrier_among([each for each in result.learners if each.base == plain.name])
+        focal = focal_among([each for each in result.learners if each.base == plain.name])
         effects = [each for each in fits[plain.name].effects if each.startswith("asymmetry:")]
         for quantity in (*(each.name for each in plain.contrasts), *effects):
-            claims[plain.name, quantity] = claim_of(result, carrier, quantity, result.verdict.winner)
+            claims[plain.name, quantity] = claim_of(result, focal, quantity, result.verdict.winner)
     named = zip(result.summary["learner"], result.summary["quantity"], strict=True)
     return Posterior(
         estimates={each: finding_of(result, *each).estimate for each in named},

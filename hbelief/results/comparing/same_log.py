@@ -1,11 +1,11 @@
 """New-subject LOO across results that were fitted to one log."""
 
 from collections.abc import Hashable, Mapping
-from dataclasses import replace
 from typing import NamedTuple
 
 import pandas as pd
 
+from hbelief.inference.comparison import compare_by_elpd
 from hbelief.results.records import LearnerRecord
 from hbelief.results.result import Result
 from hbelief.verdict.ranking import Ranking, rank_by_loo
@@ -44,15 +44,19 @@ def _contest(results: Mapping[str, Result]) -> Contest:
     for name, result in results.items():
         for learner in result.learners:
             copies.setdefault(_model(result, learner), []).append((name, learner))
-    learners, fits, rows = [], {}, {}
+    fits, rows = {}, {}
     for same in copies.values():
-        name, learner = min(same, key=lambda each: bool(results[each[0]].posterior_fits[each[1].name].failures))
+        name, learner = min(same, key=lambda copy: bool(results[copy[0]].posterior_fits[copy[1].name].failures))
         label = f"{learner.name} ({name})"
-        learners.append(replace(learner, name=label))
-        fits[label] = results[name].posterior_fits[learner.name]
-        others = ", ".join(other for other, _ in same if other != name)
-        rows[label] = {"result": name, "learner": learner.name, "passed": not fits[label].failures, "also_in": others}
-    # As one analysis of many learners, they are ranked by the very rules that each result was.
-    pooled = replace(next(iter(results.values())), learners=learners, map_fits={}, posterior_fits=fits)
-    table = pooled.comparison.set_index("learner").join(pd.DataFrame.from_dict(rows, orient="index"))
-    return Contest(list(results), table[COLUMNS].reset_index(drop=True), rank_by_loo(pooled) if len(fits) > 1 else None)
+        fit = fits[label] = results[name].posterior_fits[learner.name]
+        rows[label] = {
+            "result": name,
+            "learner": learner.name,
+            "max_pareto_k": fit.loo["pareto_k"].max(),
+            "passed": not fit.failures,
+            "also_in": ", ".join(other for other, _ in same if other != name),
+        }
+    elpd = pd.DataFrame({label: fit.loo["elpd"] for label, fit in fits.items()})
+    table = compare_by_elpd(elpd).join(pd.DataFrame.from_dict(rows, orient="index"))
+    ranking = rank_by_loo(elpd, [label for label, fit in fits.items() if fit.failures]) if len(fits) > 1 else None
+    return Contest(list(results), table[COLUMNS].reset_index(drop=True), ranking)
