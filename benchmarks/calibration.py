@@ -22,9 +22,9 @@ from hbelief._util.progress import Progress
 from hbelief._util.workers import Workers
 from hbelief.checks.replay.replay import Replay, replay_of
 from hbelief.checks.validation.candidates import Candidate, candidates_for
-from hbelief.checks.validation.replicates import Series, open_store, run_series
 from hbelief.checks.validation.simulated import as_played
 from hbelief.inference.posterior import sample_posterior
+from hbelief.results.store.replicates import Series, open_store, run_series
 
 SUBJECTS = 10
 # So few of the 4,000 draws that they are nearly independent.
@@ -85,7 +85,7 @@ def main() -> None:
     ]
     inputs = {"design": design.fingerprint, "candidate": candidate.definition, "source": source}
     series = [Series("calibration", inputs, partial(ranks, design, candidate, truths))]
-    with open_store(given.out, series, [], overwrite=True) as store:
+    with open_store(given.out, series, [], overwrite=True, progress=Progress()) as store:
         found = run_series(series, given.replicates, store, Workers(count=given.workers), Progress())
 
     table = found.groupby("quantity", sort=False)["rank"].apply(uniformity).unstack(sort=False)

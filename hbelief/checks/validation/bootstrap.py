@@ -17,13 +17,13 @@ from hbelief.checks.replay.replay import Replay
 from hbelief.checks.validation import candidates
 from hbelief.checks.validation.bootstrap_result import Bootstrap
 from hbelief.checks.validation.candidates import Candidate, Estimator, Learners
-from hbelief.checks.validation.replicates import Series, check_count, open_store, run_series
 from hbelief.checks.validation.simulated import as_played
 from hbelief.experiments.tasks.task import TaskLike
 from hbelief.learners.lookup import get_learners
 from hbelief.logs.log import ChoiceLog
 from hbelief.results.result import Result
 from hbelief.results.store.loading import ResultLike, as_result
+from hbelief.results.store.replicates import Series, check_count, open_store, run_series
 
 # About two seconds' work, whatever the log's size.
 _TRIALS_IN_A_JOB, _MOST_IN_A_JOB = 100_000, 20
@@ -88,7 +88,7 @@ def bootstrap(
         for rival in playing
     ]
     folder = None if out is None else Path(out)
-    with open_store(folder, series, Bootstrap.exports(), overwrite) as store:
+    with open_store(folder, series, Bootstrap.exports(), overwrite, shown) as store:
         found = Bootstrap(
             observed=pd.DataFrame(observed),
             replicates=run_series(series, replicates, store, pool, shown),

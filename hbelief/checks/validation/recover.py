@@ -17,7 +17,6 @@ from hbelief.checks.validation.candidates import Learners
 from hbelief.checks.validation.population import Moments, check_names, population_of
 from hbelief.checks.validation.recover_result import Recovery
 from hbelief.checks.validation.refitting import Cell
-from hbelief.checks.validation.replicates import Series, check_count, open_store, run_series
 from hbelief.checks.validation.simulated import in_time_order
 from hbelief.experiments.running.run import run
 from hbelief.experiments.tasks.task import TaskLike, get_task
@@ -30,6 +29,7 @@ from hbelief.logs.read import read_log
 from hbelief.results.records import Method, Settings
 from hbelief.results.result import Result
 from hbelief.results.store.loading import ResultLike, as_result
+from hbelief.results.store.replicates import Series, check_count, open_store, run_series
 from hbelief.verdict.claims import focal_among
 
 type Sizes = int | Sequence[int]
@@ -111,7 +111,7 @@ def recover(
         if size == sizes[0] or candidate.learner.contrasts
     ]  # fmt: skip
     series, folder = list(map(_series_of, cells)), None if out is None else Path(out)
-    with open_store(folder, series, Recovery.exports(), overwrite) as store:
+    with open_store(folder, series, Recovery.exports(), overwrite, shown) as store:
         if method != "map":
             n_fits = counted(replicates * sum(len(each.fitted) for each in cells), "hierarchical fit")
             shown.say(f"This study takes {n_fits} of several seconds each. --method map is far quicker.")

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
 from hashlib import sha256
@@ -11,13 +10,13 @@ from typing import TYPE_CHECKING, Any, Self
 
 import pandas as pd
 
-from hbelief._util.errors import InputError
 from hbelief._util.files import write_json
 from hbelief.inference.posterior import Sampling
 from hbelief.learners.contrast import Contrast
 from hbelief.logs.log import ChoiceLog, Reading, assemble
 from hbelief.logs.scale import Scale
 from hbelief.results.records import LearnerRecord, Settings
+from hbelief.results.store.resuming import read_manifest
 
 if TYPE_CHECKING:
     from hbelief.results.result import Result
@@ -60,19 +59,20 @@ class Manifest:
         start = (low + high) / 2 if self.reading.initial_value is None else self.reading.initial_value
         return assemble(table, self.reading, scale=Scale(low, high, start))
 
-    def has_versions_of(self, other: Self) -> bool:
-        return {**self.packages, "python": None} == {**other.packages, "python": None}
+    @property
+    def code(self) -> dict[str, str]:
+        """The versions that numbers depend on."""
+        return {name: version for name, version in self.packages.items() if name != "python"}
 
     @property
     def planned(self) -> list[tuple[str, str]]:
         return [(learner.name, method) for learner in self.learners for method in self.settings.methods]
 
     def inputs_of(self, name: str, method: str) -> dict[str, object]:
-        """All that one fit depends on, under the names by which a message calls it."""
-        learner = next(each for each in self.learners if each.name == name)
-        pairs = [(each.name, each.first, each.second) for each in learner.contrasts]
+        """All that one fit depends on besides the log and the code, under the names by which a message calls it."""
+        learner = next(record for record in self.learners if record.name == name)
+        pairs = [(pair.name, pair.first, pair.second) for pair in learner.contrasts]
         inputs: dict[str, object] = {
-            "log": self.log_hash,
             f"definition of {name}": sha256(repr((learner.fingerprint, learner.parameters, pairs)).encode()).digest(),
             f"content of the columns that {name} reads": learner.columns_hash,
             "formula or predictor": self.design_hash,
@@ -93,19 +93,13 @@ class Manifest:
 
     @classmethod
     def read(cls, path: Path) -> Self:
-        try:
-            content = json.loads(path.read_bytes())
-            if (version := content.pop("format_version")) <= FORMAT_VERSION:
-                return cls._from_json(content)
-        except (OSError, ValueError, LookupError, TypeError, AttributeError) as error:
-            raise InputError(f"{path} is damaged, or was not written by hbelief ({error!r}).") from error
-        raise InputError(f"{path} has format {version}, from a later hbelief. Upgrade hbelief to open it.")
+        return read_manifest(path, FORMAT_VERSION, cls._from_json)
 
     @classmethod
     def _from_json(cls, content: dict[str, Any]) -> Self:
         learners = [
-            LearnerRecord(**each | {"contrasts": [Contrast(**contrast) for contrast in each["contrasts"]]})
-            for each in content["learners"]
+            LearnerRecord(**record | {"contrasts": [Contrast(**contrast) for contrast in record["contrasts"]]})
+            for record in content["learners"]
         ]
         settings = content["settings"] | {"sampling": Sampling(**content["settings"]["sampling"])}
         parsed: dict[str, Any] = {
@@ -113,6 +107,6 @@ class Manifest:
             "reading": Reading(**content["reading"]),
             "scale": content.get("scale") and Scale(**content["scale"]),
             "learners": learners,
-            "finished": [tuple(each) for each in content["finished"]],
+            "finished": [tuple(fit) for fit in content["finished"]],
         }
         return cls(**content | parsed)

@@ -11,12 +11,12 @@ from typing import TYPE_CHECKING
 import pandas as pd
 
 from hbelief._util.errors import InputError, listing
-from hbelief._util.files import OVERWRITE_FIX, sole_writer
+from hbelief._util.files import sole_writer
 from hbelief._util.progress import SILENT, Progress
-from hbelief._util.superseding import set_aside
-from hbelief.logs.log import ChoiceLog, assemble
+from hbelief.logs.log import assemble
 from hbelief.results.store.layout import Fit, Layout
 from hbelief.results.store.manifest import Manifest
+from hbelief.results.store.resuming import Contents, Job, Store
 
 if TYPE_CHECKING:
     from hbelief.results.result import Result
@@ -24,37 +24,19 @@ if TYPE_CHECKING:
 _MADE_FROM_FITS = ("bootstrap", "recover", "adaptive.html")
 
 
-class Folder:
+class Folder(Store[Manifest]):
     """The manifest lists a fit only once its files are whole, so a kill at any moment loses no finished fit."""
 
-    def __init__(self, layout: Layout, plan: Result, overwrite: bool) -> None:
-        self.layout = layout
-        self._manifest = Manifest.of(plan)
-        self.notes: list[str] = []
-        earlier = self._earlier(overwrite)
-        if earlier and not overwrite and not earlier.has_versions_of(self._manifest) and self._holds(plan.log, earlier):
-            self._supersede(earlier)
-            earlier = None
-        changes = {fit: self._change(earlier, fit) for fit in earlier.finished} if earlier else {}
-        outdated = [fit for fit, change in changes.items() if change]
-        if outdated and not overwrite:
-            raise InputError(f"{layout.root} holds other results: {changes[outdated[0]]}. {OVERWRITE_FIX}")
-        ours = self._files(earlier) if earlier else set()
-        if not overwrite and (foreign := sorted(path for path in self._files(self._manifest) - ours if path.exists())):
-            raise InputError(f"{layout.root} already has {listing(path.name for path in foreign)}. {OVERWRITE_FIX}")
-
-        self._record([fit for fit, change in changes.items() if not change])
+    def __init__(self, layout: Layout, plan: Result, overwrite: bool, progress: Progress) -> None:
+        self.layout, self._log, self._manifest = layout, plan.log, Manifest.of(plan)
         self._added: set[str] = set()
         self._reusable: Sequence[str] = ()
-        if earlier and not outdated and earlier.inputs_of_behaviour == self._manifest.inputs_of_behaviour:
-            self._reusable = earlier.behaviour
-        if outdated and (left_behind := [name for name in _MADE_FROM_FITS if (layout.root / name).exists()]):
-            self.notes.append(
-                f"{listing(left_behind)} in {layout.root} came from the fits that are being replaced. Make them again."
+        super().__init__(layout.manifest, self._manifest, overwrite, progress)
+        if self._outdated and (left_behind := [path.name for path in self._companions() if path.exists()]):
+            progress.say(
+                f"Note: {listing(left_behind)} in {layout.root} came from the fits that are being replaced. "
+                "Make them again."
             )
-        if outdated:
-            for path in [*layout.exports, *(path for fit in outdated for path in layout.files_of(*fit))]:
-                path.unlink(missing_ok=True)
         layout.write_log(plan.log.table)
 
     def finished(self, learner: str, method: str) -> Fit | None:
@@ -89,53 +71,42 @@ class Folder:
         self._manifest = replace(self._manifest, finished=finished)
         self._manifest.write(self.layout.manifest)
 
-    def _earlier(self, overwrite: bool) -> Manifest | None:
-        try:
-            return Manifest.read(self.layout.manifest) if self.layout.manifest.exists() else None
-        except InputError as error:
-            if overwrite:
-                return None
-            raise InputError(f"{error} {OVERWRITE_FIX}") from error
+    def _read(self, path: Path) -> Manifest:
+        return Manifest.read(path)
 
-    def _holds(self, log: ChoiceLog, earlier: Manifest) -> bool:
-        """Whether the earlier fits are of these trials, on whatever scale."""
-        if earlier.log_hash == log.fingerprint:
-            return True
-        try:
-            return assemble(self.layout.read_log(), earlier.reading, scale=log.scale).fingerprint == log.fingerprint
-        except InputError:
+    def _contents(self, manifest: Manifest) -> Contents:
+        shared = {"log, or with this one read in another way": manifest.log_hash, "version of the code": manifest.code}
+        jobs = {_named(*fit): Job(manifest.inputs_of(*fit), self.layout.files_of(*fit)) for fit in manifest.planned}
+        return Contents(shared, jobs, self.layout.exports, [self.layout.log])
+
+    def _finished(self, manifest: Manifest) -> list[str]:
+        return [_named(*fit) for fit in manifest.planned if fit in manifest.finished]
+
+    def _is_superseded(self, earlier: Manifest) -> bool:
+        """Only if the fits are of these trials, on whatever scale. Those of another log are refused."""
+        if earlier.code == self._manifest.code:
             return False
+        if earlier.log_hash == (wanted := self._log.fingerprint):
+            return True
+        with suppress(InputError):
+            return assemble(self.layout.read_log(), earlier.reading, scale=self._log.scale).fingerprint == wanted
+        return False
 
-    def _supersede(self, earlier: Manifest) -> None:
-        layout = self.layout
-        derived = [layout.root / name for name in _MADE_FROM_FITS]
-        kept = set_aside(layout.manifest, [*derived, *self._files(earlier) - {layout.log}, layout.log])
-        self.notes.append(
-            f"The results in {layout.root} came from another version of hbelief or its libraries, so they are fitted "
-            f"again. The earlier ones are kept in {kept}."
-        )
+    def _companions(self) -> list[Path]:
+        return [self.layout.root / name for name in _MADE_FROM_FITS]
 
-    def _change(self, earlier: Manifest, fit: tuple[str, str]) -> str | None:
-        """Why an earlier fit is not one of this run's."""
-        if earlier.log_hash != self._manifest.log_hash:
-            return "they are for another log, or for this one read in another way"
-        if not earlier.has_versions_of(self._manifest):
-            return "they were made by other code"
-        if fit not in self._manifest.planned:
-            return f"it has a {fit[1]} fit of {fit[0]}, which this run leaves out"
-        theirs, mine = earlier.inputs_of(*fit), self._manifest.inputs_of(*fit)
-        return next((f"they were made with another {name}" for name in mine if mine[name] != theirs.get(name)), None)
+    def _begin(self, earlier: Manifest | None, reused: Sequence[str]) -> None:
+        self._record([fit for fit in self._manifest.planned if _named(*fit) in reused])
+        if earlier and not self._outdated and earlier.inputs_of_behaviour == self._manifest.inputs_of_behaviour:
+            self._reusable = earlier.behaviour
 
-    def _files(self, manifest: Manifest) -> set[Path]:
-        of_fits = (path for fit in manifest.planned for path in self.layout.files_of(*fit))
-        return {self.layout.log, *self.layout.exports, *of_fits}
+
+def _named(learner: str, method: str) -> str:
+    return f"a {method} fit of {learner}"
 
 
 @contextmanager
 def open_folder(root: Path, plan: Result, overwrite: bool, progress: Progress = SILENT) -> Iterator[Folder]:
     """Claim a folder for the fits that `plan` calls for."""
     with sole_writer(root / ".lock", f"Another fit is writing to {root}."):
-        folder = Folder(Layout(root), plan, overwrite)
-        for note in folder.notes:
-            progress.say(f"Note: {note}")
-        yield folder
+        yield Folder(Layout(root), plan, overwrite, progress)

@@ -1,0 +1,154 @@
+"""Running series of replicates on the workers, but for those that a folder already holds."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from functools import partial
+from hashlib import sha256
+from numbers import Integral
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import pandas as pd
+import pyarrow
+
+from hbelief._util.errors import InputError, counted, raise_if_out_of_memory
+from hbelief._util.files import sole_writer, write_json, write_parquet
+from hbelief._util.progress import Progress
+from hbelief._util.versions import versions
+from hbelief._util.workers import Workers
+from hbelief.results.store.resuming import Contents, Inputs, Job, Store, read_manifest
+
+FORMAT_VERSION = 1
+MAX_REPLICATES = 100_000
+
+type Work = Callable[[Sequence[int]], pd.DataFrame]
+"""From some replicates' numbers to their rows, with a column `replicate`. Each row depends on its number alone."""
+
+
+class Series(NamedTuple):
+    name: str
+    inputs: Inputs
+    work: Work
+    per_job: int = 1
+
+
+def check_count(replicates: int) -> None:
+    if not (isinstance(replicates, Integral) and 1 <= replicates <= MAX_REPLICATES):
+        raise InputError(f"--replicates is {replicates!r}, but must be a whole number from 1 to {MAX_REPLICATES:,}.")
+
+
+class _Manifest(NamedTuple):
+    series: Mapping[str, Mapping[str, str]]
+    """A digest of each of a series' inputs."""
+    exports: Sequence[str]
+
+
+class Replicates(Store[_Manifest]):
+    """`replicates.json` says what each series depends on, and `replicates/` holds a whole file for each job."""
+
+    def __init__(
+        self, root: Path, series: Sequence[Series], exports: Sequence[str], overwrite: bool, progress: Progress
+    ) -> None:
+        self._root, self._overwrite = root, overwrite
+        self._code = {f"version of {name}": _digest(number) for name, number in versions().items()}
+        inputs = {one.name: {key: _digest(value) for key, value in one.inputs.items()} | self._code for one in series}
+        self._manifest = _Manifest(inputs, list(exports))
+        super().__init__(root / "replicates.json", self._manifest, overwrite, progress)
+
+    def finished(self, name: str, count: int) -> list[pd.DataFrame]:
+        """What earlier runs saved. A damaged file is dropped, and its replicates are run again."""
+        tables = []
+        for path in self._parts(name, self._manifest.series[name]):
+            try:
+                tables.append(pd.read_parquet(path))
+            except (OSError, pyarrow.ArrowException) as error:
+                raise_if_out_of_memory(error)
+                path.unlink(missing_ok=True)
+        if (held := len({number for table in tables for number in table["replicate"]})) > count and not self._overwrite:
+            raise InputError(
+                f"{self._root} holds {held:,} replicates, and its report would shrink to {count:,}. "
+                f"Pass --replicates {held}, or --overwrite."
+            )
+        return tables
+
+    def add(self, name: str, first: int, table: pd.DataFrame) -> None:
+        stem = _digest((name, self._manifest.series[name]))
+        write_parquet(table, self._root / "replicates" / f"{stem}-{first}.parquet")
+
+    def _parts(self, name: str, inputs: Mapping[str, str]) -> list[Path]:
+        return sorted((self._root / "replicates").glob(f"{_digest((name, inputs))}-*.parquet"))
+
+    def _read(self, path: Path) -> _Manifest:
+        def parse(content: dict[str, Any]) -> _Manifest:
+            series = {name: dict(inputs) for name, inputs in content["series"].items()}
+            return _Manifest(series, [Path(name).name for name in content["exports"]])
+
+        return read_manifest(path, FORMAT_VERSION, parse)
+
+    def _contents(self, manifest: _Manifest) -> Contents:
+        # A part is named after its inputs, so one that this run would write is sound, whoever left it.
+        earlier = manifest is not self._manifest
+        jobs = {
+            f"replicates of {name}": Job(inputs, self._parts(name, inputs) if earlier else [])
+            for name, inputs in manifest.series.items()
+        }
+        return Contents({}, jobs, [self._root / name for name in manifest.exports])
+
+    def _finished(self, manifest: _Manifest) -> Iterable[str]:
+        return self._contents(manifest).jobs
+
+    def _is_superseded(self, earlier: _Manifest) -> bool:
+        return any(not self._code.items() <= inputs.items() for inputs in earlier.series.values())
+
+    def _companions(self) -> list[Path]:
+        return [self._root / "replicates"]
+
+    def _begin(self, earlier: _Manifest | None, reused: Sequence[str]) -> None:
+        write_json({"format_version": FORMAT_VERSION, **self._manifest._asdict()}, self._root / "replicates.json")
+
+
+def _digest(value: object) -> str:
+    return sha256(repr(value).encode()).hexdigest()[:16]
+
+
+@contextmanager
+def open_store(
+    root: Path | None, series: Sequence[Series], exports: Sequence[str], overwrite: bool, progress: Progress
+) -> Iterator[Replicates | None]:
+    """Claim a folder, if there is one. `exports` names the files that the caller will write into it."""
+    if root is None:
+        yield None
+        return
+    if (root / "manifest.json").exists():
+        raise InputError(f"{root} holds a fit, whose report this would replace. Choose another --out.")
+    with sole_writer(root / ".lock", f"Another run is writing to {root}."):
+        yield Replicates(root, series, exports, overwrite, progress)
+
+
+def run_series(
+    series: Sequence[Series], count: int, store: Replicates | None, workers: Workers, progress: Progress
+) -> pd.DataFrame:
+    """The rows of each series' first `count` replicates, in an order that owes nothing to the workers."""
+    tables = {one.name: store.finished(one.name, count) if store else [] for one in series}
+    jobs = []
+    for one in series:
+        missing = sorted(set(range(count)).difference(*(table["replicate"] for table in tables[one.name])))
+        jobs += [(one.name, missing[first : first + one.per_job]) for first in range(0, len(missing), one.per_job)]
+    total = count * len(series)
+    if finished := total - sum(len(numbers) for _, numbers in jobs):
+        progress.say(f"Reusing {counted(finished, 'finished replicate')} of {total:,}.")
+    with progress.bar(f"Simulating and fitting {total:,} logs", total) as done:
+        done(finished)
+        work = partial(_perform, {one.name: one.work for one in series})
+        for (name, numbers), table in workers.run(work, jobs, progress):
+            if store:
+                store.add(name, numbers[0], table)
+            tables[name].append(table)
+            done(finished := finished + len(numbers))
+    ordered = pd.concat([pd.concat(parts).sort_values("replicate", kind="stable") for parts in tables.values()])
+    return ordered[ordered["replicate"] < count].reset_index(drop=True)
+
+
+def _perform(works: Mapping[str, Work], job: tuple[str, Sequence[int]]) -> pd.DataFrame:
+    name, numbers = job
+    return works[name](numbers)
