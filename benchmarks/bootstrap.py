@@ -8,7 +8,7 @@ from tempfile import TemporaryDirectory
 import hbelief as hb
 from benchmarks.common import log_from_arguments, timed
 from benchmarks.map import by_restarts
-from hbelief.checks.validation.bootstrap import bootstrap
+from hbelief.results.simulations.bootstrap import bootstrap
 
 REPLICATES = 1000
 EVERY = 5

@@ -20,10 +20,11 @@ from scipy import stats
 import hbelief as hb
 from hbelief._util.progress import Progress
 from hbelief._util.workers import Workers
+from hbelief.checks.candidates import Candidate
+from hbelief.checks.replay.as_logs import as_played
 from hbelief.checks.replay.replay import Replay, replay_of
-from hbelief.checks.validation.candidates import Candidate, candidates_for
-from hbelief.checks.validation.simulated import as_played
 from hbelief.inference.posterior import sample_posterior
+from hbelief.results.simulations.from_fit import candidates_for
 from hbelief.results.store.replicates import Series, open_store, run_series
 
 SUBJECTS = 10
@@ -42,16 +43,16 @@ def from_the_prior(log: hb.ChoiceLog, candidate: Candidate, count: int) -> dict[
     return {variable.name: values for variable, values in zip(variables, drawn, strict=True)}
 
 
-def ranks(design: Replay, candidate: Candidate, truths: dict[str, np.ndarray], numbers: Sequence[int]) -> pd.DataFrame:
-    (number,), log = numbers, design.log
+def ranks(replay: Replay, candidate: Candidate, truths: dict[str, np.ndarray], numbers: Sequence[int]) -> pd.DataFrame:
+    (number,), log = numbers, replay.log
     truth = {name: values[number] for name, values in truths.items()}
     values = candidate.rescaled(
         np.array([truth[f"{name}_subject"] for name in candidate.learner.parameter_names]), 1 / log.span
     )
-    (replay,) = design.play(candidate.learner, values[None, :, log.lanes.subject], 0, numbers)
-    study = as_played(design, replay)
-    likelihood, priors = study.likelihood(candidate.learner), candidate.priors_for("posterior")
-    tree, convergence = sample_posterior(study.log, likelihood, priors, hb.Sampling(), number)
+    (lanes,) = replay.play(candidate.learner, values[None, :, log.lanes.subject], 0, numbers)
+    simulated = as_played(replay, lanes)
+    likelihood, priors = candidate.likelihood(simulated), candidate.priors_for("posterior")
+    tree, convergence = sample_posterior(simulated, likelihood, priors, hb.Sampling(), number)
     rows = []
     for name in (name for name in truth if name in tree.posterior):
         # Of the subjects' parameters, only the first subject's: the ranks within one study are not independent.
@@ -76,15 +77,15 @@ def main() -> None:
     given = parser.parse_args()
 
     log = hb.read_log(hb.run("partial", "random", subjects=SUBJECTS, progress=False).table)
-    design = replay_of(log, "partial")
-    (candidate,), _ = candidates_for("asymmetric", design, None)
+    replay = replay_of(log, "partial")
+    (candidate,), _ = candidates_for("asymmetric", replay, None)
     truths = from_the_prior(log, candidate, given.replicates)
     folders = [Path(str(files(f"hbelief.{name}"))) for name in ("engine", "inference", "checks.replay")]
     source = [
         path.read_bytes() for path in [Path(__file__), *(p for each in folders for p in sorted(each.rglob("*.py")))]
     ]
-    inputs = {"design": design.fingerprint, "candidate": candidate.definition, "source": source}
-    series = [Series("calibration", inputs, partial(ranks, design, candidate, truths))]
+    inputs = {"replay": replay.fingerprint, "candidate": candidate.definition, "source": source}
+    series = [Series("calibration", inputs, partial(ranks, replay, candidate, truths))]
     with open_store(given.out, series, [], overwrite=True, progress=Progress()) as store:
         found = run_series(series, given.replicates, store, Workers(count=given.workers), Progress())
 

@@ -6,7 +6,7 @@ import sys
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from hbelief.experiments.demo import simulate_study
+from hbelief.cli.demo_log import simulate_optimists
 
 FITS = 4
 
@@ -14,7 +14,7 @@ FITS = 4
 def main() -> None:
     with TemporaryDirectory() as name:
         folder = Path(name)
-        simulate_study(n_subjects=8).to_csv(folder / "log.csv", index=False)
+        simulate_optimists(n_subjects=8).to_csv(folder / "log.csv", index=False)
         cold = {"PYTENSOR_FLAGS": f"base_compiledir={folder / 'pytensor'}", "NUMBA_CACHE_DIR": str(folder / "numba")}
         command = [sys.executable, "-m", "hbelief", "fit", folder / "log.csv", "--learners", "asymmetric", "--quiet"]
 

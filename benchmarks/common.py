@@ -9,8 +9,8 @@ import numpy as np
 import pandas as pd
 
 import hbelief as hb
+from hbelief.cli.demo_log import simulate_optimists
 from hbelief.engine.likelihood import Likelihood
-from hbelief.experiments.demo import simulate_study
 from hbelief.inference.priors import default_priors
 from hbelief.inference.sampler.nuts import Sampler
 
@@ -19,7 +19,7 @@ def log_from_arguments(description: str | None) -> pd.DataFrame:
     parser = argparse.ArgumentParser(description=description)
     parser.add_argument("log", nargs="?", help="a two-option log with equal trial counts; default: the demo's")
     path = parser.parse_args().log
-    return pd.read_csv(path) if path else simulate_study()
+    return pd.read_csv(path) if path else simulate_optimists()
 
 
 class Rectangle(NamedTuple):

@@ -13,7 +13,7 @@ from hbelief.experiments.metarl.loss import actor_critic_loss
 from hbelief.experiments.metarl.rollout import Outputs, Senses, choice_noise, one_hot
 from hbelief.experiments.metarl.settings import TrainingSettings
 from hbelief.experiments.metarl.trainer import Trainer
-from hbelief.experiments.training import train
+from hbelief.results.training import train
 
 
 class Reencoding(Trainer):

@@ -7,8 +7,8 @@ import numpy as np
 import hbelief as hb
 from hbelief.checks.behaviour.predictive import check_predictions
 from hbelief.checks.replay.replay import replay_of
+from hbelief.cli.demo_log import simulate_optimists
 from hbelief.engine.likelihood import Likelihood
-from hbelief.experiments.demo import simulate_study
 from hbelief.inference.map.fit import fit_map
 from hbelief.inference.priors import default_priors
 
@@ -24,7 +24,7 @@ def misses(log: hb.ChoiceLog, name: str, seed: int) -> bool:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--studies", type=int, default=40)
-    logs = [hb.read_log(simulate_study(30, seed)) for seed in range(parser.parse_args().studies)]
+    logs = [hb.read_log(simulate_optimists(30, seed)) for seed in range(parser.parse_args().studies)]
     for name in ("asymmetric", "rw"):
         print(
             f"{name}: a miss in {sum(misses(log, name, seed) for seed, log in enumerate(logs))} of {len(logs)} studies"

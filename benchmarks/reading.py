@@ -8,14 +8,14 @@ import pandas as pd
 
 import hbelief as hb
 from benchmarks.common import seconds_per_call
-from hbelief.experiments.demo import simulate_study
+from hbelief.cli.demo_log import simulate_optimists
 
 N_ROWS = 1_000_000
 
 
 def main() -> None:
     rng = np.random.default_rng(0)
-    standard = simulate_study(n_subjects=-(-N_ROWS // 96)).head(N_ROWS)
+    standard = simulate_optimists(n_subjects=-(-N_ROWS // 96)).head(N_ROWS)
     logs = {
         "the demo's columns": standard,
         "with response times": standard.assign(rt=rng.gamma(4, 0.2, N_ROWS)),

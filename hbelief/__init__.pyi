@@ -1,8 +1,6 @@
 from . import normative as normative
 from ._util.errors import InputError as InputError
 from ._util.errors import ServiceError as ServiceError
-from .checks.validation.bootstrap import bootstrap as bootstrap
-from .checks.validation.recover import recover as recover
 from .experiments.agents.contract import Agent as Agent
 from .experiments.agents.contract import Answer as Answer
 from .experiments.agents.contract import Situation as Situation
@@ -11,7 +9,6 @@ from .experiments.agents.simulated import LearnerAgent as LearnerAgent
 from .experiments.running.run import dry_run as dry_run
 from .experiments.running.run import run as run
 from .experiments.tasks.task import get_task as get_task
-from .experiments.training import train as train
 from .inference.model import build_model as build_model
 from .inference.posterior import Sampling as Sampling
 from .learners.contract import Learner as Learner
@@ -31,8 +28,11 @@ from .learners.trial import Trial as Trial
 from .logs.log import ChoiceLog as ChoiceLog
 from .logs.read import read_log as read_log
 from .papers.lookup import reproduce as reproduce
-from .results.comparing.comparison import compare as compare
+from .results.comparison import compare as compare
 from .results.fitting import fit as fit
 from .results.result import Result as Result
+from .results.simulations.bootstrap import bootstrap as bootstrap
+from .results.simulations.recover import recover as recover
 from .results.store.loading import load as load
 from .results.study_file import read_study as read_study
+from .results.training import train as train

@@ -7,7 +7,7 @@ import pytest
 import hbelief as hb
 from hbelief._util.progress import Progress
 from hbelief.cli import main, printing
-from hbelief.experiments.demo import TRUE_ASYMMETRY
+from hbelief.cli.demo_log import TRUE_ASYMMETRY
 from tests.conftest import ROOT
 
 

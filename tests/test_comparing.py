@@ -7,7 +7,7 @@ import pytest
 
 import hbelief as hb
 from hbelief.inference.posterior import PosteriorFit
-from hbelief.results.comparing.comparison import compare
+from hbelief.results.comparison import compare
 from tests.studies import study
 from tests.test_report import browser, opened  # noqa: F401
 from tests.test_verdict import controlled

@@ -16,7 +16,7 @@ from hbelief.experiments.metarl.episodes import draw_episodes
 from hbelief.experiments.metarl.structure import structures_of
 from hbelief.experiments.tasks.schedule import schedule_for
 from hbelief.experiments.tasks.task import Task
-from hbelief.experiments.training import train
+from hbelief.results.training import train
 from tests.conftest import ROOT, require
 
 FREE = -1

@@ -5,8 +5,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import hbelief as hb
+from hbelief.checks.replay.as_logs import as_played, resized
 from hbelief.checks.replay.replay import replay_of
-from hbelief.checks.validation.simulated import as_played, resized
 from hbelief.engine.likelihood import Likelihood
 from tests.conftest import ROOT
 from tests.studies import awkward, study

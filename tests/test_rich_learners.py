@@ -46,7 +46,7 @@ def test_the_two_step_learner_gets_both_methods_a_report_and_recovery(tmp_path):
     assert np.isfinite(result.comparison["elpd"]).all()
     assert set(result.behaviour["predictions"]["source"]) == {"one step"}
     recovered = hb.recover(result, TWO_STEP, subjects=4, trials=90, replicates=1, workers=1, **QUICK)
-    assert recovered.replicates["estimate"].notna().all() and recovered.design.source == "one step"
+    assert recovered.replicates["estimate"].notna().all() and recovered.replay.source == "one step"
     with pytest.raises(hb.InputError, match="score different choices"):
         hb.fit(log, ["rw", TWO_STEP], **QUICK)
 

@@ -7,7 +7,7 @@ import pytest
 
 import hbelief as hb
 from hbelief.experiments.tasks.task import Task
-from hbelief.experiments.training import train
+from hbelief.results.training import train
 from tests.conftest import require
 
 torch, safetensors = require("torch"), require("safetensors.torch")

@@ -10,10 +10,10 @@ from scipy import stats
 
 import hbelief as hb
 from hbelief.checks.replay.replay import replay_of
-from hbelief.checks.validation import candidates
-from hbelief.checks.validation.bootstrap import bootstrap
-from hbelief.checks.validation.recover import recover
 from hbelief.normative.adaptive import adaptiveness
+from hbelief.results.simulations import from_fit
+from hbelief.results.simulations.bootstrap import bootstrap
+from hbelief.results.simulations.recover import recover
 from tests.studies import study, with_predictors
 from tests.test_verdict import controlled
 
@@ -120,8 +120,8 @@ def test_the_bootstrap_and_simulated_subjects_leave_it_out(fitted, of_the_rest):
     means = of_the_rest.map_summary.set_index("quantity")["mean"]
     found = bootstrap(fitted, replicates=2, **HERE)
     assert found.observed[["mean", "n_subjects"]].to_numpy().tolist() == [[pytest.approx(means["asymmetry"]), 9]]
-    (candidate,), _ = candidates.candidates_for("asymmetric", replay_of(fitted.log), fitted)
-    assert candidates.estimates_of(candidate, fitted).values[0, 1].mean() == pytest.approx(means["alpha_neg"])
+    (candidate,), _ = from_fit.candidates_for("asymmetric", replay_of(fitted.log), fitted)
+    assert from_fit.estimates_of(candidate, fitted).values[0, 1].mean() == pytest.approx(means["alpha_neg"])
 
 
 def test_recovery_leaves_it_out(tmp_path):

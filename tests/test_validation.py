@@ -6,10 +6,10 @@ import pandas as pd
 import pytest
 
 import hbelief as hb
-from hbelief.checks.validation import bootstrap as bootstrapping
-from hbelief.checks.validation import candidates
-from hbelief.checks.validation.bootstrap import bootstrap
-from hbelief.checks.validation.recover import recover
+from hbelief.results.simulations import bootstrap as bootstrapping
+from hbelief.results.simulations import from_fit
+from hbelief.results.simulations.bootstrap import bootstrap
+from hbelief.results.simulations.recover import recover
 from tests.conftest import PEARCE_HALL
 
 HERE = {"workers": 1, "progress": False}
@@ -56,7 +56,7 @@ def test_what_the_bootstrap_concludes(by_map):
 def test_rivals_play_with_their_posterior_where_there_is_one(result):
     found = bootstrap(result, "asymmetric", rivals="rw", replicates=1, **HERE)
     ((rival, source),) = found.rivals.items()
-    drawn = candidates.estimates_of(rival, result).values.mean(axis=0)
+    drawn = from_fit.estimates_of(rival, result).values.mean(axis=0)
     assert "posterior" in source
     assert drawn[0] == pytest.approx(
         result.posterior["rw"].posterior["alpha_subject"].mean(["chain", "draw"]), abs=0.02
@@ -65,7 +65,7 @@ def test_rivals_play_with_their_posterior_where_there_is_one(result):
 
 def test_a_rerun_resumes_and_other_results_are_kept(by_map, tmp_path, monkeypatch):
     monkeypatch.setattr(bootstrapping, "_MOST_IN_A_JOB", 2)
-    whole, real, asked = bootstrap(by_map, replicates=7, **HERE), bootstrapping._replicates, []
+    whole, real, asked = bootstrap(by_map, replicates=7, **HERE), bootstrapping.null_replicates, []
 
     def noted(*arguments):
         asked.append(list(arguments[-1]))
@@ -73,7 +73,7 @@ def test_a_rerun_resumes_and_other_results_are_kept(by_map, tmp_path, monkeypatc
             raise KeyboardInterrupt
         return real(*arguments)
 
-    monkeypatch.setattr(bootstrapping, "_replicates", noted)
+    monkeypatch.setattr(bootstrapping, "null_replicates", noted)
     with pytest.raises(KeyboardInterrupt):
         bootstrap(by_map, replicates=5, out=tmp_path, **HERE)
     next(tmp_path.glob("replicates/*-0.parquet")).write_text("damaged")
@@ -96,9 +96,9 @@ def test_a_rerun_resumes_and_other_results_are_kept(by_map, tmp_path, monkeypatc
 def test_the_fit_s_task_serves_unless_it_was_a_file():
     played = hb.run("partial", "rw:alpha=0.3,beta=5", subjects=3, progress=False).table
     result = hb.fit(played, "asymmetric", method="map", task="partial", progress=False)
-    assert candidates.design_of_fit(result, None)[0].source == "task"
-    design, notes = candidates.design_of_fit(replace(result, settings=replace(result.settings, task="mine.toml")), None)
-    assert design.source == "payoffs" and "Pass it again" in notes[0]
+    assert from_fit.replay_of_fit(result, None)[0].source == "task"
+    replay, notes = from_fit.replay_of_fit(replace(result, settings=replace(result.settings, task="mine.toml")), None)
+    assert replay.source == "payoffs" and "Pass it again" in notes[0]
 
 
 def test_a_learner_of_one_s_own_is_named_again(optimists, tmp_path):

@@ -11,7 +11,7 @@ import pytest
 
 import hbelief as hb
 from hbelief._util.workers import Workers
-from hbelief.checks.validation import bootstrap as bootstrapping
+from hbelief.results.simulations import bootstrap as bootstrapping
 from tests.conftest import PEARCE_HALL, ROOT, require
 
 

@@ -54,7 +54,7 @@ def demo(
 ) -> None:
     """Fit a simulated study, to see what a report looks like."""
     from hbelief._util.progress import Progress
-    from hbelief.experiments.demo import TASK, TRUE_ASYMMETRY, demo_log
+    from hbelief.cli.demo_log import TASK, TRUE_ASYMMETRY, demo_log
 
     with Progress(not quiet).bar("Simulating 50 subjects"):
         log = demo_log(seed)

@@ -37,7 +37,7 @@ def train(
 
     If it is stopped, the same command resumes.
     """
-    from hbelief.experiments import training
+    from hbelief.results import training
 
     given = {
         "episodes": episodes, "batch_size": batch_size, "learning_rate": learning_rate, "discount": discount,

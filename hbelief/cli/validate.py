@@ -10,7 +10,7 @@ from hbelief.cli import options as shared
 from hbelief.cli import printing
 
 if TYPE_CHECKING:
-    from hbelief.checks.validation.findings import Findings
+    from hbelief.results.simulations.simulation import Simulation
 
 commands = Typer()
 
@@ -30,11 +30,11 @@ def _numbers(written: str | None, option: str) -> list[int] | None:
         raise InputError(f"{option} {written!r} should be whole numbers, as in {option} 40,20,80.") from error
 
 
-def _print(found: "Findings", out: Path) -> None:
-    from hbelief.checks.validation.findings import REPORT
+def _print(found: "Simulation", out: Path) -> None:
+    from hbelief.results.simulations.simulation import REPORT
 
     printing.headline(found.headline)
-    printing.paragraphs([" ".join(found.sentences), found.design.description, *(f"Note: {e}" for e in found.notes)])
+    printing.paragraphs([" ".join(found.sentences), found.replay.description, *(f"Note: {e}" for e in found.notes)])
     printing.report(out / REPORT)
 
 
@@ -75,9 +75,9 @@ def recover(
     if not (out := out or (folder and folder / "recover")):
         raise InputError("Say where the results go, as in --out recovery.")
     sizes = _numbers(subjects, "--subjects"), _numbers(trials, "--trials")
-    from hbelief.checks.validation.recover import recover
     from hbelief.inference.posterior import Sampling
     from hbelief.learners.moments import parse_parameters
+    from hbelief.results.simulations.recover import recover
 
     sampling = None if draws is None else Sampling(draws=draws)
     found = recover(
@@ -116,7 +116,7 @@ def bootstrap(
 
     Each rival plays the log again many times, and each of those logs is fitted as the real one was.
     """
-    from hbelief.checks.validation.bootstrap import bootstrap
+    from hbelief.results.simulations.bootstrap import bootstrap
 
     out = out or folder / "bootstrap"
     found = bootstrap(

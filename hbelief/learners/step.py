@@ -280,3 +280,9 @@ def _as_mapping(states: object) -> Mapping[str, Tensor | Callable[..., Tensor]]:
     if not isinstance(states, Mapping):
         raise TypeError('it must return a dict of states, such as {"value": ...}.')
     return states
+
+
+def definition_of(learner: Learner) -> str:
+    """A fingerprint of its expressions and of its parameters' supports and units."""
+    supports = [(parameter.support, parameter.per_outcome) for parameter in learner.parameters]
+    return f"{step_of(learner).definition} {supports}"

@@ -10,9 +10,9 @@ from hbelief._util.numerals import interval, number
 from hbelief.checks.behaviour import binomial, predictive
 from hbelief.checks.behaviour.regressions import Regressions
 from hbelief.report import behaviour_wording as words
-from hbelief.report import measure_figures
 from hbelief.report.answers import Answer
 from hbelief.report.drawing import embed, house_style
+from hbelief.report.figures import measures as measure_figures
 from hbelief.verdict.findings import Estimate
 
 _SHOWN_AT_ONCE = 4

@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 
 from hbelief._util.errors import in_prose
-from hbelief.report import effect_figures
 from hbelief.report.answers import agreement
 from hbelief.report.drawing import embed
+from hbelief.report.figures import effects as effect_figures
 from hbelief.verdict.controls import rivals
 from hbelief.verdict.notes import effect_in_words
 from hbelief.verdict.verdict import Verdict

@@ -9,10 +9,12 @@ from hbelief.checks.behaviour.of_fit import regressions_in
 from hbelief.inference.loo import subjects as subject_loo
 from hbelief.inference.sampler import convergence
 from hbelief.logs.summary import summarise
-from hbelief.report import arviz_figures, behaviour_figures, estimate_figures
 from hbelief.report.answers import side_by_side
 from hbelief.report.behaviour_sections import predictions_section, regressions_section
 from hbelief.report.drawing import embed, house_style
+from hbelief.report.figures import curves as behaviour_figures
+from hbelief.report.figures import estimates as estimate_figures
+from hbelief.report.figures import posterior as arviz_figures
 from hbelief.report.group_questions import controls_section, effects_section
 from hbelief.report.methods import methods_of
 from hbelief.report.rendering import write_page

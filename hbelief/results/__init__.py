@@ -1,1 +1,1 @@
-"""The result of a fit, how it is made, and its folder."""
+"""What users call and get back: fits, comparisons, simulations and trainings, and their folders."""

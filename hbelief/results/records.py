@@ -16,7 +16,7 @@ from hbelief.learners.adjusting import Adjustments
 from hbelief.learners.contract import Learner
 from hbelief.learners.contrast import Contrast
 from hbelief.learners.lookup import BUILT_IN
-from hbelief.learners.step import step_of
+from hbelief.learners.step import definition_of
 
 type Method = Literal["map", "posterior", "both"]
 
@@ -48,11 +48,6 @@ class Settings:
     @property
     def methods(self) -> list[str]:
         return ["map", "posterior"] if self.method == "both" else [self.method]
-
-
-def definition_of(learner: Learner) -> str:
-    """A fingerprint of its expressions and of its parameters' supports and units."""
-    return f"{step_of(learner).definition} {[(each.support, each.per_outcome) for each in learner.parameters]}"
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,7 @@ from hbelief._util.toml_files import validated
 from hbelief.experiments.metarl.settings import TrainingSettings
 from hbelief.experiments.metarl.structure import longest_block
 from hbelief.experiments.tasks.task import Task, TaskLike, get_task
-from hbelief.report.training_figure import write_learning_curve
+from hbelief.report.figures.training import write_learning_curve
 
 MAX_BLOCK_TRIALS = 1000
 MAX_BATCH_TRIALS = 250_000

@@ -1,4 +1,4 @@
-"""The populations from which a recovery study draws its subjects."""
+"""The populations from which `recover` draws its subjects."""
 
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
@@ -7,7 +7,7 @@ import numpy as np
 
 from hbelief._util.arrays import Floats
 from hbelief._util.errors import InputError, in_prose, listing
-from hbelief.checks.validation.candidates import Candidate, Estimates
+from hbelief.checks.candidates import Candidate, Estimates
 from hbelief.learners.contract import Learner
 from hbelief.learners.moments import checked_moments, draw_value
 from hbelief.learners.parameters import Parameter
@@ -24,12 +24,12 @@ _BY_NAME = {"beta": (6.0, 2.0), "v0": (0.5, 0.15), "decay": (0.1, 0.05), "forget
 
 class Population(NamedTuple):
     members: Floats
-    """(parameter, member), on the scale that the learner sees. A study's subjects are drawn from these."""
+    """(parameter, member), on the scale that the learner sees. Subjects are drawn from these."""
     description: str
 
 
 def check_names(given: Moments, learners: Sequence[Learner]) -> None:
-    known = {each.name: each for learner in learners for each in learner.parameters}
+    known = {parameter.name: parameter for learner in learners for parameter in learner.parameters}
     for name, moments in given.items():
         if name not in known:
             raise InputError(f"--population names {name!r}, but these learners have {listing(known, 30)}.")
@@ -37,7 +37,7 @@ def check_names(given: Moments, learners: Sequence[Learner]) -> None:
 
 
 def population_of(candidate: Candidate, span: float, fitted: Estimates | None, given: Moments) -> Population:
-    """Parameters that are not `given` follow the fit's subjects, or else a typical study."""
+    """Parameters that are not `given` follow the fit's subjects, or else typical ones."""
     parameters, rng = candidate.learner.parameters, np.random.default_rng(0)
     members = np.concatenate(list(fitted.values), axis=1) if fitted else np.empty((len(parameters), 1))
     if not parameters:
@@ -46,12 +46,12 @@ def population_of(candidate: Candidate, span: float, fitted: Estimates | None, g
         caveat = ", which scatter more widely than the truth and so flatter the correlations" * (fitted.method == "map")
         return Population(members, fitted.description + caveat)
     members, stated = members[:, rng.integers(members.shape[1], size=_MEMBERS)], []
-    for place, each in enumerate(parameters):
-        if each.name in given or not fitted:
-            typical = [each.reported(moment, span) for moment in _typical(each, candidate.learner)]
-            mean, spread = checked_moments(each, given.get(each.name, (typical[0], typical[1])))
-            members[place] = each.as_seen(draw_value(each, (mean, spread), rng, _MEMBERS), span)
-            stated.append(f"{each.name} {mean:.3g} ± {spread:.3g}")
+    for place, parameter in enumerate(parameters):
+        if parameter.name in given or not fitted:
+            typical = [parameter.reported(moment, span) for moment in _typical(parameter, candidate.learner)]
+            mean, spread = checked_moments(parameter, given.get(parameter.name, (typical[0], typical[1])))
+            members[place] = parameter.as_seen(draw_value(parameter, (mean, spread), rng, _MEMBERS), span)
+            stated.append(f"{parameter.name} {mean:.3g} ± {spread:.3g}")
     rest = [f"otherwise {fitted.description}"] if fitted and len(stated) < len(parameters) else []
     return Population(members, in_prose([*stated, *rest]))
 

@@ -1,4 +1,4 @@
-"""A simulated study with a known answer."""
+"""The demo's log, simulated with a known answer."""
 
 from dataclasses import replace
 
@@ -14,12 +14,12 @@ OPTIMISTS = {"alpha_pos": (0.4, 0.13), "alpha_neg": (0.15, 0.07), "beta": (12.0,
 TRUE_ASYMMETRY = OPTIMISTS["alpha_pos"][0] - OPTIMISTS["alpha_neg"][0]
 
 
-def simulate_study(n_subjects: int = 50, seed: int = 0) -> pd.DataFrame:
+def simulate_optimists(n_subjects: int = 50, seed: int = 0) -> pd.DataFrame:
     """Optimistic learners play the `partial` task."""
     played = run(TASK, LearnerAgent("asymmetric", **OPTIMISTS), subjects=n_subjects, seed=seed, progress=False)
     return played.table[["subject", "trial", "context", "choice", "reward", "regret"]]
 
 
 def demo_log(seed: int) -> ChoiceLog:
-    log = read_log(simulate_study(seed=seed))
+    log = read_log(simulate_optimists(seed=seed))
     return replace(log, reading=replace(log.reading, sources=["the demo's simulated study"]))

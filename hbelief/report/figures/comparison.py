@@ -1,8 +1,10 @@
 """Curves, rates and model comparisons, with all results in each figure."""
 
+from __future__ import annotations
+
 from collections.abc import Iterable, Mapping, Sequence
 from textwrap import fill
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -12,9 +14,11 @@ from matplotlib.patches import Patch
 from matplotlib.ticker import MaxNLocator
 
 from hbelief.logs.log import ChoiceLog
-from hbelief.report.behaviour_figures import curve, regret_in
 from hbelief.report.drawing import COLOURS, INK, MAP, POSTERIOR, WIDTH, panels
-from hbelief.results.result import Result
+from hbelief.report.figures.curves import curve, regret_in
+
+if TYPE_CHECKING:
+    from hbelief.results.result import Result
 
 MOST_LEARNERS = 6
 

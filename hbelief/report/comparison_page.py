@@ -1,8 +1,10 @@
 """The side-by-side page."""
 
-from collections.abc import Mapping, Sequence
+from __future__ import annotations
+
+from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
@@ -10,19 +12,19 @@ from hbelief._util.errors import in_prose
 from hbelief.logs.summary import summarise
 from hbelief.report.answers import Row, side_by_side
 from hbelief.report.drawing import embed, house_style
+from hbelief.report.figures import comparison as figures
 from hbelief.report.rendering import write_page
-from hbelief.results.comparing import figures
-from hbelief.results.comparing.same_log import Contest, by_log
-from hbelief.results.records import LearnerRecord
-from hbelief.results.result import Result
 from hbelief.verdict.controls import controlled_by
 from hbelief.verdict.opening import opening
 
+if TYPE_CHECKING:
+    from hbelief.results.comparison import Comparison
+    from hbelief.results.records import LearnerRecord
+    from hbelief.results.result import Result
 
-def write_comparison(
-    results: Mapping[str, Result], estimates: pd.DataFrame, contests: Sequence[Contest], path: Path
-) -> None:
-    groups = by_log(results)
+
+def write_comparison(compared: Comparison, path: Path) -> None:
+    results, estimates, groups = compared.results, compared.estimates, compared.by_log
     logs = {", ".join(names): results[names[0]].log for names in groups}
     ranked = {name: each for name, each in results.items() if len(each.learners) > 1}
     leading = {each.verdict.contrasts[0].learner for each in results.values() if each.verdict.contrasts}
@@ -47,7 +49,7 @@ def write_comparison(
         unsampled=[name for names in groups if len(names) > 1 for name in names if not results[name].posterior_fits],
         figures=drawn,
         learners=sorted(learners, key=lambda each: (not each["figure"], -each["n_results"], not each["has_contrast"])),
-        contests=contests,
+        contests=compared.contests,
         most_learners=figures.MOST_LEARNERS,
     )
 

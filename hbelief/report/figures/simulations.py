@@ -1,4 +1,4 @@
-"""The figures of recovery studies and of the bootstrap."""
+"""The figures of `bootstrap` and `recover`."""
 
 import numpy as np
 import pandas as pd

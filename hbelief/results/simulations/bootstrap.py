@@ -1,32 +1,66 @@
 """`bootstrap`: how large an asymmetry the same fit finds in learners that have none."""
 
 import os
-from collections.abc import Sequence
-from functools import partial
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property, partial
 from pathlib import Path
+from typing import ClassVar
 
-import numpy as np
 import pandas as pd
 
-from hbelief._util.arrays import Floats
 from hbelief._util.errors import InputError, listing
 from hbelief._util.progress import Progress
 from hbelief._util.seeds import check_seed
 from hbelief._util.workers import Workers
-from hbelief.checks.replay.replay import Replay
-from hbelief.checks.validation import candidates
-from hbelief.checks.validation.bootstrap_result import Bootstrap
-from hbelief.checks.validation.candidates import Candidate, Estimator, Learners
-from hbelief.checks.validation.simulated import as_played
+from hbelief.checks.bootstrap import against_nulls, mean_asymmetries, null_replicates
+from hbelief.checks.candidates import Candidate, Estimator
 from hbelief.experiments.tasks.task import TaskLike
+from hbelief.learners.library.rates import SYMMETRIC
 from hbelief.learners.lookup import get_learners
-from hbelief.logs.log import ChoiceLog
+from hbelief.report.simulation_pages import write_bootstrap
 from hbelief.results.result import Result
+from hbelief.results.simulations import from_fit
+from hbelief.results.simulations.from_fit import Learners
+from hbelief.results.simulations.simulation import Simulation
 from hbelief.results.store.loading import ResultLike, as_result
 from hbelief.results.store.replicates import Series, check_count, open_store, run_series
+from hbelief.verdict.bootstrap import on_bootstrap, survives
 
 # About two seconds' work, whatever the log's size.
 _TRIALS_IN_A_JOB, _MOST_IN_A_JOB = 100_000, 20
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Bootstrap(Simulation):
+    """`summary` has a row for each contrast and rival, and `replicates` one for each simulated log as well."""
+
+    TABLES: ClassVar = {"bootstrap.csv": "summary", "null.csv": "replicates"}
+
+    observed: pd.DataFrame
+    tested: Sequence[Candidate]
+    rivals: Mapping[Candidate, str]
+    """With where each one's parameters came from."""
+
+    @cached_property
+    def summary(self) -> pd.DataFrame:
+        return against_nulls(self.observed, self.replicates)
+
+    @property
+    def survives(self) -> bool:
+        """Whether the first learner's first contrast is beyond what every rival gives."""
+        return survives(self)
+
+    @property
+    def conclusion(self) -> tuple[str, list[str]]:
+        return on_bootstrap(self)
+
+    @property
+    def overview(self) -> pd.DataFrame:
+        return self.summary.drop(columns=["t_test_rate", "replicates"])
+
+    def _write_report(self, path: Path) -> None:
+        write_bootstrap(self, path)
 
 
 def bootstrap(
@@ -62,28 +96,28 @@ def bootstrap(
         raise InputError(f"There are no estimates {estimates!r}. Use 'map' or 'posterior'.")
     pool, shown, result = Workers(scheduler, workers), Progress(progress), as_result(fitted)
     learners, rivals, notes = _named(result, learners, rivals)
-    design, on_task = candidates.design_of_fit(result, task)
+    replay, on_task = from_fit.replay_of_fit(result, task)
     with shown.bar("Fitting the observed log"):
-        tested, on_tested = candidates.candidates_for(learners, design, result)
-        playing, on_playing = candidates.candidates_for(rivals, design, result)
-        design = design.suited_to([candidate.learner for candidate in (*tested, *playing)])
-        if plain := [each.name for each in tested if not each.learner.contrasts]:
+        tested, on_tested = from_fit.candidates_for(learners, replay, result)
+        playing, on_playing = from_fit.candidates_for(rivals, replay, result)
+        replay = replay.suited_to([candidate.learner for candidate in (*tested, *playing)])
+        if plain := [candidate.name for candidate in tested if not candidate.learner.contrasts]:
             raise InputError(f"{listing(plain)} has no pair of rates on this log. Name one that has with --learners.")
-        values = {each.name: candidates.estimates_of(each, result, estimates) for each in playing}
-        observed = _asymmetries(tested, result.log)
+        values = {candidate.name: from_fit.estimates_of(candidate, result, estimates) for candidate in playing}
+        observed = mean_asymmetries(tested, result.log)
         if unused := [row["learner"] for row in observed if not row["n_subjects"]]:
             raise InputError(f"No subject's trials use both rates of {unused[0]}, so there is no asymmetry to test.")
     series = [
         Series(
             f"the rival {rival.name}",
             {
-                "log or task": design.fingerprint,
-                "set of learners": [each.definition for each in tested],
+                "log or task": replay.fingerprint,
+                "set of learners": [candidate.definition for candidate in tested],
                 f"fit of {rival.name}": (rival.definition, values[rival.name].values.tobytes()),
                 "seed": int(seed),
             },
-            partial(_replicates, design, rival, values[rival.name].values, tested, int(seed)),
-            per_job=max(1, min(_MOST_IN_A_JOB, _TRIALS_IN_A_JOB // len(design.log.rows))),
+            partial(null_replicates, replay, rival, values[rival.name].values, tested, int(seed)),
+            per_job=max(1, min(_MOST_IN_A_JOB, _TRIALS_IN_A_JOB // len(replay.log.rows))),
         )
         for rival in playing
     ]
@@ -93,8 +127,8 @@ def bootstrap(
             observed=pd.DataFrame(observed),
             replicates=run_series(series, replicates, store, pool, shown),
             tested=tested,
-            rivals={each: values[each.name].description for each in playing},
-            design=design,
+            rivals={candidate: values[candidate.name].description for candidate in playing},
+            replay=replay,
             seed=seed,
             notes=[*notes, *on_task, *on_tested, *on_playing],
         )
@@ -105,45 +139,15 @@ def bootstrap(
 
 def _named(result: Result, learners: Learners | None, rivals: Learners | None) -> tuple[Learners, Learners, list[str]]:
     if learners is None:
-        if not (best := candidates.plain_asymmetric(result)):
+        if not (best := from_fit.plain_asymmetric(result)):
             raise InputError("No learner of this fit has an asymmetry to test. Name one, as in --learners asymmetric.")
-        learners = candidates.name_of_built_in(best, "--learners")
+        learners = from_fit.name_of_built_in(best, "--learners")
     notes = []
     if rivals is None:
-        rivals = [each.name for each in candidates.symmetric(result) if each.built_in] or ["rw"]
-        if own := [each.name for each in candidates.symmetric(result) if not each.built_in]:
+        rivals = [learner.name for learner in from_fit.symmetric(result) if learner.built_in] or [SYMMETRIC]
+        if own := [learner.name for learner in from_fit.symmetric(result) if not learner.built_in]:
             notes.append(f"Your own {listing(own)} did not play: a result holds no code. Pass --rivals FILE.py:NAME.")
     rivals = get_learners(rivals)
-    if paired := [each.name for each in rivals if each.contrasts]:
+    if paired := [learner.name for learner in rivals if learner.contrasts]:
         raise InputError(f"--rivals takes learners with no asymmetry, but {listing(paired)} has one. Try rw+trace.")
     return learners, rivals, notes
-
-
-def _replicates(
-    design: Replay, rival: Candidate, values: Floats, tested: Sequence[Candidate], seed: int, numbers: Sequence[int]
-) -> pd.DataFrame:
-    drawn = [np.random.default_rng([seed, rival.stream, 0, number]).integers(len(values)) for number in numbers]
-    replays = design.play(rival.learner, values[drawn][..., design.log.lanes.subject], [seed, rival.stream, 1], numbers)
-    return pd.DataFrame(
-        {"rival": rival.name, "replicate": number} | row
-        for number, replay in zip(numbers, replays, strict=True)
-        for row in _asymmetries(tested, as_played(design, replay))
-    )
-
-
-def _asymmetries(tested: Sequence[Candidate], simulated: ChoiceLog) -> list[dict[str, object]]:
-    rows = []
-    for candidate in tested:
-        by_subject = candidate.quantities(candidate.by_map(simulated))
-        for contrast in candidate.learner.contrasts:
-            differences = pd.Series(by_subject[contrast.name])
-            rows.append(
-                {
-                    "learner": candidate.name,
-                    "quantity": contrast.name,
-                    "mean": differences.mean(),
-                    "se": differences.sem(),
-                    "n_subjects": differences.count(),
-                }
-            )
-    return rows

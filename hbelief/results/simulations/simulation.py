@@ -5,38 +5,29 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import pandas as pd
 
 from hbelief._util.files import write_csv
-from hbelief._util.versions import versions
 from hbelief.checks.replay.replay import Replay
-from hbelief.logs.summary import summarise
-from hbelief.report.drawing import embed, house_style
-from hbelief.report.rendering import write_page
 
 REPORT = "report.html"
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Findings(ABC):
-    TEMPLATE: ClassVar[str]
+class Simulation(ABC):
     TABLES: ClassVar[Mapping[str, str]]
     """Each CSV file, and the attribute that it holds."""
 
     replicates: pd.DataFrame
-    design: Replay
+    replay: Replay
     seed: int
     notes: Sequence[str]
 
     @property
     @abstractmethod
-    def headline(self) -> str: ...
-
-    @property
-    @abstractmethod
-    def sentences(self) -> list[str]: ...
+    def conclusion(self) -> tuple[str, list[str]]: ...
 
     @property
     @abstractmethod
@@ -44,8 +35,15 @@ class Findings(ABC):
         """The table to print."""
 
     @abstractmethod
-    def _page(self) -> dict[str, Any]:
-        """What the template needs besides this object, with its `figures` by name."""
+    def _write_report(self, path: Path) -> None: ...
+
+    @property
+    def headline(self) -> str:
+        return self.conclusion[0]
+
+    @property
+    def sentences(self) -> list[str]:
+        return self.conclusion[1]
 
     @property
     def n_replicates(self) -> int:
@@ -63,11 +61,7 @@ class Findings(ABC):
 
     def report(self, path: str | os.PathLike[str] = REPORT) -> Path:
         """Write the report, as one HTML file that needs no other."""
-        with house_style():
-            needed = self._page()
-            needed["figures"] = {name: embed(figure) for name, figure in needed["figures"].items()}
-        needed |= {"read": summarise(self.design.log), "versions": versions()}
-        write_page(self.TEMPLATE, Path(path), found=self, **needed)
+        self._write_report(Path(path))
         return Path(path)
 
     def __repr__(self) -> str:

@@ -1,0 +1,1 @@
+"""The figures of every page, by what they show."""

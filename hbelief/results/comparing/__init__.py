@@ -1,1 +1,0 @@
-"""Several results side by side."""
