@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -15,7 +16,15 @@ from hbelief.verdict.controls import left_open_by
 from hbelief.verdict.ranking import CLEAR_LEAD
 
 if TYPE_CHECKING:
+    from hbelief.results.records import LearnerRecord, Settings
     from hbelief.results.result import Result
+
+_RULES = {
+    "Softmax": "a softmax over the options on offer",
+    "Probit": "a probit rule",
+    "EpsilonGreedy": "an epsilon-greedy rule, fitted as a lapse over a steep softmax",
+}
+_CARRIED_OVER = {"block": "a block's contexts", "subject": "blocks"}
 
 
 def methods_of(result: Result) -> list[str]:
@@ -41,38 +50,87 @@ def _priors(result: Result, ending: str) -> str:
 def _data(result: Result) -> str:
     log, reading = result.log, result.log.reading
     learners = [
-        f"{each.name} ({each.description[0].lower()}{each.description[1:].rstrip('.')})"
-        if each.description
-        else each.name
-        for each in result.learners
+        f"{learner.name} ({learner.description[0].lower()}{learner.description[1:].rstrip('.')})"
+        if learner.description
+        else learner.name
+        for learner in result.learners
     ]
     unscored = int((log.lanes.chosen.any(axis=1) & ~log.lanes.forced & ~log.lanes.scored).sum())
     start = (
         "Values started"
-        if all(each.built_in and "v0" not in each.add_ons for each in result.learners)
+        if all(learner.built_in and "v0" not in learner.add_ons for learner in result.learners)
         else "Unless a learner set its own, values started"
     )
     scale = f", and were scaled so that {log.scale.low:g} is 0 and {log.scale.high:g} is 1" * log.has_own_scale
-    lapses = ", but for any lapses" if any("lapse" in each.add_ons for each in result.learners) else ""
     sentences = [
-        f"We analysed {counted(int(log.lanes.scored.sum()), 'choice')} from {counted(len(log.subjects), 'subject')} "
+        f"We analysed {counted(_n_choices(result), 'choice')} from {counted(len(log.subjects), 'subject')} "
         f"with hbelief {result.packages['hbelief']}.",
+        f"A trial had {len(stages)} choices ({in_prose(stages)}), and was scored only if all were made."
+        if len(stages := result.learners[0].stages) > 1
+        else "",
         f"Only trials with {reading.where} were kept." if reading.where else "",
         f"Choices were scored only where {reading.score_where}." if reading.score_where else "",
         f"{counted(unscored, 'further choice')} informed learning without being scored." if unscored else "",
         f"We left out {counted(len(log.left_out), 'subject')} with no choice to score." if log.left_out else "",
-        "Missed trials were neither scored nor learned from." if (log.table["choice"] == "").any() else "",
+        _misses(result.learners) if (log.table["choice"] == "").any() else "",
         "Forced trials were learned from but not scored." if log.lanes.forced.any() else "",
         f"We fitted {counted(len(learners), 'learner')}: {in_prose(learners)}.",
         f"Outcomes ranged from {log.extremes[0]:g} to {log.extremes[1]:g}{scale}. "
-        f"{start} at {log.initial_value:g} in each block and context, "
-        f"and choices followed a softmax over the options on offer{lapses}.",
+        f"{start} at {log.initial_value:g} in each block and context, and choices followed {_rules(result.learners)}.",
+        *(
+            f"But in {in_prose(names)}, some states carried over between {between}."
+            for lifetime, between in _CARRIED_OVER.items()
+            if (names := [learner.name for learner in result.learners if lifetime in learner.lifetimes])
+        ),
+        *_adjustments(result.settings),
         "The default controls were added to the learner with an asymmetry that had the lowest summed BIC."
-        if result.settings.default_learners and any(each.add_ons for each in result.learners)
+        if result.settings.default_learners and any(learner.add_ons for learner in result.learners)
         else "",
         _rule_for_claims(result),
     ]
     return " ".join(filter(None, sentences))
+
+
+def _n_choices(result: Result) -> int:
+    name = result.learners[0].name
+    fit = result.map_fits.get(name) or result.posterior_fits[name]
+    return int(fit.trials["scored"].sum()) * len(result.learners[0].stages)
+
+
+def _misses(learners: Sequence[LearnerRecord]) -> str:
+    if learning := [learner.name for learner in learners if learner.learns_on_misses]:
+        return f"Missed trials were not scored, and only {in_prose(learning)} learned from them."
+    return "Missed trials were neither scored nor learned from."
+
+
+def _rules(learners: Sequence[LearnerRecord]) -> str:
+    by_rule: dict[str, list[str]] = {}
+    for learner in learners:
+        parts = [name for name in learner.rules if name not in ("AtRandom", "Lapse", "Mixture")]
+        rule = in_prose(_RULES.get(name, f"the rule {name}") for name in parts) if parts else "chance"
+        if "Mixture" in learner.rules:
+            rule = f"a mixture of policies ({rule})"
+        by_rule.setdefault(rule, []).append(learner.name)
+    # hbelief 0.1 recorded no rules.
+    lapses = any("Lapse" in learner.rules or "lapse" in learner.add_ons for learner in learners)
+    rules = (rule + f" in {in_prose(names)}" * (len(by_rule) > 1) for rule, names in by_rule.items())
+    return ", and ".join(rules) + ", but for any lapses" * lapses
+
+
+def _adjustments(settings: Settings) -> list[str]:
+    varied = [
+        f"Where a learner had {name}, it took a value of its own for each {column}, and that change reset no state."
+        for name, column in settings.vary.items()
+    ]
+    fixed = [f"{name} at {value:g}" for name, value in settings.fix.items()]
+    held = [f"We fixed {in_prose(fixed)}, in the log's units, and estimated only the rest."] if fixed else []
+    return varied + held
+
+
+def _has_beta(result: Result) -> bool:
+    """As a free parameter, for all trials or for a phase."""
+    names = [name for learner in result.learners for name in learner.parameters]
+    return "beta" in names or ("beta" in result.settings.vary and any(name.startswith("beta_") for name in names))
 
 
 def _rule_for_claims(result: Result) -> str:
@@ -106,7 +164,7 @@ def _map(result: Result) -> str:
         "Following Schubert et al. (2024), we found each subject's maximum a posteriori (MAP) parameters on the "
         f"natural scale, as the best of {N_STARTS} quasi-Newton searches started from a screen of {N_SCREENED} points. "
         f"The priors, in PyMC's notation, were {_priors(result, '_map') or 'not needed'}. "
-        f"The prior on beta applied to {units}. BIC "
+        f"{f'The prior on beta applied to {units}. ' * _has_beta(result)}BIC "
         "was computed from the log-likelihood at the MAP and the number of scored choices, and gave each learner's "
         f"posterior probability for each subject.{tests if tested else ''}{selection if several else ''}"
     )
@@ -131,19 +189,20 @@ def _posterior(result: Result) -> str:
         by_run.setdefault(described, []).append(name)
     runs = "; ".join(run + (f" for {in_prose(names)}" if len(by_run) > 1 else "") for run, names in by_run.items())
     checks = [fit.convergence for fit in fits.values()]
-    r_hat = np.ceil(1000 * max(each.r_hat for each in checks)) / 1000
+    r_hat = np.ceil(1000 * max(check.r_hat for check in checks)) / 1000
     bulk, tail = np.floor(np.min([(check.ess_bulk, check.ess_tail or 0) for check in checks], axis=0))
+    beta = f", with beta = {SOFTPLUS_SCALE:g} softplus(x) / {result.log.span:g}"
     return (
         "In the hierarchical models, subjects' parameters were "
         f"{joint} on a link scale: the logit for "
         f"rates, with each pair of rates written as a level plus or minus half an asymmetry, and the inverse softplus "
-        f"for positive parameters, with beta = {SOFTPLUS_SCALE:g} softplus(x) / {result.log.span:g}. On that scale, "
+        f"for positive parameters{beta * _has_beta(result)}. On that scale, "
         f"the priors on the population's means were {_priors(result, '_mu')}, and on its standard deviations "
         f"{_priors(result, '_sigma')}. The models were written in PyMC {result.packages['pymc']} and sampled "
         f"with the No-U-Turn sampler of nutpie {result.packages['nutpie']}, using {runs}. Over all group quantities, "
         f"R-hat was at most {r_hat:.3f} and the effective sample size at least {bulk:,.0f} in the bulk and "
         f"{tail:,.0f} in the tails (Vehtari et al., 2021), with "
-        f"{counted(sum(each.divergences for each in checks), 'divergent draw')}. We report population means on the "
+        f"{counted(sum(check.divergences for check in checks), 'divergent draw')}. We report population means on the "
         "natural scale, with 95% equal-tailed intervals, and checked their sensitivity to the priors by "
         "power-scaling (Kallioinen et al., 2024)."
     )
@@ -171,7 +230,7 @@ def _formulas(result: Result) -> str:
         "differences between population means, averaged over the other predictors and computed for each draw."
     )
     return (
-        f"We specified {in_prose(each.text for each in result.design.formulas)}. {entered}"
+        f"We specified {in_prose(formula.text for formula in result.design.formulas)}. {entered}"
         f"{two_stage if result.map_fits else ''}{joint if result.posterior_fits else ''}"
     )
 

@@ -16,7 +16,7 @@ from hbelief.learners.adjusting import Adjustments
 from hbelief.learners.contract import Learner
 from hbelief.learners.contrast import Contrast
 from hbelief.learners.lookup import BUILT_IN
-from hbelief.learners.step import definition_of
+from hbelief.learners.step import definition_of, step_of
 
 type Method = Literal["map", "posterior", "both"]
 
@@ -70,16 +70,21 @@ class LearnerRecord:
     """The columns of the choices that it scores."""
     columns_hash: str = ""
     """Of what it reads of the log beyond the standard fields."""
+    rules: Sequence[str] = ("Softmax",)
+    """The classes of its choice rules, those within others included."""
+    lifetimes: Sequence[str] = ("context",)
+    """How long its states last."""
+    learns_on_misses: bool = False
 
     @classmethod
     def of(cls, likelihood: Likelihood, priors: Priors) -> Self:
-        learner = likelihood.learner
+        learner, step = likelihood.learner, step_of(likelihood.learner)
         base, added = learner.base or learner, parameters_added_by(learner.add_ons)
         unit = [parameter.name for parameter in learner.parameters if parameter.support == "unit"]
         return cls(
             name=learner.name,
             description=learner.description,
-            built_in=any(base.learn is each.learn and base.name == each.name for each in BUILT_IN.values()),
+            built_in=any(base.learn is ours.learn and base.name == ours.name for ours in BUILT_IN.values()),
             base=base.name,
             add_ons=list(learner.add_ons),
             parameters=learner.parameter_names,
@@ -90,12 +95,15 @@ class LearnerRecord:
             fingerprint=definition_of(learner),
             stages=likelihood.stages,
             columns_hash=likelihood.binding.columns_hash,
+            rules=sorted({type(rule).__name__ for stage in step.stages for rule in stage.rule.parts}),
+            lifetimes=sorted({state.declared.lasts for state in step.states.values()}),
+            learns_on_misses=learner.learns_on_misses,
         )
 
     @property
     def quantities(self) -> list[str]:
         """What is reported of the population."""
-        return [*self.parameters, *(name for each in self.contrasts for name in (each.name, f"{each.name}_logit"))]
+        return [*self.parameters, *(name for pair in self.contrasts for name in (pair.name, f"{pair.name}_logit"))]
 
     def describes(self, learner: Learner) -> bool:
         """Whether the learner is defined as it was for this fit."""
@@ -105,7 +113,7 @@ class LearnerRecord:
         """The quantities that a formula's left side stands for."""
         if target in self.quantities:
             return [target]
-        return [rate for each in self.contrasts if level_name(each) == target for rate in (each.first, each.second)]
+        return [rate for pair in self.contrasts if level_name(pair) == target for rate in (pair.first, pair.second)]
 
     def priors_for(self, method: str) -> dict[str, str]:
         return priors_for(method, self.priors)
