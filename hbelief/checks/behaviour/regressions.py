@@ -15,11 +15,10 @@ from hbelief.checks.behaviour.effects import effects_on, ways_to_differ
 from hbelief.checks.behaviour.measures import Measure, Yardstick, at_random
 from hbelief.checks.behaviour.tables import CELL, table_of
 from hbelief.checks.replay.replay import Replay
-from hbelief.inference.draws import INTERVAL
+from hbelief.inference.intervals import INTERVAL
 from hbelief.logs.lanes import Lanes
-from hbelief.verdict.ranking import MIN_SUBJECTS
 
-MIN_CHOICES = 10
+MIN_CHOICES, MIN_SUBJECTS = 10, 5
 """In one cell, over all subjects."""
 MAX_GROUPS, MAX_GROUPS_OF_ONE_SUBJECT = 12, 4
 MAX_SUBJECTS = 500
