@@ -13,6 +13,7 @@ from hbelief._util.seeds import seed_for
 from hbelief._util.workers import Workers
 from hbelief.engine.likelihood import Likelihood
 from hbelief.inference.formulas.building import design_of
+from hbelief.inference.hierarchy import Hierarchy
 from hbelief.inference.posterior import PosteriorFit, sample_posterior
 from hbelief.inference.priors import default_priors
 from hbelief.inference.sampler.convergence import Convergence
@@ -42,9 +43,9 @@ def posterior_of(
 ) -> tuple[PosteriorFit, Convergence]:
     """The very draws that `hb.fit` makes with default settings."""
     learner = hb.get_learner(learner)
-    likelihood, design = Likelihood(learner, log.lanes), design_of(log, formulas)
+    likelihood, hierarchy = Likelihood(learner, log.lanes), Hierarchy(learner, design_of(log, formulas))
     tree, convergence = sample_posterior(
-        log, likelihood, default_priors(learner), hb.Sampling(), seed_for(learner.name, seed), design
+        log, likelihood, default_priors(learner), hb.Sampling(), seed_for(learner.name, seed), hierarchy
     )
     return PosteriorFit(tree, pd.DataFrame()), convergence
 

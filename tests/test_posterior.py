@@ -10,6 +10,7 @@ from scipy.special import expit
 import hbelief as hb
 from hbelief.engine.likelihood import Likelihood
 from hbelief.inference.formulas.building import design_of
+from hbelief.inference.hierarchy import Hierarchy
 from hbelief.inference.priors import resolve_priors
 from hbelief.inference.sampler.convergence import check_convergence
 from hbelief.inference.sampler.nuts import Run, Sampler
@@ -24,8 +25,8 @@ UNUSUAL = {
 
 def sampler_for(frame, name="asymmetric", priors=None, engine="kernel", formulas=(), correlated=False):
     log, learner = hb.read_log(frame), hb.get_learner(name)
-    design = design_of(log, formulas, correlated=correlated)
-    return Sampler(log, Likelihood(learner, log.lanes, engine), resolve_priors([learner], priors)[0], design)
+    hierarchy = Hierarchy(learner, design_of(log, formulas, correlated=correlated))
+    return Sampler(log, Likelihood(learner, log.lanes, engine), resolve_priors([learner], priors)[0], hierarchy)
 
 
 def density_at(compiled, position):

@@ -17,7 +17,7 @@ from hbelief._util.seeds import seed_for
 from hbelief.engine.latents import latents
 from hbelief.engine.likelihood import Likelihood
 from hbelief.inference.draws import Draws, compacted, draws_of, points_by_lane, summarise_margins, with_quantities
-from hbelief.inference.formulas.design import Design
+from hbelief.inference.hierarchy import Hierarchy
 from hbelief.inference.intervals import INTERVAL
 from hbelief.inference.loo.subjects import MAX_INTEGRATION_ERROR, pareto_k_limit, subject_loo
 from hbelief.inference.loo.trials import trial_loo
@@ -147,14 +147,14 @@ def fit_posterior(
     sampling: Sampling,
     seed: int,
     progress: Progress = SILENT,
-    design: Design | None = None,
+    hierarchy: Hierarchy | None = None,
 ) -> PosteriorFit:
     name = likelihood.learner.name
     if not likelihood.learner.parameters:
         return _with_nothing_to_sample(log, likelihood, sampling)
     seed = seed_for(name, seed)
     with progress.bar(f"{name}: compiling"):
-        sampler = Sampler(log, likelihood, priors, design)
+        sampler = Sampler(log, likelihood, priors, hierarchy)
     tree, run, convergence = _sample_until_converged(sampler, sampling, seed, progress)
     tree.sample_stats.attrs.update(run=json.dumps(asdict(run)), convergence=json.dumps(asdict(convergence)))
     hierarchy, posterior = sampler.hierarchy, tree.posterior.to_dataset()
@@ -184,10 +184,15 @@ def _unused(sampler: Sampler, draws: Draws) -> xr.Dataset:
 
 
 def sample_posterior(
-    log: ChoiceLog, likelihood: Likelihood, priors: Priors, sampling: Sampling, seed: int, design: Design | None = None
+    log: ChoiceLog,
+    likelihood: Likelihood,
+    priors: Priors,
+    sampling: Sampling,
+    seed: int,
+    hierarchy: Hierarchy | None = None,
 ) -> tuple[xr.DataTree, Convergence]:
     """The draws alone, with no cross-validation: for studies that fit hundreds of simulated logs."""
-    tree, _, convergence = _sample_until_converged(Sampler(log, likelihood, priors, design), sampling, seed, SILENT)
+    tree, _, convergence = _sample_until_converged(Sampler(log, likelihood, priors, hierarchy), sampling, seed, SILENT)
     return tree, convergence
 
 

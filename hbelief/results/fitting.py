@@ -152,9 +152,9 @@ class _Model(NamedTuple):
     def fit(self, method: str, settings: Settings, shown: Progress) -> Fit:
         log, likelihood, hierarchy, record, optimum_of = self
         if method == "map":
-            return fit_map(log, likelihood, record.priors_for(method), shown, hierarchy.design, optimum_of(likelihood))
+            return fit_map(log, likelihood, record.priors_for(method), shown, hierarchy, optimum_of(likelihood))
         return fit_posterior(
-            log, likelihood, record.priors_for(method), settings.sampling, settings.seed, shown, hierarchy.design
+            log, likelihood, record.priors_for(method), settings.sampling, settings.seed, shown, hierarchy
         )
 
 

@@ -14,7 +14,6 @@ from hbelief._util.errors import InputError
 from hbelief._util.progress import SILENT, Progress
 from hbelief.engine.latents import latents
 from hbelief.engine.likelihood import Likelihood
-from hbelief.inference.formulas.design import Design
 from hbelief.inference.hierarchy import Hierarchy
 from hbelief.inference.map.optimise import maximise
 from hbelief.inference.map.two_stage import COLUMNS, two_stage
@@ -146,18 +145,18 @@ def fit_map(
     likelihood: Likelihood,
     priors: Priors,
     progress: Progress = SILENT,
-    design: Design | None = None,
+    hierarchy: Hierarchy | None = None,
     optimum: Floats | None = None,
 ) -> MapFit:
     """`optimum` is what `optima` gives, if it is at hand."""
     learner, effects = likelihood.learner, pd.DataFrame(columns=COLUMNS)
     natural = (optima(likelihood, priors, log.span, progress) if optimum is None else optimum)[None]
-    if design and design.fixed_terms and learner.parameters:
-        split = likelihood.regrouped(design.conditions.of_lane)
+    if hierarchy and hierarchy.design.fixed_terms and learner.parameters:
+        split = likelihood.regrouped(hierarchy.design.conditions.of_lane)
         of_conditions = (
             natural[0] if split is likelihood else optima(split, priors, log.span, progress, "MAP by condition")
         )
-        effects = two_stage(Hierarchy(learner, design), of_conditions, unused_at(split, of_conditions), log.span)
+        effects = two_stage(hierarchy, of_conditions, unused_at(split, of_conditions), log.span)
     log_likelihood = likelihood.value(natural)[0]
     unused = [" ".join(compress(learner.parameter_names, flags)) for flags in unused_at(likelihood, natural[0]).T]
     table = pd.DataFrame(

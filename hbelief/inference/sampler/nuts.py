@@ -17,7 +17,6 @@ from hbelief.engine.likelihood import Likelihood
 from hbelief.engine.private_apis import nutpie_model
 from hbelief.inference.draws import Draws, draws_of
 from hbelief.inference.formulas.building import design_of
-from hbelief.inference.formulas.design import Design
 from hbelief.inference.hierarchy import Hierarchy
 from hbelief.inference.model import dims_and_coords, hierarchical_model, prior_text
 from hbelief.inference.priors import Priors
@@ -104,8 +103,11 @@ def run_nutpie(
 class Sampler:
     """Compiled once; then samples all subjects, or all but one."""
 
-    def __init__(self, log: ChoiceLog, likelihood: Likelihood, priors: Priors, design: Design | None = None) -> None:
-        self.log, self.hierarchy = log, Hierarchy(likelihood.learner, design or design_of(log))
+    def __init__(
+        self, log: ChoiceLog, likelihood: Likelihood, priors: Priors, hierarchy: Hierarchy | None = None
+    ) -> None:
+        """The default hierarchy has no formulas."""
+        self.log, self.hierarchy = log, hierarchy or Hierarchy(likelihood.learner, design_of(log))
         self.likelihood = likelihood.regrouped(self.hierarchy.design.conditions.of_lane)
         """Of each condition."""
         variables = self.hierarchy.variables
