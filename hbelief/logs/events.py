@@ -58,8 +58,9 @@ def _outside_the_loop(sheet: Sheet, no_choice: Flags, no_reward: Flags) -> Flags
             continue
         if not filled[~no_choice].any():
             foreign |= filled
-        elif name in sheet and filled[chosen].mean() > 0.9:
-            uncounted |= ~filled & ((np.diff(cells.numbers(sheet[name])[chosen]) == 1).mean() > 0.6)
+        elif filled[chosen].mean() > 0.9:
+            numbers = sheet.measured[name] if name in sheet.measured else cells.numbers(sheet[name])
+            uncounted |= ~filled & ((np.diff(numbers[chosen]) == 1).mean() > 0.6)
     if foreign.any():
         answered = pd.Series(~no_choice).groupby([sheet.file.codes, sheet["subject"].codes])
         so_far = answered.cumsum()
