@@ -156,7 +156,7 @@ class ColumnMap:
             )
 
     def apply(self, sheet: Sheet, missed: Sequence[str], no_outcome: Sequence[str]) -> Sheet:
-        """Add the standard columns, blank where they hold one of these codes. Other columns stay as they are.
+        """Add the standard columns, blank where they hold one of these codes.
 
         A column that a rule displaces is kept as `original_NAME`.
         """
@@ -176,12 +176,18 @@ class ColumnMap:
                 made[name] = _make(name, rule, replace(sheet, columns=visible), no_outcome)
         displaced = {name for name, rule in rules.items() if rule != Rule((name,))}
         displaced |= {name for name in self.source_names - rules.keys() if name.startswith("forgone_")}
-        kept = {f"original_{name}" if name in displaced else name: column for name, column in sheet.columns.items()}
+        kept = {f"original_{name}" if name in displaced else name: column for name, column in answered.columns.items()}
         saved_as = {name: ",".join(rule.sources) for name, rule in rules.items() if rule and not rule.by_value}
-        columns = kept | made | {"choice": made.get("choice", answered[response])}
+        columns = kept | made
         columns |= {name: cells.without(columns[name], no_outcome) for name in columns if holds_outcomes(name)}
         return replace(
-            sheet, columns=columns, from_path=sheet.from_path - made.keys(), saved_as={**sheet.saved_as, **saved_as}
+            sheet,
+            columns=columns,
+            from_path=sheet.from_path - made.keys(),
+            saved_as={**sheet.saved_as, **saved_as},
+            with_codes={f"original_{response}" if response in displaced else response: sheet[response]}
+            if missed
+            else {},
         )
 
 

@@ -96,6 +96,8 @@ def _check_choice_is_no_side(played: _Played, name: str, response: str) -> None:
     named = [pair for pair in permutations(full, 2) if len(sides) == 2 and _named_as_sides(*pair)]
     for group in [*named, *_apart(played, full, len(sides))]:
         shown = np.array([played.columns[column] for column in group])
+        if _are_amounts(played, side, shown):
+            continue
         evidence = {order: _evidence(played, side, shown[list(order)]) for order in permutations(range(len(group)))}
         best = max(evidence.values())
         by_name = group in named and (shown[0] != shown[1]).all() and not (shown == played.choice).any(axis=0).all()
@@ -115,12 +117,17 @@ def _check_choice_is_no_side(played: _Played, name: str, response: str) -> None:
             )
 
 
+def _are_amounts(played: _Played, side: Integers, shown: Integers) -> bool:
+    """Whether the columns hold stakes or payoffs: under some coding, every outcome but 0 is the chosen one's."""
+    paid = np.flatnonzero(np.nan_to_num(played.reward))
+    amounts = np.abs(cells.numbers(pd.Categorical(played.labels)))[shown]
+    picked = (amounts[list(order)][side[paid], paid] for order in permutations(range(len(shown))))
+    return len(paid) >= 20 and any(np.array_equal(chosen, np.abs(played.reward[paid])) for chosen in picked)
+
+
 def _evidence(played: _Played, side: Integers, shown: Integers) -> float:
     """A z-score: when an option that paid well moves to another side, does the choice follow it or stay?"""
     option = shown[side, np.arange(len(side))]
-    amounts, paid = cells.numbers(pd.Categorical(played.labels))[option], np.nan_to_num(played.reward) != 0
-    if paid.any() and np.array_equal(np.abs(amounts[paid]), np.abs(played.reward[paid])):
-        return -np.inf  # The columns hold stakes or payoffs.
     was_there = shown[:, 1:] == option[:-1]
     moved = (np.diff(played.lane) == 0) & was_there.any(axis=0) & (was_there.argmax(axis=0) != side[:-1])
     moved &= ~np.isnan(played.reward[:-1])

@@ -120,7 +120,7 @@ def kept_texts(sheet: Sheet, table: pd.DataFrame) -> dict[str, pd.Categorical]:
         return not cells.distinct(sheet[name]).str.contains(r",|^[+]|^-\.|^-.*[eE]|\.$").any()
 
     others = (name for name in sheet.columns if name not in STANDARD and not holds_outcomes(name))
-    return {name: sheet[name] for name in others if is_plain(name)}
+    return {name: sheet.with_codes.get(name, sheet[name]) for name in others if is_plain(name)}
 
 
 def standard_table(sheet: Sheet, scored: Flags) -> pd.DataFrame:

@@ -25,6 +25,8 @@ class Sheet:
     semicolons: bool = False
     saved_as: Mapping[str, str] = field(default_factory=dict)
     """The user's name for each column that has been given a standard one."""
+    with_codes: Mapping[str, pd.Categorical] = field(default_factory=dict)
+    """Columns as they were before their codes for no response were emptied."""
 
     def __len__(self) -> int:
         return len(self.row)
@@ -47,7 +49,10 @@ class Sheet:
             return self
         columns = {name: cells.in_use(each[rows]) if masking else each[rows] for name, each in self.columns.items()}
         measured = {name: each[rows] for name, each in self.measured.items()}
-        return replace(self, columns=columns, measured=measured, file=self.file[rows], row=self.row[rows])
+        with_codes = {name: column[rows] for name, column in self.with_codes.items()}
+        return replace(
+            self, columns=columns, measured=measured, with_codes=with_codes, file=self.file[rows], row=self.row[rows]
+        )
 
     def with_columns(self, columns: Mapping[str, pd.Categorical]) -> Self:
         return replace(self, columns={**self.columns, **columns})
