@@ -1,1 +1,1 @@
-"""Published studies, reproduced."""
+"""Published papers, reproduced."""

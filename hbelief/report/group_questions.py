@@ -35,7 +35,7 @@ def controls_section(verdict: Verdict) -> dict[str, Any] | None:
 def effects_section(result: Result, verdict: Verdict) -> dict[str, Any] | None:
     if result.effects.empty:
         return None
-    carrying = {claim.finding.learner for quantity, claim in verdict.claims.items() if quantity in verdict.effects}
+    focal = {claim.finding.learner for quantity, claim in verdict.claims.items() if quantity in verdict.effects}
     table = result.effects.merge(result.sensitivity, on=["learner", "quantity"], how="left")
     table["agreement"] = [
         "" if pd.isna(row.agree) else agreement(row.agree, row.mean, row.map_mean) for row in table.itertuples()
@@ -44,15 +44,15 @@ def effects_section(result: Result, verdict: Verdict) -> dict[str, Any] | None:
     table["meaning"] = table["label"].map(partial(effect_in_words, result.design))
     table["on_link"] = table["target"].str.endswith(("_link", "_logit"))
     learners = []
-    for record in sorted(result.ranked_learners, key=lambda each: each.name not in carrying):
+    for record in sorted(result.ranked_learners, key=lambda record: record.name not in focal):
         fit, own = result.posterior_fits.get(record.name), table[table["learner"] == record.name]
-        has_margins = fit and record.name in carrying and len(fit.margins)
+        has_margins = fit and record.name in focal and len(fit.margins)
         drawn = list(fit.margins.groupby("column", sort=False)) if fit and has_margins else []
         if len(own):
             learners.append(
                 {
                     "name": record.name,
-                    "carries": record.name in carrying,
+                    "is_focal": record.name in focal,
                     "converged": not (fit and fit.convergence.failures),
                     "natural": own[~own["on_link"]].fillna({"diagnosis": ""}).to_dict("records"),
                     "link": own[own["on_link"]].fillna({"diagnosis": ""}).to_dict("records"),

@@ -1,1 +1,1 @@
-"""Let a learner play a log's design again."""
+"""Let a learner play a log's trials again."""

@@ -49,7 +49,7 @@ def best_by_regret(log: ChoiceLog) -> Flags | None:
             continue
         unknown = present & ~is_worse & ~is_best
         is_best |= unknown & ~is_best.any(axis=1, keepdims=True) & (unknown.sum(axis=1, keepdims=True) == 1)
-        # An untried option may equal the best one, unless the design never has two that do.
+        # An untried option may equal the best one, unless the task never has two that do.
         if is_best.any(axis=1).all() and (not (unknown & ~is_best).any() or is_best.sum(axis=1).max() == 1):
             return is_best[lanes.trial_lane] & lanes.offered
     return None

@@ -1,4 +1,4 @@
-"""A log's design, and learners that play it again."""
+"""A log's trials, and learners that play it again."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace

@@ -1,4 +1,4 @@
-"""`recover`: whether a design gives back the parameters and the learner that were put in, and at what size."""
+"""`recover`: whether a task gives back the parameters and the learner that were put in, and at what size."""
 
 import os
 from collections.abc import Mapping, Sequence
@@ -114,18 +114,18 @@ def recover(
     workers: int | None = None,
     progress: bool = True,
 ) -> Recovery:
-    """Simulate studies from known learners and fit them: parameter recovery, model recovery and power.
+    """Simulate logs from known learners and fit them: parameter recovery, model recovery and power.
 
     Args:
-        fitted: What `fit` returned, or the folder that it wrote. Its log is the design, and its subjects the
+        fitted: What `fit` returned, or the folder that it wrote. Its log is replayed, and its subjects are the
             population. Without one, give a task.
         learners: Each plays, and each is fitted to all. The default is one with an asymmetry and one without: of a
             fit's, those with the most controls.
-        task: The replay, or beside a fit, where its outcomes come from.
+        task: What is played or, beside a fit, where its outcomes come from.
         population: Values, or (mean, standard deviation), for parameters by name, in the rewards' units.
-        subjects: The numbers of subjects for power. Recovery is measured at the first. The default is the design's.
-        trials: The same, for each subject's trials. With neither, half and double the design's are added to both.
-        replicates: The number of simulated studies for each learner and size.
+        subjects: The numbers of subjects for power. Recovery uses the first. The default is the fit's, or 30.
+        trials: The same, for each subject's trials. With neither, half and double the defaults are added to both.
+        replicates: The number of simulated logs for each learner and size.
         out: A folder for the results. Finished replicates are kept there, and a rerun reuses them.
         scheduler: A Dask scheduler's address. Without one, jobs run on `workers` local cores, by default all.
     """

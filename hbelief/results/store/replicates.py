@@ -47,11 +47,14 @@ class Replicates(Store[_Manifest]):
     """`replicates.json` says what each series depends on, and `replicates/` holds a whole file for each job."""
 
     def __init__(
-        self, root: Path, series: Sequence[Series], exports: Sequence[str], overwrite: bool, progress: Progress
+        self, root: Path, planned: Sequence[Series], exports: Sequence[str], overwrite: bool, progress: Progress
     ) -> None:
         self._root, self._overwrite = root, overwrite
         self._code = {f"version of {name}": _digest(number) for name, number in versions().items()}
-        inputs = {one.name: {key: _digest(value) for key, value in one.inputs.items()} | self._code for one in series}
+        inputs = {
+            series.name: {key: _digest(value) for key, value in series.inputs.items()} | self._code
+            for series in planned
+        }
         self._manifest = _Manifest(inputs, list(exports))
         super().__init__(root / "replicates.json", self._manifest, overwrite, progress)
 
@@ -113,33 +116,35 @@ def _digest(value: object) -> str:
 
 @contextmanager
 def open_store(
-    root: Path | None, series: Sequence[Series], exports: Sequence[str], overwrite: bool, progress: Progress
+    root: Path | None, planned: Sequence[Series], exports: Sequence[str], overwrite: bool, progress: Progress
 ) -> Iterator[Replicates | None]:
-    """Claim a folder, if there is one. `exports` names the files that the caller will write into it."""
+    """Claim a folder, if there is series. `exports` names the files that the caller will write into it."""
     if root is None:
         yield None
         return
     if (root / "manifest.json").exists():
         raise InputError(f"{root} holds a fit, whose report this would replace. Choose another --out.")
     with sole_writer(root / ".lock", f"Another run is writing to {root}."):
-        yield Replicates(root, series, exports, overwrite, progress)
+        yield Replicates(root, planned, exports, overwrite, progress)
 
 
 def run_series(
-    series: Sequence[Series], count: int, store: Replicates | None, workers: Workers, progress: Progress
+    planned: Sequence[Series], count: int, store: Replicates | None, workers: Workers, progress: Progress
 ) -> pd.DataFrame:
     """The rows of each series' first `count` replicates, in an order that owes nothing to the workers."""
-    tables = {one.name: store.finished(one.name, count) if store else [] for one in series}
+    tables = {series.name: store.finished(series.name, count) if store else [] for series in planned}
     jobs = []
-    for one in series:
-        missing = sorted(set(range(count)).difference(*(table["replicate"] for table in tables[one.name])))
-        jobs += [(one.name, missing[first : first + one.per_job]) for first in range(0, len(missing), one.per_job)]
-    total = count * len(series)
+    for series in planned:
+        missing = sorted(set(range(count)).difference(*(table["replicate"] for table in tables[series.name])))
+        jobs += [
+            (series.name, missing[first : first + series.per_job]) for first in range(0, len(missing), series.per_job)
+        ]
+    total = count * len(planned)
     if finished := total - sum(len(numbers) for _, numbers in jobs):
         progress.say(f"Reusing {counted(finished, 'finished replicate')} of {total:,}.")
     with progress.bar(f"Simulating and fitting {total:,} logs", total) as done:
         done(finished)
-        work = partial(_perform, {one.name: one.work for one in series})
+        work = partial(_perform, {series.name: series.work for series in planned})
         for (name, numbers), table in workers.run(work, jobs, progress):
             if store:
                 store.add(name, numbers[0], table)
