@@ -1,5 +1,7 @@
+import inspect
 import subprocess
 import sys
+from dataclasses import asdict
 
 import pandas as pd
 import pytest
@@ -8,6 +10,7 @@ import hbelief as hb
 from hbelief._util.progress import Progress
 from hbelief.cli import main, printing
 from hbelief.cli.demo_log import TRUE_ASYMMETRY
+from hbelief.results.options import StudyOptions
 from tests.conftest import ROOT
 
 
@@ -99,7 +102,38 @@ def test_a_study_file_holds_the_options_and_the_command_line_overrides_it(run, t
     assert result.learners[0].priors_for("map") == {"alpha_map": "Beta(2, 2)", "beta_map": "Gamma(alpha=2, beta=0.4)"}
     assert "20 (10 per subject)" in run("check", "--study", study, "--where", "trial > 0", "--column", "block=mode")[1]
     (tmp_path / "typo.toml").write_text('log = "log.csv"')
-    assert "typo.toml, log: there is no such key. Use 'logs'" in run("check", "--study", "typo.toml")[2]
+    assert "typo.toml, log: there is no such key. Use 'columns'" in run("check", "--study", "typo.toml")[2]
+
+
+def test_parameters_are_fixed_and_varied_by_flags_and_by_a_study_file(run, optimists, tmp_path, blank_reports):
+    phased = optimists.assign(phase=["early" if trial <= 30 else "late" for trial in optimists["trial"]])
+    phased.to_csv("phased.csv", index=False)
+    expected = hb.fit(phased, "rw", fix={"alpha": 0.3, "beta_late": 5}, vary={"beta": "phase"}, method="map").map
+    assert "beta_early" in expected and not {"alpha", "beta", "beta_late"} & set(expected)
+    flags = "fit phased.csv --learners rw --method map --vary beta=phase --fix alpha=0.3 --fix beta_late=5 --out flags"
+    (tmp_path / "study.toml").write_text(
+        'logs = "phased.csv"\nlearners = "rw"\nmethod = "map"\n'
+        '[fix]\nalpha = 0.3\nbeta_late = 9\n[vary]\nbeta = "phase"'
+    )
+    for command in (flags, "fit --study study.toml --fix beta_late=5 --out file"):
+        assert run(*command.split())[0] == 0
+        result = hb.load(command.split()[-1])
+        assert result.settings.fix == {"alpha": 0.3, "beta_late": 5}
+        assert list(result.map["log_likelihood"]) == pytest.approx(list(expected["log_likelihood"]))
+    assert "holds other results" in run("fit", "--study", "study.toml", "--out", "file")[2]
+    assert run("check", "--study", "study.toml", "--formula", "beta_early ~ context")[0] == 0
+
+
+def test_the_functions_have_the_declared_options_and_their_defaults():
+    """They spell them out, for editors."""
+    not_options = {"log", "source", "sources", "out", "overwrite", "progress", "sampling"}
+    declared = asdict(StudyOptions())
+    assert declared.pop("draws") == hb.Sampling().draws
+    taken = {**inspect.signature(hb.fit).parameters, **inspect.signature(hb.read_log).parameters}
+    defaults = {name: parameter.default for name, parameter in taken.items() if name not in not_options}
+    assert {name: value or None for name, value in defaults.items()} == {
+        name: value or None for name, value in declared.items()
+    }
 
 
 def test_run_writes_a_log_that_is_replaced_only_when_asked(run):
@@ -119,6 +153,11 @@ def test_run_writes_a_log_that_is_replaced_only_when_asked(run):
         ("fit absent.csv --out out", "There is no file absent.csv"),
         ("fit log.csv --out out --learners magic", "There is no learner 'magic'"),
         ("fit log.csv --out out --column subject", "should look like --column subject=run"),
+        ("fit log.csv --out out --fix beta", "should look like --fix beta=5"),
+        ("fit log.csv --out out --fix beta=high", "fix beta: Input should be a valid number"),
+        ("fit log.csv --out out --fix beta=1 --fix beta=2", "--fix gives beta twice"),
+        ("fit log.csv --out out --learners rw --fix alpha=2", "from 0 to 1"),
+        ("fit log.csv --out out --learners rw --vary beta=phase", "which the log does not have"),
         ("fit log.csv --out out --options 1", "--options is 1"),
         ("fit log.csv --out out --seed -1", "The seed is -1"),
         ("fit log.csv --out out --draws 3", "100 draws"),

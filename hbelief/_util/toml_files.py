@@ -32,7 +32,7 @@ def validated[T: Strict](kind: type[T], content: Mapping[str, object], name: str
         problem = first["msg"].removeprefix("Value error, ")
         if first["type"] == "extra_forbidden":
             keys = (kind if len(first["loc"]) == 1 else nested).model_fields
-            problem = f"there is no such key. Use {listing(keys, 20)}"
+            problem = f"there is no such key. Use {listing(keys, 40)}"
         elif first["type"] not in ("missing", "value_error"):
             problem += f" (found {first['input']!r})"
         raise InputError(f"{name}{f', {place}' if place else ''}: {problem}.") from error

@@ -1,7 +1,7 @@
 """The commands: thin wrappers round the Python API."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Exit, Option, Typer
 
@@ -9,6 +9,8 @@ import hbelief as hb
 from hbelief._util.errors import InputError
 from hbelief.cli import options as shared
 from hbelief.cli import printing
+from hbelief.cli.study import taking_study
+from hbelief.results.options import FitOptions, ModelOptions, ReadingOptions, keys_of
 
 if TYPE_CHECKING:
     from hbelief.results.study_file import Study
@@ -20,11 +22,6 @@ app = Typer(
     rich_markup_mode=None,
     context_settings={"max_content_width": 110, "help_option_names": ["-h", "--help"]},
 )
-
-Covariates = Annotated[str | None, Option(metavar="FILE", help="A table with a row for each subject.")]
-Formulas = Annotated[
-    list[str] | None, Option(metavar="TEXT", help='Such as "asymmetry ~ group + scale(age)". May be repeated.')
-]
 
 
 def _print_version(wanted: bool) -> None:
@@ -66,34 +63,13 @@ def demo(
         print(f"Its log, an example of the format: {out / 'choices.csv'}")
 
 
-def _study(file: Path | None, logs: list[str] | None, **given: Any) -> "Study":
-    """The study file, if any, with whatever the command line gives in its place."""
-    from hbelief.results.study_file import Study, read_study
-
-    if not (file or logs):
-        raise InputError("Name a log, or a study file with --study.")
-    given["columns"] = shared.pairs(given["columns"], "--column", "subject=run")
-    return (read_study(file) if file else Study()).overridden(logs=logs, **given)
-
-
 @app.command()
+@taking_study(*keys_of(ReadingOptions), "formulas")
 def check(
-    logs: shared.Logs = None,
-    study: shared.StudyFile = None,
+    study: "Study",
+    *,
     out: Annotated[Path | None, Option(metavar="FILE", help="Write the log as a standard CSV file.")] = None,
     overwrite: shared.Overwrite = False,
-    column: shared.Columns = None,
-    missed: shared.Missed = None,
-    no_outcome: shared.NoOutcome = None,
-    real_outcome: shared.RealOutcome = None,
-    blocks_reset: shared.BlocksReset = None,
-    where: shared.Where = None,
-    score_where: shared.ScoreWhere = None,
-    options: shared.Options = None,
-    initial_value: shared.InitialValue = None,
-    outcome_range: shared.OutcomeRange = None,
-    covariates: Covariates = None,
-    formula: Formulas = None,
 ) -> None:
     """Say what was understood of a log, without fitting it.
 
@@ -106,13 +82,8 @@ def check(
 
     if out and out.is_file() and not overwrite:
         raise InputError(f"{out} already exists. Choose another file, or pass --overwrite to replace it.")
-    wanted = _study(
-        study, logs, columns=column, missed=missed, where=where, score_where=score_where, options=options,
-        no_outcome=no_outcome, real_outcome=real_outcome, blocks_reset=blocks_reset,
-        initial_value=initial_value, outcome_range=outcome_range, covariates=covariates, formulas=formula,
-    )  # fmt: skip
-    log = wanted.read_log()
-    of_formulas = wanted.describe_formulas(log)
+    log = study.read_log()
+    of_formulas = study.describe_formulas(log)
     if out:
         log.write(out)
     lines = summarise(log) | {"Learners it tells apart": ", ".join(distinguishable(log.lanes)) or "none"} | of_formulas
@@ -125,67 +96,13 @@ def check(
 
 
 @app.command()
-def fit(
-    out: shared.Out,
-    logs: shared.Logs = None,
-    study: shared.StudyFile = None,
-    learners: Annotated[
-        str | None,
-        Option(
-            metavar="NAMES",
-            help="Such as rw,asymmetric+trace or my_file.py:name. Default: all that the log tells apart, and controls.",
-        ),
-    ] = None,
-    method: Annotated[
-        Literal["map", "posterior", "both"] | None,
-        Option(help="Per-subject MAP with BIC, or the posterior with LOO. Default: both."),
-    ] = None,
-    seed: Annotated[int | None, Option(metavar="N", help="The same seed gives the same result. Default: 0.")] = None,
-    prior: Annotated[
-        list[str] | None, Option(metavar="NAME=PRIOR", help='Replace a prior, as in "asymmetry_mu=Normal(0, 1)".')
-    ] = None,
-    draws: Annotated[int | None, Option(metavar="N", help="To keep from each of four chains. Default: 1000.")] = None,
-    engine: Annotated[
-        Literal["kernel", "scan"] | None, Option(help="The fast path (default), or the learners' definition itself.")
-    ] = None,
-    task: Annotated[
-        str | None, Option(metavar="NAME|FILE", help="The task that was played, for the predictive checks.")
-    ] = None,
-    overwrite: shared.Overwrite = False,
-    quiet: shared.Quiet = False,
-    column: shared.Columns = None,
-    missed: shared.Missed = None,
-    no_outcome: shared.NoOutcome = None,
-    real_outcome: shared.RealOutcome = None,
-    blocks_reset: shared.BlocksReset = None,
-    where: shared.Where = None,
-    score_where: shared.ScoreWhere = None,
-    options: shared.Options = None,
-    initial_value: shared.InitialValue = None,
-    outcome_range: shared.OutcomeRange = None,
-    covariates: Covariates = None,
-    formula: Formulas = None,
-    share_predictors: Annotated[
-        bool | None,
-        Option(help="Each predictor enters all parameters. Default: yes."),
-    ] = None,
-    correlated: Annotated[
-        bool | None,
-        Option(help="Let subjects' parameters be correlated. Default: no."),
-    ] = None,
-) -> None:
+@taking_study(*keys_of(ModelOptions, FitOptions, ReadingOptions))
+def fit(study: "Study", *, out: shared.Out, overwrite: shared.Overwrite = False, quiet: shared.Quiet = False) -> None:
     """Fit learners to a log, compare them and write the report.
 
     The default fit, with its controls, takes minutes. If it is stopped, the same command resumes.
     """
-    result = _study(
-        study, logs, columns=column, missed=missed, where=where, score_where=score_where, options=options,
-        no_outcome=no_outcome, real_outcome=real_outcome, blocks_reset=blocks_reset,
-        initial_value=initial_value, learners=learners, method=method, seed=seed, draws=draws, engine=engine,
-        covariates=covariates, formulas=formula, share_predictors=share_predictors, correlated=correlated,
-        task=task, outcome_range=outcome_range,
-        priors=shared.pairs(prior, "--prior", '"asymmetry_mu=Normal(0, 1)"'),
-    ).fit(out, overwrite=overwrite, progress=not quiet)  # fmt: skip
+    result = study.fit(out, overwrite=overwrite, progress=not quiet)
     printing.result(result, out / "report.html")
 
 

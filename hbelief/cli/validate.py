@@ -8,6 +8,7 @@ from typer import Argument, Option, Typer
 from hbelief._util.errors import InputError
 from hbelief.cli import options as shared
 from hbelief.cli import printing
+from hbelief.results.options import Method
 
 if TYPE_CHECKING:
     from hbelief.results.simulations.simulation import Simulation
@@ -56,9 +57,7 @@ def recover(
         str | None, _text("N,N", "The same for trials. With neither, half and double are added to both.")
     ] = None,
     replicates: Annotated[int, Option(metavar="N", help="Simulated studies for each learner and size.")] = 20,
-    method: Annotated[
-        Literal["map", "posterior", "both"], Option(help="Per-subject MAP with BIC, or the posterior with LOO.")
-    ] = "both",
+    method: Annotated[Method, Option(help="Per-subject MAP with BIC, or the posterior with LOO.")] = "both",
     draws: Annotated[int | None, _text("N", "To keep from each of four chains. Default: 1000.")] = None,
     seed: shared.Seed = 0,
     scheduler: shared.Scheduler = None,

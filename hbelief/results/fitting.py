@@ -34,7 +34,8 @@ from hbelief.learners.lookup import LearnerLike, get_learners
 from hbelief.logs.log import ChoiceLog
 from hbelief.logs.read import as_log
 from hbelief.logs.sources import Source
-from hbelief.results.records import LearnerRecord, Method, Settings
+from hbelief.results.options import Method
+from hbelief.results.records import LearnerRecord, Settings
 from hbelief.results.result import Result
 from hbelief.results.store.layout import Fit
 from hbelief.results.store.saving import Folder, open_folder

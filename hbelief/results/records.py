@@ -1,8 +1,8 @@
 """What a result remembers of its settings and learners: enough to report it without their code."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Literal, Self
+from typing import Self
 
 from hbelief._util.errors import InputError
 from hbelief._util.seeds import check_seed
@@ -17,24 +17,15 @@ from hbelief.learners.contract import Learner
 from hbelief.learners.contrast import Contrast
 from hbelief.learners.lookup import BUILT_IN
 from hbelief.learners.step import definition_of, step_of
+from hbelief.results.options import FitOptions
 
-type Method = Literal["map", "posterior", "both"]
 
+@dataclass(frozen=True, kw_only=True)
+class Settings(FitOptions):
+    """Of a task, they hold only the name."""
 
-@dataclass(frozen=True)
-class Settings:
-    method: Method = "both"
-    seed: int = 0
-    engine: Engine = "kernel"
     sampling: Sampling = field(default_factory=Sampling)
-    formulas: Sequence[str] = ()
-    share_predictors: bool = True
-    correlated: bool = False
     default_learners: bool = False
-    task: str | None = None
-    """The name of the task on which predictions were checked."""
-    fix: Mapping[str, float] = field(default_factory=dict)
-    vary: Mapping[str, str] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         if self.method not in ("map", "posterior", "both"):

@@ -1,58 +1,38 @@
 """A study file: the logs, how to read them and what to fit, so that an analysis can be run again."""
 
 import os
+from dataclasses import asdict
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
+from typing import TYPE_CHECKING, Any, Self
 
-from pydantic import BeforeValidator
+from pydantic import model_validator
 
 from hbelief._util.toml_files import Strict, read_toml, validated
 from hbelief.experiments.tasks.task import built_in_tasks
 from hbelief.logs.log import ChoiceLog
 from hbelief.logs.read import read_log
+from hbelief.results.options import FitOptions, ReadingOptions, StudyOptions, keys_of
 
 if TYPE_CHECKING:
     from hbelief.results.result import Result
 
-_READING = {
-    "columns", "missed", "no_outcome", "real_outcome", "blocks_reset", "where", "score_where", "options",
-    "initial_value", "outcome_range", "covariates",
-}  # fmt: skip
 
-
-def _as_list(value: object) -> object:
-    return [str(each) for each in (value if isinstance(value, list) else [value])]
-
-
-def _as_names(value: object) -> object:
-    return [each.strip() for each in value.split(",") if each.strip()] if isinstance(value, str) else value
-
-
-class Study(Strict):
+class Study(Strict, StudyOptions):  # type: ignore[misc]  # mypy cannot see that Strict is frozen too.
     """Its keys are the options of `hbelief fit`."""
 
-    logs: Annotated[list[str], BeforeValidator(_as_list)] = []
-    columns: dict[str, str] = {}
-    missed: Annotated[list[str], BeforeValidator(_as_list)] = []
-    no_outcome: Annotated[list[str], BeforeValidator(_as_list)] = []
-    real_outcome: Annotated[list[str], BeforeValidator(_as_list)] = []
-    blocks_reset: bool = False
-    where: str | None = None
-    score_where: str | None = None
-    options: int | None = None
-    initial_value: float | None = None
-    outcome_range: tuple[float, float] | None = None
-    covariates: str | None = None
-    formulas: Annotated[list[str], BeforeValidator(_as_list)] = []
-    share_predictors: bool = True
-    correlated: bool = False
-    task: str | None = None
-    learners: Annotated[list[str] | None, BeforeValidator(_as_names)] = None
-    method: Literal["map", "posterior", "both"] = "both"
-    seed: int = 0
-    priors: dict[str, str] = {}
-    draws: int = 1000
-    engine: Literal["kernel", "scan"] = "kernel"
+    logs: list[str] = []
+
+    @model_validator(mode="before")
+    @classmethod
+    def _as_meant(cls, given: dict[str, Any]) -> dict[str, Any]:
+        """One value may stand for a list of one, and learners may be one text with commas."""
+        content = asdict(StudyOptions()) | given
+        for key, value in given.items():
+            if key in cls.model_fields and cls.model_fields[key].annotation == list[str]:
+                content[key] = [str(item) for item in (value if isinstance(value, list) else [value])]
+        if isinstance(content["learners"], str):
+            content["learners"] = [name.strip() for name in content["learners"].split(",") if name.strip()]
+        return content
 
     def overridden(self, **given: Any) -> Self:
         """With every value given that is not None. Tables are merged key by key."""
@@ -63,7 +43,7 @@ class Study(Strict):
         return validated(type(self), content, "The study")
 
     def read_log(self) -> ChoiceLog:
-        return read_log(self.logs, **self.model_dump(include=_READING))
+        return read_log(self.logs, **self.model_dump(include={*keys_of(ReadingOptions)}))
 
     def describe_formulas(self, log: ChoiceLog) -> dict[str, str]:
         """What was understood of them, once their left sides are known to be parameters."""
@@ -73,10 +53,10 @@ class Study(Strict):
         from hbelief.results.records import Settings
         from hbelief.verdict.notes import effect_in_words, notes_on_levels
 
-        design = checked_design(log, self.learners, Settings(formulas=self.formulas))
+        design = checked_design(log, self.learners, Settings(**self.model_dump(include={*keys_of(FitOptions)})))
         notes = notes_on_levels(design)
         return {
-            "Formulas": "; ".join(each.text for each in design.formulas),
+            "Formulas": "; ".join(formula.text for formula in design.formulas),
             "Effects": "; ".join(effect_in_words(design, effect) for effect in design.effects) or "none",
         } | ({"Caution": " ".join(notes)} if notes else {})
 
@@ -88,7 +68,7 @@ class Study(Strict):
         from hbelief.inference.posterior import Sampling
         from hbelief.results.fitting import fit
 
-        fitting = self.model_dump(exclude={"logs", "draws", *_READING})
+        fitting = self.model_dump(exclude={"logs", "draws", *keys_of(ReadingOptions)})
         return fit(log, **fitting, sampling=Sampling(draws=self.draws), out=out, overwrite=overwrite, progress=progress)
 
 
@@ -100,10 +80,10 @@ def read_study(path: str | os.PathLike[str]) -> Study:
     def beside(name: str) -> str:
         return str(file.parent / Path(name).expanduser())
 
-    learners = study.learners and [beside(each) if ".py:" in each else each for each in study.learners]
+    learners = study.learners and [beside(name) if ".py:" in name else name for name in study.learners]
     task = study.task if study.task is None or study.task in built_in_tasks() else beside(study.task)
     return study.overridden(
-        logs=[beside(each) for each in study.logs],
+        logs=[beside(name) for name in study.logs],
         learners=learners,
         covariates=study.covariates and beside(study.covariates),
         task=task,

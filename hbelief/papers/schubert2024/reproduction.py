@@ -48,7 +48,7 @@ def reproduce(
     """
     if method not in ("map", "both"):
         raise InputError(f"There is no method {method!r} here. Use 'map' or 'both'.")
-    settings, cores, shown = Settings(method, seed), Workers(count=workers), Progress(progress)
+    settings, cores, shown = Settings(method=method, seed=seed), Workers(count=workers), Progress(progress)
     archive = open_archive(data, download, shown)
     run = _Run(method, int(settings.seed), sorted(archive.claudes_logs))
     with claimed(out, FILES, overwrite or run.covers(Path(out) / RECORD)) as (record, report, claims, conventions):

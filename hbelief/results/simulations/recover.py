@@ -29,7 +29,8 @@ from hbelief.logs.limits import MAX_ROWS
 from hbelief.logs.log import ChoiceLog
 from hbelief.logs.read import read_log
 from hbelief.report.simulation_pages import write_recovery
-from hbelief.results.records import Method, Settings
+from hbelief.results.options import Method
+from hbelief.results.records import Settings
 from hbelief.results.result import Result
 from hbelief.results.simulations import from_fit
 from hbelief.results.simulations.from_fit import Learners
