@@ -22,14 +22,14 @@ LEARNERS = [
 N_POINTS = 200
 
 
-def gradient_of(name: str, log: hb.ChoiceLog, most_products: float) -> Callable[[], object]:
+def gradient_of(name: str, log: hb.ChoiceLog, most_derivatives: float) -> Callable[[], object]:
     likelihood, key = Likelihood(hb.get_learner(name), log.lanes), kernel.cache_key
     points = np.random.default_rng(0).uniform(
         0.1, 0.9, (N_POINTS, len(likelihood.learner.parameters), len(log.subjects))
     )
     with (
-        mock.patch.object(gradients, "MOST_PRODUCTS_A_STATE", most_products),
-        mock.patch.object(kernel, "cache_key", lambda *parts: key(*parts, most_products)),
+        mock.patch.object(gradients, "MOST_DERIVATIVES", most_derivatives),
+        mock.patch.object(kernel, "cache_key", lambda *parts: key(*parts, most_derivatives)),
     ):
         loop = kernel.compile_loop.__wrapped__(likelihood.runner.loop("gradient"))
 
@@ -42,7 +42,7 @@ def gradient_of(name: str, log: hb.ChoiceLog, most_products: float) -> Callable[
 
 def main() -> None:
     log = hb.read_log(log_from_arguments(__doc__))
-    modes = {"forward": math.inf, "reverse": -1, "chosen": gradients.MOST_PRODUCTS_A_STATE}
+    modes = {"forward": math.inf, "reverse": -1, "chosen": gradients.MOST_DERIVATIVES}
     for name in LEARNERS:
         times = seconds_per_call({mode: gradient_of(name, log, most) for mode, most in modes.items()})
         found = "".join(f"{mode:>9} {seconds / N_POINTS * 1e6:5.1f} µs" for mode, seconds in times.items())

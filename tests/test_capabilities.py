@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 import pandas as pd
+import pytensor.tensor as pt
 import pytest
 
 import hbelief as hb
@@ -93,15 +94,32 @@ def test_a_parameter_may_differ_by_phase_or_be_fixed_while_the_state_carries_ove
     assert_all_agree(adjustments.applied(hb.get_learner("rw"), log.lanes), plain, log, subjects, rng)
 
 
-@pytest.mark.parametrize("most_products", [0, np.inf], ids=["reverse", "forward"])
-def test_either_mode_of_differentiation_is_right(monkeypatch, most_products):
-    monkeypatch.setattr(gradients, "MOST_PRODUCTS_A_STATE", most_products)
-    monkeypatch.setattr("hbelief.engine.kernel.cache_key", lambda *parts: f"{hash(most_products)}{cache_key(*parts)}")
+@pytest.mark.parametrize("most_derivatives", [0, np.inf], ids=["reverse", "forward"])
+def test_either_mode_of_differentiation_is_right(monkeypatch, most_derivatives):
+    monkeypatch.setattr(gradients, "MOST_DERIVATIVES", most_derivatives)
+    monkeypatch.setattr(
+        "hbelief.engine.kernel.cache_key", lambda *parts: f"{hash(most_derivatives)}{cache_key(*parts)}"
+    )
     rng = np.random.default_rng(6)
     frame, options = rich_log(rng, 3, [50, 3, 20])
     subjects = [[Row(cells, options) for cells in rows] for rows in rows_by_subject(frame)]
     for learner, plain, _ in (CASES["across-options"], CASES["working-memory"]):
         assert_all_agree(replace(learner), plain, read(frame), subjects, rng)
+
+
+def test_a_branch_that_is_not_taken_may_have_no_value():
+    def utility(state, trial, p):
+        raw = trial.raw_outcome
+        felt = pt.switch(raw >= 0, raw ** p["power"], -p["loss"] * (-raw) ** p["power"])
+        return {"worth": state["worth"] + p["alpha"] * (felt - state["worth"])}
+
+    learner, rng = CASES["raw-outcomes"][0], np.random.default_rng(6)
+    lanes, point = read(rich_log(rng, 3, [50, 3, 20])[0]).lanes, points_for(learner, 3, rng)
+    expected = Likelihood(learner, lanes).value_and_gradient(point)
+    for ours, theirs in zip(
+        Likelihood(replace(learner, learn=utility), lanes).value_and_gradient(point), expected, strict=True
+    ):
+        np.testing.assert_allclose(ours, theirs, rtol=1e-10)
 
 
 def test_the_two_step_example_gives_its_authors_log_likelihoods(public):

@@ -12,37 +12,40 @@ from hbelief.engine import simd
 from hbelief.engine.lowering import Lowering
 from hbelief.engine.simd import Register, Vector
 
-MOST_PRODUCTS_A_STATE: float = 4
-"""Forward mode's work for the busiest state, beyond which reverse mode is quicker: see `benchmarks.growth`."""
+MOST_DERIVATIVES: float = 10
+"""With more to carry, forward mode runs out of registers and reverse mode is quicker: see `benchmarks.growth`."""
 
 type Vectors = Sequence[Vector]
 
 
 class Gradient:
-    """A total's derivative by each parameter, summed over the trials."""
+    """A total's derivative by each parameter, summed over the trials.
+
+    What is made of parameters before the first trial, such as a state's start, counts here as one more parameter.
+    """
 
     def __init__(self, parameters: Vectors) -> None:
         self.by_parameter = {parameter: Register(parameter.builder, simd.FLOATS(None)) for parameter in parameters}
 
+    @property
+    def sums(self) -> list[tuple[Vector, Vector]]:
+        return [(parameter, register.vector) for parameter, register in self.by_parameter.items()]
+
     def pull_back(self, lowering: Lowering, seeds: Iterable[tuple[Vector, Vector]]) -> dict[Vector, Vector]:
         """Add what the parameters do directly. Gives the derivative by the states too."""
         derivatives = lowering.pull_back(list(seeds))
-        for parameter in self.by_parameter:
+        for parameter, register in self.by_parameter.items():
             if parameter in derivatives:
-                self._add(parameter, derivatives[parameter])
+                register.set((register.vector + derivatives[parameter]).floats)
         return derivatives
-
-    def _add(self, parameter: Vector, share: Vector) -> None:
-        self.by_parameter[parameter].set((self.by_parameter[parameter].vector + share).floats)
 
 
 class Forward(Gradient):
-    def __init__(self, parameters: Vectors, reaching: list[list[Vector]], lowering: Lowering, start: Vectors) -> None:
+    def __init__(self, parameters: Vectors, reaching: list[list[Vector]], start: Vectors) -> None:
         super().__init__(parameters)
         self._tangents = [
-            {parameter: Register(first.builder, slopes.get(parameter, first.like(0)).floats) for parameter in own}
+            {parameter: Register(first.builder, first.like(int(parameter is first)).floats) for parameter in own}
             for own, first in zip(reaching, start, strict=True)
-            for slopes in [lowering.pull_back([(first, first.like(1))])]
         ]
 
     def on_trial(
@@ -67,10 +70,14 @@ class Forward(Gradient):
 class Reverse(Gradient):
     """A trial's fields hold its states, and then its total's derivative by them."""
 
-    def __init__(self, parameters: Vectors, n_states: int) -> None:
+    def __init__(self, parameters: Vectors, start: Vectors) -> None:
         super().__init__(parameters)
-        self._later = [Register(parameters[0].builder, simd.FLOATS(None)) for _ in range(n_states)]
+        self._start, self._later = start, [Register(first.builder, simd.FLOATS(None)) for first in start]
         self._scored_from: list[int] = []
+
+    @property
+    def sums(self) -> list[tuple[Vector, Vector]]:
+        return [*super().sums, *self._by_later(self._start)]
 
     def on_trial(
         self, lowering: Lowering, state: Vectors, _: Vectors, by_state: dict[Vector, Vector], fields: ir.Value
@@ -82,28 +89,26 @@ class Reverse(Gradient):
                 self._scored_from.append(place)
 
     def on_the_way_back(self, lowering: Lowering, state: Vectors, following: Vectors, fields: ir.Value) -> None:
-        derivatives = self.back_through(lowering, following)
+        derivatives = self.pull_back(lowering, self._by_later(following))
         for place, (register, vector) in enumerate(zip(self._later, state, strict=True)):
             now = simd.load(vector.builder, fields, len(state) + place) if place in self._scored_from else 0.0
             register.set((derivatives.get(vector, vector.like(0)) + now).floats)
 
-    def back_through(self, lowering: Lowering, state: Vectors) -> dict[Vector, Vector]:
-        return self.pull_back(lowering, zip(state, (register.vector for register in self._later), strict=True))
+    def _by_later(self, state: Vectors) -> list[tuple[Vector, Vector]]:
+        return list(zip(state, (register.vector for register in self._later), strict=True))
 
 
 def gradient_for(
     parameters: Vectors, lowering: Lowering, start: Vectors, state: Vectors, following: Vectors
 ) -> Forward | Reverse:
-    """The quicker mode. `lowering` has made the states at the `start`, and those `following` any `state`."""
-    sources = [lowering.made_of(first) | lowering.made_of(then) for first, then in zip(start, following, strict=True)]
+    """The quicker mode. `lowering` has made the states `following` any `state`."""
+    sources = [{first, *lowering.made_of(then)} for first, then in zip(start, following, strict=True)]
     fed_by = [[place for place, vector in enumerate(state) if vector in own] for own in sources]
     reaching = [own.intersection(parameters) for own in sources]
     while (
         wider := [own.union(*(reaching[place] for place in fed)) for own, fed in zip(reaching, fed_by, strict=True)]
     ) != reaching:
         reaching = wider
-    if max(sum(len(reaching[place]) for place in fed) for fed in fed_by) > MOST_PRODUCTS_A_STATE:
-        return Reverse(parameters, len(state))
-    return Forward(
-        parameters, [[parameter for parameter in parameters if parameter in own] for own in reaching], lowering, start
-    )
+    if sum(map(len, reaching)) > MOST_DERIVATIVES:
+        return Reverse(parameters, start)
+    return Forward(parameters, [[p for p in dict.fromkeys(parameters) if p in own] for own in reaching], start)

@@ -1,7 +1,7 @@
 """The one compiled loop over trials: any program, on eight lanes at once, with its states held in registers."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from itertools import count
 from typing import Any, Literal, NamedTuple
@@ -68,6 +68,9 @@ class _Point(NamedTuple):
     """One set of parameters on its way through the trials."""
 
     given: dict[Tensor, Value]
+    """Parameters, constants, and all that is made of them alone."""
+    before: Lowering
+    """What made those."""
     state: list[Register]
     totals: list[Total]
     gradient: Forward | Reverse | None
@@ -87,19 +90,20 @@ class _Writer:
         ]
         fields = simd.at_row(builder, self._at.fields, first_field_row, loop.n_fields * WIDTH)
         fields = simd.aligned(builder, fields) if loop.mode == "gradient" else fields
-        with self._trials(fields) as (inputs, row_of_fields):
+        with self._trials(fields) as trial:
             for point in points:
-                self._forward(point, inputs, row_of_fields)
+                self._forward(point, *trial)
         for point in points:
+            results = [total.value for total in point.totals]
+            if self._program.sound is not None:
+                last = [register.vector for register in point.state]
+                (sound,) = self._lowering(point.given, last, {}, None)([self._program.sound])
+                results = [sound.where(result, math.nan) for result in results]
             if isinstance(point.gradient, Reverse):
                 self._backward(point, point.gradient, fields)
-            results = [total.value(self._n_rows) for total in point.totals]
-            if self._program.sound is not None:
-                (sound,) = self._lowering(point.given, [register.vector for register in point.state], {})(
-                    [self._program.sound]
-                )
-                results = [sound.where(result, math.nan) for result in results]
-            results += [register.vector for register in point.gradient.by_parameter.values()] if point.gradient else []
+            if point.gradient:
+                derivatives = point.before.pull_back(point.gradient.sums)
+                results += [derivatives[parameter] for parameter in self._parameters(point.given)]
             for place, result in enumerate(results):
                 result.store(point.stored_at, place)
 
@@ -114,10 +118,12 @@ class _Writer:
         places = range(self._loop.width(variables))
         return self._grouped(variables, (load(self._builder, pointer, place) for place in places))
 
-    def _lowering(self, given: dict[Tensor, Value], state: list[Vector], inputs: dict[Tensor, Value]) -> Lowering:
-        known = given | self._grouped(self._program.state if state else [], iter(state)) | inputs
-        varying = [*self._parameters(given), *state] if self._loop.mode == "gradient" else []
-        return Lowering(self._builder, self._loop.n_options, known, varying)
+    def _lowering(
+        self, given: dict[Tensor, Value], state: list[Vector], inputs: dict[Tensor, Value], by: Iterable[Vector] | None
+    ) -> Lowering:
+        """Of one trial, with derivatives `by` these and by the states."""
+        known = given | self._grouped(self._program.state, iter(state)) | inputs
+        return Lowering(self._builder, self._loop.n_options, known, [] if by is None else [*by, *state])
 
     def _parameters(self, given: dict[Tensor, Value]) -> list[Vector]:
         return vectors_of([given[parameter] for parameter in self._program.parameters])
@@ -131,23 +137,31 @@ class _Writer:
         parameters = simd.at_row(builder, self._at.parameters, parameter_set, len(program.parameters) * WIDTH)
         stored_at = simd.at_row(builder, self._at.totals, total_set, self._loop.n_totals * WIDTH)
         given = self._loaded(program.parameters, parameters) | self._loaded(program.constants, self._at.constants)
-        # Any trial shows what each state is made of. LLVM drops its instructions.
-        blanks = (simd.constant(builder, 0) for _ in count())
-        any_state = [next(blanks) for _ in range(self._loop.width(program.state))]
-        lowering = self._lowering(given, any_state, self._grouped(program.inputs, blanks))
-        start, gradient = self._of_state(lowering, program.start), None
-        if self._loop.mode == "gradient" and program.parameters:
-            following = self._of_state(lowering, program.next)
-            gradient = gradient_for(self._parameters(given), lowering, start, any_state, following)
+        varying = self._parameters(given) if self._loop.mode == "gradient" else []
+        before = Lowering(builder, self._loop.n_options, given, varying)
+        given |= zip(program.invariants, before(program.invariants), strict=True)
+        start = self._of_state(before, program.start)
+        varying = list(filter(before.varies, [*vectors_of(list(given.values())), *start]))
+        gradient = self._gradient(given, varying, start) if varying else None
         totals = [
             Total(total, simd.load(builder, stored_at, place) if self._loop.adds else simd.constant(builder, 0))
             for place, total in enumerate(program.totals)
         ]
-        return _Point(given, [Register(builder, vector.floats) for vector in start], totals, gradient, stored_at)
+        state = [Register(builder, vector.floats) for vector in start]
+        return _Point(given, before, state, totals, gradient, stored_at)
+
+    def _gradient(self, given: dict[Tensor, Value], by: list[Vector], start: list[Vector]) -> Forward | Reverse:
+        # Any trial shows what each state is made of. LLVM drops its instructions.
+        blanks = (simd.constant(self._builder, 0) for _ in count())
+        state = [next(blanks) for _ in start]
+        lowering = self._lowering(given, state, self._grouped(self._program.inputs, blanks), by)
+        return gradient_for(by, lowering, start, state, self._of_state(lowering, self._program.next))
 
     @contextmanager
-    def _trials(self, fields: ir.Value, backwards: bool = False) -> Iterator[tuple[dict[Tensor, Value], ir.Value]]:
-        """The body of a loop, with the trial's inputs and its row of the fields."""
+    def _trials(
+        self, fields: ir.Value, backwards: bool = False
+    ) -> Iterator[tuple[ir.Value, dict[Tensor, Value], ir.Value]]:
+        """The body of a loop, with the trial's number, its inputs and its row of the fields."""
         builder, loop = self._builder, self._loop
         with cgutils.for_range(builder, self._n_rows) as counter:
             last = builder.sub(self._n_rows, self._n_rows.type(1))
@@ -156,12 +170,12 @@ class _Writer:
             flags = simd.at_row(builder, self._at.flags, row, loop.width(loop.flags))
             numbers = simd.at_row(builder, self._at.numbers, row, loop.width(loop.numbers) * WIDTH)
             inputs = self._loaded(loop.flags, flags, simd.load_mask) | self._loaded(loop.numbers, numbers)
-            yield inputs, simd.at_row(builder, fields, trial, loop.n_fields * WIDTH)
+            yield trial, inputs, simd.at_row(builder, fields, trial, loop.n_fields * WIDTH)
 
-    def _forward(self, point: _Point, inputs: dict[Tensor, Value], fields: ir.Value) -> None:
+    def _forward(self, point: _Point, trial: ir.Value, inputs: dict[Tensor, Value], fields: ir.Value) -> None:
         state = [register.vector for register in point.state]
-        lowering = self._lowering(point.given, state, inputs)
-        seeds = [total.add(lowering) for total in point.totals]
+        lowering = self._lowering(point.given, state, inputs, point.gradient.by_parameter if point.gradient else None)
+        seeds = [total.add(lowering, trial) for total in point.totals]
         following = self._of_state(lowering, self._program.next)
         if point.gradient:
             point.gradient.on_trial(lowering, state, following, point.gradient.pull_back(lowering, seeds[0]), fields)
@@ -173,12 +187,10 @@ class _Writer:
             register.set(vector.floats)
 
     def _backward(self, point: _Point, gradient: Reverse, fields: ir.Value) -> None:
-        with self._trials(fields, backwards=True) as (inputs, own_fields):
+        with self._trials(fields, backwards=True) as (_, inputs, own_fields):
             state = [simd.load(self._builder, own_fields, place) for place in range(len(point.state))]
-            lowering = self._lowering(point.given, state, inputs)
+            lowering = self._lowering(point.given, state, inputs, gradient.by_parameter)
             gradient.on_the_way_back(lowering, state, self._of_state(lowering, self._program.next), own_fields)
-        lowering = self._lowering(point.given, [], {})
-        gradient.back_through(lowering, self._of_state(lowering, self._program.start))
 
 
 def write_loop(loop: Loop, builder: ir.IRBuilder, pointers: Sequence[ir.Value], integers: Sequence[ir.Value]) -> None:

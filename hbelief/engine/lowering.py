@@ -166,6 +166,9 @@ class Lowering:
                     add(operand, share)
         return derivatives
 
+    def varies(self, vector: Vector) -> bool:
+        return vector in self._varying
+
     def made_of(self, vector: Vector) -> set[Vector]:
         """It, and all that it has a derivative by."""
         sources = {vector}

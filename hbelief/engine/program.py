@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 import pytensor.tensor as pt
 from pytensor.graph.replace import clone_replace
+from pytensor.graph.traversal import toposort
 
 from hbelief._util.arrays import Tensor
 from hbelief.learners.fingerprint import fingerprint_of
@@ -40,6 +41,16 @@ class Program:
     @property
     def expressions(self) -> list[Tensor]:
         return [*self.start, *self.next, *self.totals, *self.traced, *([] if self.sound is None else [self.sound])]
+
+    @cached_property
+    def invariants(self) -> list[Tensor]:
+        """The expressions that trials use, and that are the same on all of them."""
+        changing, found = {*self.inputs, *self.state}, []
+        for node in toposort(self.expressions):
+            if changing.intersection(node.inputs):
+                changing.update(node.outputs)
+                found += [operand for operand in node.inputs if operand not in changing and operand.owner]
+        return list(dict.fromkeys(found))
 
     @cached_property
     def traced_by_option(self) -> list[bool]:

@@ -194,10 +194,12 @@ def log(x: Vector) -> Vector:
 
 
 def mantissa_and_exponent(x: Vector) -> tuple[Vector, ir.Value]:
-    """Of a positive, normal number: m from 1 to 2, and the integer n + 1023, where x = m 2**n."""
+    """Of a positive, normal number: m from 1 to 2, and the integer n, where x = m 2**n."""
     builder, bits = x.builder, x.builder.bitcast(x.value, INTEGERS)
     mantissa = builder.or_(builder.and_(bits, INTEGERS([2**52 - 1] * WIDTH)), INTEGERS([1023 << 52] * WIDTH))
-    return Vector(builder, builder.bitcast(mantissa, FLOATS)), builder.lshr(bits, INTEGERS([52] * WIDTH))
+    return Vector(builder, builder.bitcast(mantissa, FLOATS)), builder.sub(
+        builder.lshr(bits, INTEGERS([52] * WIDTH)), INTEGERS([1023] * WIDTH)
+    )
 
 
 @cache

@@ -9,8 +9,10 @@ from llvmlite import ir
 from hbelief._util.arrays import Tensor
 from hbelief.engine import simd
 from hbelief.engine.lowering import Lowering
-from hbelief.engine.private_apis import cgutils
-from hbelief.engine.simd import WIDTH, Register, Vector
+from hbelief.engine.simd import Register, Vector
+from hbelief.learners.symbols import Across
+
+_DENOMINATORS_AT_ONCE = 128
 
 
 def _terms(total: Tensor, sign: int = 1) -> list[tuple[int, bool, Tensor]]:
@@ -28,42 +30,64 @@ def _terms(total: Tensor, sign: int = 1) -> list[tuple[int, bool, Tensor]]:
     return [(sign, False, total)]
 
 
+class _Product:
+    """Of positive factors, as a mantissa and a power of 2."""
+
+    def __init__(self, factor: Tensor, builder: ir.IRBuilder) -> None:
+        self._builder, one = builder, simd.constant(builder, 1)
+        self._mantissa, self._exponent = Register(builder, one.floats), Register(builder, simd.INTEGERS(None))
+        self._positive = Register(builder, one.mask)
+        self._of_softmax = _is_sum_of_weights(factor)
+
+    def multiply(self, factor: Vector, trial: ir.Value) -> None:
+        builder = self._builder
+        self._mantissa.set((self._mantissa.vector * factor).floats)
+        # A softmax's denominator lies between 1 and the number of options, so many can be multiplied up at once.
+        last = trial.type(_DENOMINATORS_AT_ONCE - 1 if self._of_softmax else 0)
+        with builder.if_then(builder.icmp_unsigned("==", builder.and_(trial, last), last)):
+            product = self._mantissa.vector
+            self._positive.set((self._positive.vector & (product >= simd.SMALLEST_NORMAL)).mask)
+            mantissa, exponent = simd.mantissa_and_exponent(product)
+            self._mantissa.set(mantissa.floats)
+            self._exponent.set(builder.add(self._exponent.vector.value, exponent))
+
+    @property
+    def log(self) -> Vector:
+        twos = Vector(self._builder, self._builder.sitofp(self._exponent.vector.value, simd.FLOATS))
+        return self._positive.vector.where(simd.log(self._mantissa.vector) + twos * math.log(2), math.nan)
+
+
+def _is_sum_of_weights(factor: Tensor) -> bool:
+    while factor.owner and factor.owner.op == pt.switch and getattr(factor.owner.inputs[2], "data", None) == 1:
+        factor = factor.owner.inputs[1]
+    if not (factor.owner and factor.owner.op == Across("sum")):
+        return False
+    weights, among = factor.owner.inputs
+    return bool(weights.owner and weights.owner.op == Across("weights") and getattr(among, "data", False))
+
+
 class Total:
     """A sum over trials. Terms that are logarithms are multiplied up instead, and logged once at the end."""
 
     def __init__(self, total: Tensor, first: Vector) -> None:
-        self._builder, self._terms = first.builder, _terms(total)
-        self._sum, self._positive = Register(first.builder, first.floats), Register(first.builder, first.like(1).mask)
-        self._products = {
-            place: (Register(first.builder, first.like(1).floats), Register(first.builder, simd.INTEGERS(None)))
-            for place, (_, logged, _) in enumerate(self._terms)
-            if logged
-        }
+        self._sum = Register(first.builder, first.floats)
+        self._terms = [
+            (sign, term, _Product(term, first.builder) if logged else None) for sign, logged, term in _terms(total)
+        ]
 
-    def add(self, lowering: Lowering) -> list[tuple[Vector, Vector]]:
+    def add(self, lowering: Lowering, trial: ir.Value) -> list[tuple[Vector, Vector]]:
         """Take in one trial. Gives its terms, each with the total's derivative by it."""
         seeds = []
-        for place, (sign, logged, term) in enumerate(self._terms):
+        for sign, term, product in self._terms:
             (value,) = lowering([term])
-            seeds.append((value, float(sign) / value if logged else value.like(sign)))
-            if not logged:
-                self._sum.set((self._sum.vector + value if sign > 0 else self._sum.vector - value).floats)
-                continue
-            mantissa, exponent = self._products[place]
-            product = mantissa.vector * value
-            self._positive.set((self._positive.vector & (product >= simd.SMALLEST_NORMAL)).mask)
-            reduced, biased = simd.mantissa_and_exponent(product)
-            mantissa.set(reduced.floats)
-            exponent.set(self._builder.add(exponent.vector.value, biased))
+            seeds.append((value, float(sign) / value if product else value.like(sign)))
+            if product:
+                product.multiply(value, trial)
+            else:
+                self._sum.set((self._sum.vector + value * float(sign)).floats)
         return seeds
 
-    def value(self, n_trials: ir.Value) -> Vector:
-        builder, total = self._builder, self._sum.vector
-        for place, (mantissa, exponent) in self._products.items():
-            bias = builder.insert_element(
-                simd.INTEGERS(None), builder.mul(n_trials, n_trials.type(1023)), n_trials.type(0)
-            )
-            bias = builder.shuffle_vector(bias, bias, ir.VectorType(cgutils.int32_t, WIDTH)(None))
-            twos = Vector(builder, builder.sitofp(builder.sub(exponent.vector.value, bias), simd.FLOATS))
-            total = total + (simd.log(mantissa.vector) + twos * math.log(2)) * float(self._terms[place][0])
-        return self._positive.vector.where(total, -math.inf)
+    @property
+    def value(self) -> Vector:
+        """NaN where a logarithm is not finite."""
+        return sum((product.log * float(sign) for sign, _, product in self._terms if product), self._sum.vector)
