@@ -50,6 +50,11 @@ def test_fixed_and_varying_parameters(methods, table):
     assert "We fixed" not in varied and "carried over" not in varied
 
 
+def test_a_code_for_no_outcome(methods, table):
+    log = hb.read_log(table.assign(reward=table["reward"].mask(table["trial"] == 5, -99)), no_outcome=-99)
+    assert "Outcomes coded -99 were treated as not shown." in methods(log, "rw")
+
+
 def test_each_learner_has_its_own_choice_rule(methods, table):
     probit = mine(choice=lambda state, _, parameters: hb.Lapse(hb.Probit(parameters["beta"] * state["value"]), 0.1))
     assert "on offer in rw, and a probit rule in mine, but for any lapses." in methods(table, ["rw", probit])

@@ -28,7 +28,7 @@ def test_two_values_are_the_ends_and_values_start_midway_however_rare_one_is(low
 
 @pytest.mark.parametrize("stray", [0.5, 2, -1])
 def test_a_stray_cell_leaves_a_two_valued_log_as_it_was(stray):
-    log = log_of([stray, *[0, 0, 0, 1] * 100])
+    log = log_of([stray, *[0, 0, 0, 1] * 100], real_outcome=stray)
     assert (log.scale.low, log.scale.high, log.initial_value) == (0, 1, 0.5)
     assert log.lanes.outcome[0, 0] == stray
 

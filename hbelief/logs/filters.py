@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from hbelief._util.arrays import Flags
-from hbelief._util.errors import InputError, column_hint, listing
+from hbelief._util.errors import InputError, column_hint, listing, raise_if_out_of_memory
 from hbelief.logs import cells
 from hbelief.logs.sheet import Sheet
 
@@ -39,6 +39,7 @@ def rows_where(sheet: Sheet, expression: str, option: str, notes: list[str]) -> 
     try:
         holds = pd.DataFrame(columns).eval(ast.unparse(tree), engine="python", local_dict={}, global_dict={})
     except Exception as error:
+        raise_if_out_of_memory(error)
         raise InputError(f"{about} cannot be worked out: {error}. {_EXAMPLE}") from error
     if not isinstance(holds, pd.Series) or not holds.dropna().isin([0, 1]).all():
         raise InputError(f"{about} is not true or false for each row. {_EXAMPLE}")

@@ -11,7 +11,7 @@ import pandas as pd
 import pyarrow
 from python_calamine import CalamineError, CellError, SheetTypeEnum, load_workbook
 
-from hbelief._util.errors import InputError
+from hbelief._util.errors import InputError, raise_if_out_of_memory
 from hbelief._util.files import read_text, reading
 from hbelief.logs.cells import header_key
 from hbelief.logs.columns import ColumnMap
@@ -45,6 +45,7 @@ def read_tables(path: Path, mapping: ColumnMap) -> list[Table]:
             return [_json(text, path)]
         return read_delimited(text, path, mapping)
     except (CalamineError, pyarrow.ArrowException, csv.Error) as error:
+        raise_if_out_of_memory(error)
         raise InputError(f"{path} is damaged, or is not what its ending says: {error}") from error
 
 

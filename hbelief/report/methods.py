@@ -69,6 +69,7 @@ def _data(result: Result) -> str:
         if len(stages := result.learners[0].stages) > 1
         else "",
         f"Only trials with {reading.where} were kept." if reading.where else "",
+        f"Outcomes coded {in_prose(reading.no_outcome)} were treated as not shown." if reading.no_outcome else "",
         f"Choices were scored only where {reading.score_where}." if reading.score_where else "",
         f"{counted(unscored, 'further choice')} informed learning without being scored." if unscored else "",
         f"We left out {counted(len(log.left_out), 'subject')} with no choice to score." if log.left_out else "",
