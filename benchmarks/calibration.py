@@ -38,7 +38,7 @@ def from_the_prior(log: hb.ChoiceLog, candidate: Candidate, count: int) -> dict[
     """Every variable of the PyMC model that has no dimension, and the subjects' parameters."""
     built = hb.build_model(log, candidate.learner)
     of_subjects = [built[f"{name}_subject"] for name in candidate.learner.parameter_names]
-    variables = [each for each in [*built.free_RVs, *built.deterministics] if not each.ndim] + of_subjects
+    variables = [variable for variable in [*built.free_RVs, *built.deterministics] if not variable.ndim] + of_subjects
     drawn = pm.draw(variables, max(2, count), random_seed=0, mode="FAST_COMPILE")
     return {variable.name: values for variable, values in zip(variables, drawn, strict=True)}
 
@@ -82,7 +82,7 @@ def main() -> None:
     truths = from_the_prior(log, candidate, given.replicates)
     folders = [Path(str(files(f"hbelief.{name}"))) for name in ("engine", "inference", "checks.replay")]
     source = [
-        path.read_bytes() for path in [Path(__file__), *(p for each in folders for p in sorted(each.rglob("*.py")))]
+        path.read_bytes() for path in [Path(__file__), *(p for folder in folders for p in sorted(folder.rglob("*.py")))]
     ]
     inputs = {"replay": replay.fingerprint, "candidate": candidate.definition, "source": source}
     series = [Series("calibration", inputs, partial(ranks, replay, candidate, truths))]

@@ -22,7 +22,7 @@ def main() -> None:
             out = ["--out", folder / str(number)]
             return subprocess.Popen([*command, *out], env=os.environ | cold, stdout=subprocess.DEVNULL)
 
-        codes = [each.wait() for each in [start(number) for number in range(FITS)]]
+        codes = [process.wait() for process in [start(number) for number in range(FITS)]]
         # One more reads whatever the race left in the cache.
         codes.append(start(FITS).wait())
         tables = {path.read_bytes() for path in folder.glob("*/posterior.csv")}

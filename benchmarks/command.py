@@ -39,11 +39,11 @@ def main() -> None:
         print(
             f"--engine scan, cold caches: {run_fit(folder, 'scan', '--learners', 'rw,asymmetric', '--engine', 'scan')}"
         )
-        kernel, scan = (pd.read_csv(folder / each / "posterior.csv", index_col=[0, 1]) for each in ("warm", "scan"))
+        kernel, scan = (pd.read_csv(folder / run / "posterior.csv", index_col=[0, 1]) for run in ("warm", "scan"))
         columns = ["mean", "lower", "upper"]
         print(pd.concat({"kernel": kernel[columns], "scan": scan[columns]}, axis=1).round(3))
-        for each in ("warm", "scan"):
-            print(pd.read_csv(folder / each / "comparison.csv").round(2).to_string(index=False))
+        for run in ("warm", "scan"):
+            print(pd.read_csv(folder / run / "comparison.csv").round(2).to_string(index=False))
 
 
 if __name__ == "__main__":

@@ -40,7 +40,7 @@ class Rectangle(NamedTuple):
             log.scale.as_seen(table["reward"]).fillna(0),
             played,
         )
-        return cls(*(np.reshape(np.array(each), (len(log.subjects), -1)) for each in columns))
+        return cls(*(np.reshape(np.array(column), (len(log.subjects), -1)) for column in columns))
 
 
 def sampler_for(log: hb.ChoiceLog, name: str = "asymmetric") -> Sampler:
@@ -66,4 +66,4 @@ def seconds_per_call(contenders: Mapping[str, Callable[[], object]], rounds: int
             for _ in range(repeats[name]):
                 work()
             times[name].append((time.perf_counter() - start) / repeats[name])
-    return {name: float(np.median(each)) for name, each in times.items()}
+    return {name: float(np.median(seconds)) for name, seconds in times.items()}

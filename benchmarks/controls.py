@@ -52,9 +52,9 @@ def verdict(job: dict) -> dict:
     log = simulate_groups(job["task"], agents, 30, 100 * list(CELLS).index(job["cell"]) + job["study"])
     formulas = ["asymmetry ~ group"] if len(agents) > 1 else []
     plain = prepare(get_learners(distinguishable(log.lanes)), log.lanes, "kernel")[0]
-    leader = leading_learner(plain, lambda each: optima(each, default_priors(each.learner), log.span))
+    leader = leading_learner(plain, lambda likelihood: optima(likelihood, default_priors(likelihood.learner), log.span))
     likeliest = {CELLS[job["cell"]], "habit"} if CELLS[job["cell"]] == "trace" else {CELLS[job["cell"]]}
-    family = [leader, *sorted(controls_of(leader, log)[:-1], key=lambda each: not set(each.add_ons) <= likeliest)]
+    family = [leader, *sorted(controls_of(leader, log)[:-1], key=lambda learner: not set(learner.add_ons) <= likeliest)]
     fitted, seen = cache(lambda learner: posterior_of(log, learner, formulas)), {}
 
     def estimate(learner: hb.Learner, quantity: str) -> Estimate:
@@ -63,12 +63,12 @@ def verdict(job: dict) -> dict:
         seen[f"{learner.name} {quantity}"] = [found["mean"], found["lower"], found["upper"], not convergence.failures]
         return Estimate(*seen[f"{learner.name} {quantity}"])
 
-    quantities = ["asymmetry:group[b]"] if formulas else [each.name for each in leader.contrasts]
-    signs = [agreed_sign(estimate(each, quantity) for each in family) for quantity in quantities]
+    quantities = ["asymmetry:group[b]"] if formulas else [contrast.name for contrast in leader.contrasts]
+    signs = [agreed_sign(estimate(member, quantity) for member in family) for quantity in quantities]
     return {
         "claimed": signs[0] > 0 if job["cell"] == "asymmetry" else any(signs),
-        "without controls": any(estimate(leader, each).sign for each in quantities),
-        "denied for not converging": not any(signs) and not all(each[3] for each in seen.values()),
+        "without controls": any(estimate(leader, quantity).sign for quantity in quantities),
+        "denied for not converging": not any(signs) and not all(found[3] for found in seen.values()),
         "estimates": seen,
         "seconds": time.process_time() - start,
     }

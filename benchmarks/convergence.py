@@ -35,7 +35,7 @@ def main() -> None:
         for learner in LEARNERS[file.stem.partition("-")[0]]
     ]
     table = results_of(fit, jobs, arguments)
-    table["log"] = (table["file"].map(lambda each: Path(each).stem) + " " + table["llm"]).str.strip()
+    table["log"] = (table["file"].map(lambda file: Path(file).stem) + " " + table["llm"]).str.strip()
     worst = {"r_hat": "max", "ess_bulk": "min", "divergences": "max", "converged": "sum", "seconds": "mean"}
     print("The worst of three seeds, the number that converged, and the mean seconds on one core:")
     print(table.groupby(["log", "learner"], sort=False).agg(worst).round(4).to_string())

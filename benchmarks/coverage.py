@@ -17,8 +17,8 @@ CASES = {
 
 def study(job: dict) -> dict:
     groups = [USUAL, USUAL | CASES[job["case"]]]
-    first, second = (each["alpha_pos"][0] - each["alpha_neg"][0] for each in groups)
-    agents = [hb.LearnerAgent("asymmetric", **each) for each in groups]
+    first, second = (group["alpha_pos"][0] - group["alpha_neg"][0] for group in groups)
+    agents = [hb.LearnerAgent("asymmetric", **group) for group in groups]
     log = simulate_groups("partial", agents, 40, 1000 * list(CASES).index(job["case"]) + job["study"])
     fit, convergence = posterior_of(log, "asymmetric", ["asymmetry ~ group"])
     found, truth = fit.summarise("asymmetry:group[b]"), second - first
@@ -36,7 +36,7 @@ def main() -> None:
     parser.add_argument("--studies", type=int, default=50, help="of each case")
     arguments = parser.parse_args()
     table = results_of(
-        study, [{"case": each, "study": n} for n in range(arguments.studies) for each in CASES], arguments
+        study, [{"case": case, "study": n} for n in range(arguments.studies) for case in CASES], arguments
     )
     print(table.drop(columns="study").groupby("case", sort=False).mean().round(3))
     print(f"Covered in {table['covered'].sum()} of {len(table)} studies")

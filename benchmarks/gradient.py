@@ -21,7 +21,7 @@ def caller(compiled: Any) -> Callable[[], tuple[np.ndarray, np.ndarray]]:
     """Call the very C function that nutpie calls."""
     position = np.random.default_rng(0).normal(0, 0.5, compiled.n_dim)
     gradient, value = np.empty_like(position), np.empty(1)
-    pointers = [np.ctypeslib.as_ctypes(each) for each in (position, gradient, value)]
+    pointers = [np.ctypeslib.as_ctypes(array) for array in (position, gradient, value)]
     function, data = compiled.compiled_logp_func.ctypes, compiled.user_data.ctypes.data
 
     def call(keep_alive: Any = compiled) -> tuple[np.ndarray, np.ndarray]:
@@ -51,8 +51,8 @@ def main() -> None:
         "10 x the subjects": pd.concat(frame.assign(subject=frame["subject"].astype(str) + f"-{n}") for n in range(10)),
         "10 x the trials": pd.concat(frame.assign(trial=frame["trial"] + n * len(frame)) for n in range(10)),
     }
-    logs = {"hbelief": log} | {name: hb.read_log(each) for name, each in larger.items()}
-    calls = {name: ours(each) for name, each in logs.items()}
+    logs = {"hbelief": log} | {name: hb.read_log(table) for name, table in larger.items()}
+    calls = {name: ours(sized) for name, sized in logs.items()}
     calls["a user's learner"] = ours(log, OWN_LEARNER)
     calls["textbook scan"] = caller(nutpie.compile_pymc_model(textbook_model(Rectangle.of(log))))
     for mine, theirs in zip(calls["hbelief"](), calls["textbook scan"](), strict=True):

@@ -30,7 +30,7 @@ def main() -> None:
     parser = parser_for(__doc__, "greedy")
     parser.add_argument("--studies", type=int, default=10)
     arguments = parser.parse_args()
-    table = results_of(verdict, [{"study": each} for each in range(arguments.studies)], arguments)
+    table = results_of(verdict, [{"study": number} for number in range(arguments.studies)], arguments)
     print(f"The asymmetry under all three controls:\n{table.to_string(index=False, float_format='{:.2f}'.format)}")
     print(f"It survives in {table['survives'].sum()} of {len(table)} studies.")
 

@@ -41,7 +41,7 @@ def write_gguf(path: Path) -> None:
         [gguf.TokenType.CONTROL if n in special else gguf.TokenType.NORMAL for n in range(len(tokens))]
     )
     writer.add_token_merges(
-        [" ".join(each) for each in json.loads(tokenizer.backend_tokenizer.to_str())["model"]["merges"]]
+        [" ".join(merge) for merge in json.loads(tokenizer.backend_tokenizer.to_str())["model"]["merges"]]
     )
     writer.add_eos_token_id(tokenizer.eos_token_id)
     writer.add_add_bos_token(False)

@@ -24,8 +24,8 @@ def main() -> None:
 
     hb.run("partial", recording, subjects=1, progress=False)
     agent.forget()
-    quick, cached_logits = timed(lambda: [agent.next_token_logits(each) for each in prompts])
-    slow, fresh_logits = timed(lambda: [uncached(each) for each in prompts])
+    quick, cached_logits = timed(lambda: [agent.next_token_logits(prompt) for prompt in prompts])
+    slow, fresh_logits = timed(lambda: [uncached(prompt) for prompt in prompts])
     print(f"{len(prompts)} trials of {sum(map(len, prompts)):,} tokens in all, up to {len(prompts[-1]):,}")
     print(f"uncached {slow:.1f} s, cached {quick:.1f} s: {slow / quick:.1f} x as fast")
     print(f"largest difference in any logit: {np.abs(np.subtract(cached_logits, fresh_logits)).max():.1e}")

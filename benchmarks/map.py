@@ -37,10 +37,10 @@ def negative_log_posterior(point: np.ndarray, trials: list[tuple[int, int, float
 def by_restarts(log: hb.ChoiceLog) -> np.ndarray:
     rng, best = np.random.default_rng(0), []
     for *columns, played in zip(*Rectangle.of(log), strict=True):
-        trials = list(zip(*(each[played].tolist() for each in columns), strict=True))
+        trials = list(zip(*(column[played].tolist() for column in columns), strict=True))
         starts = rng.uniform(0.01, 0.99, (RESTARTS, 3)) * [1, 1, 20]
         fits = [optimize.minimize(negative_log_posterior, x, (trials, log.span), bounds=BOUNDS) for x in starts]
-        best.append(-min(each.fun for each in fits))
+        best.append(-min(fit.fun for fit in fits))
     return np.array(best)
 
 

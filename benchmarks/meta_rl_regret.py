@@ -17,7 +17,9 @@ SEED = 1
 
 def with_uniform_chances(task: Task, rng: np.random.Generator) -> Task:
     blocks = [
-        block.model_copy(update={"repeat": 1, "contexts": [rng.random(len(each)).tolist() for each in block.contexts]})
+        block.model_copy(
+            update={"repeat": 1, "contexts": [rng.random(len(context)).tolist() for context in block.contexts]}
+        )
         for block in task.blocks
         for _ in range(block.repeat)
     ]

@@ -25,11 +25,11 @@ class Reencoding(Trainer):
         senses, noise = Senses(network, episodes), choice_noise(episodes)
         chosen, played = torch.zeros_like(noise[:, :1]), []
         for trial in range(noise.shape[1]):
-            logits, values = (each[:, -1:] for each in network(senses.inputs(chosen, slice(trial + 1))))
+            logits, values = (output[:, -1:] for output in network(senses.inputs(chosen, slice(trial + 1))))
             choice = (logits + noise[:, trial, None]).argmax(dim=-1)
             chosen = torch.cat([chosen, one_hot(choice, network.n_options)], dim=1)
             played.append((choice, logits, values))
-        outputs = Outputs(*(torch.cat(each, dim=1) for each in zip(*played, strict=True)))
+        outputs = Outputs(*(torch.cat(trials, dim=1) for trials in zip(*played, strict=True)))
         loss, self._measures = actor_critic_loss(episodes, outputs, self.settings, self._entropy_weight)
         loss.backward()
 

@@ -17,7 +17,7 @@ def misses(log: hb.ChoiceLog, name: str, seed: int) -> bool:
     learner = hb.get_learner(name)
     likelihood = Likelihood(learner, log.lanes)
     table = fit_map(log, likelihood, default_priors(learner)).table
-    values = np.array([table[each.name] / each.reported(1.0, log.span) for each in learner.parameters])
+    values = np.array([table[parameter.name] / parameter.reported(1.0, log.span) for parameter in learner.parameters])
     return bool(check_predictions(replay_of(log), learner, values[None, :, log.lanes.subject], seed)["missed"].any())
 
 

@@ -25,7 +25,7 @@ def main() -> None:
     n_subjects, n_trials = trials.choice.shape
     data = {"N": n_subjects, "T": n_trials, "C": trials.context.max() + 1, "reward": trials.reward}
     data |= {"context": trials.context + 1, "choice": trials.choice + 1, "played": trials.played.astype(int)}
-    names = [each.name for each in sampler.hierarchy.variables]
+    names = [variable.name for variable in sampler.hierarchy.variables]
 
     def in_stan(seed: int) -> np.ndarray:
         fit = model.sample(
@@ -53,14 +53,14 @@ def main() -> None:
     print(f"CmdStan {'.'.join(map(str, cmdstanpy.cmdstan_version()))}; sums over seeds: {N_SEEDS}")
     rates, pooled = [], []
     for name, own in runs.items():
-        seconds, ess = sum(each for each, _ in own), sum(array_stats.ess(draws).min() for _, draws in own)
+        seconds, ess = sum(first for first, _ in own), sum(array_stats.ess(draws).min() for _, draws in own)
         rates.append(ess / seconds)
         pooled.append(np.concatenate([draws for _, draws in own], axis=1))
         print(f"{name:<8}{seconds:8.2f} s, lowest bulk ESS {ess:.0f}, {rates[-1]:.1f} per second")
     print(f"hbelief is {rates[1] / rates[0]:.0f} x as fast")
     for name, theirs, mine in zip(names, *pooled, strict=True):
         gap = (mine.mean() - theirs.mean()) / np.hypot(array_stats.mcse(mine), array_stats.mcse(theirs))
-        both = (f"{each.mean():.3f} ± {each.std():.3f}" for each in (theirs, mine))
+        both = (f"{draws.mean():.3f} ± {draws.std():.3f}" for draws in (theirs, mine))
         print("{:<16} Stan {}, hbelief {}: {:+.1f} MCSE".format(name, *both, gap))
 
 

@@ -49,10 +49,10 @@ def main() -> None:
     contenders = {"hbelief": ours, "NumPy": lambda: numpy_landscape(chances, runs, short)}
     rounds = [{name: timed(work) for name, work in contenders.items()} for _ in range(3)]
     np.testing.assert_allclose(rounds[0]["hbelief"][1], rounds[0]["NumPy"][1], atol=0.01)
-    seconds = {name: float(np.median([each[name][0] for each in rounds])) for name in contenders}
-    for name, each in seconds.items():
-        rate = len(RATES) ** 2 * len(chances) * runs * short / each
-        print(f"{name:<10}{rate / 1e6:8,.0f} million trials a second{seconds['NumPy'] / each:8.1f} x NumPy")
+    seconds = {name: float(np.median([timings[name][0] for timings in rounds])) for name in contenders}
+    for name, taken in seconds.items():
+        rate = len(RATES) ** 2 * len(chances) * runs * short / taken
+        print(f"{name:<10}{rate / 1e6:8,.0f} million trials a second{seconds['NumPy'] / taken:8.1f} x NumPy")
     full = timed(lambda: normative.sweep(trials=trials, runs=runs, progress=False))[0]
     print(f"361 pairs of rates x 45 of probabilities x {runs:,} runs x {trials:,} trials, on all cores: {full:.1f} s")
 

@@ -33,7 +33,7 @@ def textbook_model(trials: Rectangle) -> pm.Model:
         level, contrast, beta = (mu[row] + sigma[row] * z[row] for row in range(3))
         _, log_probabilities = pytensor.scan(
             step,
-            sequences=[pt.as_tensor(each.T) for each in trials],
+            sequences=[pt.as_tensor(trial.T) for trial in trials],
             outputs_info=[pt.as_tensor(np.full((n_subjects, trials.context.max() + 1, 2), 0.5)), None],
             non_sequences=[
                 pt.sigmoid(level + contrast / 2),

@@ -19,7 +19,7 @@ TITLES = {
 
 def rows_of(claim: pd.DataFrame) -> list[Row]:
     return [
-        Row(agent, *(Cell(estimate_from(rows.set_index("method").loc[each])) for each in METHODS))
+        Row(agent, *(Cell(estimate_from(rows.set_index("method").loc[method])) for method in METHODS))
         for agent, rows in claim.groupby("agent", sort=False)
     ]
 

@@ -46,9 +46,9 @@ def play(rng, chances, n_trials, win, loss, forced=False):
 def partial(rng, win, loss, options=2):
     casinos = [[0.25, 0.25], [0.75, 0.25], [0.25, 0.75], [0.75, 0.75]]
     table = pd.concat(
-        play(rng, [*each, 0.25, 0.25][:options], 12, win, loss).assign(run=run, cues=casino)
+        play(rng, [*machines, 0.25, 0.25][:options], 12, win, loss).assign(run=run, cues=casino)
         for run in range(SUBJECTS)
-        for casino, each in enumerate(casinos)
+        for casino, machines in enumerate(casinos)
     ).reset_index(drop=True)
     return table.assign(trials_idx=table.groupby("run").cumcount(), lane=table["cues"], forced=False)
 
@@ -119,7 +119,7 @@ def partial_files(rng):
         table = table.rename(columns={"trials_idx": "trial", "cues": "casino", "actions": "choice"})
         files |= {f"llm/partial/data/{llm}/exp/run_{run}.csv": rows for run, rows in table.groupby("run")}
     variants = []
-    for options, (win, loss) in ((count, each) for count in (2, 3, 4) for each in ((1.0, 0.0), (0.5, -0.5))):
+    for options, (win, loss) in ((count, rewards) for count in (2, 3, 4) for rewards in ((1.0, 0.0), (0.5, -0.5))):
         table = partial(rng, win, loss, options)
         if options == 4:
             table.loc[table["run"] == 1, "actions"] %= 3

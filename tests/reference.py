@@ -32,7 +32,8 @@ def run(name, p, rows, options, low=0.0, high=1.0):
     lanes, traced = {}, []
     for row in rows:
         value, associability, seen, trace, last, pull = lanes.setdefault(
-            (row.get("block"), row.get("context")), [dict.fromkeys(options, each) for each in (first, 1.0, 0, 0, 0, 0)]
+            (row.get("block"), row.get("context")),
+            [dict.fromkeys(options, start) for start in (first, 1.0, 0, 0, 0, 0)],
         )
         choice, log_probability = row["choice"], 0.0
         before = dict(value)
@@ -41,7 +42,7 @@ def run(name, p, rows, options, low=0.0, high=1.0):
             if not row.get("forced") and row.get("scored", 1):
                 weighted = [(p.get("beta", 0), value), (p.get("trace_weight", 0), trace), (1, pull)]
                 weighted.append((p.get("stickiness", 0), last))
-                logits = np.array([sum(w * (of[each] - of[choice]) for w, of in weighted) for each in offered])
+                logits = np.array([sum(w * (of[option] - of[choice]) for w, of in weighted) for option in offered])
                 top = logits.real.max()
                 log_probability = -top - np.log(np.exp(logits - top).sum())
                 if "lapse" in p:
@@ -74,7 +75,7 @@ def run(name, p, rows, options, low=0.0, high=1.0):
 
 
 def log_likelihood(name, p, rows, options, low=0.0, high=1.0):
-    return sum(each for each, _ in run(name, p, rows, options, low, high))
+    return sum(log_probability for log_probability, _ in run(name, p, rows, options, low, high))
 
 
 def gradient(name, p, rows, options):

@@ -111,7 +111,7 @@ class Handler(BaseHTTPRequestHandler):
             return self.fail(404, "no such batch")
         if self.path.endswith("results"):
             return self.send(
-                "".join(json.dumps(each) + "\n" for each in reversed(self.server.batches[number])).encode()
+                "".join(json.dumps(result) + "\n" for result in reversed(self.server.batches[number])).encode()
             )
         return self.batch(number)
 
@@ -120,7 +120,7 @@ class Handler(BaseHTTPRequestHandler):
         key = self.headers.get("x-api-key") or self.headers.get("Authorization", "").removeprefix("Bearer ")
         server.keys.add(key)
         if self.path.endswith("batches"):
-            steps = {each["custom_id"]: server.step(each["params"]) for each in body["requests"]}
+            steps = {request["custom_id"]: server.step(request["params"]) for request in body["requests"]}
             errored = {"type": "errored", "error": {"type": "error", "error": {"type": "api_error", "message": "busy"}}}
             results = {
                 name: errored if "status" in step else {"type": "succeeded", "message": server.message(step)}

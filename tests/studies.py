@@ -67,7 +67,7 @@ def awkward(rng, n_options, lengths, continuous=False):
                     "forced": int(rng.random() < 0.3),
                     "scored": int(rng.random() < 0.9),
                 }
-                | {f"forgone_{each}": outcome(0.5) for each in offered if each != choice}
+                | {f"forgone_{option}": outcome(0.5) for option in offered if option != choice}
             )
     return pd.DataFrame(rows), options
 

@@ -116,7 +116,7 @@ def test_a_prompt_tells_the_blocks_history_as_the_log_has_it(task):
         assert len(lines) == len(earlier)
         for line, past in zip(lines[-3:], earlier[-3:].itertuples(), strict=True):
             shown = pd.Series([past.reward, getattr(past, "forgone", None)]).dropna().tolist()
-            assert [float(each) for each in re.findall(r"(\S+) points?", line)] == shown
+            assert [float(points) for points in re.findall(r"(\S+) points?", line)] == shown
             assert ("someone else" in line) == past.forced
             if shown:
                 letter = re.search(r"Machine (\w)", line)[1]

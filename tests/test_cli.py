@@ -98,7 +98,7 @@ def test_a_study_file_holds_the_options_and_the_command_line_overrides_it(run, t
     assert run("fit", "--study", study, "--out", "out", "--seed", "7", "--prior", "alpha_map=Beta(2, 2)")[0] == 0
     result = hb.load("out")
     assert (result.log.subjects, set(result.map["n_choices"]), result.settings.seed) == (["01", "02"], {7}, 7)
-    assert [each.name for each in result.learners] == ["rw", "pearce-hall"] and not result.posterior
+    assert [learner.name for learner in result.learners] == ["rw", "pearce-hall"] and not result.posterior
     assert result.learners[0].priors_for("map") == {"alpha_map": "Beta(2, 2)", "beta_map": "Gamma(alpha=2, beta=0.4)"}
     assert "20 (10 per subject)" in run("check", "--study", study, "--where", "trial > 0", "--column", "block=mode")[1]
     (tmp_path / "typo.toml").write_text('log = "log.csv"')

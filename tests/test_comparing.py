@@ -29,7 +29,7 @@ def pessimists():
 
 def only(result, name, shift=0.0, pareto_k=0.1):
     """One learner's fit, as if under another prior that moved each subject's elpd by `shift`."""
-    fit, (record,) = result.posterior_fits[name], [each for each in result.learners if each.name == name]
+    fit, (record,) = result.posterior_fits[name], [learner for learner in result.learners if learner.name == name]
     tree = fit.tree.copy(deep=True)
     tree["loo"]["elpd"].values += shift
     tree["loo"]["pareto_k"].values[:], tree["loo"]["refitted"].values[:] = pareto_k, False
@@ -93,13 +93,13 @@ def test_formulas_set_models_apart_and_their_effects_are_shown(plain, optimists,
 
 def test_results_of_one_subject_or_without_an_asymmetry(tmp_path):
     fits = [(1, LEARNERS), (2, "random"), (2, "rw")]
-    results = [hb.fit(study(n_subjects=n), each, method="map", progress=False) for n, each in fits]
+    results = [hb.fit(study(n_subjects=n), learners, method="map", progress=False) for n, learners in fits]
     assert "One subject cannot speak" in compare(results).report(tmp_path / "a.html").read_text(encoding="utf-8")
     assert "Asymmetry." not in compare(results[1:]).report(tmp_path / "b.html").read_text(encoding="utf-8")
 
 
 def test_folders_are_named_by_as_much_as_sets_them_apart(pessimists, tmp_path):
-    folders = [pessimists.save(tmp_path / each) for each in ("gpt/out", "human/out", "human/other")]
+    folders = [pessimists.save(tmp_path / folder) for folder in ("gpt/out", "human/out", "human/other")]
     assert list(compare(folders).results) == ["gpt/out", "human/out", "other"]
     assert list(compare([pessimists, folders[0], replace(pessimists)]).results) == ["result 1", "out", "result 3"]
 

@@ -27,7 +27,7 @@ def repeating():
 
 def test_perseveration_is_not_called_optimism(repeating):
     verdict = repeating.verdict
-    assert [each.family[0].estimate.sign for each in verdict.claims.values()] == [1, 1]
+    assert [claim.family[0].estimate.sign for claim in verdict.claims.values()] == [1, 1]
     assert [claim.estimated_sign for claim in verdict.claims.values()] == [0, 0]
     assert (verdict.asymmetry, verdict.effects) == (0, {"asymmetry:group[b]": 0})
     assert "does not survive the controls" in verdict.headline
@@ -43,8 +43,8 @@ def test_a_claim_needs_every_control_and_names_those_not_fitted(repeating):
 
 
 def test_the_default_fits_the_controls(optimists):
-    names = [each.name for each in hb.fit(optimists, method="map", progress=False).learners]
-    singles = [f"asymmetric+{each}" for each in ("trace", "v0", "decay")]
+    names = [learner.name for learner in hb.fit(optimists, method="map", progress=False).learners]
+    singles = [f"asymmetric+{add_on}" for add_on in ("trace", "v0", "decay")]
     assert names == ["rw", "asymmetric", *singles, CONTROLLED, "rw+trace+v0+decay"]
 
 
@@ -66,10 +66,10 @@ def test_add_ons_compose_with_a_users_learner_in_any_order(optimists):
     assert hb.get_learner(hb.get_learner("RW + v0"), "forget").name == "rw+v0+forget"
     values = {"alpha": 0.3, "beta": 5, "v0": 0.1, "forget": 0.2}
     first, second = (
-        Likelihood(each, hb.read_log(optimists).lanes).value(
-            np.array([[[values[n]] * 12 for n in each.parameter_names]])
+        Likelihood(learner, hb.read_log(optimists).lanes).value(
+            np.array([[[values[n]] * 12 for n in learner.parameter_names]])
         )
-        for each in map(hb.get_learner, ["rw+forget+v0", "rw+v0+forget"])
+        for learner in map(hb.get_learner, ["rw+forget+v0", "rw+v0+forget"])
     )
     assert first == pytest.approx(second)
 

@@ -69,7 +69,7 @@ def test_the_tutorials_files_are_as_it_shows_and_as_its_script_makes_them(tmp_pa
 def test_recipes_read_their_files_rightly(recipe, hbelief_command, monkeypatch):
     monkeypatch.chdir(ROOT)
     (line,) = commands(recipe)
-    printed = {each[:25].strip(): each[25:] for each in hbelief_command(line)[1].splitlines()}
+    printed = {row[:25].strip(): row[25:] for row in hbelief_command(line)[1].splitlines()}
     assert RECIPES[line.split()[1].split("/")[2]].items() <= printed.items()
 
 
@@ -85,7 +85,7 @@ def test_links_lead_somewhere(page):
         assert target.exists()
         if anchor:
             headings = re.findall(r"^#+ (.*)", target.read_text(encoding="utf-8"), re.MULTILINE)
-            assert anchor in [re.sub(r"[^\w -]", "", each).lower().replace(" ", "-") for each in headings]
+            assert anchor in [re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings]
 
 
 @pytest.mark.parametrize("name", ["schubert2024", "lefebvre2022", "demo"])

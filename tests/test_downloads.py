@@ -36,14 +36,14 @@ def test_a_download_is_checked_and_kept(served):
 
 
 def test_downloading_goes_on_from_where_it_failed(served):
-    files = [replace(FILE, path=f"runs/{each}.csv") for each in range(9)]
-    first = [publish(served, each, CONTENT) for each in files[:-1]]
+    files = [replace(FILE, path=f"runs/{number}.csv") for number in range(9)]
+    first = [publish(served, file, CONTENT) for file in files[:-1]]
     with pytest.raises(hb.ServiceError, match=r"runs/8\.csv"):
         obtain(files, None, True, SILENT)
-    for each in first:
-        each.unlink()
+    for path in first:
+        path.unlink()
     publish(served, files[-1], CONTENT)
-    assert [each.read_bytes() for each in obtain(files, None, True, SILENT)] == [CONTENT] * 9
+    assert [path.read_bytes() for path in obtain(files, None, True, SILENT)] == [CONTENT] * 9
 
 
 def test_a_cache_that_cannot_be_written_is_named(tmp_path):

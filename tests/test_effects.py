@@ -38,7 +38,7 @@ def test_the_compiled_density_is_the_pymc_models_times_a_jacobian(few, interpret
         hb.build_model(few, "asymmetric", formulas=formulas, correlated=correlated),
     )
     position, start = np.random.default_rng(0).normal(0, 0.5, compiled.n_dim), model.initial_point()
-    constrained = np.concatenate([[name.endswith("__")] * np.size(each) for name, each in start.items()])
+    constrained = np.concatenate([[name.endswith("__")] * np.size(value) for name, value in start.items()])
 
     def in_the_model(position):
         return np.where(constrained, position, expanded_at(compiled, position))
@@ -47,23 +47,23 @@ def test_the_compiled_density_is_the_pymc_models_times_a_jacobian(few, interpret
         steps = 1e-5 * np.eye(len(position))
         return np.array([function(position + step) - function(position - step) for step in steps]) / 2e-5
 
-    parts = np.split(in_the_model(position), np.cumsum([np.size(each) for each in start.values()]))
-    point = {name: part.reshape(np.shape(each)) for (name, each), part in zip(start.items(), parts, strict=False)}
+    parts = np.split(in_the_model(position), np.cumsum([np.size(value) for value in start.values()]))
+    point = {name: part.reshape(np.shape(value)) for (name, value), part in zip(start.items(), parts, strict=False)}
     value, gradient = density_at(compiled, position)
     assert value == pytest.approx(
         model.compile_logp()(point) + np.linalg.slogdet(derivative(in_the_model))[1], abs=1e-5
     )
-    np.testing.assert_allclose(gradient, derivative(lambda each: density_at(compiled, each)[0]), atol=1e-5)
+    np.testing.assert_allclose(gradient, derivative(lambda position: density_at(compiled, position)[0]), atol=1e-5)
 
 
 def test_correlations_have_the_lkj_prior(few):
     """Under LKJ(2) with six variables, each correlation has variance 1 / (2 * 2 + 6 - 1)."""
     hierarchy, rng = sampler_for(few, formulas=MODELS[1][0], correlated=True).hierarchy, np.random.default_rng(0)
     flat = [
-        rng.beta(*map(float, each.prior[5:-1].split(",")), (20_000, each.size))
-        if each.prior.startswith("Beta")
-        else np.ones((20_000, each.size))
-        for each in hierarchy.variables
+        rng.beta(*map(float, variable.prior[5:-1].split(",")), (20_000, variable.size))
+        if variable.prior.startswith("Beta")
+        else np.ones((20_000, variable.size))
+        for variable in hierarchy.variables
     ]
     scale = hierarchy.population(np.hstack(flat)).scale
     np.testing.assert_allclose(((scale @ scale.mT) ** 2).mean(axis=0), np.where(np.eye(6), 1, 1 / 9), rtol=0.04)
@@ -83,7 +83,7 @@ def test_a_subject_is_integrated_out_as_by_brute_force(few, formulas, correlated
 
 def two_groups(other, seed=0):
     usual = {"alpha_pos": 0.5, "alpha_neg": 0.15, "beta": 6}
-    first, second = (study(means=usual | each, n_trials=120, seed=2 * seed + n) for n, each in enumerate([{}, other]))
+    first, second = (study(means=usual | shift, n_trials=120, seed=2 * seed + n) for n, shift in enumerate([{}, other]))
     patients = second.assign(group="pa/tient <b>", subject="p" + second["subject"])
     return pd.concat([first.assign(group="control"), patients])
 

@@ -41,7 +41,7 @@ def hierarchy_of(frame, learner, formulas, **options):
 )
 def test_where_a_predictor_enters(frame, learner, formulas, shared, entered):
     fixed = hierarchy_of(frame, learner, formulas, shared=shared).fixed
-    assert [each.direction.name for each in fixed if each.label] == entered.split()
+    assert [column.direction.name for column in fixed if column.label] == entered.split()
 
 
 @pytest.mark.parametrize(
@@ -150,7 +150,8 @@ def test_a_formula_about_another_learners_rate_gets_controls_too():
 
 def test_map_alone_claims_nothing_of_subjects_who_come_in_groups(frame):
     plain, grouped = (
-        hb.fit(frame, "asymmetric", formulas=each, method="map", progress=False) for each in ((), "beta ~ (1 | site)")
+        hb.fit(frame, "asymmetric", formulas=formulas, method="map", progress=False)
+        for formulas in ((), "beta ~ (1 | site)")
     )
     assert (controlled(plain).verdict.asymmetry, controlled(grouped).verdict.asymmetry) == (1, 0)
 
@@ -163,21 +164,21 @@ def test_clustered_errors_are_not_too_small_for_a_small_group(n_patients, least)
         _least_squares(columns, rng.normal(size=30)[subject] + rng.normal(size=60), np.array([0, 1, 0]), subject)
         for _ in range(400)
     ]
-    assert least <= np.mean([each["p"] < 0.05 for each in tests]) < 0.09
+    assert least <= np.mean([test["p"] < 0.05 for test in tests]) < 0.09
 
 
 def drawn(hierarchy, seed=0):
-    flat = np.random.default_rng(seed).uniform(0.1, 0.9, sum(each.size for each in hierarchy.variables))
+    flat = np.random.default_rng(seed).uniform(0.1, 0.9, sum(variable.size for variable in hierarchy.variables))
     return hierarchy.population(flat)
 
 
 @given(unit=st.sampled_from([1e-3, 12, 1e4]), origin=st.sampled_from([0, -2000]))
 def test_a_predictors_unit_changes_only_the_unit_of_its_effects(frame, unit, origin):
     plain, recoded = (
-        hierarchy_of(each, "rw", "beta ~ group * age")
-        for each in (frame, frame.assign(age=frame["age"] * unit + origin))
+        hierarchy_of(table, "rw", "beta ~ group * age")
+        for table in (frame, frame.assign(age=frame["age"] * unit + origin))
     )
-    first, second = (effects(each, drawn(each), 1) for each in (plain, recoded))
+    first, second = (effects(hierarchy, drawn(hierarchy), 1) for hierarchy in (plain, recoded))
     for name, value in first.items():
         assert second[name] * (unit if "age" in name else 1) == pytest.approx(value, rel=1e-5)
 
@@ -191,7 +192,7 @@ def test_an_effect_is_a_difference_of_population_means(frame):
     fresh[:, n_fixed:] *= population.group_sigma[hierarchy.group_of]
     links = hierarchy.links(population._replace(coefficients=fresh), rng.normal(size=(40_000, 6, 12)))
     by_group = hierarchy.loadings(hierarchy.fixed).T @ (
-        population.coefficients[:n_fixed] * [each.label == "group[b]" for each in hierarchy.fixed]
+        population.coefficients[:n_fixed] * [column.label == "group[b]" for column in hierarchy.fixed]
     )
 
     def asymmetry(is_b):
@@ -214,15 +215,17 @@ def test_two_stage_is_a_t_test_between_groups_and_a_regression_on_a_number(frame
     of_subjects = frame.groupby("subject")[["group", "age"]].first()
     result, found = two_stage(frame, "asymmetry ~ group", "asymmetry:group[b]")
     own = result.map_estimates(result.learners[0]).join(of_subjects)
-    test = stats.ttest_ind(*(own.query(f"group == '{each}'")["asymmetry"] for each in "ba"))
+    test = stats.ttest_ind(*(own.query(f"group == '{group}'")["asymmetry"] for group in "ba"))
     assert list(found[["map_p", "map_lower", "map_upper"]]) == pytest.approx([test.pvalue, *test.confidence_interval()])
     line, found = stats.linregress(own["age"], own["beta"]), two_stage(frame, "beta ~ age", "beta:age")[1]
     assert list(found[["map_mean", "map_p"]]) == pytest.approx([line.slope, line.pvalue])
 
 
 def test_two_stage_is_a_paired_t_test_within_subjects(frame):
-    apart = [hb.fit(frame.query(f"context == '{each}'"), "asymmetric", method="map", progress=False) for each in "yx"]
-    test = stats.ttest_rel(*(each.map_estimates(each.learners[0])["asymmetry"] for each in apart))
+    apart = [
+        hb.fit(frame.query(f"context == '{context}'"), "asymmetric", method="map", progress=False) for context in "yx"
+    ]
+    test = stats.ttest_rel(*(result.map_estimates(result.learners[0])["asymmetry"] for result in apart))
     found = two_stage(frame, "asymmetry ~ context", "asymmetry:context[y]")[1]
     assert list(found[["map_p", "map_lower"]]) == pytest.approx([test.pvalue, test.confidence_interval().low])
 

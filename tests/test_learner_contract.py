@@ -31,8 +31,8 @@ def assert_all_agree(learner, frame, log, options, rng, beta):
         (learner.name, dict(zip(learner.parameter_names, values, strict=True)), rows, options)
         for values, rows in zip(point[0].T, rows_by_subject(frame), strict=True)
     ]
-    value = [reference.log_likelihood(*each) for each in subjects]
-    gradient = np.transpose([reference.gradient(*each) for each in subjects]).reshape(point[0].shape)
+    value = [reference.log_likelihood(*subject) for subject in subjects]
+    gradient = np.transpose([reference.gradient(*subject) for subject in subjects]).reshape(point[0].shape)
     for engine in ("kernel", "scan"):
         likelihood = Likelihood(learner, log.lanes, engine)
         assert likelihood.engine == engine
@@ -74,11 +74,13 @@ def test_traces_agree_and_add_up_to_the_likelihood(learner):
     by_scan = Likelihood(learner, lanes, "scan").trace(points)
     for ours, theirs in zip(*([*found[:2], *found.states.values()] for found in (trace, by_scan)), strict=True):
         np.testing.assert_allclose(ours, theirs, atol=1e-12)
-    sums = [np.bincount(lanes.trial_subject, each) for each in trace.log_probability]
+    sums = [np.bincount(lanes.trial_subject, at_point) for at_point in trace.log_probability]
     np.testing.assert_allclose(sums, kernel.value(points), atol=1e-10)
 
 
-@pytest.mark.parametrize("learner", [each for each in LEARNERS if each.parameters], ids=lambda learner: learner.name)
+@pytest.mark.parametrize(
+    "learner", [learner for learner in LEARNERS if learner.parameters], ids=lambda learner: learner.name
+)
 def test_simulated_choices_follow_the_likelihood(learner):
     """The gradient of the log-likelihood averages 0 at the true parameters, and only there."""
     rng, (n_trials, n_lanes) = np.random.default_rng(3), (20, 3000)

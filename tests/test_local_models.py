@@ -15,7 +15,9 @@ from tests.conftest import ROOT, require
 def save_model(folder, sliding_window=None, positions=4096):
     torch, transformers, tokenizers = require("torch"), require("transformers"), require("tokenizers")
     pieces = [*string.printable, *(f" {letter}" for letter in string.ascii_uppercase)]
-    core = tokenizers.Tokenizer(tokenizers.models.WordLevel({each: n for n, each in enumerate(pieces)}, unk_token="?"))
+    core = tokenizers.Tokenizer(
+        tokenizers.models.WordLevel({piece: n for n, piece in enumerate(pieces)}, unk_token="?")
+    )
     core.pre_tokenizer = tokenizers.pre_tokenizers.Split(tokenizers.Regex(r" [A-Z]|[\s\S]"), "isolated")
     tokenizer = transformers.PreTrainedTokenizerFast(tokenizer_object=core)
     tokenizer.chat_template = "<user>{{ messages[0].content }}{% if add_generation_prompt %}<model>{% endif %}"
@@ -34,14 +36,14 @@ def test_logged_probabilities_are_those_of_an_uncached_pass(short_task, tmp_path
     agent = hb.get_agent(save_model(tmp_path / "model", sliding_window))
     table = hb.run(short_task, agent, subjects=2, out=tmp_path / "log.csv", progress=False).table.query("forced == 0")
     lines = map(json.loads, (tmp_path / "log.transcript.jsonl").read_text().splitlines())
-    answers = [each for each in lines if each["kind"] == "answer"]
+    answers = [line for line in lines if line["kind"] == "answer"]
     torch, transformers = require("torch"), require("transformers")
     tokenizer = transformers.AutoTokenizer.from_pretrained(tmp_path / "model")
     network = transformers.AutoModelForCausalLM.from_pretrained(tmp_path / "model")
     for answer, row in zip(answers, table.to_dict("records"), strict=True):
         tokens = tokenizer.encode(f"<user>{answer['prompt']}<model>Machine")
         logits = network(torch.tensor([tokens])).logits[0, -1].detach().numpy()
-        expected = softmax(logits[tokenizer.convert_tokens_to_ids([f" {each}" for each in answer["options"]])])
+        expected = softmax(logits[tokenizer.convert_tokens_to_ids([f" {option}" for option in answer["options"]])])
         assert row[f"probability_{row['listed_first']}"] == pytest.approx(expected[0], abs=1e-4)
         assert row[f"probability_{row['choice']}"] == pytest.approx(expected.max(), abs=1e-4)
     assert table["probability_1"].std() > 0.05

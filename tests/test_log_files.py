@@ -119,7 +119,7 @@ def test_labels_that_may_be_one_or_two_are_refused(tmp_path, labels, columns):
 
     with pytest.raises(hb.InputError, match=f"row 7, column 'part': '{labels[1]}' may or may not be .*'{labels[0]}'"):
         read(*labels)
-    alike = [len(read(*each).lanes.length) for each in (["1", "1.0"], ["0.5", ".5"], ["Old", "old"], ["A+", "A-"])]
+    alike = [len(read(*labels).lanes.length) for labels in (["1", "1.0"], ["0.5", ".5"], ["Old", "old"], ["A+", "A-"])]
     assert alike[0] == alike[1] == alike[2] < alike[3]
 
 
@@ -208,7 +208,7 @@ def test_past_a_limit_a_file_is_refused(tmp_path, monkeypatch, optimists, module
 def test_a_continue_button_is_no_choice(tmp_path):
     events = [{"trial_type": "bandit", "response": n % 2, "outcome": n // 2} for n in range(4)]
     button = {"trial_type": "button", "response": 0}
-    (tmp_path / "a.json").write_text(json.dumps([button, *(each | {"trial": n} for n, each in enumerate(events))]))
+    (tmp_path / "a.json").write_text(json.dumps([button, *(event | {"trial": n} for n, event in enumerate(events))]))
     assert len(hb.read_log(tmp_path).table) == 4
     (tmp_path / "a.json").write_text(json.dumps([button, *events]))
     with pytest.raises(hb.InputError, match="trial_type == 'bandit'"):

@@ -101,7 +101,7 @@ def test_trial_level_loo_is_arvizs_on_the_choices_that_vary(optimists, result):
         (posterior[f"{n}_subject"].values for n in ("alpha", "beta")),
     )
     draws = [
-        [each for each, _ in reference.run("rw", {"alpha": a, "beta": b}, rows, ["A", "B"])]
+        [log_probability for log_probability, _ in reference.run("rw", {"alpha": a, "beta": b}, rows, ["A", "B"])]
         for a, b in zip(alpha.flat, beta.flat, strict=True)
     ]
     choices = xr.DataArray(np.reshape(draws, (4, 250, -1)), dims=["chain", "draw", "trial"])

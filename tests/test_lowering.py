@@ -53,7 +53,7 @@ def test_operations_match(both, pairs):
 
 def test_exp_and_log_at_their_edges(both):
     edges = [-np.inf, -1e4, 1e4, np.inf, np.nan, 5e-324, 1e308, 0.0]
-    ours, theirs = both([(each, 1.0) for each in edges])
+    ours, theirs = both([(edge, 1.0) for edge in edges])
     np.testing.assert_allclose(ours[11:14], theirs[11:14], rtol=1e-13)
 
 

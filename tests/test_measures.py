@@ -32,12 +32,12 @@ def one_by_one(lanes, stages):
             if not lanes.chosen[trial].any():
                 continue
             choice, offered = lanes.chosen[trial].argmax(), set(np.flatnonzero(lanes.offered[trial]))
-            usual, targets = np.mean([0.5, *(each for own in seen for each in own[1:])]), {}
+            usual, targets = np.mean([0.5, *(outcome for own in seen for outcome in own[1:])]), {}
             if last and last[0] in offered:
                 targets["staying", *last[1:]] = {last[0]}
-            most = max(np.mean(seen[each]) for each in offered)
-            best = {each for each in offered if np.mean(seen[each]) >= most - ALIKE - 1e-9}
-            favourites = {each for each in offered if times[each] == max(times[other] for other in offered)}
+            most = max(np.mean(seen[option]) for option in offered)
+            best = {option for option in offered if np.mean(seen[option]) >= most - ALIKE - 1e-9}
+            favourites = {option for option in offered if times[option] == max(times[other] for other in offered)}
             if best != offered and stages[0] <= step < stages[-1]:
                 targets["learning", stages[stages <= step][-1] + 1, stages[stages > step][0]] = best
             elif best == offered and len(favourites) == 1:
@@ -46,14 +46,14 @@ def one_by_one(lanes, stages):
                 hits[cell] += choice in target
                 n[cell] += 1
 
-            shown = {each: lanes.outcome[trial, each] for each in np.flatnonzero(lanes.shown[trial])}
-            news = {each: "good" if value > usual else "bad" for each, value in shown.items()}
+            shown = {option: lanes.outcome[trial, option] for option in np.flatnonzero(lanes.shown[trial])}
+            news = {option: "good" if value > usual else "bad" for option, value in shown.items()}
             other = max(shown.keys() - {choice}, key=shown.get, default=None)
             agency = "forced" if lanes.forced[trial] else "free"
             last = (choice, agency, news.get(other, "unseen"), news[choice]) if choice in shown else None
             times[choice] += agency == "free"
-            for each, value in shown.items():
-                seen[each].append(value)
+            for option, value in shown.items():
+                seen[option].append(value)
     return {cell: (hits[cell], n[cell]) for cell in n}
 
 
@@ -64,7 +64,7 @@ def test_counts_on_trials_of_every_kind(seed, n_options, continuous):
 
 
 def lane(choices, rewards):
-    return pd.DataFrame({"subject": "s", "choice": [each.strip() for each in choices], "reward": rewards})
+    return pd.DataFrame({"subject": "s", "choice": [choice.strip() for choice in choices], "reward": rewards})
 
 
 def test_staying_looks_past_a_miss_but_not_into_another_context():

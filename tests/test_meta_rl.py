@@ -59,7 +59,7 @@ def test_an_output_depends_on_exactly_the_outcomes_shown_before_it(task):
 
 def test_a_short_block_looks_like_the_start_of_a_long_one():
     network, episodes = untrained(hb.get_task("agency"))
-    short = roll_out(network, Episodes(*(each[:, :40] for each in episodes)))
+    short = roll_out(network, Episodes(*(episode[:, :40] for episode in episodes)))
     torch.testing.assert_close(short.logits, roll_out(network, episodes).logits[:, :40])
 
 
@@ -100,7 +100,7 @@ def test_both_rewards_have_one_expected_policy_gradient():
     played = (logits + choice_noise(episodes)).argmax(dim=2), logits, torch.zeros(100_000, 2)
     better = one_hot(episodes.chances.argmax(dim=2), 2)
     regret, outcome = (
-        (gradients(episodes, *played, each)[0] * better).sum(dim=(0, 2)) for each in ("regret", "outcome")
+        (gradients(episodes, *played, critic)[0] * better).sum(dim=(0, 2)) for critic in ("regret", "outcome")
     )
     assert (regret < -0.04).all()
     torch.testing.assert_close(regret, outcome, atol=0.004, rtol=0)
@@ -109,7 +109,7 @@ def test_both_rewards_have_one_expected_policy_gradient():
 def test_the_critic_learns_from_its_own_error_alone():
     network, episodes = untrained(hb.get_task("full"))
     choices, logits, values = roll_out(network, episodes)
-    torch.testing.assert_close(*(gradients(episodes, choices, each, values)[1] for each in (logits, 5 * logits)))
+    torch.testing.assert_close(*(gradients(episodes, choices, scaled, values)[1] for scaled in (logits, 5 * logits)))
 
 
 def test_returns_discount_later_rewards():
@@ -153,5 +153,5 @@ def test_kinds_of_block_come_as_often_as_in_the_task():
 def test_training_blocks_reverse_as_the_task_does():
     block = {"contexts": [[0.1, 0.9]] * 2, "trials": 4, "reversals": [2], "reversal": "complement", "reversing": [2]}
     drawn = draw_episodes(Task.model_validate({"blocks": [block]}), 5, np.random.default_rng(0))
-    steady, reversing = (drawn.chances[drawn.context == each].reshape(5, 4, 2) for each in (0, 1))
+    steady, reversing = (drawn.chances[drawn.context == context].reshape(5, 4, 2) for context in (0, 1))
     np.testing.assert_allclose([steady[:, 3], reversing[:, 3]], [steady[:, 0], 1 - reversing[:, 0]])

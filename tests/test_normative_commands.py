@@ -59,7 +59,7 @@ def test_sweep_writes_what_the_function_returns_and_overwrites_nothing_unasked(c
     table = pd.read_csv("out/sweep.csv").set_index(["alpha_conf", "alpha_disconf", "feedback"])
     np.testing.assert_allclose(table["reward"], expected.reward.to_series())
     full = expected.reward.sel(feedback="full")
-    gain = full.max() - max(full.sel(alpha_conf=each, alpha_disconf=each) for each in (0.1, 0.3))
+    gain = full.max() - max(full.sel(alpha_conf=rate, alpha_disconf=rate) for rate in (0.1, 0.3))
     page = page_at(tmp_path / "out" / "sweep.html")
     assert f"{gain:.4g}" in printed and f"{gain:.4f}" in page.tbody.tr.text and page.img
 
@@ -151,7 +151,7 @@ def test_the_best_unbiased_learner_need_not_perseverate_and_another_task_is_note
 
 def test_a_fitted_starting_value_is_played_with():
     found = adaptiveness(fit_of(0.45, 0.1, "confirmatory+v0"), STABLE, runs=200)
-    own = {name: each.isel(draw=0) for name, each in found.fitted.subjects.items()}
+    own = {name: values.isel(draw=0) for name, values in found.fitted.subjects.items()}
     expected = normative.sweep(found.fitted.learner, own, task=STABLE, runs=200, progress=False).reward
     np.testing.assert_allclose(found.rewards["fitted_subject"].isel(draw=0), expected)
 
@@ -206,7 +206,7 @@ def test_claims_are_judged_after_correction():
     clear, weak = np.arange(1.0, 41), np.arange(1.0, 13)
 
     def verdicts(*checks):
-        return judge([Section("", "", [Statement("", "", each) for each in checks])], 0.001)["reproduced"].tolist()
+        return judge([Section("", "", [Statement("", "", check) for check in checks])], 0.001)["reproduced"].tolist()
 
     assert verdicts([Above(clear), True], [Above(clear), False], [Above(-clear)], [Above(0 * clear)]) == [
         "Yes", "Partly", "No", "Unclear",
@@ -234,7 +234,7 @@ def test_the_reproduction_runs_without_the_data(command, tmp_path, monkeypatch):
     page, claims = page_at(tmp_path / "out" / "report.html"), pd.read_csv("out/claims.csv")
     assert code == 0 and len(page.find_all("h2")) == 9 and "Assumed:" in page.text
     assert "data is missing" in page.find("h2", string=people.TITLE).find_next("p").text
-    assert all(each in page.text and each in printed for each in claims["claim"])
+    assert all(claim in page.text and claim in printed for claim in claims["claim"])
     verdicts = claims.groupby("section")["reproduced"].agg(set)
     assert verdicts["Fixed points"] == verdicts["Reward rate"] == verdicts["More options"] == {"Yes"}
     # The paper's gains are for 1,024 trials, so runs of 32 must not meet them all.

@@ -24,7 +24,7 @@ def learner(learn=delta, parameters=(ALPHA, hb.BETA), **parts):
 def test_a_learner_from_a_file_gets_all_that_a_built_in_gets(optimists, tmp_path):
     hb.fit(optimists, ["asymmetric", PEARCE_HALL], out=tmp_path, progress=False)
     result = hb.load(tmp_path)
-    assert [each.engine for each in result.learners] == ["kernel", "kernel"]
+    assert [learner.engine for learner in result.learners] == ["kernel", "kernel"]
     assert result.comparison["learner"].tolist() == ["asymmetric", "pearce-hall"]
     assert result.comparison.notna().all().all()
     assert result.summary.query("learner == 'pearce-hall'")["quantity"].tolist() == ["kappa", "eta", "beta"]

@@ -17,7 +17,7 @@ def test_every_reference_fit_is_matched(public):
     paths = sorted((public / "reference" / "map").glob("*.csv"))
     assert len(paths) >= 12
     for path in paths:
-        ending = next(each for each in SUBSETS if path.stem.endswith(each))
+        ending = next(subset for subset in SUBSETS if path.stem.endswith(subset))
         log = hb.read_log(public / "data" / "logs" / f"{path.stem.removesuffix(ending)}.csv", where=SUBSETS[ending])
         reference = pd.read_csv(path, dtype={"subject": str}, index_col=["learner", "subject"])
         names = list(reference.index.unique("learner"))

@@ -44,7 +44,9 @@ def brute_force(n_options, n_trials, n_forced):
     def value(history):
         if len(history) == n_trials:
             return 0
-        coming = [each[len(history)] for each in schedules if each[: len(history)] == tuple(h[0] for h in history)]
+        coming = [
+            schedule[len(history)] for schedule in schedules if schedule[: len(history)] == tuple(h[0] for h in history)
+        ]
         return sum(
             Fraction(coming.count(forcing), len(coming))
             * max(after(history, forcing, option) for option in (range(n_options) if forcing == FREE else [forcing]))
@@ -64,7 +66,7 @@ def test_the_plan_is_that_of_brute_force(size):
         for forcing in schedules[rng.integers(len(schedules))]:
             if forcing == FREE:
                 worth = [after(history, FREE, option) for option in range(size[0])]
-                assert plan.best(pulls, forced, wins)[0].tolist() == [each == max(worth) for each in worth]
+                assert plan.best(pulls, forced, wins)[0].tolist() == [value == max(worth) for value in worth]
             option, win = int(rng.integers(size[0])) if forcing == FREE else forcing, int(rng.integers(2))
             history = (*history, (forcing, option, win))
             pulls[0, option] += 1
@@ -119,9 +121,9 @@ def test_choices_depend_on_nothing_that_is_yet_to_be_shown(agent, tmp_path):
 
     made = choices(blocks)
     for trial in (0, 3, 17, 39):
-        again = choices([flipped(*each, trial, hidden=True) for each in zip(blocks, made, strict=True)])
+        again = choices([flipped(*played, trial, hidden=True) for played in zip(blocks, made, strict=True)])
         assert (again[:, : trial + 1] == made[:, : trial + 1]).all()
-    assert (choices([flipped(*each, 39, hidden=False) for each in zip(blocks, made, strict=True)]) != made).any()
+    assert (choices([flipped(*played, 39, hidden=False) for played in zip(blocks, made, strict=True)]) != made).any()
 
 
 @given(st.sampled_from(["thompson", "bayes-optimal"]), st.lists(st.integers(2, 4), min_size=1, max_size=3))
@@ -148,5 +150,6 @@ def test_the_exact_policy_refuses_what_it_cannot_solve(task, reason):
 @pytest.mark.parametrize("task", ["partial", "partial-3arm", "full", "agency"])
 def test_the_exact_policy_takes_on_the_built_in_tasks(task):
     assert all(
-        Problem(max(each.options), each.trials, each.n_forced).tractable for each in structures_of(hb.get_task(task))
+        Problem(max(structure.options), structure.trials, structure.n_forced).tractable
+        for structure in structures_of(hb.get_task(task))
     )

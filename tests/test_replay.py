@@ -37,11 +37,11 @@ def awkward_design(seed, n_options=2, lengths=(40, 3, 150)):
     rng = np.random.default_rng(seed)
     table, options = awkward(rng, n_options, lengths)
     shows = rng.random(len(table)) < 0.5
-    for each in options:
+    for option in options:
         payoff = rng.integers(2, size=len(table)).astype(float)
-        table[f"payoff_{each}"] = table["reward"].where(table["choice"] == each).fillna(pd.Series(payoff))
-        other = table["offered"].str.contains(each) & (table["choice"] != each)
-        table[f"forgone_{each}"] = table[f"payoff_{each}"].where(other & shows)
+        table[f"payoff_{option}"] = table["reward"].where(table["choice"] == option).fillna(pd.Series(payoff))
+        other = table["offered"].str.contains(option) & (table["choice"] != option)
+        table[f"forgone_{option}"] = table[f"payoff_{option}"].where(other & shows)
     return replay_of(hb.read_log(table))
 
 
@@ -68,7 +68,7 @@ def test_the_likelihood_agrees_with_every_choice_of_a_greedy_replay():
 def test_a_replicate_depends_only_on_its_number_and_the_seed():
     design = replay_of(hb.read_log(study()))
     values = everywhere(design, [0.3, 3], 3)
-    together = [each.outcome for each in design.play(RW, values, 5)]
+    together = [lanes.outcome for lanes in design.play(RW, values, 5)]
     assert (next(design.play(RW, values[:1], 5, [2])).outcome == together[2]).all()
     assert (together[0] != together[1]).any() and (next(design.play(RW, values, 6)).outcome != together[0]).any()
 
@@ -77,7 +77,7 @@ def test_each_lane_plays_with_its_own_parameters():
     design = replay_of(hb.read_log(played("agency", 2)), "agency")
     lanes, values = design.log.lanes, everywhere(design, [0.2, 0], 4)
     values[:, 1, ::2] = 20
-    right = np.mean([(each.chosen & design.best).any(axis=1) for each in design.play(RW, values, 0)], axis=0)
+    right = np.mean([(lanes.chosen & design.best).any(axis=1) for lanes in design.play(RW, values, 0)], axis=0)
     learns = lanes.trial_lane % 2 == 0
     assert right[lanes.scored & learns].mean() > 0.7 and abs(right[lanes.scored & ~learns].mean() - 0.5) < 0.05
 
@@ -110,7 +110,9 @@ def test_observed_outcomes_are_pooled_only_where_subjects_share_them():
     assert shared.source == "observed" and "pooled" in shared.description
     lanes, paid = shared.log.lanes, np.mean([shared.outcomes.draw(np.random.default_rng(n)) for n in range(20)], axis=0)
     context = shared.log.table["context"].to_numpy()[shared.log.rows] == "x"
-    by_label = [paid[context[:, None] & (shared.log.option_labels == each)[lanes.trial_lane]].mean() for each in "AB"]
+    by_label = [
+        paid[context[:, None] & (shared.log.option_labels == option)[lanes.trial_lane]].mean() for option in "AB"
+    ]
     assert by_label == pytest.approx([0.3, 0.7], abs=0.07)
 
     counterbalanced = replay_of(without(played("full", 4)))
@@ -135,7 +137,7 @@ def test_unsound_outcomes_fall_back_to_one_step_ahead(tmp_path):
 
 def test_full_feedback_is_its_own_payoff_even_under_reversals():
     task = hb.get_task(REVERSAL)
-    shown = task.model_copy(update={"blocks": [each.model_copy(update={"feedback": "full"}) for each in task.blocks]})
+    shown = task.model_copy(update={"blocks": [block.model_copy(update={"feedback": "full"}) for block in task.blocks]})
     design = replay_of(without(played(shown, 2)))
     (replay,) = design.play(RW, everywhere(design, [0.3, 3]), 0)
     assert design.source == "payoffs" and (replay.outcome == design.log.lanes.outcome).all()

@@ -32,7 +32,7 @@ def opened(browser, path, width=1000):
     page.on("request", lambda request: request.url.startswith(("file:", "data:")) or trouble.append(request.url))
     page.on("console", lambda message: trouble.append(message.text))
     page.goto(path.as_uri())
-    page.evaluate("document.querySelectorAll('details').forEach(each => each.open = true)")
+    page.evaluate("document.querySelectorAll('details').forEach(part => part.open = true)")
     assert trouble == []
     assert page.evaluate("[...document.images].every(image => image.naturalWidth > 0 && image.alt)")
     assert page.evaluate("document.documentElement.scrollWidth") <= width

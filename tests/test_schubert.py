@@ -61,21 +61,21 @@ def text_of(shown):
 
 
 def test_the_quick_version_downloads_the_files_and_explains_each_difference(data, served, hbelief_command, tmp_path):
-    for each in archive.required_files():
-        publish(served, each, (data / each.repository.folder / each.path).read_bytes())
+    for file in archive.required_files():
+        publish(served, file, (data / file.repository.folder / file.path).read_bytes())
     shutil.copytree(ROOT / "tests" / "released" / "0.1.0" / "stored" / "reproduction", tmp_path / "out")
     code, out, err = hbelief_command("reproduce schubert2024 --method map --out out")
     assert code == 0 and "Of 25 published asymmetries" in out and err.count("is missing") == 2
 
     recomputed = pd.read_csv("out/conventions.csv")
     assert len(recomputed) == 21 * 2 * authors.SUBJECTS
-    for each in ("nll", "bic"):
-        np.testing.assert_allclose(recomputed[f"{each}_recomputed"], recomputed[each], rtol=0, atol=1e-6)
+    for score in ("nll", "bic"):
+        np.testing.assert_allclose(recomputed[f"{score}_recomputed"], recomputed[score], rtol=0, atol=1e-6)
     shown = page_in(tmp_path / "out")
     text = text_of(shown)
     for said in ("codes 3 missed trials", "wrong on 64 rows", "uses all 12 blocks", "HTTP 404", "the quick version"):
         assert said in text
-    figures = {each["alt"] for each in shown.find_all("img")}
+    figures = {image["alt"] for image in shown.find_all("img")}
     assert figures >= {f"Figure {number}" for number in (2, 3, 4, 5, 6, 7, 8, 9, 11)}
 
     # The causes that are named for a figure add up to its difference from the published one.
@@ -86,7 +86,7 @@ def test_the_quick_version_downloads_the_files_and_explains_each_difference(data
     assert len(moved) > 30
     why = table.loc["map", "why"].fillna("")
     for cause, agents in [("missed", {"People"}), ("flag", {"People"}), ("options", {"Llama 2 7B", "Four models"})]:
-        assert {each for _, each in why.index[why.str.contains(cause)] if "arms" not in each} == agents
+        assert {log for _, log in why.index[why.str.contains(cause)] if "arms" not in log} == agents
     assert all("fit" in claim for claim, _ in why.index[why.str.contains("BIC")])
     np.testing.assert_allclose(
         causes.groupby(moved.index.names).sum().reindex(moved.index).fillna(0), moved, atol=0.0015
@@ -98,8 +98,8 @@ def test_the_full_version_uses_claudes_logs_and_resumes(data, hbelief_command, t
 
     def only_people(*arguments):
         jobs.extend(posteriors.jobs_for(*arguments))
-        learners = [each + controls for controls in ("", "+trace+v0+decay") for each in ("rw", "asymmetric")]
-        return [each._replace(learners=learners) for each in jobs if each.name == "partial-human"]
+        learners = [learner + controls for controls in ("", "+trace+v0+decay") for learner in ("rw", "asymmetric")]
+        return [job._replace(learners=learners) for job in jobs if job.name == "partial-human"]
 
     def stopped_after_one(*arguments, fit=fitting.fit_posterior):
         if list(folder.glob("*.nc")):
@@ -117,7 +117,7 @@ def test_the_full_version_uses_claudes_logs_and_resumes(data, hbelief_command, t
     jobs.clear()
     code, _, err = hbelief_command(line)
     assert code == 0 and "missing" not in err and (folder / "rw.nc").stat().st_mtime_ns == first
-    assert {"full-claude", "agency-claude", "full-claude-with-forced"} <= {each.name for each in jobs}
+    assert {"full-claude", "agency-claude", "full-claude-with-forced"} <= {job.name for job in jobs}
     assert "BIC of all 276 per-subject fits" in text_of(page_in(tmp_path / "out"))
 
     result, table = hb.load(folder), pd.read_csv("out/claims.csv").query("agent == 'People'")
@@ -169,7 +169,9 @@ def test_a_log_that_is_not_the_one_they_fitted_is_shown_but_not_judged(data, tmp
     log = tmp_path / "data" / "schubert2024" / archive.CLAUDES_LOGS["full"]
     pd.read_csv(log).eval("rewards = -rewards").to_csv(log, index=False)
     opened = archive.open_archive(tmp_path / "data", False, SILENT)
-    dossier = gather({name: each for name, each in read_experiments(opened).items() if "full-" in name}, SILENT)
+    dossier = gather(
+        {name: experiment for name, experiment in read_experiments(opened).items() if "full-" in name}, SILENT
+    )
     [note] = reproduction.notes_on(opened, dossier)
     assert "full-claude does not give the authors’ published nll" in note
     assert list(audits_in(dossier)) == ["full-human", "full-meta-rl"] and dossier["full-claude-with-forced"].unverified
@@ -183,8 +185,10 @@ FAILED = ABOVE._replace(trusted=False)
 
 
 def ruling(*family):
-    findings = [Finding("learner", "asymmetry", None, each) for each in family]
-    return Claim(findings[-1], findings, None if {each.sign for each in family} in ({1}, {-1}) else "Some doubt.")
+    findings = [Finding("learner", "asymmetry", None, estimate) for estimate in family]
+    return Claim(
+        findings[-1], findings, None if {estimate.sign for estimate in family} in ({1}, {-1}) else "Some doubt."
+    )
 
 
 @pytest.mark.parametrize(
@@ -220,9 +224,9 @@ def test_a_lead_counts_by_the_rule_of_every_fit(lead, outcome):
 
 
 def test_ties_and_failed_fits_count_for_no_one():
-    cells = [outcomes.suffices(each) for each in (ABOVE, ABOVE, BELOW, AROUND, FAILED)]
-    controls = [outcomes.under_controls(ruling(ABOVE, each), 1) for each in (ABOVE, *[AROUND] * 4)]
-    rows = [outcomes.Row("", None, outcomes.sampled(ABOVE, 1), *each) for each in zip(cells, controls, strict=True)]
+    cells = [outcomes.suffices(estimate) for estimate in (ABOVE, ABOVE, BELOW, AROUND, FAILED)]
+    controls = [outcomes.under_controls(ruling(ABOVE, controlled), 1) for controlled in (ABOVE, *[AROUND] * 4)]
+    rows = [outcomes.Row("", None, outcomes.sampled(ABOVE, 1), *rest) for rest in zip(cells, controls, strict=True)]
     claim = Statement("", "", [*rows, outcomes.Row("", None, outcomes.NO_LOG)], in_headline=True)
     assert page.tally([claim], "posterior") == page.Tally(total=5, agreeing=2, opposing=1, consistent=1)
     assert page.headline([claim, claim._replace(in_headline=False)]) == (
@@ -254,9 +258,13 @@ def published(public):
 
 
 def test_their_conventions_give_every_published_fit(published):
-    errors = pd.concat(each.audit.errors for each in published.values() if each.audit)
+    errors = pd.concat(evidence.audit.errors for evidence in published.values() if evidence.audit)
     assert len(errors) >= 1892 and (errors < 0.01).all() and (errors > 1e-4).sum() <= 2
-    misread = {name: (each.audit.steps[-1].cause, each.audit.misread) for name, each in published.items() if each.audit}
+    misread = {
+        name: (evidence.audit.steps[-1].cause, evidence.audit.misread)
+        for name, evidence in published.items()
+        if evidence.audit
+    }
     assert misread["partial-human"] == ("missed", 20) and misread["full-human"] == ("feedback", 7840)
     assert misread["variant-3-arms-1.0_0.0"][1] + misread["variant-4-arms-0.5_-0.5"][1] == 12
 
@@ -287,7 +295,7 @@ def test_no_mean_of_ours_holds_a_rate_that_a_subject_never_used(published):
 
 
 def test_the_printed_regression_and_regret(published):
-    pooled = llama.pooled_log({name: each.experiment for name, each in published.items()})
+    pooled = llama.pooled_log({name: evidence.experiment for name, evidence in published.items()})
     effects = llama.regressions(pooled, audits_in(published))[0].table
     assert effects.loc[["asymmetry:rlhf", "asymmetry:size"], "mean"].round(4).tolist() == [0.2108, -0.0043]
     # At the authors' 0.375 for a wrong choice, these are the figures of their own table.
@@ -312,4 +320,4 @@ def test_their_files_are_read_as_an_independent_conversion_has_them(published, p
     ours = published[name].experiment.log
     for field in ("length", "chosen", "outcome", "shown", "forced", "scored"):
         np.testing.assert_array_equal(getattr(ours.lanes, field), getattr(theirs.lanes, field))
-    np.testing.assert_allclose(*(pd.to_numeric(each.table["regret"]) for each in (ours, theirs)), atol=1e-6)
+    np.testing.assert_allclose(*(pd.to_numeric(log.table["regret"]) for log in (ours, theirs)), atol=1e-6)

@@ -38,7 +38,7 @@ def run(server, short_task, tmp_path):
 def answers(tmp_path):
     def answers():
         entries = map(json.loads, (tmp_path / "log.transcript.jsonl").read_text().splitlines())
-        return [each for each in entries if each["kind"] == "answer"]
+        return [entry for entry in entries if entry["kind"] == "answer"]
 
     return answers
 
@@ -48,15 +48,15 @@ def test_a_run_is_logged_with_its_transcript(kind, run, server, answers, tmp_pat
     played = run(kind, subjects=3)
     assert played.finished and len(server.calls) == len(answers()) == 24
     assert hb.read_log(tmp_path / "log.csv").lanes.scored.sum() == 24
-    assert sorted(each["prompt"] for each in answers()) == sorted(
-        each["messages"][0]["content"] for each in server.calls
+    assert sorted(answer["prompt"] for answer in answers()) == sorted(
+        call["messages"][0]["content"] for call in server.calls
     )
     first = answers()[0]
     assert (first["model"], first["reply"]) == ("served-1", f'{{"choice": "{first["choice"]}"}}')
-    sent = next(each for each in server.calls if each["messages"][0]["content"] == first["prompt"])
+    sent = next(call for call in server.calls if call["messages"][0]["content"] == first["prompt"])
     assert first["request"] == {name: value for name, value in sent.items() if name not in ("model", "messages")}
     assert sent.get("temperature") == {"openai": 0, "anthropic": None}[kind]
-    assert played.summary["Tokens"] == f"{sum(each['input_tokens'] for each in answers()):,} in, 72 out"
+    assert played.summary["Tokens"] == f"{sum(answer['input_tokens'] for answer in answers()):,} in, 72 out"
     assert server.keys == {KEY}
 
 
@@ -83,7 +83,7 @@ def test_a_refusal_is_asked_again_and_then_missed_with_its_text(kind, run, serve
     server.script = [*bad, bad[0]]
     played = run(kind)
     assert played.table.query("forced == 0")["choice"].isna().tolist() == [True] + [False] * 7
-    assert [(each["attempt"], bool(each["choice"])) for each in answers()[:5]] == [
+    assert [(answer["attempt"], bool(answer["choice"])) for answer in answers()[:5]] == [
         (1, False), (2, False), (3, False), (1, False), (2, True)
     ]  # fmt: skip
     assert (answers()[0]["reply"], answers()[0]["stop_reason"]) == ("I do not gamble.", "refusal")
@@ -139,7 +139,7 @@ def test_batches_come_back_in_any_order_and_with_failures(run, server):
     whole = run("anthropic", "whole.csv", subjects=4).table
     server.script = [{}, {"status": 500}, {"thinking": "Machine Z"}]
     pd.testing.assert_frame_equal(run("anthropic", subjects=4, batch=True).table, whole)
-    assert [len(each) for each in server.batches] == [4] * 8 + [1]
+    assert [len(batch) for batch in server.batches] == [4] * 8 + [1]
 
 
 def test_batches_that_keep_failing_stop_the_run(run, server):
@@ -188,7 +188,7 @@ def test_an_edited_log_is_left_alone_and_a_lost_one_is_made_again(run, server, t
 def test_defaults_that_a_model_rejects_are_dropped_but_the_users_own_are_not(run, server, answers):
     server.rejected = ["temperature", "response_format"]
     assert run("openai").finished
-    assert {tuple(each["request"]) for each in answers()} == {("max_completion_tokens",)}
+    assert {tuple(answer["request"]) for answer in answers()} == {("max_completion_tokens",)}
     with pytest.raises(hb.ServiceError, match="does not support 'temperature'"):
         run("openai", "other.csv", model={"temperature": 0})
 

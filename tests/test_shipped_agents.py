@@ -24,6 +24,6 @@ def test_the_shipped_weights_come_from_the_default_settings():
 @pytest.mark.parametrize(("task", "subjects"), [("partial", 400), ("full", 40), ("agency", 40)])
 def test_the_shipped_agents_are_far_better_than_thompson_sampling(task, subjects):
     ours, theirs = (
-        hb.run(task, each, subjects=subjects).table.query("forced == 0") for each in ("meta-rl", "thompson")
+        hb.run(task, agent, subjects=subjects).table.query("forced == 0") for agent in ("meta-rl", "thompson")
     )
     assert ours["regret"].mean() < 0.8 * theirs["regret"].mean()

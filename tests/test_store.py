@@ -187,4 +187,4 @@ def test_a_folder_that_cannot_be_opened_is_explained(folder, name, content, mess
 def test_quoting_disarms_every_formula_and_can_be_undone(texts):
     quoted = quote_formulas(pd.Series(texts, dtype="str"))
     assert unquote_formulas(quoted).tolist() == texts
-    assert all(not each.startswith(tuple("=+-@\t")) or each[1:].isdigit() for each in quoted)
+    assert all(not cell.startswith(tuple("=+-@\t")) or cell[1:].isdigit() for cell in quoted)

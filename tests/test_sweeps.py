@@ -36,7 +36,7 @@ def sweep(*arguments, **options):
 
 def pairs(*rates, learner="confirmatory"):
     names = hb.get_learner(learner).parameter_names[:2]
-    return {name: xr.DataArray(each, dims="pair") for name, each in zip(names, np.transpose(rates), strict=True)}
+    return {name: xr.DataArray(values, dims="pair") for name, values in zip(names, np.transpose(rates), strict=True)}
 
 
 def assert_near(by_batch, expected, rounding=0.0):
@@ -73,8 +73,8 @@ def test_the_gains_over_the_running_mean():
     noise = {"temperature": xr.DataArray([0, 0.1, 0.2, 0.3], dims="pair")}
     grid = pairs((0.1, 0.05), (0.15, 0.05), (0.3, 0.05), (0.35, 0.05)) | noise
     biased, running, fixed = (
-        sweep(*each, trials=1024, runs=160).reward_by_batch.mean("probabilities")
-        for each in (("confirmatory", grid), ("1/t", noise), ("rw", noise | {"alpha": 0.05}))
+        sweep(*case, trials=1024, runs=160).reward_by_batch.mean("probabilities")
+        for case in (("confirmatory", grid), ("1/t", noise), ("rw", noise | {"alpha": 0.05}))
     )
     assert_near(biased, [0.6814, 0.6798, 0.6711, 0.6502], 5e-5)
     assert_near(running, [0.6824, 0.6689, 0.6417, 0.6162], 5e-5)

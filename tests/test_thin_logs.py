@@ -99,9 +99,9 @@ def test_the_default_learners_are_those_that_differ_on_the_log(design, more):
         progress=False,
     )
     assert (
-        [each.name for each in default.learners if not each.add_ons]
-        == [each.name for each in of_all.learners]
+        [learner.name for learner in default.learners if not learner.add_ons]
+        == [learner.name for learner in of_all.learners]
         == ["rw", "asymmetric", *more.split()]
     )
     # With both outcomes always shown, a symmetric learner's start cancels out.
-    assert ["'v0' of rw+" in each for each in default.fit_notes] == [True] * ("forgone" in design)
+    assert ["'v0' of rw+" in note for note in default.fit_notes] == [True] * ("forgone" in design)

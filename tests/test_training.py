@@ -72,7 +72,7 @@ def test_other_weights_are_replaced_only_when_asked(trained, tmp_path):
         train("partial", out, **QUICK)
     assert out.read_bytes() == trained.read_bytes()
     train(TINY, out, seed=1, overwrite=True, **QUICK)
-    assert not torch.equal(*(read_weights(each).network.heads.weight for each in (out, trained)))
+    assert not torch.equal(*(read_weights(path).network.heads.weight for path in (out, trained)))
 
 
 def test_the_commands_train_and_play(hbelief_command, short_task, tmp_path):
@@ -108,7 +108,7 @@ def test_bad_input_is_explained_and_writes_nothing(hbelief_command, tmp_path, li
     (tmp_path / "photo.png").write_text("mine")
     code, _, said = hbelief_command(line)
     assert code == 2 and message in said
-    assert sorted(each.name for each in tmp_path.glob("[!.]*")) == ["long.toml", "photo.png"]
+    assert sorted(path.name for path in tmp_path.glob("[!.]*")) == ["long.toml", "photo.png"]
 
 
 @pytest.mark.parametrize(

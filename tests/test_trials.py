@@ -16,9 +16,9 @@ def test_values_errors_and_probabilities_are_in_the_logs_units_and_order():
     assert trials[["subject", "trial"]].astype(str).equals(frame[["subject", "trial"]].astype(str))
 
     traced = [
-        each
+        log_probability
         for p, rows in zip(result.map.to_dict("records"), rows_by_subject(frame), strict=True)
-        for each in reference.run("confirmatory", p, rows, ["A", "B"], -10, 20)
+        for log_probability in reference.run("confirmatory", p, rows, ["A", "B"], -10, 20)
     ]
     a, b = (np.array([values[option] for _, values in traced]) for option in "AB")
     played, chose_a = frame["choice"] != "", frame["choice"] == "A"
@@ -32,7 +32,9 @@ def test_values_errors_and_probabilities_are_in_the_logs_units_and_order():
         (frame["forgone"] - np.where(chose_a, b, a)).where(played),
         atol=1e-9,
     )
-    np.testing.assert_allclose(trials["p_choice"][scored], np.exp([each for each, _ in traced])[scored])
+    np.testing.assert_allclose(
+        trials["p_choice"][scored], np.exp([log_probability for log_probability, _ in traced])[scored]
+    )
     np.testing.assert_allclose(trials["p[A]"] + trials["p[B]"], 1)
     assert (trials["scored"] == scored).all()
 

@@ -156,7 +156,9 @@ def test_the_bootstrap_command_writes_beside_the_fit(optimists, hbelief_command,
     optimists.to_csv("<i>.csv" if sys.platform != "win32" else "i.csv", index=False)
     hb.fit("*.csv", "asymmetric", method="map", out="fit", progress=False)
     code, out, _ = hbelief_command("bootstrap fit --replicates 2 --workers 1")
-    assert code == 0 and all(each in " ".join(out.split()) for each in ("When rw plays", "drawn from those observed"))
+    assert code == 0 and all(
+        phrase in " ".join(out.split()) for phrase in ("When rw plays", "drawn from those observed")
+    )
     assert "<i>" not in (tmp_path / "fit" / "bootstrap" / "report.html").read_text()
     assert "holds a fit" in hbelief_command("bootstrap fit --out fit --overwrite")[2]
 

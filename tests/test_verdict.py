@@ -180,7 +180,7 @@ def test_no_asymmetry_is_claimed_where_a_learner_without_one_wins(result):
 
 def with_copies(result, source, names):
     """More learners, each with another's record and posterior."""
-    record = next(each for each in result.learners if each.name == source)
+    record = next(learner for learner in result.learners if learner.name == source)
     learners = [*result.learners, *(replace(record, name=name, base=name, built_in=False) for name in names)]
     fits = result.posterior_fits | dict.fromkeys(names, result.posterior_fits[source])
     return replace(result, learners=learners, posterior_fits=fits, map_fits={})

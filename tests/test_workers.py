@@ -63,9 +63,9 @@ def cluster(tmp_path):
             started.wait_for_workers(2, timeout=120)
             yield started, workers
         finally:
-            for each in workers.values():
-                each.kill()
-                each.wait()
+            for worker in workers.values():
+                worker.kill()
+                worker.wait()
 
 
 def test_a_cluster_gives_the_local_numbers_though_a_worker_is_killed(cluster, optimists, tmp_path, monkeypatch):
@@ -83,7 +83,7 @@ def test_a_cluster_gives_the_local_numbers_though_a_worker_is_killed(cluster, op
         busy = []
         while not (running.done() or (busy and any(out.glob("replicates/*.parquet")))):
             time.sleep(0.01)
-            busy = [each.name for each in list(started.scheduler.workers.values()) if each.processing]
+            busy = [worker.name for worker in list(started.scheduler.workers.values()) if worker.processing]
         assert not running.done(), running.result()
         workers[busy[0]].kill()
         assert len(list(out.glob("replicates/*.parquet"))) < 12
@@ -108,10 +108,10 @@ print(likelihood.value(np.array([[[0.5], [4.0]]])).item())
     cold = os.environ | {"PYTENSOR_FLAGS": f"base_compiledir={tmp_path}"}
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "bufsize": 0}
     racing = [subprocess.Popen([sys.executable, "-c", script], cwd=ROOT, env=cold, **pipes) for _ in range(3)]
-    for each in racing:
-        each.stdout.readline()
-    for each in racing:
-        each.stdin.write(b"\n")
+    for racer in racing:
+        racer.stdout.readline()
+    for racer in racing:
+        racer.stdin.write(b"\n")
     # The first choice is even, and the second has a logit of 4 * 0.25.
-    assert [float(each.communicate()[0]) for each in racing] == pytest.approx([-0.693147 - 0.313262] * 3, abs=1e-5)
+    assert [float(racer.communicate()[0]) for racer in racing] == pytest.approx([-0.693147 - 0.313262] * 3, abs=1e-5)
     assert any(tmp_path.rglob("*.nbc"))

@@ -27,7 +27,7 @@ def validated[T: Strict](kind: type[T], content: Mapping[str, object], name: str
         return kind.model_validate(content)
     except ValidationError as error:
         # An unknown key usually explains a missing one.
-        first = min(error.errors(), key=lambda each: each["type"] != "extra_forbidden")
+        first = min(error.errors(), key=lambda problem: problem["type"] != "extra_forbidden")
         place = " ".join(str(part + 1 if isinstance(part, int) else part) for part in first["loc"])
         problem = first["msg"].removeprefix("Value error, ")
         if first["type"] == "extra_forbidden":

@@ -26,7 +26,7 @@ def _listed[T](written: str | None, convert: Callable[[str], T], option: str, ex
     if written is None:
         return None
     try:
-        values = [convert(each.strip()) for each in written.split(",")]
+        values = [convert(item.strip()) for item in written.split(",")]
     except (ValueError, ArithmeticError) as error:
         raise InputError(f"{option} {written!r} should look like {example}.") from error
     return values if len(values) > 1 else values[0]
@@ -82,13 +82,15 @@ def sweep(
     Every combination of settings is played. --grid, --environment, --feedback, --trials and --probabilities take lists
     with commas.
     """
-    settings = {name: _values(name, each) for name, each in shared.pairs(grid, "--grid", "temperature=0,0.1").items()}
+    settings = {
+        name: _values(name, written) for name, written in shared.pairs(grid, "--grid", "temperature=0,0.1").items()
+    }
     about: dict[str, Any] = {
         "environment": _listed(environment, str, "--environment", "stable,1-reversal"),
         "feedback": _listed(feedback, str, "--feedback", "full,partial"),
         "trials": _listed(trials, int, "--trials", "16,128"),
         "probabilities": _listed(
-            probabilities, lambda each: list(map(float, each.split("/"))), "--probabilities", "0.65/0.35,0.9/0.1"
+            probabilities, lambda chances: list(map(float, chances.split("/"))), "--probabilities", "0.65/0.35,0.9/0.1"
         ),
     }
     from hbelief._util.files import claimed

@@ -24,10 +24,10 @@ WorkerCount = Annotated[
 def pairs(written: list[str] | None, option: str, example: str) -> dict[str, str]:
     """Repeated NAME=VALUE options as a dict."""
     found: dict[str, str] = {}
-    for each in written or []:
-        name, _, value = (part.strip() for part in each.partition("="))
+    for pair in written or []:
+        name, _, value = (part.strip() for part in pair.partition("="))
         if not name or not value:
-            raise InputError(f"{option} {each!r} should look like {option} {example}.")
+            raise InputError(f"{option} {pair!r} should look like {option} {example}.")
         if found.setdefault(name, value) != value:
             raise InputError(f"{option} gives {name} twice, as {found[name]!r} and {value!r}.")
     return found

@@ -59,8 +59,11 @@ def _ranking(found: "Result") -> "pd.DataFrame":
     columns = {}
     if found.posterior_fits:
         differences = zip(ranked["elpd_diff"].iloc[1:], ranked["dse"].iloc[1:], strict=True)
-        columns["LOO: elpd (SE)"] = ["best", *(f"{number(each, 1)} ({number(se, 1)})" for each, se in differences)]
+        columns["LOO: elpd (SE)"] = [
+            "best",
+            *(f"{number(difference, 1)} ({number(se, 1)})" for difference, se in differences),
+        ]
         columns["Diagnostics"] = ["FAIL" if found.posterior_fits[e].failures else "pass" for e in ranked["learner"]]
     if found.map_fits:
-        columns["BIC: best for"] = [f"{each} of {len(found.log.subjects)}" for each in ranked["n_best"]]
+        columns["BIC: best for"] = [f"{count} of {len(found.log.subjects)}" for count in ranked["n_best"]]
     return ranked[["learner"]].rename(columns=str.capitalize).assign(**columns)

@@ -26,7 +26,7 @@ def _out(command: str) -> Any:
 
 def _numbers(written: str | None, option: str) -> list[int] | None:
     try:
-        return None if written is None else [int(each) for each in written.split(",")]
+        return None if written is None else [int(count) for count in written.split(",")]
     except ValueError as error:
         raise InputError(f"{option} {written!r} should be whole numbers, as in {option} 40,20,80.") from error
 

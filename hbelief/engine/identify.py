@@ -29,7 +29,7 @@ def prepare(
     bound = [Likelihood((adjustments or Adjustments()).applied(learner, lanes), lanes, engine) for learner in learners]
     _check_same_choices([*beside, *bound])
     prepared = [(likelihood.learner, _without_unused(likelihood)) for likelihood in bound]
-    kept = {each.learner.name: each for each in beside}
+    kept = {rival.learner.name: rival for rival in beside}
     notes = []
     # Of two learners that are one model, keep the one that needed no change.
     for learner, likelihood in sorted(prepared, key=lambda pair: pair[1].learner is not pair[0]):
@@ -51,7 +51,7 @@ def prepare(
                 f"{learner.name} ran as a scan, which is slower: the kernel has no form for "
                 f"{listing(obstacles(likelihood.runner.program))}."
             )
-    return [kept[each.name] for each in learners if each.name in kept], notes
+    return [kept[learner.name] for learner in learners if learner.name in kept], notes
 
 
 def _check_same_choices(likelihoods: Sequence[Likelihood]) -> None:
@@ -68,7 +68,7 @@ def parameters_in_use(likelihood: Likelihood) -> Flags:
 
 def _are_one_model(first: Likelihood, second: Likelihood) -> bool:
     """Whether some pairing of parameters with the same supports and priors gives the same likelihood."""
-    mine, theirs = ([replace(each, name="") for each in one.learner.parameters] for one in (first, second))
+    mine, theirs = ([replace(parameter, name="") for parameter in one.learner.parameters] for one in (first, second))
     if len(mine) != len(theirs):
         return False
     points = _probes(second)

@@ -51,21 +51,21 @@ def coordinates_of(learner: Learner) -> list[Coordinate]:
             coordinates.append(Coordinate(pair.name, {pair.first: 0.5, pair.second: -0.5}, CONTRAST_PRIORS, pair.name))
         elif parameter.name not in ends_pair:
             coordinates.append(Coordinate(parameter.name, {parameter.name: 1}, parameter.priors, parameter.name))
-    if len({each.name for each in coordinates}) < len(coordinates):
+    if len({coordinate.name for coordinate in coordinates}) < len(coordinates):
         raise InputError(
             f"Learner {learner.name!r} has a parameter with the name of a pair's level, "
-            f"among {listing(each.name for each in coordinates)}. Rename it."
+            f"among {listing(coordinate.name for coordinate in coordinates)}. Rename it."
         )
     return coordinates
 
 
 def targets_of(learner: Learner) -> list[str]:
     """What a formula may have before its '~'."""
-    return list(dict.fromkeys([*learner.parameter_names, *(each.name for each in coordinates_of(learner))]))
+    return list(dict.fromkeys([*learner.parameter_names, *(coordinate.name for coordinate in coordinates_of(learner))]))
 
 
 def check_targets(design: Design, learners: Sequence[Learner]) -> None:
-    known = list(dict.fromkeys(name for each in learners for name in targets_of(each)))
+    known = list(dict.fromkeys(name for learner in learners for name in targets_of(learner)))
     for formula in design.formulas:
         # An asymmetry is what `rw` lacks, and the same study file should serve it.
         if formula.target not in [*known, "asymmetry"]:
@@ -77,7 +77,11 @@ def check_targets(design: Design, learners: Sequence[Learner]) -> None:
 
 def directions_of(term: Term, learner: Learner, design: Design) -> list[Coordinate]:
     """Where a term enters."""
-    return [each for each in _wanted_directions(term, learner, design) if _is_estimable(term, each, learner, design)]
+    return [
+        direction
+        for direction in _wanted_directions(term, learner, design)
+        if _is_estimable(term, direction, learner, design)
+    ]
 
 
 def inestimable_directions(term: Term, learner: Learner, design: Design) -> list[Coordinate]:
@@ -104,19 +108,23 @@ def _is_estimable(term: Term, direction: Coordinate, learner: Learner, design: D
 def _wanted_directions(term: Term, learner: Learner, design: Design) -> list[Coordinate]:
     """Sharing keeps a group that differs in one parameter from seeming to differ in another."""
     targets, coordinates = set(targets_of(learner)), coordinates_of(learner)
-    named = {each.target for each in design.formulas if any(map(term.same_as, each.terms))} & targets
-    exempt = {each.target for each in design.formulas} - {each.target for each in design.formulas if each.terms}
+    named = {formula.target for formula in design.formulas if any(map(term.same_as, formula.terms))} & targets
+    exempt = {formula.target for formula in design.formulas} - {
+        formula.target for formula in design.formulas if formula.terms
+    }
     everywhere = design.shared or not named
     taking = (targets if everywhere else named | set(parameters_added_by(learner.add_ons))) - exempt
-    directions = [each for each in coordinates if len(each.loadings) == 1 and each.name in taking]
+    directions = [
+        coordinate for coordinate in coordinates if len(coordinate.loadings) == 1 and coordinate.name in taking
+    ]
     for pair in learner.contrasts:
-        level, contrast = (each for each in coordinates if pair.first in each.loadings)
+        level, contrast = (coordinate for coordinate in coordinates if pair.first in coordinate.loadings)
         first, second = (replace(level, name=name, loadings={name: 1}) for name in (pair.first, pair.second))
         # Holding one of the four fixed leaves only its counterpart free.
         counterparts = [(level, contrast), (contrast, level), (first, second), (second, first)]
-        if held := [other for each, other in counterparts if each.name in exempt]:
+        if held := [other for direction, other in counterparts if direction.name in exempt]:
             directions += held if len(held) == 1 and (everywhere or held[0].name in taking) else []
         else:
-            free = [each for each, _ in counterparts if each.name in taking]
+            free = [direction for direction, _ in counterparts if direction.name in taking]
             directions += free if len(free) < 2 else [level, contrast]
-    return sorted(directions, key=lambda each: learner.parameter_names.index(next(iter(each.loadings))))
+    return sorted(directions, key=lambda direction: learner.parameter_names.index(next(iter(direction.loadings))))

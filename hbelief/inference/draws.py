@@ -25,7 +25,7 @@ class Draws(NamedTuple):
     z: Floats  # (draw, offset, subject)
 
     def take(self, draws: slice) -> "Draws":
-        return Draws(Population(*(each[draws] for each in self.population)), self.z[draws])
+        return Draws(Population(*(values[draws] for values in self.population)), self.z[draws])
 
     def thinned(self, most: int) -> "Draws":
         return self.take(slice(None, None, -(-len(self.z) // most)))
@@ -37,7 +37,7 @@ class Draws(NamedTuple):
 
 def draws_of(posterior: xr.Dataset, hierarchy: Hierarchy) -> Draws:
     n_draws = posterior.sizes["chain"] * posterior.sizes["draw"]
-    flat = [posterior[each.name].to_numpy().reshape(n_draws, -1) for each in hierarchy.variables]
+    flat = [posterior[variable.name].to_numpy().reshape(n_draws, -1) for variable in hierarchy.variables]
     z = posterior["z"].transpose("chain", "draw", "coordinate", "subject").to_numpy()
     return Draws(hierarchy.population(np.hstack([np.empty((n_draws, 0)), *flat])), z.reshape(n_draws, *z.shape[2:]))
 
@@ -46,7 +46,7 @@ def in_batches(hierarchy: Hierarchy, draws: Draws, work: Callable[[Draws], Mappi
     """Quantities of each draw, without holding draws times conditions times nodes at once."""
     size = max(1, _CELLS_AT_ONCE // len(hierarchy.design.conditions.subject))
     batches = [work(draws.take(slice(first, first + size))) for first in range(0, len(draws.z), size)]
-    return {name: np.concatenate([each[name] for each in batches]) for name in batches[0]}
+    return {name: np.concatenate([batch[name] for batch in batches]) for name in batches[0]}
 
 
 def with_quantities(posterior: xr.Dataset, hierarchy: Hierarchy, span: float) -> xr.Dataset:
@@ -66,7 +66,7 @@ def with_quantities(posterior: xr.Dataset, hierarchy: Hierarchy, span: float) ->
 
 def _with_subjects(posterior: xr.Dataset, hierarchy: Hierarchy, span: float) -> xr.Dataset:
     dims, draws = ("chain", "draw", "subject"), draws_of(posterior, hierarchy)
-    shape = [posterior.sizes[each] for each in dims]
+    shape = [posterior.sizes[dim] for dim in dims]
     found = in_batches(hierarchy, draws, lambda some: hierarchy.of_subjects(some.points(hierarchy), span))
     return posterior.assign({f"{name}_subject": (dims, values.reshape(shape)) for name, values in found.items()})
 
@@ -80,7 +80,9 @@ def compacted(posterior: xr.Dataset, hierarchy: Hierarchy, span: float) -> xr.Da
         return single
 
     posterior = _with_subjects(posterior.assign(z=rounded(posterior["z"])), hierarchy, span)
-    return posterior.assign({name: rounded(each) for name, each in posterior.items() if "subject" in each.dims})
+    return posterior.assign(
+        {name: rounded(variable) for name, variable in posterior.items() if "subject" in variable.dims}
+    )
 
 
 def points_by_lane(hierarchy: Hierarchy, draws: Draws, most: int) -> Floats:
@@ -99,7 +101,7 @@ def summarise_margins(hierarchy: Hierarchy, draws: Draws, span: float) -> xr.Dat
     for margin in margins_of(hierarchy.design):
         place, means = margin._asdict(), means_at(margin.scenario)
         del place["scenario"]
-        for name in (*learner.parameter_names, *(each.name for each in learner.contrasts)):
+        for name in (*learner.parameter_names, *(contrast.name for contrast in learner.contrasts)):
             lower, upper = np.quantile(means[name], INTERVAL)
             rows.append(place | {"quantity": name, "mean": means[name].mean(), "lower": lower, "upper": upper})
     return pd.DataFrame(rows).astype({"value": object}).rename_axis("row").to_xarray() if rows else None

@@ -26,9 +26,14 @@ def effects_table(
     for learner in by_map or by_posterior:
         tests = by_map[learner].effects.set_index("quantity").to_dict("index") if by_map else {}
         fit = by_posterior.get(learner)
-        for quantity in [each for each in fit.effects if not each.startswith("correlation[")] if fit else tests:
+        for quantity in [effect for effect in fit.effects if not effect.startswith("correlation[")] if fit else tests:
             test, joint = tests.get(quantity, {}), fit.summarise(quantity) if fit else {}
-            row = {"learner": learner, "quantity": quantity, **joint, **{f"map_{n}": each for n, each in test.items()}}
+            row = {
+                "learner": learner,
+                "quantity": quantity,
+                **joint,
+                **{f"map_{n}": value for n, value in test.items()},
+            }
             if fit and not fit.convergence.failures and np.isfinite(test.get("lower", np.nan)):
                 row["agree"] = sign_of(test["lower"], test["upper"]) == sign_of(joint["lower"], joint["upper"])
                 row["reason"] = None if row["agree"] else _reason(design, fit, quantity, test["at_bound"])

@@ -65,7 +65,7 @@ class Hierarchy:
 
     @cached_property
     def _intercepts(self) -> list[Column]:
-        return [Column(each, _INTERCEPT, 0, "") for each in coordinates_of(self.learner)]
+        return [Column(direction, _INTERCEPT, 0, "") for direction in coordinates_of(self.learner)]
 
     def _columns(self, terms: Sequence[Term]) -> list[Column]:
         columns = [
@@ -74,8 +74,8 @@ class Hierarchy:
             for direction in directions_of(term, self.learner, self.design)
             for place, label in enumerate(self.design.labels(term))
         ]
-        order = list(dict.fromkeys(each.direction.name for each in columns))
-        return sorted(columns, key=lambda each: order.index(each.direction.name))
+        order = list(dict.fromkeys(column.direction.name for column in columns))
+        return sorted(columns, key=lambda column: order.index(column.direction.name))
 
     @cached_property
     def fixed(self) -> list[Column]:
@@ -84,12 +84,12 @@ class Hierarchy:
     @cached_property
     def offsets(self) -> list[Column]:
         """What varies between subjects."""
-        return self._intercepts + self._columns([each for each in self.design.terms if each.factor == SUBJECT])
+        return self._intercepts + self._columns([term for term in self.design.terms if term.factor == SUBJECT])
 
     @cached_property
     def grouped(self) -> list[Column]:
         """What varies between the levels of other factors."""
-        return self._columns([each for each in self.design.terms if each.factor not in ((), SUBJECT)])
+        return self._columns([term for term in self.design.terms if term.factor not in ((), SUBJECT)])
 
     @property
     def offset_names(self) -> list[str]:
@@ -101,7 +101,9 @@ class Hierarchy:
     @cached_property
     def group_of(self) -> Integers:
         """For each coefficient that is a factor's level, its place in `grouped`."""
-        return np.repeat(np.arange(len(self.grouped)), [len(self._levels(each).categories) for each in self.grouped])
+        return np.repeat(
+            np.arange(len(self.grouped)), [len(self._levels(column).categories) for column in self.grouped]
+        )
 
     @cached_property
     def variables(self) -> list[Variable]:
@@ -110,19 +112,19 @@ class Hierarchy:
 
         def vectors(columns: Sequence[Column], ending: str, prior: str = "") -> list[Variable]:
             found = []
-            for name, same in groupby(columns, lambda each: each.direction.name):
+            for name, same in groupby(columns, lambda column: column.direction.name):
                 own = list(same)
                 if prior:
                     found.append(
                         Variable(f"{name}_{ending}", f"{own[0].direction.priors_name}_{prior}", [e.label for e in own])
                     )
                 else:
-                    labels = [f"{each.label}[{level}]" for each in own for level in self._levels(each).categories]
+                    labels = [f"{column.label}[{level}]" for column in own for level in self._levels(column).categories]
                     found.append(Variable(f"{name}_{ending}", STANDARD_NORMAL, labels))
             return found
 
         def scalars(kind: str) -> list[Variable]:
-            names = [f"{each.direction.name}_{kind}" for each in self._intercepts]
+            names = [f"{intercept.direction.name}_{kind}" for intercept in self._intercepts]
             return [Variable(name, prior=name) for name in names]
 
         # Independent betas on the partial correlations make an LKJ prior (Lewandowski et al. 2009).
@@ -160,21 +162,21 @@ class Hierarchy:
     def loadings(self, columns: Sequence[Column]) -> Floats:
         """(column, parameter)."""
         names = self.learner.parameter_names
-        found = [each.direction.loadings.get(name, 0) for each in columns for name in names]
+        found = [column.direction.loadings.get(name, 0) for column in columns for name in names]
         return np.array(found, dtype=np.float64).reshape(len(columns), len(names))
 
     def values(self, columns: Sequence[Column], scenario: Scenario | None = None) -> Floats:
         """(column, condition)."""
-        matrices = {term: self.design.matrix(term, scenario) for term in {each.term for each in columns}}
-        found = [matrices[each.term][:, each.place] for each in columns]
+        matrices = {term: self.design.matrix(term, scenario) for term in {column.term for column in columns}}
+        found = [matrices[column.term][:, column.place] for column in columns]
         return np.array(found).reshape(len(columns), len(self.design.conditions.subject))
 
     @cached_property
     def coefficient_arrays(self) -> tuple[Floats, Floats]:
         """The `values` and `loadings` of every coefficient."""
         of_levels = [
-            values * (self._levels(each).codes == np.arange(len(self._levels(each).categories))[:, None])
-            for each, values in zip(self.grouped, self.values(self.grouped), strict=True)
+            values * (self._levels(column).codes == np.arange(len(self._levels(column).categories))[:, None])
+            for column, values in zip(self.grouped, self.values(self.grouped), strict=True)
         ]
         loadings = np.vstack([self.loadings(self.fixed), self.loadings(self.grouped)[self.group_of]])
         return np.vstack([self.values(self.fixed), *of_levels]), loadings
@@ -195,7 +197,7 @@ class Hierarchy:
 
     def natural(self, links: Values) -> Values:
         """The parameters on the scale that the learner sees. Both have them on the last axis but one."""
-        each_one = [each.natural(links[..., place, :]) for place, each in enumerate(self.learner.parameters)]
+        each_one = [parameter.natural(links[..., place, :]) for place, parameter in enumerate(self.learner.parameters)]
         return _library(links).stack(each_one, axis=-2) if each_one else links
 
     def of_subjects(self, natural: Values, span: float) -> dict[str, Values]:
@@ -211,9 +213,14 @@ class Hierarchy:
     def reported(self, natural: Sequence[Values], span: float) -> dict[str, Values]:
         pairs = zip(self.learner.parameters, natural, strict=True)
         values = {parameter.name: parameter.reported(value, span) for parameter, value in pairs}
-        return values | {each.name: values[each.first] - values[each.second] for each in self.learner.contrasts}
+        return values | {
+            contrast.name: values[contrast.first] - values[contrast.second] for contrast in self.learner.contrasts
+        }
 
     def on_link_scale(self, links: Sequence[Values]) -> Mapping[str, Values]:
         values = dict(zip(self.learner.parameter_names, links, strict=True))
-        logits = {f"{each.name}_logit": values[each.first] - values[each.second] for each in self.learner.contrasts}
-        return {f"{name}_link": each for name, each in values.items()} | logits
+        logits = {
+            f"{contrast.name}_logit": values[contrast.first] - values[contrast.second]
+            for contrast in self.learner.contrasts
+        }
+        return {f"{name}_link": value for name, value in values.items()} | logits

@@ -56,7 +56,7 @@ def prior_text(variable: Variable, priors: Priors) -> str:
 
 def dims_and_coords(hierarchy: Hierarchy, log: ChoiceLog) -> tuple[dict[str, tuple[str, ...]], dict[str, list[str]]]:
     """Of the free variables."""
-    vectors = {each.name: list(each.labels) for each in hierarchy.variables if each.labels is not None}
+    vectors = {variable.name: list(variable.labels) for variable in hierarchy.variables if variable.labels is not None}
     dims: dict[str, tuple[str, ...]] = {name: (f"{name}_dim",) for name in vectors}
     dims["z"] = ("coordinate", "subject")
     coords = {f"{name}_dim": labels for name, labels in vectors.items()}
@@ -67,12 +67,13 @@ def hierarchical_model(log: ChoiceLog, hierarchy: Hierarchy, by_condition: Likel
     (dims, coords), n_subjects = dims_and_coords(hierarchy, log), len(log.subjects)
     with pm.Model(coords=coords) as model:
         free = [
-            parse_prior(prior_text(each, priors)).variable(
-                each.name, **({"dims": dims[each.name], "shape": each.size} if each.name in dims else {})
+            parse_prior(prior_text(variable, priors)).variable(
+                variable.name,
+                **({"dims": dims[variable.name], "shape": variable.size} if variable.name in dims else {}),
             )
-            for each in hierarchy.variables
+            for variable in hierarchy.variables
         ]
-        population = hierarchy.population(pt.concatenate([pt.atleast_1d(each) for each in free]))
+        population = hierarchy.population(pt.concatenate([pt.atleast_1d(variable) for variable in free]))
         z = pm.Normal("z", shape=(len(hierarchy.offsets), n_subjects), dims=dims["z"])
         natural = hierarchy.natural(hierarchy.links(population, z))
         for name, mean in reported.overall(hierarchy, population, log.span).items():

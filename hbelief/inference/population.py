@@ -26,9 +26,9 @@ def _nodes(n_conditions: int) -> tuple[Floats, Floats]:
 
 def _distinct(hierarchy: Hierarchy, scenario: Scenario) -> tuple[list[Floats], Floats]:
     """The fixed, offset and grouped columns on the conditions that differ, and those conditions' weights."""
-    parts = [hierarchy.values(each, scenario) for each in (hierarchy.fixed, hierarchy.offsets, hierarchy.grouped)]
+    parts = [hierarchy.values(columns, scenario) for columns in (hierarchy.fixed, hierarchy.offsets, hierarchy.grouped)]
     _, first, which = np.unique(np.vstack(parts).round(12), axis=1, return_index=True, return_inverse=True)
-    return [each[:, first] for each in parts], np.bincount(which, hierarchy.design.weights)
+    return [part[:, first] for part in parts], np.bincount(which, hierarchy.design.weights)
 
 
 def means(hierarchy: Hierarchy, population: Population, span: float, scenario: Scenario) -> dict[str, Values]:
@@ -52,18 +52,20 @@ def means(hierarchy: Hierarchy, population: Population, span: float, scenario: S
 
 
 def overall(hierarchy: Hierarchy, population: Population, span: float) -> dict[str, Values]:
-    return {name: each for name, each in means(hierarchy, population, span, {}).items() if not name.endswith("_link")}
+    return {name: mean for name, mean in means(hierarchy, population, span, {}).items() if not name.endswith("_link")}
 
 
 def effect_names(hierarchy: Hierarchy) -> dict[str, list[str]]:
     """For each effect, the quantities that its term can move."""
     learner, names = hierarchy.learner, {}
     for label, (term, _) in hierarchy.design.effects.items():
-        loadings = hierarchy.loadings([each for each in hierarchy.fixed if each.term == term]).T
+        loadings = hierarchy.loadings([column for column in hierarchy.fixed if column.term == term]).T
         on_links = hierarchy.on_link_scale(list(loadings))
         moved = [name for name in learner.parameter_names if on_links[f"{name}_link"].any()]
-        contrasts = [each.name for each in learner.contrasts if each.first in moved or each.second in moved]
-        names[label] = [*contrasts, *moved, *(name for name, each in on_links.items() if each.any())]
+        contrasts = [
+            contrast.name for contrast in learner.contrasts if contrast.first in moved or contrast.second in moved
+        ]
+        names[label] = [*contrasts, *moved, *(name for name, values in on_links.items() if values.any())]
     return names
 
 
@@ -78,7 +80,7 @@ def effects(hierarchy: Hierarchy, population: Population, span: float) -> dict[s
     for label, quantities in effect_names(hierarchy).items():
         scenarios = hierarchy.design.effects[label][1] if quantities else []
         weighted = [(weight, means(hierarchy, population, span, scenario)) for weight, scenario in scenarios]
-        found |= {f"{name}:{label}": sum(weight * each[name] for weight, each in weighted) for name in quantities}
+        found |= {f"{name}:{label}": sum(weight * means[name] for weight, means in weighted) for name in quantities}
     return found
 
 

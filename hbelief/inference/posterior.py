@@ -208,9 +208,9 @@ def _with_nothing_to_sample(log: ChoiceLog, likelihood: Likelihood, sampling: Sa
     coords = {"subject": log.subjects}
     groups = {
         "posterior": xr.Dataset(coords=coords),
-        "sample_stats": xr.Dataset(attrs={name: json.dumps(asdict(each)) for name, each in checks.items()}),
+        "sample_stats": xr.Dataset(attrs={name: json.dumps(asdict(check)) for name, check in checks.items()}),
         "log_likelihood": xr.Dataset({"choices": (("chain", "draw", "subject"), exact[None, None])}, coords),
-        "loo": xr.Dataset({name: ("subject", each) for name, each in loo.items()}, coords),
+        "loo": xr.Dataset({name: ("subject", values) for name, values in loo.items()}, coords),
     }
     return PosteriorFit(xr.DataTree.from_dict(groups), latents(log, likelihood, points))
 

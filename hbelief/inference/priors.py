@@ -62,8 +62,8 @@ def parse_prior(text: str) -> Prior:
             raise ValueError(f"{call.func.id} is not one of PyMC's continuous distributions")
         prior = Prior(
             getattr(pm, call.func.id),
-            tuple(float(ast.literal_eval(each)) for each in call.args),
-            {str(each.arg): float(ast.literal_eval(each.value)) for each in call.keywords},
+            tuple(float(ast.literal_eval(argument)) for argument in call.args),
+            {str(keyword.arg): float(ast.literal_eval(keyword.value)) for keyword in call.keywords},
         )
         prior.allows([0.5])
     except Exception as error:
@@ -74,9 +74,9 @@ def parse_prior(text: str) -> Prior:
 
 
 def default_priors(learner: Learner) -> dict[str, str]:
-    priors = {f"{each.name}_map": each.priors.map for each in learner.parameters}
-    for each in coordinates_of(learner):
-        priors |= {f"{each.name}_{kind}": getattr(each.priors, kind) for kind in ("mu", "sigma", "effect")}
+    priors = {f"{parameter.name}_map": parameter.priors.map for parameter in learner.parameters}
+    for direction in coordinates_of(learner):
+        priors |= {f"{direction.name}_{kind}": getattr(direction.priors, kind) for kind in ("mu", "sigma", "effect")}
     return priors
 
 
@@ -84,13 +84,13 @@ def resolve_priors(learners: Sequence[Learner], replaced: Priors | None) -> list
     """Every prior of each learner. A replacement applies to each learner that has a prior of that name."""
     replaced = dict(replaced or {})
     defaults = [default_priors(learner) for learner in learners]
-    known = dict.fromkeys(name for each in defaults for name in each)
+    known = dict.fromkeys(name for default in defaults for name in default)
     for name, text in replaced.items():
         if name not in known:
             raise InputError(f"There is no prior {name!r} to replace. These learners have {listing(known, 40)}.")
         if not isinstance(text, str):
             raise InputError(f"Give the prior {name!r} as text, such as 'Normal(0, 1.5)'.")
-    resolved = [{name: replaced.get(name, text) for name, text in each.items()} for each in defaults]
+    resolved = [{name: replaced.get(name, text) for name, text in default.items()} for default in defaults]
     for learner, priors in zip(learners, resolved, strict=True):
         by_map_prior = {f"{parameter.name}_map": parameter for parameter in learner.parameters}
         for name, text in priors.items():

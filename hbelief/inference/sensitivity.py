@@ -15,11 +15,11 @@ def log_prior(hierarchy: Hierarchy, posterior: xr.Dataset, priors: Priors) -> xr
     """Of the population's own priors. How subjects and levels vary within it is the model, and is not scaled."""
     return xr.Dataset(
         {
-            each.name: posterior[each.name].copy(
-                data=parse_prior(prior_text(each, priors)).at(posterior[each.name].values)
+            variable.name: posterior[variable.name].copy(
+                data=parse_prior(prior_text(variable, priors)).at(posterior[variable.name].values)
             )
-            for each in hierarchy.variables
-            if each.prior != STANDARD_NORMAL
+            for variable in hierarchy.variables
+            if variable.prior != STANDARD_NORMAL
         }
     )
 
@@ -27,7 +27,7 @@ def log_prior(hierarchy: Hierarchy, posterior: xr.Dataset, priors: Priors) -> xr
 def sensitivity(tree: xr.DataTree) -> xr.Dataset:
     """`prior` and `likelihood`, by quantity. The likelihood has subjects' parameters integrated out."""
     posterior = tree["posterior"].to_dataset()
-    means = [str(name) for name, each in posterior.items() if each.ndim == 2 and name not in tree["log_prior"]]
+    means = [str(name) for name, variable in posterior.items() if variable.ndim == 2 and name not in tree["log_prior"]]
     effects = posterior["quantity"].to_numpy().tolist() if "effect" in posterior else []
     names, found = [*means, *(["effect"] if effects else [])], {}
     for group in ("prior", "likelihood"):

@@ -83,7 +83,7 @@ class Learner:
             raise InputError(
                 f"A learner cannot be called {self.name!r}. Use lower-case letters, digits, '-', '_' and '+'."
             )
-        if not all(isinstance(each, Parameter) for each in self.parameters):
+        if not all(isinstance(parameter, Parameter) for parameter in self.parameters):
             raise InputError(f"Learner {self.name!r} needs a list of hbelief.Parameter.")
         if self.choice and (self.lapse or self.logit is not beta_times_value):
             raise InputError(f"Learner {self.name!r} has a `choice`, which leaves no place for a `logit` or a `lapse`.")
@@ -100,7 +100,7 @@ class Learner:
                     f"differ from each other, do not end in {listing(RESERVED_ENDINGS)}, "
                     f"and are none of {listing(sorted(RESERVED_NAMES), 20)}."
                 )
-        rates = [each.name for each in self.parameters if each.support == "unit"]
+        rates = [parameter.name for parameter in self.parameters if parameter.support == "unit"]
         paired = [name for contrast in self.contrasts for name in (contrast.first, contrast.second)]
         if not set(paired) <= set(rates) or len(set(paired)) < len(paired):
             raise InputError(
@@ -109,7 +109,8 @@ class Learner:
             )
 
         if any(
-            each.name in paired and (each.mu_prior or each.sigma_prior or each.effect_prior) for each in self.parameters
+            parameter.name in paired and (parameter.mu_prior or parameter.sigma_prior or parameter.effect_prior)
+            for parameter in self.parameters
         ):
             raise InputError(
                 f"In learner {self.name!r}, a rate in a contrast has its own prior on the population. A pair has "

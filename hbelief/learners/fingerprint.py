@@ -18,4 +18,4 @@ def fingerprint_of(inputs: Sequence[Tensor], outputs: Sequence[Tensor]) -> str:
         return f"#{numbers.setdefault(variable, len(numbers))}"
 
     nodes = [(str(node.op), *map(identify, node.inputs + node.outputs)) for node in toposort(outputs)]
-    return sha256(repr((len(inputs), nodes, [identify(each) for each in outputs])).encode()).hexdigest()
+    return sha256(repr((len(inputs), nodes, [identify(output) for output in outputs])).encode()).hexdigest()

@@ -25,7 +25,7 @@ def get_learner(wanted: LearnerLike, *add_ons: str) -> Learner:
     file, _, name = (wanted, "", "") if wanted.endswith(".py") else wanted.rpartition(":")
     if file.endswith(".py"):
         return with_add_ons(_from_file(Path(file), name), *add_ons)
-    name, *named = (each.strip() for each in wanted.lower().split("+"))
+    name, *named = (part.strip() for part in wanted.lower().split("+"))
     if name not in BUILT_IN:
         raise InputError(
             f"There is no learner {wanted!r}. Use one of {listing(BUILT_IN, 20)}, or FILE.py:NAME for your own."
@@ -36,8 +36,8 @@ def get_learner(wanted: LearnerLike, *add_ons: str) -> Learner:
 def get_learners(wanted: LearnerLike | Sequence[LearnerLike]) -> list[Learner]:
     """Several learners, from a list or from one text with commas."""
     if isinstance(wanted, str):
-        wanted = [each for each in wanted.split(",") if each.strip()]
-    learners = [get_learner(each) for each in ([wanted] if isinstance(wanted, Learner) else wanted)]
+        wanted = [name for name in wanted.split(",") if name.strip()]
+    learners = [get_learner(learner) for learner in ([wanted] if isinstance(wanted, Learner) else wanted)]
     names = [learner.name for learner in learners]
     if not names:
         raise InputError(f"The list of learners is empty. Name some of {listing(BUILT_IN, 20)}.")

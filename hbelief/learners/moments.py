@@ -14,12 +14,12 @@ from hbelief.learners.parameters import Parameter
 def parse_parameters(written: str, option: str = "--agent") -> Mapping[str, tuple[float, float]]:
     """From "alpha=0.3+-0.1,beta=8"."""
     parameters = {}
-    for each in filter(str.strip, written.split(",")):
-        name, _, value = each.partition("=")
+    for pair in filter(str.strip, written.split(",")):
+        name, _, value = pair.partition("=")
         try:
             mean, spread = map(float, [*re.split(r"\+-|±", value, maxsplit=1), "0"][:2])
         except ValueError as error:
-            raise InputError(f"{option}: {each!r} should look like alpha=0.3, or alpha=0.3+-0.1.") from error
+            raise InputError(f"{option}: {pair!r} should look like alpha=0.3, or alpha=0.3+-0.1.") from error
         if name.strip() in parameters:
             raise InputError(f"{option} gives {name.strip()} twice.")
         parameters[name.strip()] = mean, spread

@@ -45,7 +45,7 @@ def check_option_count(table: pd.DataFrame, name: str) -> None:
     suspect = (counts < _RARE * counts.max()) | (~varies & (counts >= 5) & (varies.sum() >= 2))
     suspects = suspect.index[suspect]
     if np.bincount(lane[~np.isin(label, suspects)]).max(initial=0) < most:
-        odd = ", ".join(f"{labels[each]!r} ({counted(counts[each], 'choice')})" for each in suspects[:6])
+        odd = ", ".join(f"{labels[suspect]!r} ({counted(counts[suspect], 'choice')})" for suspect in suspects[:6])
         raise InputError(
             f"{name}: beside {listing(labels[suspect.index[~suspect]])}, `choice` holds {odd}, which may not "
             f"be an option. If it means no response, pass --missed={labels[suspects[0]]}. If it is a slip, mend it. "

@@ -97,7 +97,7 @@ class ColumnMap:
 
     @cached_property
     def known_names(self) -> set[str]:
-        return {*STANDARD, *self.source_names, *(alias for each in ALIASES.values() for alias in each)}
+        return {*STANDARD, *self.source_names, *(alias for aliases in ALIASES.values() for alias in aliases)}
 
     @property
     def response_column(self) -> str:
@@ -131,14 +131,16 @@ class ColumnMap:
                         hint = "A sum may add and subtract columns. Put a name with dots or spaces in `backticks`."
                     raise InputError(f"{file} has no column {source!r}, which --column {name}= names. {hint}")
         for alias, name in self.aliases_in(present).items():
-            if rivals := [each for each in present if name not in self.rules and re.fullmatch(RIVALS[name], each)]:
+            if rivals := [
+                column for column in present if name not in self.rules and re.fullmatch(RIVALS[name], column)
+            ]:
                 rival = suggested_rules({name: rivals}, frame, None)[name]
                 raise InputError(
                     f"{file}: either {alias!r} or {rival!r} may be the {name}. "
                     f"Pass --column {name}={alias} or {column_option(name, rival)}."
                 )
         likely = {
-            name: [each for each in present if re.fullmatch(pattern, each) and each not in self.known_names]
+            name: [column for column in present if re.fullmatch(pattern, column) and column not in self.known_names]
             for name, pattern in LIKELY.items()
             if name not in in_file and name not in self.rules
         }
@@ -210,7 +212,9 @@ def _make(name: str, rule: Rule, sheet: Sheet, no_outcome: Sequence[str]) -> pd.
         return sheet[first]
     if name == "trial":
         return ranked(rule.sources, sheet)
-    parts = [sheet[each] if name == "subject" else cells.labels(sheet[each], cells.BLANKS) for each in rule.sources]
+    parts = [
+        sheet[source] if name == "subject" else cells.labels(sheet[source], cells.BLANKS) for source in rule.sources
+    ]
     return cells.joined(parts, "|" if name == "offered" else "/")
 
 

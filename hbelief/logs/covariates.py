@@ -43,7 +43,7 @@ class Covariates(NamedTuple):
                     )
                 filled = np.where(ours == "", np.asarray(joined[name]), np.asarray(sheet.text(name)))
                 joined[name] = cells.text(pd.Series(filled))
-        measured = {name: each for name, each in sheet.measured.items() if name not in joined}
+        measured = {name: values for name, values in sheet.measured.items() if name not in joined}
         return replace(sheet, measured=measured).with_columns(joined)
 
     def require_subjects_of(self, sheet: Sheet) -> None:
@@ -77,7 +77,9 @@ def read_covariates(source: CovariateSource, mapping: ColumnMap) -> Covariates:
         )
     rule = mapping.rules.get("subject")
     aliases = [alias for alias, meaning in ColumnMap({}).aliases_in(list(found.cells)).items() if meaning == "subject"]
-    key = next((each for each in ["subject", *(rule.sources if rule else ()), *aliases] if each in found.cells), None)
+    key = next(
+        (column for column in ["subject", *(rule.sources if rule else ()), *aliases] if column in found.cells), None
+    )
     if key is None:
         raise InputError(f"{name} has no column 'subject'. It has {listing(found.cells, 30)}: rename the right one.")
     columns = {column: cells.text(found.cells[column]) for column in found.cells}
@@ -103,6 +105,6 @@ def _only_table(path: Path, mapping: ColumnMap) -> Table:
         raise InputError(f"{path} is larger than {MAX_BYTES / 1e6:,.0f} MB. It should have one row for each subject.")
     first, *others = read_tables(path, mapping)
     if any(other.sheet != first.sheet for other in others):
-        sheets = listing(each.sheet for each in (first, *others))
+        sheets = listing(file.sheet for file in (first, *others))
         raise InputError(f"{path} has several sheets of subjects: {sheets}. Save the covariates as one.")
     return first._replace(cells=pd.concat(table.cells for table in (first, *others)))

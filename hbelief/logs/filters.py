@@ -110,7 +110,7 @@ def _literals_beside(variable: str, tree: ast.Expression) -> list[ast.Constant]:
     return [
         node
         for test in tests
-        if any(isinstance(each, ast.Name) and each.id == variable for each in test)
+        if any(isinstance(node, ast.Name) and node.id == variable for node in test)
         for node in test
         if isinstance(node, ast.Constant)
     ]
@@ -126,7 +126,7 @@ def _searchable(sheet: Sheet, name: str, literals: list[ast.Constant]) -> pd.Ser
 
 def _comparable(sheet: Sheet, name: str, literals: list[ast.Constant], about: str, notes: list[str]) -> pd.Series:
     """A column in the type of what it is compared with. Rewrites text literals in the column's spelling."""
-    texts = [each for each in literals if isinstance(each.value, str)]
+    texts = [literal for literal in literals if isinstance(literal.value, str)]
     if name in sheet.measured and not texts:
         return pd.Series(sheet.measured[name])
     column = sheet.text(name)

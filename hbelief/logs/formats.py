@@ -58,9 +58,9 @@ def _worksheets(path: Path) -> dict[str, pd.DataFrame]:
         return int(cell) if isinstance(cell, float) and cell.is_integer() else cell
 
     with path.open("rb") as file, load_workbook(file) as book:
-        names = [each.name for each in book.sheets_metadata if each.typ == SheetTypeEnum.WorkSheet]
+        names = [tab.name for tab in book.sheets_metadata if tab.typ == SheetTypeEnum.WorkSheet]
         sheets = (book.get_sheet_by_name(name, load_merged_cells=False) for name in names)
-        rows = [each.to_python(skip_empty_area=False, preserve_errors=True) for each in sheets]
+        rows = [sheet.to_python(skip_empty_area=False, preserve_errors=True) for sheet in sheets]
     return {
         name: pd.DataFrame([list(map(value_of, row)) for row in own], dtype=object)
         for name, own in zip(names, rows, strict=True)
@@ -77,8 +77,8 @@ def _workbook(path: Path, known: Set[str]) -> list[Table]:
     if not found:
         raise InputError(f"{path} is empty.")
     # Sheets with fewer known names are notes or summaries.
-    most = max(each[0] for each in found)
-    logs = [each for each in found if each[0] == most or each[0] >= 4][: None if most else 1]
+    most = max(candidate[0] for candidate in found)
+    logs = [candidate for candidate in found if candidate[0] == most or candidate[0] >= 4][: None if most else 1]
     return [
         Table(named(rows, own_header, str(path)), sheet if len(logs) > 1 else "")
         for _, sheet, body, header in logs
@@ -113,11 +113,11 @@ def _json_documents(text: str, path: Path) -> Iterator[Any]:
 
 def _records(document: Any, path: Path) -> list[dict[str, Any]]:
     if isinstance(document, list):
-        return [record for each in document for record in _records(each, path)]
+        return [record for item in document for record in _records(item, path)]
     if not isinstance(document, dict):
         raise InputError(f"{path} holds {document!r} where an event should be. It needs a list of objects.")
     inner = [key for key in ("trials", "data") if isinstance(document.get(key), list)]
-    if inner and all(isinstance(each, dict) for each in document[inner[0]]):
+    if inner and all(isinstance(item, dict) for item in document[inner[0]]):
         shared = {key: value for key, value in document.items() if key != inner[0]}
         return [shared | record for record in document[inner[0]]]
     return [document]

@@ -56,12 +56,12 @@ def find_options(table: pd.DataFrame, length: Integers, n_options: int | None, r
 
     n_labels, n_lanes = len(vocabulary.spellings), len(length)
     pair, pairs = pd.factorize(
-        np.concatenate([lane[each.trial] * n_labels + each.label for each in mentions]), size_hint=4 * n_lanes
+        np.concatenate([lane[mention.trial] * n_labels + mention.label for mention in mentions]), size_hint=4 * n_lanes
     )
     pair_lane, pair_label = np.divmod(pairs, n_labels)
     pair_slot = pd.Series(pair_lane).groupby(pair_lane).cumcount().to_numpy()
     chosen_slot, listed_slot, *forgone_slots = np.split(
-        pair_slot[pair], np.cumsum([len(each.trial) for each in mentions])[:-1]
+        pair_slot[pair], np.cumsum([len(mention.trial) for mention in mentions])[:-1]
     )
 
     named = np.bincount(pair_lane, minlength=n_lanes)
@@ -70,7 +70,7 @@ def find_options(table: pd.DataFrame, length: Integers, n_options: int | None, r
     lane_says = np.bincount(lane[says_offered], minlength=n_lanes) > 0
     most = n_options or MAX_OPTIONS
     if (crowded := (named > most) & (~lane_says | (named > MAX_OPTIONS))).any():
-        labels = [vocabulary.spellings[each] for each in pair_label[pair_lane == crowded.argmax()]]
+        labels = [vocabulary.spellings[label] for label in pair_label[pair_lane == crowded.argmax()]]
         limit = f"--options is {n_options}" if n_options else f"hbelief takes at most {MAX_OPTIONS}"
         raise InputError(
             f"Subject {table['subject'].iloc[np.searchsorted(lane, crowded.argmax())]!r} has {len(labels):,} "
@@ -126,7 +126,7 @@ def _forgone_by_label(table: pd.DataFrame, vocabulary: _Vocabulary, played: Flag
     if not names:
         return {}
     # A header's spaces have become underscores.
-    known = {cells.header_key(cells.label_key(each)): each for each in vocabulary.spellings}
+    known = {cells.header_key(cells.label_key(spelling)): spelling for spelling in vocabulary.spellings}
     suffixes = [cells.label_key(name.removeprefix("forgone_")) for name in names]
     if known.keys().isdisjoint(suffixes):
         raise InputError(
@@ -134,7 +134,7 @@ def _forgone_by_label(table: pd.DataFrame, vocabulary: _Vocabulary, played: Flag
             f"holds the outcome shown for the other option, pass --column forgone={names[0]}; if that was never "
             f"shown, pass --column {names[0]}=none."
         )
-    labels = vocabulary.number(pd.Series([known.get(each, each) for each in suffixes], dtype="str"))
+    labels = vocabulary.number(pd.Series([known.get(suffix, suffix) for suffix in suffixes], dtype="str"))
     trials = [np.flatnonzero(played & table[name].notna().to_numpy()) for name in names]
     return {
         name: _Mentions(shown, np.full(len(shown), label))

@@ -30,7 +30,7 @@ def _left_out(log: ChoiceLog) -> str | None:
 def _uninformative(log: ChoiceLog) -> str | None:
     lanes = log.lanes
     tested = np.logical_or.reduceat(lanes.tested_later, lanes.first_trial_of_subject)
-    if names := [log.subjects[each] for each in np.flatnonzero(~tested)]:
+    if names := [log.subjects[subject] for subject in np.flatnonzero(~tested)]:
         return (
             f"No choice follows an outcome for {counted(len(names), 'subject')} ({listing(names)}), "
             "so their estimates show only the prior."
@@ -133,7 +133,7 @@ def _predicts_nothing(log: ChoiceLog) -> str | None:
     above_chance = lanes.chosen[trial + 1, option] - 1 / lanes.offered.sum(axis=1)[trial + 1]
     outcome = lanes.outcome[trial, option]
     by_outcome = above_chance * (outcome - outcome.mean())
-    if any(each.sum() > 3 * np.sqrt((each**2).sum()) for each in (above_chance, by_outcome)):
+    if any(scores.sum() > 3 * np.sqrt((scores**2).sum()) for scores in (above_chance, by_outcome)):
         return None
     return (
         "Choices show no sign of learning: they are repeated no more than by chance, and no more after a better "

@@ -90,9 +90,9 @@ def check_labels(sheet: Sheet, mapping: ColumnMap) -> None:
             errors = cells.rows_with(sheet[name], cells.are_errors(cells.distinct(sheet[name])))
             sheet.refuse(errors, name, "is what a spreadsheet shows where a formula failed", fix)
     joined = [part for name in LABELS if len(parts := mapping.rules.get(name, Rule()).sources) > 1 for part in parts]
-    for name in (*LABELS, *joined, *(f"original_{each}" for each in joined)):
+    for name in (*LABELS, *joined, *(f"original_{column}" for column in joined)):
         if name in sheet and (alike := cells.lookalikes(cells.distinct(cells.in_use(sheet[name])))):
-            first, second = sorted(alike[:2], key=lambda each: -(sheet[name] == each).sum())
+            first, second = sorted(alike[:2], key=lambda label: -(sheet[name] == label).sum())
             problem = f"may or may not be the label {first!r}"
             sheet.refuse(np.asarray(sheet[name] == second), name, problem, cells.LOOKALIKES_FIX)
 
@@ -127,8 +127,8 @@ def standard_table(sheet: Sheet, scored: Flags) -> pd.DataFrame:
     """The standard columns with their types, then the others. A blank label is ""."""
     played = np.asarray(sheet["choice"] != "")
     columns: dict[str, object] = {}
-    standard = [each for each in STANDARD if each in sheet]
-    others = [each for each in sheet.columns if each not in STANDARD]
+    standard = [column for column in STANDARD if column in sheet]
+    others = [column for column in sheet.columns if column not in STANDARD]
     for name in standard + others:
         if name in ("subject", "offered", *LABELS):
             columns[name] = sheet[name]

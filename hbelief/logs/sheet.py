@@ -47,8 +47,10 @@ class Sheet:
         masking = rows.dtype == bool
         if rows.all() if masking else (rows[1:] > rows[:-1]).all():
             return self
-        columns = {name: cells.in_use(each[rows]) if masking else each[rows] for name, each in self.columns.items()}
-        measured = {name: each[rows] for name, each in self.measured.items()}
+        columns = {
+            name: cells.in_use(column[rows]) if masking else column[rows] for name, column in self.columns.items()
+        }
+        measured = {name: values[rows] for name, values in self.measured.items()}
         with_codes = {name: column[rows] for name, column in self.with_codes.items()}
         return replace(
             self, columns=columns, measured=measured, with_codes=with_codes, file=self.file[rows], row=self.row[rows]

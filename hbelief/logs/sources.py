@@ -99,13 +99,13 @@ def _absolute(path: Path) -> Path:
 
 def _find_files(wanted: Sequence[str | os.PathLike[str]], notes: list[str]) -> list[Path]:
     found: dict[Path, Path] = {}
-    for each in wanted:
-        path = Path(each).expanduser()
+    for source in wanted:
+        path = Path(source).expanduser()
         # Unlike Path.glob, glob.glob takes absolute patterns and passes over dot files, as a shell does.
         pattern = glob.escape(str(path)) if path.exists() else str(path)
         matches = sorted(map(Path, glob.glob(pattern, recursive=True)), key=cells.natural_key)  # noqa: PTH207
         if not matches:
-            raise InputError(f"There is no file {each}.")
+            raise InputError(f"There is no file {source}.")
         for match in matches:
             for file in _logs_in(match, notes) if match.is_dir() else [match]:
                 found.setdefault(file.resolve(), file)

@@ -77,7 +77,7 @@ def adaptiveness(
             parts.append(_compare(fitted, fitted.subjects.isel(draw=slice(first, first + at_once)), play, seed))
             advance(first + at_once)
         pair = fitted.learner.contrasts[0]
-        typical = {str(name): float(each.mean()) for name, each in fitted.population.items()}
+        typical = {str(name): float(draws.mean()) for name, draws in fitted.population.items()}
         landscape = play(fitted.learner, typical | dict.fromkeys([pair.first, pair.second], _LANDSCAPE_RATES), seed)
     return Adaptiveness(fitted, xr.concat(parts, "draw"), landscape, result.verdict.headline, result.log.fingerprint)
 
@@ -98,8 +98,8 @@ def _without_mere_priors(fitted: Fitted, result: Result) -> Fitted:
 
 
 def _compare(fitted: Fitted, subjects: xr.Dataset, play: Sweep, seed: int) -> xr.Dataset:
-    own = {str(name): each for name, each in subjects.items()}
-    pairs = [(each.first, each.second) for each in fitted.learner.contrasts]
+    own = {str(name): values for name, values in subjects.items()}
+    pairs = [(contrast.first, contrast.second) for contrast in fitted.learner.contrasts]
     rates = [name for pair in pairs for name in pair]
     matched = own | {name: (own[pair[0]] + own[pair[1]]) / 2 for pair in pairs for name in pair}
     rewards = {
@@ -113,8 +113,8 @@ def _compare(fitted: Fitted, subjects: xr.Dataset, play: Sweep, seed: int) -> xr
         best_rate, rewards["best"] = best_rate.where(keep, rate), rewards["best"].where(keep, reward)
     # Only the mean over subjects needs its batches.
     return xr.Dataset(
-        {f"{name}_subject": each.mean("batch") for name, each in rewards.items()}
-        | {name: each.mean("subject") for name, each in rewards.items()}
+        {f"{name}_subject": reward.mean("batch") for name, reward in rewards.items()}
+        | {name: reward.mean("subject") for name, reward in rewards.items()}
         | {"best_rate": best_rate}
     )
 

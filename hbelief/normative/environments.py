@@ -27,7 +27,7 @@ def unequal_sets(options: int = 2, levels: Sequence[float] = LEVELS) -> list[tup
         raise InputError(
             f"--options is {options!r}, but must be from 2 to {len(levels)}. For more, use --probabilities."
         )
-    return [each[::-1] for each in combinations(levels, options)]
+    return [chances[::-1] for chances in combinations(levels, options)]
 
 
 def environment_task(name: str, feedback: str, trials: int, probabilities: Sequence[float]) -> Task:
@@ -37,7 +37,7 @@ def environment_task(name: str, feedback: str, trials: int, probabilities: Seque
     stretches = REVERSALS[name] + 1
     if not (isinstance(trials, Integral) and trials >= stretches):
         raise InputError(f"--trials is {trials!r}, but {name} needs a whole number of {stretches} or more.")
-    if len(probabilities) < 2 or not all(0 <= each <= 1 for each in probabilities):
+    if len(probabilities) < 2 or not all(0 <= probability <= 1 for probability in probabilities):
         raise InputError(f"The probabilities {_label(probabilities)} must be two or more numbers from 0 to 1.")
     if feedback not in ("full", "partial"):
         raise InputError(f"There is no feedback {feedback!r}. Use 'full' or 'partial'.")
@@ -52,7 +52,7 @@ def environment_task(name: str, feedback: str, trials: int, probabilities: Seque
 
 
 def _label(probabilities: Sequence[float]) -> str:
-    return "/".join(f"{each:.10g}" for each in probabilities)
+    return "/".join(f"{probability:.10g}" for probability in probabilities)
 
 
 @dataclass(frozen=True)
@@ -65,7 +65,7 @@ class Environments:
 
     @property
     def sizes(self) -> dict[str, int]:
-        return {name: len(each) for name, each in self.labels.items() if isinstance(each, list)}
+        return {name: len(label) for name, label in self.labels.items() if isinstance(label, list)}
 
     @classmethod
     def of(
@@ -83,15 +83,15 @@ class Environments:
         several = not len(probabilities) or np.ndim(probabilities[0]) > 0
         sets: list[Any] = list(probabilities) if several else [probabilities]
         given = {"environment": environment, "feedback": feedback, "trials": trials}
-        labels: dict[str, Any] = {name: np.asarray(each).tolist() for name, each in given.items()}
-        axes = [np.ravel(each).tolist() for each in labels.values()]
+        labels: dict[str, Any] = {name: np.asarray(value).tolist() for name, value in given.items()}
+        axes = [np.ravel(label).tolist() for label in labels.values()]
         labels["probabilities"] = list(map(_label, sets)) if several else _label(sets[0])
-        for name, each in labels.items():
-            if isinstance(each, list) and not 0 < len(each) == len(set(each)):
-                raise InputError(f"--{name} needs one or more values that differ, but has {listing(each) or 'none'}.")
+        for name, label in labels.items():
+            if isinstance(label, list) and not 0 < len(label) == len(set(label)):
+                raise InputError(f"--{name} needs one or more values that differ, but has {listing(label) or 'none'}.")
         if (count := math.prod(map(len, [*axes, sets]))) > MAX_TASKS:
             raise InputError(
                 f"These environments, lengths and probabilities make {count:,} tasks, and a sweep may have "
                 f"{MAX_TASKS:,}. Split it into several."
             )
-        return cls(labels, [environment_task(*each) for each in product(*axes, sets)])
+        return cls(labels, [environment_task(*settings) for settings in product(*axes, sets)])

@@ -47,8 +47,8 @@ def heat_map(ax: Any, by_batch: xr.DataArray, first: str, second: str, rates: bo
     ax.set_box_aspect(1)
     bar = ax.figure.colorbar(mesh, cax=ax.inset_axes([1.03, 0, 0.05, 1]))
     digits = max(digits_for(max(abs(low), abs(high)), 3), digits_for(np.diff(ticks).min(), 1))
-    ticks = [each for each in ticks if low <= each <= high]
-    bar.set_ticks(ticks, labels=[number(each, digits) for each in ticks], fontsize=7.5)
+    ticks = [tick for tick in ticks if low <= tick <= high]
+    bar.set_ticks(ticks, labels=[number(tick, digits) for tick in ticks], fontsize=7.5)
     bar.outline.set_linewidth(0.4)
 
 

@@ -36,7 +36,11 @@ class Fitted:
         described, log = get_task(task or ""), result.log
         learner, notes = result.settings.adjustments.applied(learner, log.lanes), _differences(described, log)
         # The fit holds a parameter that its log never uses. On the same task, any value does.
-        unused = {each.name: each.neutral for each in learner.parameters if each.name not in record.parameters}
+        unused = {
+            parameter.name: parameter.neutral
+            for parameter in learner.parameters
+            if parameter.name not in record.parameters
+        }
         if unused and notes:
             raise InputError(f"The fit says nothing of {listing(unused)}, which this task may need. {notes[0]}")
         learner = learner.holding(unused) if unused else learner
@@ -71,7 +75,7 @@ class Fitted:
 
 
 def _learner_of(result: Result, wanted: LearnerLike | None) -> tuple[LearnerRecord, Learner]:
-    biased = {each.name: each for each in result.ranked_learners if each.contrasts}
+    biased = {learner.name: learner for learner in result.ranked_learners if learner.contrasts}
     if not biased:
         raise InputError("This fit has no learner with a pair of rates, so no bias. Fit one, such as asymmetric.")
     name = next(iter(biased)) if wanted is None else wanted
@@ -88,8 +92,8 @@ def _differences(task: Task, log: ChoiceLog) -> list[str]:
     if task.n_options != (offered := int(lanes.offered.sum(axis=1).max())):
         raise InputError(f"The task offers {task.n_options} options and the log {offered}. Give the log's own task.")
     features = {
-        "forgone outcomes": (any(each.shows_forgone for each in task.blocks), lanes.forgone.any()),
-        "forced trials": (any(each.forced for each in task.blocks), lanes.forced.any()),
+        "forgone outcomes": (any(block.shows_forgone for block in task.blocks), lanes.forgone.any()),
+        "forced trials": (any(block.forced for block in task.blocks), lanes.forced.any()),
     }
     notes = [
         f"The {'task' if in_task else 'log'} has {feature} and the {'log' if in_task else 'task'} has none."

@@ -55,7 +55,7 @@ class Grid:
             raise InputError(
                 f"A sweep of {learner.name} also needs {listing(missing)}. Add, say, --grid {missing[0]}=0.5."
             )
-        parameters = {each.name: each for each in learner.parameters}
+        parameters = {parameter.name: parameter for parameter in learner.parameters}
         arrays = {name: _checked(name, given[name], parameters.get(name, BETA)) for name in needed}
         try:
             aligned = xr.align(*arrays.values(), join="exact")
@@ -63,7 +63,7 @@ class Grid:
             raise InputError(
                 f"Settings that share a dimension must have the same length and labels: {error}"
             ) from error
-        sizes = {str(name): size for each in aligned for name, size in each.sizes.items()}
+        sizes = {str(name): size for array in aligned for name, size in array.sizes.items()}
         return cls(learner, xr.Dataset(coords=dict(zip(arrays, aligned, strict=True))), sizes, rule)
 
     @property
@@ -88,10 +88,10 @@ class Grid:
     def cells(self, span: float) -> Floats:
         """(cell, parameter + 1), as a `GridPlayer` takes them, for a task whose outcomes span `span`."""
         columns = [
-            np.minimum(each.as_seen(self._beta(), span), HARDMAX)
-            if self.rule and each.name == "beta"
-            else each.as_seen(self._flat(each.name), span)
-            for each in self.learner.parameters
+            np.minimum(parameter.as_seen(self._beta(), span), HARDMAX)
+            if self.rule and parameter.name == "beta"
+            else parameter.as_seen(self._flat(parameter.name), span)
+            for parameter in self.learner.parameters
         ]
         epsilon = self._flat("epsilon") if self.greedy else np.zeros(math.prod(self.sizes.values()))
         return np.column_stack([*columns, epsilon])
@@ -111,7 +111,7 @@ def _default_rates(learner: Learner) -> list[str]:
     """Those swept unless the grid gives them: the first pair, or else one or two rates of the learner's own."""
     if learner.contrasts:
         return [learner.contrasts[0].first, learner.contrasts[0].second]
-    rates = [each.name for each in (learner.base or learner).parameters if each.support == "unit"]
+    rates = [parameter.name for parameter in (learner.base or learner).parameters if parameter.support == "unit"]
     return rates if len(rates) <= 2 else []
 
 

@@ -42,7 +42,12 @@ class Plan:
     @property
     def n_trials(self) -> int:
         """To simulate, in all."""
-        return len(self.cells) * self.rounds * BATCHES * sum(lane.block.trials for each in self.lanes for lane in each)
+        return (
+            len(self.cells)
+            * self.rounds
+            * BATCHES
+            * sum(lane.block.trials for of_task in self.lanes for lane in of_task)
+        )
 
     def __call__(self, job: Job) -> Floats:
         draws = (self.player.draw(job.lane, number) for number in job.rounds)
@@ -51,7 +56,7 @@ class Plan:
     def core_seconds(self) -> float:
         """Extrapolated from one round of a lane of each kind, which also compiles the loops."""
         kinds: dict[object, list[TaskLane]] = {}
-        for lane in (lane for each in self.lanes for lane in each):
+        for lane in (lane for of_task in self.lanes for lane in of_task):
             block = lane.block
             kinds.setdefault((lane.n_options, block.feedback, block.forced > 0, block.drift > 0), []).append(lane)
         return self.rounds * sum(map(self._seconds_per_round, kinds.values()))

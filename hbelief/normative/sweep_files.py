@@ -91,7 +91,7 @@ class SweepView:
         found = self.summary
 
         def with_error(mean: str, error: str) -> list[str]:
-            return [f"{each:z{form}} ({se:.4f})" for each, se in found[[mean, error]].to_numpy()]
+            return [f"{estimate:z{form}} ({se:.4f})" for estimate, se in found[[mean, error]].to_numpy()]
 
         cells = {"": found.index, **{name: found[name].map("{:g}".format) for name in self.axes}}
         cells[f"{self.measure.replace('_', ' ').capitalize()} (SE)"] = with_error(self.measure, "se")
@@ -104,7 +104,11 @@ class SweepView:
     def caption(self) -> str:
         what = "Reward per unit of time" if self.measure == "reward_rate" else "Mean reward per free choice"
         averaged = f", averaged over {in_prose(self.averaged)}" if self.averaged else ""
-        held = [_named(str(name), each.item()) for name, each in self.sweep.coords.items() if each.size == 1]
+        held = [
+            _named(str(name), coordinate.item())
+            for name, coordinate in self.sweep.coords.items()
+            if coordinate.size == 1
+        ]
         return (
             what
             + (" in the best cell" if self.axes else "")
@@ -137,7 +141,7 @@ class SweepView:
             figure = self.figure()
             image = embed(figure) if figure else None
         settings = {str(name): _described(values) for name, values in self.sweep.coords.items()}
-        settings |= {name: each for name, each in self.sweep.attrs.items() if name in ("initial_value", "seed")}
+        settings |= {name: value for name, value in self.sweep.attrs.items() if name in ("initial_value", "seed")}
         played = Task.model_validate_json(self.sweep.attrs["task"]) if "task" in self.sweep.attrs else None
         write_page(
             "sweep.html", page, view=self, key=KEY, image=image, settings=settings, played=played, batches=BATCHES
@@ -151,8 +155,12 @@ def _named(dimension: str, label: object) -> str:
 
 
 def _described(values: xr.DataArray) -> str:
-    each = [str(value) for value in values.to_numpy().ravel()[[0, 1, -1] if values.size > 8 else slice(None)]]
-    return f"{each[0]}, {each[1]}, …, {each[2]} ({values.size:,} values)" if values.size > 8 else ", ".join(each)
+    written = [str(value) for value in values.to_numpy().ravel()[[0, 1, -1] if values.size > 8 else slice(None)]]
+    return (
+        f"{written[0]}, {written[1]}, …, {written[2]} ({values.size:,} values)"
+        if values.size > 8
+        else ", ".join(written)
+    )
 
 
 def save_sweep(sweep: xr.Dataset, folder: str | os.PathLike[str], *, overwrite: bool = False) -> Path:

@@ -72,7 +72,7 @@ def sweep(
     shown, where = Progress(progress), Workers(scheduler, workers)
     check_counts(runs, seed)
     about = {"environment": environment, "feedback": feedback, "trials": trials, "probabilities": probabilities}
-    given = {name: each for name, each in (about | {"options": options}).items() if each is not None}
+    given = {name: value for name, value in (about | {"options": options}).items() if value is not None}
     if task is not None and given:
         raise InputError(f"A task has its own {listing(given)}. Give either --task or those.")
     environments = Environments.of(**given) if task is None else Environments({}, [get_task(task)])  # type: ignore[arg-type]
@@ -82,8 +82,8 @@ def sweep(
     if (count := math.prod(sizes.values())) > MAX_CELLS:
         shape = " × ".join(f"{size:,} {name}" for name, size in sizes.items())
         raise InputError(f"The grid has {count:,} cells ({shape}), and may have {MAX_CELLS:,}. Thin or split it.")
-    lanes = [lanes_of(each) for each in environments.tasks]
-    settings.check_options([lane.n_options for each in lanes for lane in each])
+    lanes = [lanes_of(task) for task in environments.tasks]
+    settings.check_options([lane.n_options for of_task in lanes for lane in of_task])
     start = 0.5 if initial_value is None else (initial_value - loss) / span
     if initial_value is not None and "v0" in settings.learner.add_ons:
         raise InputError(f"{settings.learner.name} starts at its own v0. Give that in --grid, not --initial-value.")
@@ -103,7 +103,7 @@ def sweep(
     means[0] += loss
     coordinates = settings.values.assign_coords(environments.labels).coords
     reward, *slowness = (
-        xr.DataArray(each.reshape(*sizes.values(), -1), coordinates, [*sizes, "batch"]) for each in means
+        xr.DataArray(mean.reshape(*sizes.values(), -1), coordinates, [*sizes, "batch"]) for mean in means
     )
     result = _dataset(reward, slowness).assign_attrs(
         format_version=FORMAT_VERSION,
@@ -174,9 +174,9 @@ def _duration(seconds: float) -> str:
 
 def _dataset(reward: xr.DataArray, slowness: Sequence[xr.DataArray]) -> xr.Dataset:
     by_batch = {"reward": reward}
-    for each in slowness:
-        by_batch["decision_time"] = each * each["bound"] ** 2 / 2
-        by_batch["reward_rate"] = reward_rate(reward, by_batch["decision_time"] + each["delay"])
+    for slow in slowness:
+        by_batch["decision_time"] = slow * slow["bound"] ** 2 / 2
+        by_batch["reward_rate"] = reward_rate(reward, by_batch["decision_time"] + slow["delay"])
     variables = {}
     for name, batches in by_batch.items():
         variables[name], variables[f"{name}_se"] = mean_and_error(batches)

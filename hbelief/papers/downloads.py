@@ -43,7 +43,7 @@ class Pinned:
     def place_in(self, data: str | os.PathLike[str]) -> Path | None:
         """`data` is a copy of the repository, or a folder that holds one under our name or git's."""
         copies = (self.repository.folder, self.repository.name.partition("/")[2], "")
-        return next((path for each in copies if (path := Path(data, each, self.path).expanduser()).is_file()), None)
+        return next((path for values in copies if (path := Path(data, values, self.path).expanduser()).is_file()), None)
 
     def found_in(self, data: str | os.PathLike[str]) -> Path:
         if not (path := self.place_in(data)):
@@ -59,7 +59,10 @@ class Pinned:
         with reading(path):
             content = path.read_bytes()
         # Git for Windows changes the line endings of the text files that it checks out.
-        return self.sha256 in (None, *(sha256(each).hexdigest() for each in (content, content.replace(b"\r\n", b"\n"))))
+        return self.sha256 in (
+            None,
+            *(sha256(variant).hexdigest() for variant in (content, content.replace(b"\r\n", b"\n"))),
+        )
 
     @property
     def in_cache(self) -> Path:
@@ -96,8 +99,8 @@ def obtain(
 ) -> list[Path]:
     """From `data` if there is one. Else from the cache or the network, or a ServiceError if neither has them all."""
     if data is not None:
-        return [each.found_in(data) for each in files]
-    if wanted := [each for each in files if not each.is_cached]:
+        return [file.found_in(data) for file in files]
+    if wanted := [file for file in files if not file.is_cached]:
         if not download:
             raise ServiceError(f"{wanted[0].path} was not given with --data, and downloading is off.")
         with (
@@ -106,4 +109,4 @@ def obtain(
         ):
             for done, _ in enumerate(threads.map(Pinned.download, wanted), 1):
                 advance(done)
-    return [each.in_cache for each in files]
+    return [file.in_cache for file in files]

@@ -46,9 +46,9 @@ def regressions_section(regressions: Regressions) -> dict[str, Any]:
         "figure": figure,
         "summary": _win_stay(cells) if converged["staying"] and groups == [""] else "",
         "predictor": fits["predictor"].iloc[0],
-        "effects": sorted(rows, key=lambda each: order.index(each["question"])),
-        "notes": [f"{words.TITLES[each.measure]}: {each.note}" for each in fits.itertuples() if each.note],
-        "fits": [(words.TITLES[each.measure], each) for each in fitted.itertuples()],
+        "effects": sorted(rows, key=lambda answer: order.index(answer["question"])),
+        "notes": [f"{words.TITLES[fit.measure]}: {fit.note}" for fit in fits.itertuples() if fit.note],
+        "fits": [(words.TITLES[fit.measure], fit) for fit in fitted.itertuples()],
         "best_known": best_known or not fitted["measure"].eq("learning").any(),
         "methods": _regression_methods(cells, fits["predictor"].iloc[0], best_known),
     }
@@ -99,7 +99,7 @@ def _regression_methods(cells: pd.DataFrame, predictor: str, best_known: bool) -
 
 def predictions_section(checks: Sequence[pd.DataFrame]) -> dict[str, Any]:
     """The template's `predictions`, from one table of `check_predictions` for each learner, best first."""
-    checks = [each for each in checks if len(each)]
+    checks = [check for check in checks if len(check)]
     if not checks:
         return {"learners": [], "fewest_choices": predictive.FEWEST_CHOICES, "methods": ""}
     everyone = pd.concat(checks, ignore_index=True)
@@ -135,12 +135,12 @@ def predictions_section(checks: Sequence[pd.DataFrame]) -> dict[str, Any]:
 
 def _who_misses(checks: Sequence[pd.DataFrame]) -> str:
     best, name = checks[0], checks[0]["learner"].iloc[0]
-    passed = [each["learner"].iloc[0] for each in checks if not each["missed"].any()]
+    passed = [check["learner"].iloc[0] for check in checks if not check["missed"].any()]
     if len(passed) == len(checks):
         return f"{name} misses nothing here." if len(checks) == 1 else "No learner misses anything here."
     leader = name if len(checks) == 1 else f"The best-ranked learner, {name},"
     if name in passed:
-        missing = [each["learner"].iloc[0] for each in checks if each["missed"].any()]
+        missing = [check["learner"].iloc[0] for check in checks if check["missed"].any()]
         return f"{leader} misses nothing here. Something is missed by {in_prose(missing)}."
     worst = _worst(best[best["missed"]])
     others = f" Nothing is missed by {in_prose(passed)}." if passed else " No learner is free of misses."

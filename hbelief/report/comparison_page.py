@@ -26,8 +26,8 @@ if TYPE_CHECKING:
 def write_comparison(compared: Comparison, path: Path) -> None:
     results, estimates, groups = compared.results, compared.estimates, compared.by_log
     logs = {", ".join(names): results[names[0]].log for names in groups}
-    ranked = {name: each for name, each in results.items() if len(each.learners) > 1}
-    leading = {each.verdict.contrasts[0].learner for each in results.values() if each.verdict.contrasts}
+    ranked = {name: result for name, result in results.items() if len(result.learners) > 1}
+    leading = {result.verdict.contrasts[0].learner for result in results.values() if result.verdict.contrasts}
     with house_style():
         drawn = {
             "asymmetries": embed(figures.asymmetries(results)) if leading else None,
@@ -39,16 +39,18 @@ def write_comparison(compared: Comparison, path: Path) -> None:
         "side_by_side.html",
         path,
         results=results,
-        read={name: summarise(each.log) for name, each in results.items()},
-        answers={name: _answers(each) for name, each in results.items()},
-        openings={name: opening(each, each.verdict) for name, each in results.items()},
-        caveats={name: _caveat(each) for name, each in results.items()},
-        has_map=any(each.map_fits for each in results.values()),
-        has_posterior=any(each.posterior_fits for each in results.values()),
+        read={name: summarise(result.log) for name, result in results.items()},
+        answers={name: _answers(result) for name, result in results.items()},
+        openings={name: opening(result, result.verdict) for name, result in results.items()},
+        caveats={name: _caveat(result) for name, result in results.items()},
+        has_map=any(result.map_fits for result in results.values()),
+        has_posterior=any(result.posterior_fits for result in results.values()),
         n_logs=len(logs),
         unsampled=[name for names in groups if len(names) > 1 for name in names if not results[name].posterior_fits],
         figures=drawn,
-        learners=sorted(learners, key=lambda each: (not each["figure"], -each["n_results"], not each["has_contrast"])),
+        learners=sorted(
+            learners, key=lambda section: (not section["figure"], -section["n_results"], not section["has_contrast"])
+        ),
         contests=compared.contests,
         most_learners=figures.MOST_LEARNERS,
     )
@@ -67,7 +69,7 @@ def _caveat(result: Result) -> str:
     if not result.verdict.contrasts:
         return ""
     leading = result.verdict.contrasts[0]
-    controls = controlled_by(next(each.add_ons for each in result.learners if each.name == leading.learner))
+    controls = controlled_by(next(learner.add_ons for learner in result.learners if learner.name == leading.learner))
     claim = result.verdict.claims[leading.quantity]
     # An interval that includes 0 speaks for itself.
     doubt = claim.doubt if claim.doubt and claim.finding.estimate.sign and not result.verdict.asymmetry else ""
@@ -78,9 +80,9 @@ def _learners(results: Mapping[str, Result]) -> list[dict[str, LearnerRecord]]:
     """For each learner, its record in each result. Users' learners can differ and yet share a name."""
     found: dict[tuple[str, ...], dict[str, LearnerRecord]] = {}
     for name, result in results.items():
-        for each in result.learners:
-            if each.parameters:
-                found.setdefault((each.name, "" if each.built_in else each.fingerprint), {})[name] = each
+        for learner in result.learners:
+            if learner.parameters:
+                found.setdefault((learner.name, "" if learner.built_in else learner.fingerprint), {})[name] = learner
     return list(found.values())
 
 

@@ -65,7 +65,7 @@ def effects_section(result: Result, verdict: Verdict) -> dict[str, Any] | None:
         "learners": learners,
         "reasons": {name: why for name, why in _REASONS.items() if (table["reason"] == name).any()},
         "levels": {
-            ":".join(name): len(each.categories) for name, each in design.factors.items() if name != ("subject",)
+            ":".join(name): len(factor.categories) for name, factor in design.factors.items() if name != ("subject",)
         },
     }
 

@@ -36,17 +36,17 @@ def write_report(result: Result, path: Path) -> None:
         if len(ranked) > 1 and result.posterior_fits:
             figures["comparison"] = embed(arviz_figures.comparison(result.comparison))
         # Figures for every control would bury those of the learners that matter.
-        leading = [each.finding.learner for each in verdict.claims.values()] or [ranked[0].name]
+        leading = [claim.finding.learner for claim in verdict.claims.values()] or [ranked[0].name]
         leading += [verdict.winner] if verdict.winner else []
-        learners = [_about(result, each, each.name in leading or not each.add_ons) for each in ranked]
-        learners.sort(key=lambda each: (each["record"].name != leading[0], not each["in_full"]))
+        learners = [_about(result, learner, learner.name in leading or not learner.add_ons) for learner in ranked]
+        learners.sort(key=lambda about: (about["record"].name != leading[0], not about["in_full"]))
         sections = {"controls": controls_section(verdict), "effects": effects_section(result, verdict)}
     regressions, checks = regressions_in(result.behaviour), result.behaviour.get("predictions")
     of_behaviour = {
         "regressions": regressions and regressions_section(regressions),
         "predictions": None
         if checks is None
-        else predictions_section([checks[checks["learner"] == each.name] for each in ranked]),
+        else predictions_section([checks[checks["learner"] == learner.name] for learner in ranked]),
     }
     write_page(
         "report.html",
@@ -65,7 +65,7 @@ def write_report(result: Result, path: Path) -> None:
         learners=learners,
         methods=[
             *methods_of(result),
-            *(each["methods"] for each in of_behaviour.values() if each and each["methods"]),
+            *(section["methods"] for section in of_behaviour.values() if section and section["methods"]),
         ],
         limits=vars(convergence) | vars(subject_loo) | vars(ranking) | vars(diagnostics),
     )

@@ -29,8 +29,8 @@ def _on_staying(cells: pd.DataFrame) -> Effects:
         effects["outcome_over_forgone"] = own + effects["forgone"]
     effects["agency"] = _difference(cells, "agency", "free", "forced")
     after_good, after_bad = (
-        _difference(cells, "agency", "free", "forced", _in_both(cells) & (cells["outcome"] == each))
-        for each in ("good", "bad")
+        _difference(cells, "agency", "free", "forced", _in_both(cells) & (cells["outcome"] == outcome))
+        for outcome in ("good", "bad")
     )
     effects["outcome_by_agency"] = after_good - after_bad
     return {name: weights for name, weights in effects.items() if weights.any()}
@@ -52,15 +52,17 @@ def ways_to_differ(cells: pd.DataFrame) -> Floats:
     """The (cell, contrast) columns in which subjects differ: one for each effect, so that its interval is honest."""
     if "agency" in cells:
         outcome, forgone = ((cells[name] == "good") / 2 - (cells[name] == "bad") / 2 for name in ("outcome", "forgone"))
-        seen, forced = (each - each.mean() for each in (cells["forgone"] != "unseen", cells["agency"] == "forced"))
+        seen, forced = (
+            indicator - indicator.mean() for indicator in (cells["forgone"] != "unseen", cells["agency"] == "forced")
+        )
         columns = [outcome, forgone, seen, forced, outcome * forced, forgone * forced]
     else:
         # From 0, since subjects start alike and then draw apart.
         stage = cells["first"].rank(method="dense") - 1
         columns = [np.sqrt(stage / max(1, stage.max()))]
     columns = [np.ones(len(cells)), *columns]
-    members = [cells["group"] == each for each in cells["group"].unique()[1:]]
-    columns += [each * (group - group.mean()) for group in members for each in columns]
+    members = [cells["group"] == group for group in cells["group"].unique()[1:]]
+    columns += [column * (group - group.mean()) for group in members for column in columns]
     kept: list[Floats] = []
     for column in columns:
         if np.linalg.matrix_rank(np.column_stack([*kept, column])) > len(kept):
@@ -74,14 +76,17 @@ def effects_on(measure: str, cells: pd.DataFrame) -> dict[tuple[str, str, str], 
     def among(own: pd.DataFrame) -> Effects:
         weights = (_on_staying if measure == "staying" else _on_learning)(own)
         weights |= {"level": np.full(len(own), 1 / len(own))} if len(own) else {}
-        return {effect: np.bincount(own.index, each, len(cells)) for effect, each in weights.items()}
+        return {effect: np.bincount(own.index, weight, len(cells)) for effect, weight in weights.items()}
 
     (reference, first), *others = groups = list(cells.groupby("group", sort=False))
     effects = {
-        (effect, group, ""): each for group, own in groups for effect, each in among(own).items() if effect != "level"
+        (effect, group, ""): weights
+        for group, own in groups
+        for effect, weights in among(own).items()
+        if effect != "level"
     }
     for group, own in others:
         # Groups are compared on the kinds of trial that both have.
         mine, theirs = among(own[own["kind"].isin(first["kind"])]), among(first[first["kind"].isin(own["kind"])])
-        effects |= {(effect, group, reference): each - theirs[effect] for effect, each in mine.items()}
+        effects |= {(effect, group, reference): weights - theirs[effect] for effect, weights in mine.items()}
     return effects

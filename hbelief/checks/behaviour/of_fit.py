@@ -99,7 +99,7 @@ def _groups(design: Design) -> pd.Series | None:
     for predictor in () if design.has_groupings else design.predictors.values():
         column = design.conditions.table[predictor.columns[0]]
         if len(predictor.columns) == 1 and (predictor.baseline or column.nunique() <= MAX_GROUPS_OF_ONE_SUBJECT):
-            levels = sorted(map(str, column.sort_values().unique()), key=lambda each: each != predictor.baseline)
+            levels = sorted(map(str, column.sort_values().unique()), key=lambda learner: learner != predictor.baseline)
             by_lane = column.astype("str").take(design.conditions.of_lane).reset_index(drop=True)
             return by_lane.astype(pd.CategoricalDtype(levels))
     return None

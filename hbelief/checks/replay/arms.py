@@ -41,7 +41,7 @@ def lane_options(lanes: Lanes) -> np.ndarray:
 def groupings(log: ChoiceLog) -> Iterator[Arms]:
     """Ways to pool options of one label, from the widest to none at all."""
     firsts, present = of_lanes(log), lane_options(log.lanes)
-    for names in dict.fromkeys(tuple(name for name in each if name in firsts) for each in _SHARED_BY):
+    for names in dict.fromkeys(tuple(name for name in columns if name in firsts) for columns in _SHARED_BY):
         group = firsts.groupby(list(names)).ngroup().to_numpy() if names else np.zeros(len(firsts), dtype=np.int64)
         labels = log.option_labels.copy()
         known = pd.Series(labels.ravel()).groupby(group.repeat(labels.shape[1])).unique()

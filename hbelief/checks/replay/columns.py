@@ -44,7 +44,7 @@ def best_by_regret(log: ChoiceLog) -> Flags | None:
         return None
     present = lane_options(lanes)
     for arms in groupings(log):
-        is_worse, is_best = (arms.total(lanes, each)[arms.number] > 0 for each in (worse, best))
+        is_worse, is_best = (arms.total(lanes, mask)[arms.number] > 0 for mask in (worse, best))
         if (is_worse & is_best).any():
             continue
         unknown = present & ~is_worse & ~is_best

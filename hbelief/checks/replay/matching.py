@@ -64,7 +64,7 @@ def matched_chances(log: ChoiceLog, task: Task) -> Floats:
             )
         kinds = {(id(slot.block), slot.context): slot for slot in slots}
         costs = [{kind: _cost(described[lane], slot)[0] for kind, slot in kinds.items()} for lane in own]
-        table = np.array([[each[id(slot.block), slot.context] for slot in slots] for each in costs])
+        table = np.array([[cost[id(slot.block), slot.context] for slot in slots] for cost in costs])
         for lane, place in zip(own, linear_sum_assignment(table)[1], strict=True):
             cost, order = _cost(described[lane], slots[place])
             if cost >= _IMPOSSIBLE:
@@ -88,13 +88,13 @@ def _check_known_chances(known: Floats, slots: list[_Slot]) -> None:
     if gaps.max() > _ROUNDING:
         raise InputError(
             f"The log does not look like this task: its chance_ columns hold {of_log[gaps.argmax()]:g}, and the task "
-            f"has only {listing(f'{each:g}' for each in of_task)}. {_FIX}"
+            f"has only {listing(f'{value:g}' for value in of_task)}. {_FIX}"
         )
 
 
 def _check_calibration(log: ChoiceLog, chances: Floats) -> None:
     values, kind, seen = np.unique(chances[log.lanes.shown].round(1), return_inverse=True, return_counts=True)
-    promised, paid = (np.bincount(kind, each[log.lanes.shown]) / seen for each in (chances, log.lanes.outcome))
+    promised, paid = (np.bincount(kind, values[log.lanes.shown]) / seen for values in (chances, log.lanes.outcome))
     excess = np.abs(paid - promised) - np.maximum(_MOST_MISCALIBRATION, 2 / np.sqrt(seen))
     if excess[worst := excess.argmax()] > 0:
         raise InputError(
@@ -112,9 +112,9 @@ def _check_two_outcomes(log: ChoiceLog) -> None:
 
 def _slots(task: Task, subject: int) -> list[_Slot]:
     return [
-        _Slot(each.block, context, each.chances[each.context == context, : len(given)])
-        for each in schedule_for(task, 0, subject)
-        for context, given in enumerate(each.block.contexts)
+        _Slot(planned.block, context, planned.chances[planned.context == context, : len(given)])
+        for planned in schedule_for(task, 0, subject)
+        for context, given in enumerate(planned.block.contexts)
     ]
 
 
@@ -125,7 +125,8 @@ def _described(log: ChoiceLog, task: Task) -> list[_Lane]:
     if not changes and (arms := steady_arms(log)):
         # Where subjects share their arms, all their outcomes speak for each, spread evenly over the lane.
         wins, losses = (
-            (arms.total(lanes, each)[arms.number] / lanes.length[:, None])[lanes.trial_lane] for each in (wins, losses)
+            (arms.total(lanes, events)[arms.number] / lanes.length[:, None])[lanes.trial_lane]
+            for events in (wins, losses)
         )
     worse, best = chose_worse(log)
     labels = of_lanes(log).filter(sorted({name for block in task.blocks for name in block.labels}))

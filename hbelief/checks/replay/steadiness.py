@@ -32,7 +32,7 @@ def _lanes_differ(lanes: Lanes, arms: Arms) -> bool:
 
     Subjects soon drop a poor option, so the evidence lies in lanes with few outcomes, which a likelihood weighs best.
     """
-    seen, won = (np.add.reduceat(lanes.shown * each, lanes.first_trial) for each in (1.0, lanes.outcome.clip(0, 1)))
+    seen, won = (np.add.reduceat(lanes.shown * weight, lanes.first_trial) for weight in (1.0, lanes.outcome.clip(0, 1)))
     arm, won, seen = np.unique(arms.number[seen > 0], return_inverse=True)[1], won[seen > 0], seen[seen > 0]
     pooled = (np.bincount(arm, won) / np.bincount(arm, seen))[arm]
     typical = ((np.bincount(arm, won / seen) + 0.5) / (np.bincount(arm) + 1))[arm]
@@ -57,7 +57,7 @@ def _is_steady(lanes: Lanes, arms: Arms) -> bool:
     offset = np.bincount(arm, residual**2)[arm] / (seen * np.maximum(seen - 1, 1))
     earlier = count_within(np.unique(option * len(lanes.length) + lane, return_counts=True)[1])
     before = np.cumsum(residual) - residual
-    for n_terms in (earlier, *(np.minimum(earlier, each) for each in _RECENT)):
+    for n_terms in (earlier, *(np.minimum(earlier, window) for window in _RECENT)):
         products = residual * (before - before[np.arange(len(arm)) - n_terms]) + n_terms * offset
         sums, squares = np.bincount(arm, products), np.bincount(arm, products**2) + 1e-12
         if sums.sum() > _Z_OVERALL * np.sqrt(squares.sum()) or (sums > _Z_OF_ONE_ARM * np.sqrt(squares)).any():

@@ -82,8 +82,8 @@ class AnthropicAgent(ServiceAgent):
     def submit(self, situations: Mapping[str, Situation]) -> str:
         """Start a batch, and give its id."""
         requests = [
-            {"custom_id": key, "params": self._parameters(each, self.template.render(each))}
-            for key, each in situations.items()
+            {"custom_id": key, "params": self._parameters(situation, self.template.render(situation))}
+            for key, situation in situations.items()
         ]
         with self.calling():
             # A retry after a time-out could pay for the same batch twice.
@@ -98,7 +98,9 @@ class AnthropicAgent(ServiceAgent):
             while self.client.messages.batches.retrieve(batch).processing_status != "ended":
                 time.sleep(pause := min(1.5 * pause, _LONGEST_POLL))
             # Read it all first, so that a dropped connection is told from the caller's own failures.
-            entries = [each for each in self.client.messages.batches.results(batch) if each.custom_id in situations]
+            entries = [
+                result for result in self.client.messages.batches.results(batch) if result.custom_id in situations
+            ]
         for entry in entries:
             situation, result = situations[entry.custom_id], entry.result
             if result.type == "succeeded":

@@ -28,8 +28,8 @@ class BlockwiseAgent(Simulation):
         starts = np.cumsum([0, *map(len, blocks)])
         noise = np.concatenate([rng.random((task.n_trials, task.n_options)) for rng in rngs])
         alike = defaultdict(list)
-        for number, each in enumerate(blocks):
-            alike[Structure.of(each.block)].append(number)
+        for number, planned in enumerate(blocks):
+            alike[Structure.of(planned.block)].append(number)
         choices = np.empty(len(noise), dtype=np.int64)
         for structure, numbers in alike.items():
             for some in batched(numbers, max(1, self.trials_at_once // structure.length)):

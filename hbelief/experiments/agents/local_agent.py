@@ -99,7 +99,7 @@ class LocalAgent(LanguageAgent):
 
     def _find_token(self, option_word: str, letter: str) -> int:
         before, after = (
-            self._tokenizer.encode(option_word + each, add_special_tokens=False) for each in ("", f" {letter}")
+            self._tokenizer.encode(option_word + ending, add_special_tokens=False) for ending in ("", f" {letter}")
         )
         if after[:-1] != before:
             raise InputError(

@@ -22,7 +22,7 @@ from hbelief.learners.moments import parse_parameters
 type Choose = Callable[[Situation], Answer | str | None]
 type AgentLike = Agent | Simulation | Choose | str
 
-_LANGUAGE_AGENTS = {each.kind: each for each in (AnthropicAgent, OpenAIAgent, LocalAgent)}
+_LANGUAGE_AGENTS = {agent.kind: agent for agent in (AnthropicAgent, OpenAIAgent, LocalAgent)}
 _PLAIN_AGENTS: dict[str, Callable[[], Simulation]] = {
     "random": RandomAgent,
     "thompson": ThompsonAgent,

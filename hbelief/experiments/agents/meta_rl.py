@@ -41,7 +41,7 @@ class MetaRLAgent(BlockwiseAgent):
         self._file = None if file is None else Path(file).expanduser()
         self._weights = {path: read_weights(path) for path in ([self._file] if self._file else shipped_weights())}
         self._version = sha256(b"".join(path.read_bytes() for path in self._weights)).hexdigest()
-        if not all(each.finished for each in self._weights.values()):
+        if not all(weights.finished for weights in self._weights.values()):
             raise InputError(f"{file} is the checkpoint of an unfinished training. Run `hbelief train` again first.")
 
     @property
@@ -74,5 +74,5 @@ class MetaRLAgent(BlockwiseAgent):
         network = self._weights_for(task).network
         # Other blocks of the training task may have had more options.
         spare = ((0, 0), (0, 0), (0, network.n_options - task.n_options))
-        widened = Episodes(*(np.pad(each, spare) if each.ndim == 3 else each for each in episodes))
+        widened = Episodes(*(np.pad(episode, spare) if episode.ndim == 3 else episode for episode in episodes))
         return roll_out(network, as_tensors(widened)).choices.numpy()

@@ -45,7 +45,11 @@ class PromptTemplate:
             raise InputError(f"{self._name}, line {getattr(error, 'lineno', '?')}: {error}.") from error
 
     def render(self, situation: Situation) -> Prompt:
-        names = {each.name: getattr(situation, each.name) for each in fields(situation) if each.name != "rng"}
+        names = {
+            attribute.name: getattr(situation, attribute.name)
+            for attribute in fields(situation)
+            if attribute.name != "rng"
+        }
         try:
             rendered = self._template.make_module(names)
         except Exception as error:

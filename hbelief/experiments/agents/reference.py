@@ -35,7 +35,9 @@ class CountingAgent(BlockwiseAgent):
         choices = np.empty_like(episodes.context)
         for context, size in enumerate(structure.options):
             here = episodes.context == context
-            lanes = Episodes(*(each[here].reshape(len(each), structure.trials, *each.shape[2:]) for each in episodes))
+            lanes = Episodes(
+                *(episode[here].reshape(len(episode), structure.trials, *episode.shape[2:]) for episode in episodes)
+            )
             choices[here] = self._play_lanes(structure, lanes, size).ravel()
         return choices
 
@@ -73,14 +75,19 @@ class BayesOptimalAgent(CountingAgent):
         return {"agent": "bayes-optimal"}
 
     def check(self, task: Task) -> None:
-        for each in structures_of(task):
-            if each.changes:
+        for structure in structures_of(task):
+            if structure.changes:
                 reason = "needs probabilities that never change"
-            elif not (each.shows_forgone or Problem(max(each.options), each.trials, each.n_forced).tractable):
+            elif not (
+                structure.shows_forgone
+                or Problem(max(structure.options), structure.trials, structure.n_forced).tractable
+            ):
                 reason = "would have too many states"
             else:
                 continue
-            raise InputError(f"The exact policy {reason}, and this task has blocks with {each}. Use thompson instead.")
+            raise InputError(
+                f"The exact policy {reason}, and this task has blocks with {structure}. Use thompson instead."
+            )
 
     def preferences(self, structure: Structure, tally: Tally, noise: Floats) -> Floats:
         if structure.shows_forgone:

@@ -29,7 +29,7 @@ def choice_in(reply: str, options: Sequence[str], option_word: str) -> str | Non
     reply = _THOUGHTS.sub("", reply).strip()
     with suppress(ValueError, LookupError, TypeError, RecursionError):
         reply = str(json.loads(reply.removeprefix("```json").strip("`"))["choice"])
-    sentences = [each.strip() for each in re.split(r"[.!\n]", _DECORATION.sub("", reply)) if each.strip()]
+    sentences = [sentence.strip() for sentence in re.split(r"[.!\n]", _DECORATION.sub("", reply)) if sentence.strip()]
     pattern = rf"({_LEAD_IN})(?:{re.escape(option_word)} *)?'?([a-z])'?"
     for sentence, is_last in zip(sentences[-1:] + sentences[:1], (True, False), strict=False):
         if (named := re.fullmatch(pattern, sentence, re.IGNORECASE)) and (letter := named[2].upper()) in options:

@@ -87,5 +87,5 @@ class ServiceAgent(LanguageAgent):
     def as_answer(self, situation: Situation, prompt: Prompt, reply: str, complete: bool, **details: Any) -> Answer:
         """A reply that was refused or cut short is no choice, whatever letters it holds."""
         choice = choice_in(reply, situation.options, prompt.option_word) if complete else None
-        texts = {name: self.hide_key(each) if isinstance(each, str) else each for name, each in details.items()}
+        texts = {name: self.hide_key(detail) if isinstance(detail, str) else detail for name, detail in details.items()}
         return Answer(choice, details={"prompt": prompt.text, "reply": self.hide_key(reply), **texts})

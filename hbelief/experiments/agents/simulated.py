@@ -52,7 +52,10 @@ class LearnerAgent(Simulation):
                 f"The agent {self.learner.name} needs values for {listing(names)}, but got "
                 f"{listing(parameters) or 'none'}. Write {self.learner.name}:{','.join(f'{n}=0.3' for n in names)}."
             )
-        self.moments = {each.name: checked_moments(each, parameters[each.name]) for each in self.learner.parameters}
+        self.moments = {
+            parameter.name: checked_moments(parameter, parameters[parameter.name])
+            for parameter in self.learner.parameters
+        }
 
     @property
     def settings(self) -> dict[str, Any]:
@@ -62,9 +65,10 @@ class LearnerAgent(Simulation):
     def play(self, task: Task, schedules: Schedules, rngs: Generators) -> tuple[Integers, dict[str, Any]]:
         parameters, span = self.learner.parameters, task.win - task.loss
         drawn = {
-            each.name: np.array([draw_value(each, self.moments[each.name], rng) for rng in rngs]) for each in parameters
+            parameter.name: np.array([draw_value(parameter, self.moments[parameter.name], rng) for rng in rngs])
+            for parameter in parameters
         }
-        values = np.array([each.as_seen(drawn[each.name], span) for each in parameters])
+        values = np.array([parameter.as_seen(drawn[parameter.name], span) for parameter in parameters])
         placeholders = np.zeros(len(schedules) * task.n_trials, dtype=np.int64)
         lanes, rows = _lanes_of(log_table(task, schedules, placeholders), task)
         payoffs = (np.concatenate([block.payoffs for own in schedules for block in own])[rows] - task.loss) / span

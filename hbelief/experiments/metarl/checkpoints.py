@@ -53,7 +53,7 @@ def train_weights(
 
 
 def _weights_of(trainer: Trainer) -> Weights:
-    if not all(each.isfinite().all() for each in trainer.network.parameters()):
+    if not all(weights.isfinite().all() for weights in trainer.network.parameters()):
         raise InputError("The training diverged. Start again with a lower --learning-rate, and --overwrite.")
     device = torch.cuda.get_device_name(trainer.device) if trainer.device.type == "cuda" else trainer.device.type
     made_with = {"hbelief": version("hbelief"), "torch": str(torch.__version__), "device": device}

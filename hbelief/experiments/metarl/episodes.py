@@ -31,7 +31,7 @@ class Episodes(NamedTuple):
     def of_run(cls, task: Task, blocks: Sequence[BlockSchedule], noise: Floats) -> Self:
         """The blocks have one structure."""
         context, forced_choice, chances, payoffs = (
-            np.stack([getattr(each, name) for each in blocks])
+            np.stack([getattr(block, name) for block in blocks])
             for name in ("context", "forced_choice", "chances", "payoffs")
         )
         return cls(
@@ -61,7 +61,7 @@ def _padded(episodes: Episodes, length: int) -> Episodes:
     trials, last = np.arange(length), episodes.context.shape[1] - 1
     if last == length - 1:
         return episodes
-    padded = Episodes(*(each[:, np.minimum(trials, last)] for each in episodes))
+    padded = Episodes(*(episode[:, np.minimum(trials, last)] for episode in episodes))
     return padded._replace(free=padded.free & (trials <= last))
 
 

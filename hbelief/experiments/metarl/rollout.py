@@ -21,7 +21,7 @@ class Outputs(NamedTuple):
 
 def as_tensors(episodes: Episodes) -> Episodes:
     tensors = map(torch.from_numpy, episodes)
-    return Episodes(*(each.float() if each.is_floating_point() else each for each in tensors))
+    return Episodes(*(tensor.float() if tensor.is_floating_point() else tensor for tensor in tensors))
 
 
 def one_hot(indices: Tensor, count: int) -> Tensor:
@@ -73,7 +73,7 @@ def roll_out(network: Network, episodes: Episodes) -> Outputs:
         choice = (logits + noise[:, now]).argmax(dim=-1)
         chosen = marks[choice]
         played.append((choice, logits, value))
-    return Outputs(*(torch.cat(each, dim=1) for each in zip(*played, strict=True)))
+    return Outputs(*(torch.cat(trials, dim=1) for trials in zip(*played, strict=True)))
 
 
 def teacher_forced(network: Network, episodes: Episodes, choices: Tensor) -> Outputs:

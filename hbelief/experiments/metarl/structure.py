@@ -56,4 +56,4 @@ def structures_of(task: Task) -> dict[Structure, int]:
 
 
 def longest_block(task: Task) -> int:
-    return max(each.length for each in structures_of(task))
+    return max(structure.length for structure in structures_of(task))

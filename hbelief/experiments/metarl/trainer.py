@@ -41,7 +41,7 @@ class Trainer:
         self._curve = torch.zeros(settings.episodes, 2, device=device)
         self._adam = torch.optim.Adam(self.network.parameters(), fused=True)
         # A CUDA graph replays on the same memory, so each episode is copied into these.
-        self._episodes = Episodes(*(each.to(device) for each in self.next_episodes()))
+        self._episodes = Episodes(*(tensor.to(device) for tensor in self.next_episodes()))
         self._entropy_weight = torch.ones((), device=device)
         self._graph = self._record_graph() if device.type == "cuda" else None
 

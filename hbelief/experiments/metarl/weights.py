@@ -36,7 +36,7 @@ class Weights:
 
     def untrained_for(self, task: Task) -> list[Structure]:
         """The task's kinds of block that the network has never met. Probabilities and outcomes do not matter."""
-        return [each for each in structures_of(task) if each not in structures_of(self.task)]
+        return [structure for structure in structures_of(task) if structure not in structures_of(self.task)]
 
 
 def write_weights(weights: Weights, path: Path) -> None:
@@ -48,8 +48,8 @@ def write_weights(weights: Weights, path: Path) -> None:
     }
     tensors = {
         "curve": weights.curve,
-        **{f"network.{name}": each for name, each in weights.network.state_dict().items()},
-        **{f"optimiser.{name}": each for name, each in weights.optimiser.items()},
+        **{f"network.{name}": tensor for name, tensor in weights.network.state_dict().items()},
+        **{f"optimiser.{name}": tensor for name, tensor in weights.optimiser.items()},
     }
     write_bytes(save(tensors, {"hbelief": json.dumps(header)}), path)
 
@@ -72,10 +72,10 @@ def read_weights(path: Path) -> Weights:
 
 def _assemble(header: dict, tensors: dict[str, Tensor]) -> Weights:
     def part(prefix: str) -> dict[str, Tensor]:
-        return {name.removeprefix(prefix): each for name, each in tensors.items() if name.startswith(prefix)}
+        return {name.removeprefix(prefix): tensor for name, tensor in tensors.items() if name.startswith(prefix)}
 
     task, settings = Task.model_validate(header["task"]), TrainingSettings.model_validate(header["settings"])
-    if not all(each.dtype == torch.float32 and each.isfinite().all() for each in tensors.values()):
+    if not all(tensor.dtype == torch.float32 and tensor.isfinite().all() for tensor in tensors.values()):
         raise ValueError("not all numbers are finite")
     with torch.device("meta"):
         network = Network(task)

@@ -42,21 +42,23 @@ class Asking:
 
     @property
     def _open_batch(self) -> dict[str, Any] | None:
-        closed = {each["id"] for each in self._transcript.of_kind("batch_collected")}
-        return next((each for each in self._transcript.of_kind("batch") if each["id"] not in closed), None)
+        closed = {record["id"] for record in self._transcript.of_kind("batch_collected")}
+        return next((batch for batch in self._transcript.of_kind("batch") if batch["id"] not in closed), None)
 
     def _may_call(self) -> bool:
         return self._max_calls is None or next(self._calls) <= self._max_calls
 
     def _keep(self, situation: Situation, given: Answer | str | None) -> None:
         answer = given if isinstance(given, Answer) else Answer(given)
-        if any(each not in (None, *situation.options) for each in (answer.choice, *answer.probabilities)):
+        if any(letter not in (None, *situation.options) for letter in (answer.choice, *answer.probabilities)):
             raise InputError(
                 f"The agent answered {given!r}, but must answer one of {listing(situation.options)}, or None."
             )
         fields = {"choice": answer.choice} | _place(situation)
         if answer.probabilities:
-            fields["probabilities"] = {letter: float(each) for letter, each in answer.probabilities.items()}
+            fields["probabilities"] = {
+                letter: float(probability) for letter, probability in answer.probabilities.items()
+            }
         details = {name: value for name, value in answer.details.items() if name not in (*fields, "kind")}
         self._transcript.add("answer", **fields, **details)
         if self._players[situation.subject - 1].take(answer):
@@ -65,7 +67,7 @@ class Asking:
 
     def _check_replies_have_room(self) -> None:
         if len(self._transcript.entries) < 2 * _CUT_OFF_REPLIES:
-            reasons = [each.get("stop_reason") for each in self._transcript.of_kind("answer")]
+            reasons = [answer.get("stop_reason") for answer in self._transcript.of_kind("answer")]
             if len(reasons) == _CUT_OFF_REPLIES and set(reasons) <= {"length", "max_tokens"}:
                 raise InputError(
                     f"The first {_CUT_OFF_REPLIES} replies were all cut off before an answer. Start again with a "
@@ -89,7 +91,7 @@ class Asking:
 
         with ThreadPoolExecutor(concurrency) as threads:
             try:
-                for future in as_completed([threads.submit(play, each) for each in self._players]):
+                for future in as_completed([threads.submit(play, player) for player in self._players]):
                     future.result()
             finally:
                 stopping.set()
@@ -97,10 +99,10 @@ class Asking:
     def in_batches(self, agent: AnthropicAgent) -> None:
         """A trial depends on the one before, so a batch holds the next trial of every subject."""
         fruitless, batch = 0, self._open_batch
-        while situations := [each.situation for each in self._players if not each.finished]:
-            waiting = {_key(each): each for each in situations}
+        while situations := [player.situation for player in self._players if not player.finished]:
+            waiting = {_key(situation): situation for situation in situations}
             if not batch:
-                if not (asked := {key: each for key, each in waiting.items() if self._may_call()}):
+                if not (asked := {key: situation for key, situation in waiting.items() if self._may_call()}):
                     return
                 batch = {"id": agent.submit(asked), "requests": list(asked)}
                 self._transcript.add("batch", **batch)

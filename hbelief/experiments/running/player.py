@@ -44,7 +44,9 @@ class Player:
             block=self._block + 1,
             trial=trial + 1,
             context=context + 1,
-            options=tuple(schedule.letters[context][each] for each in schedule.listed[trial] if each != NO_OPTION),
+            options=tuple(
+                schedule.letters[context][option] for option in schedule.listed[trial] if option != NO_OPTION
+            ),
             history=tuple(self._history),
             rules=rules,
             attempt=self._attempt,

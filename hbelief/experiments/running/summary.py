@@ -32,12 +32,14 @@ def summarise_run(table: pd.DataFrame, planned_trials: int, answers: Sequence[Ma
         lines["Mean regret"] = f"{made['regret'].mean():.3g}"
         lines["Position bias"] = f"chose the first-listed option on {first:.1%} of trials (chance: {chance:.1%})"
     if answers:
-        invalid = sum(each["choice"] is None for each in answers)
+        invalid = sum(answer["choice"] is None for answer in answers)
         lines["Invalid answers"] = f"{invalid:,} of {len(answers):,} ({invalid / len(answers):.1%})"
-    if any(each.get("input_tokens") for each in answers):
-        read, written = (sum(each.get(name) or 0 for each in answers) for name in ("input_tokens", "output_tokens"))
+    if any(answer.get("input_tokens") for answer in answers):
+        read, written = (sum(answer.get(name) or 0 for answer in answers) for name in ("input_tokens", "output_tokens"))
         lines["Tokens"] = f"{read:,} in, {written:,} out"
-        lines["Model"] = ", ".join(dict.fromkeys(str(each.get("model")) for each in answers))
-        used = dict.fromkeys((each.get("request") or {}).get("temperature", "the service's own") for each in answers)
+        lines["Model"] = ", ".join(dict.fromkeys(str(answer.get("model")) for answer in answers))
+        used = dict.fromkeys(
+            (answer.get("request") or {}).get("temperature", "the service's own") for answer in answers
+        )
         lines["Temperature"] = ", ".join(map(str, used))
     return lines

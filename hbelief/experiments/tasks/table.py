@@ -18,13 +18,13 @@ def log_table(task: Task, schedules: Schedules, choices: Integers) -> pd.DataFra
     """`choices` has an option for every trial, subject after subject. Those on forced trials are ignored."""
     blocks = [block for own in schedules for block in own]
     of_blocks = pd.DataFrame(
-        {"subject": subject, "block": number, "feedback": each.block.feedback, **each.block.labels}
+        {"subject": subject, "block": number, "feedback": planned.block.feedback, **planned.block.labels}
         for subject, own in enumerate(schedules, 1)
-        for number, each in enumerate(own, 1)
+        for number, planned in enumerate(own, 1)
     )
-    of_blocks = of_blocks.loc[of_blocks.index.repeat([len(each) for each in blocks])].reset_index(drop=True)
+    of_blocks = of_blocks.loc[of_blocks.index.repeat([len(block) for block in blocks])].reset_index(drop=True)
     context, chances, payoffs, forced_choice, listed = (
-        np.concatenate([getattr(each, name) for each in blocks])
+        np.concatenate([getattr(block, name) for block in blocks])
         for name in ("context", "chances", "payoffs", "forced_choice", "listed")
     )
     choices = np.where(forced_choice != NO_OPTION, forced_choice, choices)
@@ -39,7 +39,7 @@ def log_table(task: Task, schedules: Schedules, choices: Integers) -> pd.DataFra
     offered = np.array(["|".join(map(str, range(1, count + 1))) for count in range(n_options + 1)])
     standard = {
         "context": context + 1,
-        "trial": np.concatenate([np.arange(1, len(each) + 1) for each in blocks]),
+        "trial": np.concatenate([np.arange(1, len(block) + 1) for block in blocks]),
         "offered": offered[np.isfinite(chances).sum(axis=1)],
         "choice": pd.Series(choices + 1, dtype="Int64").where(played),
         "reward": of_chosen(payoffs),

@@ -55,7 +55,9 @@ class Block(Strict):
     def _is_consistent(self) -> Self:
         if self.n_forced == self.trials or abs(self.n_forced - self.forced * self.trials) > 0.25:
             raise ValueError(f"forced = {self.forced} is not a whole number of the {self.trials} trials")
-        if len(set(self.reversals)) < len(self.reversals) or any(each >= self.trials for each in self.reversals):
+        if len(set(self.reversals)) < len(self.reversals) or any(
+            reversal >= self.trials for reversal in self.reversals
+        ):
             raise ValueError(f"reversals must be different trials, before the last of {self.trials}")
         if self.reversing and not (self.reversals and max(self.reversing) <= len(self.contexts)):
             raise ValueError(f"reversing needs reversals, and numbers of contexts from 1 to {len(self.contexts)}")
@@ -110,7 +112,7 @@ type TaskLike = Task | str | os.PathLike[str]
 
 
 def built_in_tasks() -> list[str]:
-    return sorted(each.name.removesuffix(".toml") for each in _BUILT_IN.iterdir())
+    return sorted(file.name.removesuffix(".toml") for file in _BUILT_IN.iterdir())
 
 
 def get_task(wanted: TaskLike, outcomes: tuple[float, float] | None = None) -> Task:

@@ -26,7 +26,7 @@ def design_of(
     saved: bool = False,
 ) -> Design:
     """`saved` is for formulas that come from a result folder, and so have been fitted already."""
-    parsed = [parse_formula(each) for each in ([formulas] if isinstance(formulas, str) else formulas)]
+    parsed = [parse_formula(written) for written in ([formulas] if isinstance(formulas, str) else formulas)]
     parsed = _as_fitted(parsed) if saved else parsed
     parts = by_label(part for formula in parsed for part in formula.parsed.values())
     used = dict.fromkeys(name for term in _each_once(parsed) for name in (*term.predictors, *term.factor))
@@ -34,11 +34,11 @@ def design_of(
     conditions = conditions_of(log, list(dict.fromkeys(columns)))
     names = dict.fromkeys(name for term in _each_once(parsed) for name in term.predictors)
     predictors = {name: evaluate(parts[name], conditions.table, conditions.weights) for name in names}
-    within = {name for name, each in predictors.items() if varies_within(each.values, conditions.subject)}
+    within = {name for name, predictor in predictors.items() if varies_within(predictor.values, conditions.subject)}
     factors = {t.factor: _factor(t.factor, parts, conditions) for t in _each_once(parsed) if t.factor}
     # As in (1 | site/subject): subjects vary already.
     own = [name for name, levels in factors.items() if len(name) > 1 and are_subjects(levels, conditions)]
-    parsed = [_with_slopes(each, within, own) for each in parsed]
+    parsed = [_with_slopes(formula, within, own) for formula in parsed]
     terms = _each_once(parsed)
     factors = {t.factor: _factor(t.factor, parts, conditions) for t in terms if t.factor}
     design = Design(parsed, conditions, log.lanes, predictors, factors, terms, bool(shared), bool(correlated))
@@ -60,7 +60,7 @@ def _as_fitted(formulas: Sequence[Formula]) -> list[Formula]:
 
 def _each_once(formulas: Sequence[Formula]) -> list[Term]:
     terms: list[Term] = []
-    for term in (term for each in formulas for term in each.terms):
+    for term in (term for formula in formulas for term in formula.terms):
         if not any(map(term.same_as, terms)):
             terms.append(term)
     return terms
@@ -68,14 +68,14 @@ def _each_once(formulas: Sequence[Formula]) -> list[Term]:
 
 def _with_slopes(formula: Formula, within: set[str], subject_factors: Sequence[tuple[str, ...]]) -> Formula:
     """Unless it says otherwise, an effect within subjects varies between them. Else its interval is too narrow."""
-    terms = [each._replace(factor=SUBJECT) if each.factor in subject_factors else each for each in formula.terms]
+    terms = [term._replace(factor=SUBJECT) if term.factor in subject_factors else term for term in formula.terms]
     slopes = [
-        Term(each.predictors, SUBJECT) for each in terms if not each.factor and within.issuperset(each.predictors)
+        Term(term.predictors, SUBJECT) for term in terms if not term.factor and within.issuperset(term.predictors)
     ]
     if formula.names_subject or terms != formula.terms:
         slopes = []
     text = " + ".join([formula.text, *map(str, slopes)])
-    return replace(formula, text=text, terms=[each for each in (*terms, *slopes) if each != Term((), SUBJECT)])
+    return replace(formula, text=text, terms=[term for term in (*terms, *slopes) if term != Term((), SUBJECT)])
 
 
 def _factor(factor: tuple[str, ...], parts: Mapping[str, Any], conditions: Conditions) -> pd.Categorical:

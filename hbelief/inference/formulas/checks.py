@@ -38,7 +38,7 @@ def are_subjects(levels: pd.Categorical, conditions: Conditions) -> bool:
 def _check_columns_are_read_once(design: Design) -> None:
     """An effect moves one predictor and holds the others, which makes no sense of age beside its square."""
     for first, second in combinations(design.predictors.values(), 2):
-        if both := [each for each in first.columns if each in second.columns]:
+        if both := [column for column in first.columns if column in second.columns]:
             raise InputError(
                 f"The predictors {first.name!r} and {second.name!r} both come from {both[0]!r}, so neither can change "
                 f"without the other. For a curve, write poly({both[0]}, 2); for an interaction, use *."
@@ -87,7 +87,7 @@ def _check_fixed_terms(design: Design) -> None:
         _, sizes, directions = np.linalg.svd(together.T @ together)
         if sizes[-1] < 1e-12 * sizes[0]:
             involved = np.abs(directions[-1]) > 1e-4
-            others = dict.fromkeys(each for each, used in zip(owners, involved, strict=False) if used)
+            others = dict.fromkeys(owner for owner, used in zip(owners, involved, strict=False) if used)
             why = f"follows exactly from {listing(others)}" if others else "has levels that never occur together"
             raise InputError(
                 f"The predictor {str(term)!r} is collinear: in this log it {why}, so their effects cannot be told "
@@ -104,7 +104,7 @@ def _check_fixed_terms(design: Design) -> None:
 
 
 def _check_varying_terms(design: Design) -> None:
-    for term in (each for each in design.terms if each.factor):
+    for term in (term for term in design.terms if term.factor):
         levels, factor = design.factors[term.factor], ":".join(term.factor)
         if term.factor != SUBJECT and len(levels.categories) < 2:
             raise InputError(f"In {term}, {factor} is constant: it is always {levels[0]!r}. Remove that term.")

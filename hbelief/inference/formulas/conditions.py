@@ -61,7 +61,7 @@ def _by_lane(log: ChoiceLog, name: str) -> pd.Series:
             "'none' counts as empty."
         )
     if isinstance(by_lane.dtype, pd.CategoricalDtype):
-        levels = sorted(by_lane.unique(), key=lambda each: cells.natural_key(each.casefold()))
+        levels = sorted(by_lane.unique(), key=lambda label: cells.natural_key(label.casefold()))
         _check_labels(name, pd.Series(levels, dtype="str"))
         return by_lane.cat.set_categories(levels, ordered=True)
     whole = (by_lane == by_lane.round()).all() and by_lane.abs().max() < cells.LONGEST_EXACT

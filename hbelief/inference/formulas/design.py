@@ -40,15 +40,15 @@ class Design:
 
     @property
     def fixed_terms(self) -> list[Term]:
-        return [each for each in self.terms if not each.factor]
+        return [term for term in self.terms if not term.factor]
 
     @property
     def has_groupings(self) -> bool:
         """Whether there is a grouping factor besides the subject."""
-        return any(each != SUBJECT for each in self.factors)
+        return any(factor != SUBJECT for factor in self.factors)
 
     def labels(self, term: Term) -> list[str]:
-        return [":".join(each) or "1" for each in product(*(self.predictors[n].labels for n in term.predictors))]
+        return [":".join(labels) or "1" for labels in product(*(self.predictors[n].labels for n in term.predictors))]
 
     def matrix(self, term: Term, scenario: Scenario | None = None) -> Floats:
         """(condition, label). Its columns average 0 as observed, unless it is an intercept."""
@@ -58,7 +58,7 @@ class Design:
 
     def _product(self, term: Term, scenario: Scenario) -> Floats:
         observed = {name: self.predictors[name].values for name in term.predictors}
-        values = [np.broadcast_to(scenario.get(name, each), each.shape) for name, each in observed.items()]
+        values = [np.broadcast_to(scenario.get(name, values), values.shape) for name, values in observed.items()]
         return reduce(lambda left, right: (left[:, :, None] * right[:, None]).reshape(len(left), -1), values)
 
     @cached_property
@@ -68,7 +68,7 @@ class Design:
         for term in self.fixed_terms:
             for compared in product(*(self.predictors[name].comparisons.items() for name in term.predictors)):
                 scenarios: list[tuple[float, Scenario]] = []
-                for settings in product(*(each for _, each in compared)):
+                for settings in product(*(values for _, values in compared)):
                     weights, values = zip(*settings, strict=True)
                     scenarios.append((np.prod(weights), dict(zip(term.predictors, values, strict=True))))
                 effects[":".join(label for label, _ in compared)] = term, scenarios
@@ -84,7 +84,7 @@ class Design:
     @cached_property
     def fingerprint(self) -> str:
         """A hash of all in it that a fit depends on."""
-        named = [(each.target, each.terms) for each in self.formulas]
+        named = [(formula.target, formula.terms) for formula in self.formulas]
         digest = sha256(repr((named, self.shared or not named, self.correlated)).encode())
         digest.update(self.conditions.table.to_csv(index=False).encode() + self.conditions.of_lane.tobytes())
         return digest.hexdigest()

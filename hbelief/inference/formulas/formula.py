@@ -55,18 +55,18 @@ def parse_formula(text: str) -> Formula:
         raise InputError(f"Cannot read the formula {text!r}: {str(error).rstrip('.')}. {example}") from error
     if not target:
         raise InputError(f"The formula {text!r} names no parameter before a '~'. {example}")
-    if all(_parts(each) for each in common):
+    if all(_parts(term) for term in common):
         raise InputError(f"The formula {text!r} drops the intercept, which is the population's mean. Keep it.")
-    parts = [(_parts(each), []) for each in common] + [(_parts(t.expr), _parts(t.factor)) for t in model.group_terms]
+    parts = [(_parts(term), []) for term in common] + [(_parts(t.expr), _parts(t.factor)) for t in model.group_terms]
     components = [part for both in parts for side in both for part in side]
     for part in components:
         part.name = label_of(part)
-    terms = [Term(*(tuple(each.name for each in side) for side in both)) for both in parts]
+    terms = [Term(*(tuple(term.name for term in side) for side in both)) for both in parts]
     terms = [
-        each._replace(factor=SUBJECT) if [n.lower() for n in each.factor] == [*SUBJECT] else each for each in terms
+        term._replace(factor=SUBJECT) if [n.lower() for n in term.factor] == [*SUBJECT] else term for term in terms
     ]
-    names_subject = any(each.factor == SUBJECT for each in terms)
-    terms = [each for each in terms if each not in (Term(()), Term((), SUBJECT))]
+    names_subject = any(term.factor == SUBJECT for term in terms)
+    terms = [term for term in terms if term not in (Term(()), Term((), SUBJECT))]
     for term in terms:
         for size in range(1, len(term.predictors) + bool(term.factor)):
             for needed in map(Term, combinations(term.predictors, size)):

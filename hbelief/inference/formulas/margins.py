@@ -24,7 +24,7 @@ class Margin(NamedTuple):
 
 
 def margins_of(design: Design) -> list[Margin]:
-    read = [each.columns for each in design.predictors.values()]
+    read = [predictor.columns for predictor in design.predictors.values()]
     columns = [name for name in design.conditions.table if [name] in read]
     margins = []
     for column in columns:
@@ -43,7 +43,7 @@ def margins_of(design: Design) -> list[Margin]:
 
 def _settings(design: Design, column: str) -> list[tuple[str, float, Scenario]]:
     """Observed values of the column, each with what every predictor made from it is there."""
-    own = {name: each for name, each in design.predictors.items() if each.columns == [column]}
+    own = {name: predictor for name, predictor in design.predictors.items() if predictor.columns == [column]}
     distinct = design.conditions.table[column].drop_duplicates().sort_values()
     numeric = (
         pd.api.types.is_numeric_dtype(distinct) and len(distinct) > 2 and not any(e.baseline for e in own.values())
@@ -52,6 +52,10 @@ def _settings(design: Design, column: str) -> list[tuple[str, float, Scenario]]:
         evenly = np.linspace(distinct.iloc[0], distinct.iloc[-1], _POINTS_ON_A_SLOPE)
         distinct = distinct.iloc[np.unique(np.abs(distinct.to_numpy() - evenly[:, None]).argmin(axis=1))]
     return [
-        (str(value), float(value) if numeric else np.nan, {name: each.values[row] for name, each in own.items()})
+        (
+            str(value),
+            float(value) if numeric else np.nan,
+            {name: predictor.values[row] for name, predictor in own.items()},
+        )
         for row, value in distinct.items()
     ]

@@ -65,7 +65,7 @@ def evaluate(parsed: Any, table: pd.DataFrame, weights: Floats) -> Predictor:
             if number != reference
         }
         return Predictor(parsed.name, columns, found.labels, raw - centre, comparisons, f"{found.levels[reference]}")
-    two_valued = np.array([len(np.unique(each)) <= 2 for each in raw.T])
+    two_valued = np.array([len(np.unique(column)) <= 2 for column in raw.T])
     unit = np.where(two_valued, np.ptp(raw, axis=0), 2 * np.sqrt(weights @ (raw - centre) ** 2))
     values = (raw - centre) / np.where(unit > 0, unit, 1)
     comparisons = {}

@@ -95,7 +95,7 @@ def _shared_sample(
     for first in range(0, len(of_draws), _DRAWS_AT_ONCE):
         exponent = of_draws[first : first + _DRAWS_AT_ONCE] @ of_points
         parts.append(_mean_and_error(np.exp(exponent.clip(-80, 0, out=exponent), out=exponent)))
-    value, error = (np.concatenate(each) for each in zip(*parts, strict=True))
+    value, error = (np.concatenate(pieces) for pieces in zip(*parts, strict=True))
     return Integral(value + top - _log_volume(scale * _ROOT_TWO_PI), error)
 
 

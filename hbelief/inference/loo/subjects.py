@@ -88,10 +88,12 @@ def subject_loo(
     """
     name, n_subjects = sampler.likelihood.learner.name, len(sampler.log.subjects)
     with progress.bar(f"{name}: new-subject LOO", n_subjects) as done:
-        integrals = _for_each_subject(lambda each: integrated(sampler, each, draws, draws, seed), n_subjects, done)
+        integrals = _for_each_subject(
+            lambda subject: integrated(sampler, subject, draws, draws, seed), n_subjects, done
+        )
     coords = {dim: posterior[dim] for dim in ("chain", "draw", "subject")}
-    stacked = np.stack([each.log_likelihood for each in integrals], axis=-1)
-    values = xr.DataArray(stacked.reshape([len(each) for each in coords.values()]), coords, list(coords))
+    stacked = np.stack([integral.log_likelihood for integral in integrals], axis=-1)
+    values = xr.DataArray(stacked.reshape([len(labels) for labels in coords.values()]), coords, list(coords))
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # A high Pareto k is dealt with here.
         psis = loo(
@@ -114,7 +116,7 @@ def subject_loo(
         "pareto_k": pareto_k,
         "refitted": refitted,
         "shift": shift.to_numpy(),
-        "integration_error": [np.sqrt(np.mean(each.error**2)) for each in integrals],
+        "integration_error": [np.sqrt(np.mean(integral.error**2)) for integral in integrals],
     }
     by_subject = xr.Dataset({key: ("subject", column) for key, column in table.items()}, {"subject": coords["subject"]})
     return (values + shift).to_dataset(name="choices"), by_subject

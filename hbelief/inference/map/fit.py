@@ -84,7 +84,7 @@ class MapObjective:
 
     def natural(self, links: Floats) -> Floats:
         parameters = self.likelihood.learner.parameters
-        return np.stack([each.natural(links[:, place]) for place, each in enumerate(parameters)], axis=1)
+        return np.stack([parameter.natural(links[:, place]) for place, parameter in enumerate(parameters)], axis=1)
 
     def __call__(self, links: Floats) -> tuple[Floats, Floats]:
         natural = self.natural(links)
@@ -101,7 +101,9 @@ class MapObjective:
         parameters, n_subjects = self.likelihood.learner.parameters, self.likelihood.lanes.n_subjects
         if not parameters:
             return np.empty((0, n_subjects))
-        low, high = np.array([_searched(each.kind, self.priors[f"{each.name}_map"]) for each in parameters]).T
+        low, high = np.array(
+            [_searched(parameter.kind, self.priors[f"{parameter.name}_map"]) for parameter in parameters]
+        ).T
         grid = qmc.scale(qmc.Sobol(len(parameters), rng=0).random(N_SCREENED), low, high)
         natural = self.natural(grid[:, :, None])
         screened = self.likelihood.value(natural.repeat(n_subjects, axis=2)) + self.log_prior(natural)[0]
@@ -120,7 +122,7 @@ class MapObjective:
 
 def point_in(table: pd.DataFrame, learner: Learner, span: float) -> Floats:
     """From a row of reported estimates for each subject, to (parameter, subject) as the learner sees them."""
-    return np.array([each.as_seen(table[each.name].to_numpy(), span) for each in learner.parameters])
+    return np.array([parameter.as_seen(table[parameter.name].to_numpy(), span) for parameter in learner.parameters])
 
 
 def bic_of(likelihood: Likelihood, log_likelihood: Floats) -> Floats:
@@ -168,7 +170,10 @@ def fit_map(
             "log_posterior": log_likelihood + MapObjective(likelihood, priors, log.span).log_prior(natural)[0][0],
             "bic": bic_of(likelihood, log_likelihood),
         }
-        | {each.name: each.reported(natural[0, place], log.span) for place, each in enumerate(learner.parameters)}
+        | {
+            parameter.name: parameter.reported(natural[0, place], log.span)
+            for place, parameter in enumerate(learner.parameters)
+        }
         | {UNUSED: unused}
     )
     return MapFit(table, latents(log, likelihood, natural), effects)

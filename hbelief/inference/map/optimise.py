@@ -37,7 +37,7 @@ def maximise(objective: Objective, starts: Floats) -> tuple[Floats, Floats]:
                 break
             rows = np.argsort(~moving, axis=0, kind="stable")[:n_rows]
             state = (x, value, gradient, inverse, step, origin, moving)
-            x, value, gradient, inverse, step, origin, moving = (_take(each, rows) for each in state)
+            x, value, gradient, inverse, step, origin, moving = (_take(array, rows) for array in state)
 
         direction = (inverse * gradient[:, None]).sum(axis=2)
         move = direction * (step / np.maximum(1, _size(direction) / _LONGEST_MOVE))[:, None]

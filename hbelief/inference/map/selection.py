@@ -35,5 +35,5 @@ def _exceedance(counts: Floats) -> Floats:
         height = special.gammaincinv(counts[learner], quantile)
         return float(special.gammainc(np.delete(counts, learner), height).prod())
 
-    exceedance = np.array([integrate.quad(largest_at, 0, 1, args=(each,))[0] for each in range(len(counts))])
+    exceedance = np.array([integrate.quad(largest_at, 0, 1, args=(place,))[0] for place in range(len(counts))])
     return exceedance / exceedance.sum()

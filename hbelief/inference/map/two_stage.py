@@ -20,19 +20,19 @@ def two_stage(hierarchy: Hierarchy, natural: Floats, unused: Flags, span: float)
     """
     design, learner = hierarchy.design, hierarchy.learner
     with np.errstate(all="ignore"):
-        links = [each.link(values) for each, values in zip(learner.parameters, natural, strict=True)]
+        links = [place.link(values) for place, values in zip(learner.parameters, natural, strict=True)]
         estimates = {**hierarchy.reported(list(natural), span), **hierarchy.on_link_scale(links)}
     edge = {
-        each.name: (each.support == "unit") & (np.minimum(values, 1 - values) < NEAR_BOUND)
-        for each, values in zip(learner.parameters, natural, strict=True)
+        parameter.name: (parameter.support == "unit") & (np.minimum(values, 1 - values) < NEAR_BOUND)
+        for parameter, values in zip(learner.parameters, natural, strict=True)
     }
-    edge |= {each.name: edge[each.first] | edge[each.second] for each in learner.contrasts}
+    edge |= {contrast.name: edge[contrast.first] | edge[contrast.second] for contrast in learner.contrasts}
     only_prior = with_contrasts(pd.DataFrame(unused.T, columns=learner.parameter_names), learner.contrasts)
     moved, rows = effect_names(hierarchy), []
     for label, (_, scenarios) in design.effects.items():
         for name in moved[label]:
             usable = ~only_prior[subject_quantity(name)].to_numpy()
-            terms = list(dict.fromkeys(design.effects[each][0] for each in moved if name in moved[each]))
+            terms = list(dict.fromkeys(design.effects[direction][0] for direction in moved if name in moved[direction]))
             columns = np.hstack([np.ones((len(usable), 1)), *(design.matrix(term) for term in terms)])
             shifts = [sum(w * design.weights @ design.matrix(term, at) for w, at in scenarios) for term in terms]
             found = _least_squares(

@@ -56,5 +56,5 @@ def running_mean(simulations: Simulations, reward: xr.DataArray) -> Section:
         "paper's rounding and three standard errors, and “on the order of” is taken as a factor of 2.",
         claims,
         [picture(figure, "Reward by decision noise", "The confirmatory learner has its best rates at each.")],
-        table=table.map(lambda each: number(each, 4)),
+        table=table.map(lambda value: number(value, 4)),
     )

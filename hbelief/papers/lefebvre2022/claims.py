@@ -51,9 +51,9 @@ def judge(sections: Sequence[Section], alpha: float) -> pd.DataFrame:
     n_tests, rows = count_tests(sections), []
     for section in sections:
         for claim in section.claims:
-            tests = [each.outcome(n_tests, alpha) for each in claim.checks if isinstance(each, Above)]
+            tests = [check.outcome(n_tests, alpha) for check in claim.checks if isinstance(check, Above)]
             signs = [sign for sign, _ in tests] + [
-                1 if each else -1 for each in claim.checks if not isinstance(each, Above)
+                1 if check else -1 for check in claim.checks if not isinstance(check, Above)
             ]
             verdict = "Yes" if min(signs) > 0 else "Partly" if max(signs) > 0 else "No" if min(signs) < 0 else "Unclear"
             rows.append((section.title, claim.text, claim.ours, _worded(tests, alpha), verdict))

@@ -47,7 +47,7 @@ def simulate_landscapes(simulations: Simulations, advance: Callable[[int], None]
 def landscapes(reward: xr.DataArray) -> Section:
     overall = reward.mean("trials")
     maps = {key: overall.sel(temperature=key[0], environment=key[1]) for key in product(TEMPERATURES, ENVIRONMENTS)}
-    noisy = [lead_of_bias(each) for (temperature, _), each in maps.items() if temperature]
+    noisy = [lead_of_bias(rewards) for (temperature, _), rewards in maps.items() if temperature]
     by_length = {
         key: lead_of_bias(reward.sel(temperature=key[0], environment=key[1], trials=key[2]))
         for key in product(TEMPERATURES, ENVIRONMENTS, LENGTHS)
@@ -60,21 +60,21 @@ def landscapes(reward: xr.DataArray) -> Section:
         cells = overall.sel(temperature=temperature, environment=environments)
         unbiased = cells.sel(alpha_conf=0.1, alpha_disconf=0.1)
         gains = list((cells.sel(alpha_conf=0.15, alpha_disconf=0.05) - unbiased) / unbiased.mean("batch"))
-        return ", ".join(f"{each.environment.item()} {percent(float(each.mean()))}" for each in gains) + ".", gains
+        return ", ".join(f"{gain.environment.item()} {percent(float(gain.mean()))}" for gain in gains) + ".", gains
 
     (helps, gains), (harms, losses) = typical_human(0.3, ENVIRONMENTS), typical_human(0.0, ENVIRONMENTS[1:])
     claims: list[Statement] = [
         Statement(
             "When decisions are noisy, confirmatory rates earn the most, in stable and in changing environments.",
-            f"The best confirmatory rates gain {percent_range([each.share for each in noisy])} over the best unbiased "
+            f"The best confirmatory rates gain {percent_range([lead.share for lead in noisy])} over the best unbiased "
             "rate, across three temperatures and four environments.",
-            [each.test for each in noisy],
+            [lead.test for lead in noisy],
         ),
         Statement(
             "The benefit holds across lengths of the task.",
-            f"Taking each length apart, the gain is {percent_range([each.share for each in noisy_by_length.values()])}."
+            f"Taking each length apart, the gain is {percent_range([lead.share for lead in noisy_by_length.values()])}."
             + (f" Every gain below 0.1% is at {slight[-1]} trials or fewer." if slight else ""),
-            [each.test for each in noisy_by_length.values()],
+            [lead.test for lead in noisy_by_length.values()],
         ),
         Statement(
             "In almost all simulations, some biased rates do at least as well as the best unbiased learner.",
@@ -85,15 +85,15 @@ def landscapes(reward: xr.DataArray) -> Section:
         Statement(
             "People's typical rates, 0.15/0.05, raise reward in many settings when decisions are noisy.",
             f"At temperature 0.3: {helps}",
-            [Above(each) for each in gains],
+            [Above(gain) for gain in gains],
         ),
         Statement(
             "People's typical rates lower reward when decisions are accurate and the environment changes.",
             f"Under hardmax: {harms}",
-            [Above(-each) for each in losses],
+            [Above(-loss) for loss in losses],
         ),
     ]
-    titled = {f"{name}\n{noise_name(temperature)}": each for (temperature, name), each in maps.items()}
+    titled = {f"{name}\n{noise_name(temperature)}": rewards for (temperature, name), rewards in maps.items()}
     shares = np.reshape([lead.share for lead in by_length.values()], (len(TEMPERATURES), len(ENVIRONMENTS), -1))
     return Section(
         "Reward landscapes",

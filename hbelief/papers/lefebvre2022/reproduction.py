@@ -69,7 +69,7 @@ def reproduce(
         others = [
             values.values_over_time, settling.settled_values, speed.reward_rates, variations.four_learners,
             variations.more_options,
-            lambda each: people.people(each, log) if log else Section(people.TITLE, notes[-1]),
+            lambda simulations: people.people(simulations, log) if log else Section(people.TITLE, notes[-1]),
         ]  # fmt: skip
         with shown.bar("The other analyses", len(others)) as advance:
             for done, analyse in enumerate(others, 1):

@@ -36,7 +36,7 @@ def settled_values(simulations: Simulations) -> Section:
         for title, start in _STARTS.items()
     }
     ends = {
-        title: each.isel(trial=slice(-_SETTLING_TRIALS // 6, None)).mean("trial") for title, each in courses.items()
+        title: course.isel(trial=slice(-_SETTLING_TRIALS // 6, None)).mean("trial") for title, course in courses.items()
     }
     misled, neutral = ends.values()
     below, above = critical / _NEAR_CRITICAL > _BIASES, critical * _NEAR_CRITICAL < _BIASES

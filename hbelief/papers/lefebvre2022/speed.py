@@ -15,8 +15,8 @@ def reward_rates(simulations: Simulations) -> Section:
     timed = simulations.sweep(grid=_DIFFUSION).mean("probabilities")
     reward, time = (timed[f"{name}_by_batch"].isel(delay=0, drop=True) for name in ("reward", "decision_time"))
     rates = {delay: reward_rate(reward, time + delay) for delay in _DIFFUSION["delay"]}
-    plain, leads = lead_of_bias(reward), {delay: lead_of_bias(each) for delay, each in rates.items()}
-    biased, unbiased = (time.sel(alpha_conf=each.first, alpha_disconf=each.second) for each in plain)
+    plain, leads = lead_of_bias(reward), {delay: lead_of_bias(rate) for delay, rate in rates.items()}
+    biased, unbiased = (time.sel(alpha_conf=peak.first, alpha_disconf=peak.second) for peak in plain)
     gain, *rate_gains = ((ahead.by_batch - behind.by_batch) / behind.mean for ahead, behind in [plain, *leads.values()])
     claims = [
         Statement(
@@ -30,10 +30,10 @@ def reward_rates(simulations: Simulations) -> Section:
             "The gain is "
             + " and ".join(f"{percent(lead.share)} with a delay of {delay:g}" for delay, lead in leads.items())
             + f", against {percent(plain.share)} per trial.",
-            [Above(each - gain, ON_ONE_SIDE) for each in rate_gains],
+            [Above(rate_gain - gain, ON_ONE_SIDE) for rate_gain in rate_gains],
         ),
     ]
-    maps = {"Reward per trial": reward} | {f"Reward rate, delay {delay:g}": each for delay, each in rates.items()}
+    maps = {"Reward per trial": reward} | {f"Reward rate, delay {delay:g}": rate for delay, rate in rates.items()}
     return Section(
         "Reward rate",
         "A drift-diffusion process makes each choice, with a drift of m times the difference in value and bounds a "

@@ -55,8 +55,8 @@ def values_over_time(simulations: Simulations) -> Section:
     figure.legend(lines, names, loc="outside upper center", ncols=3)
     columns = {
         "Final value": [f"{mean:.3f} (SD {sd:.3f})" for mean, sd in zip(richer, spread, strict=True)],
-        "Reward": [number(each, 4) for each in earned],
-        "End with a false belief": [f"{each:.1%}" for each in misled],
+        "Reward": [number(reward, 4) for reward in earned],
+        "End with a false belief": [f"{share:.1%}" for share in misled],
     }
     return Section(
         "Values over time",

@@ -33,13 +33,13 @@ def four_learners(simulations: Simulations) -> Section:
         )
         for level, learner in product(_LEVELS, _LEARNERS)
     }
-    top = {key: best(each) for key, each in maps.items()}
+    top = {key: best(rewards) for key, rewards in maps.items()}
 
     def pays(paper: str, learner: str, **sides: int) -> Statement:
         leads = {level: lead_of_bias(maps[learner, level], side) for level, side in sides.items()}
         ours = [f"{percent(lead.share)} at b = {lead.ahead.bias:.2g} for {level} ones" for level, lead in leads.items()]
         return Statement(
-            paper, f"Over the best unbiased rate: {', and '.join(ours)}.", [each.test for each in leads.values()]
+            paper, f"Over the best unbiased rate: {', and '.join(ours)}.", [lead.test for lead in leads.values()]
         )
 
     rivals = [("asymmetric", "low"), ("asymmetric", "high"), ("hybrid", "high"), ("hybrid", "low")]
@@ -74,7 +74,7 @@ def four_learners(simulations: Simulations) -> Section:
             "At its best rates the confirmation model beats the valence model, and at high probabilities the hybrid.",
             f"It gains {percent(ahead[0].share)} (low) and {percent(ahead[1].share)} (high) over the first, and "
             f"{percent(ahead[2].share)} over the second.",
-            [each.test for each in ahead],
+            [lead.test for lead in ahead],
         ),
         Statement(
             "At low probabilities, the confirmation model and the hybrid do about equally well.",
@@ -89,8 +89,8 @@ def four_learners(simulations: Simulations) -> Section:
     ]
     rates = ("Rate for good news", "Rate for bad news")
     titled = {
-        f"{_LEARNERS[learner]}\n{level} probabilities": each.rename(dict(zip(each.dims, rates, strict=False)))
-        for (learner, level), each in maps.items()
+        f"{_LEARNERS[learner]}\n{level} probabilities": rewards.rename(dict(zip(rewards.dims, rates, strict=False)))
+        for (learner, level), rewards in maps.items()
     }
     columns = {
         f"{level.capitalize()}: {heading}": [show(top[learner, level]) for learner in _LEARNERS]
@@ -114,9 +114,9 @@ def four_learners(simulations: Simulations) -> Section:
 
 def more_options(simulations: Simulations) -> Section:
     maps = {
-        f"{options} options\n{noise_name(temperature)}": each
+        f"{options} options\n{noise_name(temperature)}": rewards
         for options in _OPTIONS
-        for temperature, each in zip(
+        for temperature, rewards in zip(
             _OPTIONS_TEMPERATURES,
             simulations.reward(grid={"temperature": _OPTIONS_TEMPERATURES}, options=options).transpose(
                 "temperature", ...
@@ -127,9 +127,9 @@ def more_options(simulations: Simulations) -> Section:
     leads = list(map(lead_of_bias, maps.values()))
     claim = Statement(
         "The bias also raises reward with more than two options.",
-        f"The best confirmatory rates gain {percent_range([each.share for each in leads])} "
+        f"The best confirmatory rates gain {percent_range([lead.share for lead in leads])} "
         "over the best unbiased rate.",
-        [each.test for each in leads],
+        [lead.test for lead in leads],
     )
     return Section(
         "More options",

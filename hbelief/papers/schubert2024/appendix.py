@@ -30,8 +30,8 @@ def sections(dossier: Dossier, regressions: Sequence[Step], posteriors: Mapping[
 
 
 def _llms(dossier: Dossier, regressions: Sequence[Step], posteriors: Mapping[str, Posterior]) -> Section:
-    everyone = [dossier[llm_name(each)] for each in LLMS]
-    rlhf, size = (llama_effect(regressions, posteriors, *each) for each in (("rlhf", 1), ("size", -1)))
+    everyone = [dossier[llm_name(llm)] for llm in LLMS]
+    rlhf, size = (llama_effect(regressions, posteriors, *expected) for expected in (("rlhf", 1), ("size", -1)))
     paragraphs = [
         "Each played the partial-feedback task 50 times, for 1 or 0. The paper regresses the asymmetry of the 200 "
         "Llama 2 runs on RLHF and size, and limits its conclusion to that family."
@@ -62,7 +62,7 @@ def _llms(dossier: Dossier, regressions: Sequence[Step], posteriors: Mapping[str
 
 def llama_effect(steps: Sequence[Step], posteriors: Mapping[str, Posterior], predictor: str, expected: int) -> Row:
     quantity = f"asymmetry:{predictor}"
-    published, ours = (estimate_from(each.table.loc[quantity]) for each in (steps[0], steps[-1]))
+    published, ours = (estimate_from(step.table.loc[quantity]) for step in (steps[0], steps[-1]))
     row = Row(
         "Four models",
         Cell(published, digits=_DIGITS),
@@ -71,8 +71,8 @@ def llama_effect(steps: Sequence[Step], posteriors: Mapping[str, Posterior], pre
     )
     if llama.BY_RUNS not in posteriors:
         return row
-    by_runs, by_models = (posteriors[each] for each in (llama.BY_RUNS, llama.BY_MODELS))
-    joint, grouped = (each.estimates[llama.LEARNER, quantity] for each in (by_runs, by_models))
+    by_runs, by_models = (posteriors[unit] for unit in (llama.BY_RUNS, llama.BY_MODELS))
+    joint, grouped = (posterior.estimates[llama.LEARNER, quantity] for posterior in (by_runs, by_models))
     controls = under_controls(by_runs.claims[llama.LEARNER, quantity], expected)
     if grouped.sign != expected and joint.sign == expected:
         controls = controls._replace(outcome=VANISHES if grouped.trusted else UNCLEAR)
@@ -82,7 +82,7 @@ def llama_effect(steps: Sequence[Step], posteriors: Mapping[str, Posterior], pre
 
 
 def _variants(dossier: Dossier) -> Section:
-    everyone = [dossier[variant_name(*each)] for each in VARIANTS]
+    everyone = [dossier[variant_name(*variant)] for variant in VARIANTS]
     return Section(
         "More arms",
         ["Claude 1.2 played 50 runs of each of six variants of the partial-feedback task."],

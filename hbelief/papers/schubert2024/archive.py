@@ -34,7 +34,7 @@ class Archive:
 
 
 def required_files() -> list[Pinned]:
-    repositories, pinned = {each.folder: each for each in (AUTHORS, CHAMBON)}, []
+    repositories, pinned = {repository.folder: repository for repository in (AUTHORS, CHAMBON)}, []
     for checksum, name in map(str.split, CHECKSUMS.read_text(encoding="utf-8").splitlines()):
         folder, _, path = name.partition("/")
         pinned.append(Pinned(repositories[folder], path, checksum))
@@ -44,7 +44,7 @@ def required_files() -> list[Pinned]:
 def open_archive(data: str | os.PathLike[str] | None, download: bool, progress: Progress) -> Archive:
     required = required_files()
     try:
-        paths = dict(zip((each.path for each in required), obtain(required, data, download, progress), strict=True))
+        paths = dict(zip((file.path for file in required), obtain(required, data, download, progress), strict=True))
     except ServiceError as error:
         raise ServiceError(
             f"{error} Run the command again, which keeps what was fetched, or give --data a folder with clones of "
@@ -71,7 +71,7 @@ def _numbers_in(path: Path, task: str) -> pd.DataFrame:
     table = pd.read_csv(path, usecols=needed, dtype="float64", encoding_errors="replace")
     if table.empty or table.isna().any(axis=None):
         raise ValueError("it has no rows, or an empty cell")
-    if any(set(table[each]) != {0, 1} for each in ("actions", TYPE_COLUMN[task])):
+    if any(set(table[column]) != {0, 1} for column in ("actions", TYPE_COLUMN[task])):
         raise ValueError(f"actions and {TYPE_COLUMN[task]} must each hold 0 and 1, and nothing else")
     if table.duplicated(_CLAUDES_COLUMNS[:3]).any():
         raise ValueError("it has a trial twice")

@@ -35,15 +35,19 @@ def asymmetry(
     measure: str = DIFFERENCE,
 ) -> Statement[Row]:  # fmt: skip
     """`expected` is the sign that the paper claims, or 0 if it claims that there is none."""
-    rows = [_asymmetry(each, learner, expected, quantity).judged_unless(each.unverified) for each in everyone]
-    printed = bool(expected) and all(each.experiment.published is not None for each in everyone)
+    rows = [
+        _asymmetry(evidence, learner, expected, quantity).judged_unless(evidence.unverified) for evidence in everyone
+    ]
+    printed = bool(expected) and all(evidence.experiment.published is not None for evidence in everyone)
     return Statement(text, f"{measure}, under {learner}", rows, in_headline=printed)
 
 
 def preference(text: str, everyone: Sequence[Evidence], learner: str) -> Statement[Row]:
     """That this one of the paper's two learners accounts better for the choices."""
     measure = f"By BIC, the mean posterior probability of {learner}. By LOO, its lead in elpd ± 2 standard errors"
-    return Statement(text, measure, [_preference(each, learner).judged_unless(each.unverified) for each in everyone])
+    return Statement(
+        text, measure, [_preference(evidence, learner).judged_unless(evidence.unverified) for evidence in everyone]
+    )
 
 
 def stronger(text: str, first: Evidence, second: Evidence, learner: str) -> Statement[Row]:
@@ -74,7 +78,7 @@ def causes(steps: Sequence[Step], measure: Callable[[pd.DataFrame], float], digi
 
 
 def _contrast(learner: str, quantity: str) -> Contrast:
-    return next(each for each in get_learner(learner).contrasts if each.name == quantity)
+    return next(contrast for contrast in get_learner(learner).contrasts if contrast.name == quantity)
 
 
 def _by_subject(fits: pd.DataFrame, learner: str, contrast: Contrast) -> pd.Series:
@@ -86,21 +90,21 @@ def _asymmetry(evidence: Evidence, learner: str, expected: int, quantity: str) -
     difference = partial(_by_subject, learner=learner, contrast=contrast)
 
     def cell(fits: pd.DataFrame) -> Cell:
-        first, second = (number(fits.loc[learner, each].mean(), 3) for each in (contrast.first, contrast.second))
+        first, second = (number(fits.loc[learner, rate].mean(), 3) for rate in (contrast.first, contrast.second))
         return Cell(found := mean_of(difference(fits)), outcome_of(found, expected), f"rates {first} and {second}")
 
     row = _by_map(evidence, cell, lambda fits: difference(fits).mean())
     if not (posterior := evidence.posterior):
         return row
     controls = under_controls(posterior.claims[learner, quantity], expected)
-    others = [name for (name, each), ruling in posterior.claims.items() if each == quantity and not ruling.sign]
+    others = [name for (name, claimed), ruling in posterior.claims.items() if claimed == quantity and not ruling.sign]
     if controls.outcome == SURVIVES and others:
         controls = controls._replace(detail=f"Under {in_prose(others)} it does not.")
     return row._replace(posterior=sampled(posterior.estimates[learner, quantity], expected), controls=controls)
 
 
 def _preference(evidence: Evidence, learner: str) -> Row:
-    [other] = (each for each in evidence.experiment.learners if each != learner)
+    [other] = (rival for rival in evidence.experiment.learners if rival != learner)
 
     def cell(fits: pd.DataFrame) -> Cell:
         pp = pp_of(fits, learner)

@@ -46,7 +46,7 @@ class Audit:
     @property
     def errors(self) -> pd.Series:
         table = self.recomputed
-        return np.maximum(*((table[each] - table[f"{each}_recomputed"]).abs() for each in ("nll", "bic")))
+        return np.maximum(*((table[score] - table[f"{score}_recomputed"]).abs() for score in ("nll", "bic")))
 
     @property
     def matches(self) -> bool:
@@ -61,7 +61,7 @@ def audit(experiment: Experiment) -> Audit:
     ours = map_fits(experiment.log, experiment.learners)
     # A log with no checksum may have other subjects than their fits, and then shows as a mismatch.
     published = experiment.published.reindex(everyone)
-    learner, subject = (everyone.get_level_values(each) for each in everyone.names)
+    learner, subject = (everyone.get_level_values(name) for name in everyone.names)
     log_likelihood = pd.concat({name: _log_likelihood(name, published.loc[name], log) for name in experiment.learners})
     log_prior = pd.concat({name: _log_prior(name, published.loc[name]) for name in experiment.learners})
     n_parameters = np.array([len(get_learner(name).parameters) for name in learner])
@@ -84,7 +84,8 @@ def audit(experiment: Experiment) -> Audit:
 def map_fits(log: ChoiceLog, learners: list[str]) -> pd.DataFrame:
     """By learner and subject."""
     tables = [
-        fit_map(log, Likelihood(each, log.lanes), default_priors(each)).table for each in map(get_learner, learners)
+        fit_map(log, Likelihood(learner, log.lanes), default_priors(learner)).table
+        for learner in map(get_learner, learners)
     ]
     return pd.concat(tables).set_index(["learner", "subject"])
 
@@ -132,5 +133,5 @@ def _log_likelihood(name: str, fits: pd.DataFrame, log: ChoiceLog) -> pd.Series:
 def _log_prior(name: str, fits: pd.DataFrame) -> pd.Series:
     learner = get_learner(name)
     priors = default_priors(learner)
-    densities = [parse_prior(priors[f"{each}_map"]).at(fits[each].to_numpy()) for each in learner.parameter_names]
+    densities = [parse_prior(priors[f"{name}_map"]).at(fits[name].to_numpy()) for name in learner.parameter_names]
     return pd.Series(np.sum(densities, axis=0), fits.index)

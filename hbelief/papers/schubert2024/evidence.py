@@ -46,8 +46,10 @@ def gather(experiments: Mapping[str, Experiment], progress: Progress) -> Dossier
         for name, experiment in experiments.items():
             found[name] = Evidence.by_map(experiment)
             advance(len(found))
-    doubted = {with_forced_name(name) for name, each in found.items() if each.unverified}
-    return {name: replace(each, unverified=True) if name in doubted else each for name, each in found.items()}
+    doubted = {with_forced_name(name) for name, evidence in found.items() if evidence.unverified}
+    return {
+        name: replace(evidence, unverified=True) if name in doubted else evidence for name, evidence in found.items()
+    }
 
 
 def on_task(dossier: Dossier, task: str) -> list[Evidence]:
@@ -56,11 +58,11 @@ def on_task(dossier: Dossier, task: str) -> list[Evidence]:
 
 
 def audits_in(dossier: Dossier) -> dict[str, Audit]:
-    return {name: each.audit for name, each in dossier.items() if each.audit}
+    return {name: evidence.audit for name, evidence in dossier.items() if evidence.audit}
 
 
 def with_posteriors(dossier: Dossier, posteriors: Mapping[str, Posterior]) -> Dossier:
-    return {name: replace(each, posterior=posteriors.get(name)) for name, each in dossier.items()}
+    return {name: replace(evidence, posterior=posteriors.get(name)) for name, evidence in dossier.items()}
 
 
 def mean_of(by_subject: pd.Series) -> Estimate:
@@ -80,7 +82,7 @@ def mean_probability(by_subject: pd.Series) -> Estimate:
 
 
 def estimate_from(row: Mapping[str, float] | pd.Series) -> Estimate:
-    lower, upper = (row.get(each, float("nan")) for each in ("lower", "upper"))
+    lower, upper = (row.get(end, float("nan")) for end in ("lower", "upper"))
     return Estimate(row["mean"], lower, upper, trusted=pd.notna(lower))
 
 

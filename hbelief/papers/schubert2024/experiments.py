@@ -101,9 +101,9 @@ def read_experiments(archive: Archive) -> dict[str, Experiment]:
         of("meta-rl", "agency", layouts.meta_rl_in_blocks(archive, "agency"), "meta-rl/agency/data/CM_fit"),
     ]
     with_forced_trials = [
-        replace(each, name=with_forced_name(each.name), published=None)
-        for each in in_the_text
-        if each.task == "full" and each.trials is not None
+        replace(experiment, name=with_forced_name(experiment.name), published=None)
+        for experiment in in_the_text
+        if experiment.task == "full" and experiment.trials is not None
     ]
     llms = [
         Experiment(
@@ -121,7 +121,7 @@ def read_experiments(archive: Archive) -> dict[str, Experiment]:
         )
         for options, outcomes in VARIANTS
     ]  # fmt: skip
-    return {each.name: each for each in (*in_the_text, *with_forced_trials, *llms, *variants)}
+    return {experiment.name: experiment for experiment in (*in_the_text, *with_forced_trials, *llms, *variants)}
 
 
 def _published(archive: Archive, task: str, path: str) -> pd.DataFrame:

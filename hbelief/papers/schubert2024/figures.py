@@ -28,7 +28,7 @@ def _with_key(figure: Figure) -> Figure:
 
 
 def _regret_of(axes: Axes, dossier: Dossier, task: str, agents: Sequence[str], title: str) -> None:
-    panels.regret(axes, {AGENTS[each]: curves(dossier, task, each) for each in agents}, title)
+    panels.regret(axes, {AGENTS[agent]: curves(dossier, task, agent) for agent in agents}, title)
 
 
 def partial_feedback(dossier: Dossier) -> Figure:
@@ -58,8 +58,8 @@ def meta_rl(dossier: Dossier) -> Figure:
     """Figure 5."""
     figure, axes = _mosaic("ab;cd")
     shown = [("partial", "asymmetric"), ("full", "four-rate"), ("full", "confirmatory"), ("agency", "agency-3")]
-    for each, (task, learner) in zip(axes.values(), shown, strict=True):
-        panels.rates(each, dossier[f"{task}-meta-rl"], learner, f"The {task} task, by {learner}")
+    for ax, (task, learner) in zip(axes.values(), shown, strict=True):
+        panels.rates(ax, dossier[f"{task}-meta-rl"], learner, f"The {task} task, by {learner}")
     return _with_key(figure)
 
 
@@ -78,7 +78,7 @@ def comparison(everyone: Sequence[Evidence], learner: str) -> Figure:
         panels.rates(axes[key], evidence, learner)
     simpler, richer = everyone[0].experiment.learners
     panels.probabilities(axes["d"], everyone, simpler)
-    if any(each.posterior for each in everyone):
+    if any(evidence.posterior for evidence in everyone):
         panels.leads(axes["e"], everyone, simpler, richer)
     else:
         axes["e"].set_axis_off()
@@ -88,15 +88,15 @@ def comparison(everyone: Sequence[Evidence], learner: str) -> Figure:
 def performance(dossier: Dossier) -> Figure:
     """Figure 11."""
     figure, axes = _mosaic("abc")
-    for each, task in zip(axes.values(), LEARNERS, strict=True):
-        _regret_of(each, dossier, task, list(AGENTS), f"The {task} task")
+    for ax, task in zip(axes.values(), LEARNERS, strict=True):
+        _regret_of(ax, dossier, task, list(AGENTS), f"The {task} task")
     return figure
 
 
 def forest(groups: Mapping[str, Sequence[Row]], measure: str, share_scale: bool = True) -> Figure:
     """Each row's estimates by every method, in a panel for each group."""
     heights = [len(rows) + 0.2 for rows in groups.values()]
-    figure = Figure(figsize=(WIDTH, 0.9 + sum((0.3 if share_scale else 0.7) + 0.36 * each for each in heights)))
+    figure = Figure(figsize=(WIDTH, 0.9 + sum((0.3 if share_scale else 0.7) + 0.36 * height for height in heights)))
     stack = figure.subplots(len(groups), sharex=share_scale, height_ratios=heights, squeeze=False)[:, 0]
     kinds = (panels.PUBLISHED, panels.OURS, panels.SAMPLED, panels.CONTROLLED)
     for axes, (title, rows) in zip(stack, groups.items(), strict=True):

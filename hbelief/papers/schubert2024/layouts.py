@@ -52,8 +52,10 @@ def llm_partial(archive: Archive, llm: str) -> pd.DataFrame:
 def people_full(archive: Archive) -> pd.DataFrame:
     """Chambon et al. (2020), experiment 2. The authors' file takes blocks to alternate, so the types are Chambon's."""
     table = _of_people(archive, "full")
-    originals = (archive.paths[f"Experiment2/passymetrieII_Suj{each + 1}.mat"] for each in table["subject"].unique())
-    condition = np.concatenate([loadmat(each)["M"][:, _CHAMBONS_CONDITION] for each in originals])
+    originals = (
+        archive.paths[f"Experiment2/passymetrieII_Suj{subject + 1}.mat"] for subject in table["subject"].unique()
+    )
+    condition = np.concatenate([loadmat(original)["M"][:, _CHAMBONS_CONDITION] for original in originals])
     return table.assign(block_type=np.take(BLOCK_TYPES["full"], condition % 2 == 0))
 
 

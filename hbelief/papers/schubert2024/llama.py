@@ -24,7 +24,9 @@ MODELS = {
 
 def pooled_log(experiments: Mapping[str, Experiment]) -> ChoiceLog:
     tables = [experiments[name].log.table.assign(llm=name, **about) for name, about in MODELS.items()]
-    return log_of(pd.concat(each.assign(subject=each["llm"] + "/" + each["subject"].astype("str")) for each in tables))
+    return log_of(
+        pd.concat(table.assign(subject=table["llm"] + "/" + table["subject"].astype("str")) for table in tables)
+    )
 
 
 def regressions(log: ChoiceLog, audits: Mapping[str, Audit]) -> list[Step]:

@@ -38,7 +38,9 @@ def _partial(dossier: Dossier) -> Section:
 
 def _full(dossier: Dossier) -> Section:
     claude, _, meta_rl = everyone = on_task(dossier, "full")
-    with_forced = [dossier[name] for each in everyone if (name := with_forced_name(each.experiment.name)) in dossier]
+    with_forced = [
+        dossier[name] for evidence in everyone if (name := with_forced_name(evidence.experiment.name)) in dossier
+    ]
     text = (
         "Half of 16 casinos also show what the other machine would have paid. The paper fits the free choices in "
         "those, with its 4α and 2α models, which are four-rate and confirmatory here. It says that it ignores the "

@@ -56,7 +56,7 @@ class Section(NamedTuple):
 
 
 def in_words(found: Estimate, digits: int = 3) -> str:
-    mean, lower, upper = (number(each, digits) for each in found[:3])
+    mean, lower, upper = (number(value, digits) for value in found[:3])
     return f"{mean} ({lower} to {upper})"
 
 

@@ -34,12 +34,12 @@ class Tally(NamedTuple):
 def tally(claims: Sequence[Statement[Row]], method: str) -> Tally:
     cells: list[Cell | None] = [getattr(row, method) for claim in claims for row in claim.checks]
     outcomes = [cell.outcome for cell in cells if cell and cell.outcome]
-    return Tally(len(outcomes), *(sum(map(outcomes.count, each)) for each in (AGREEING, OPPOSING, [CONSISTENT])))
+    return Tally(len(outcomes), *(sum(map(outcomes.count, kinds)) for kinds in (AGREEING, OPPOSING, [CONSISTENT])))
 
 
 def headline(claims: Sequence[Statement[Row]]) -> str:
-    asymmetries = [each for each in claims if each.in_headline]
-    by_map, sampled, controlled = (tally(asymmetries, each) for each in METHODS[1:])
+    asymmetries = [claim for claim in claims if claim.in_headline]
+    by_map, sampled, controlled = (tally(asymmetries, method) for method in METHODS[1:])
     opening = f"Of {by_map.total} published asymmetries that we could refit, {by_map.agreeing} hold by MAP"
     if not sampled.total:
         return opening
@@ -63,12 +63,12 @@ def claims_table(sections: Sequence[Section]) -> pd.DataFrame:
 
 def conventions_table(dossier: Dossier) -> pd.DataFrame:
     """One row for each published fit whose log we have."""
-    tables = {name: each.recomputed for name, each in audits_in(dossier).items()}
+    tables = {name: audit.recomputed for name, audit in audits_in(dossier).items()}
     return pd.concat(tables, names=["log"]).reset_index()
 
 
 def overview(claims: Sequence[Statement[Row]]) -> Picture:
-    groups = {each.text: each.checks for each in claims if each.in_headline}
+    groups = {claim.text: claim.checks for claim in claims if claim.in_headline}
     figure = figures.forest(groups, "The first rate minus the second: the mean and its 95% interval")
     return picture(figure, "Every asymmetry that the paper reports", "")
 
@@ -79,7 +79,7 @@ def _under_each_control(dossier: Dossier) -> list[dict[str, Any]]:
             "log": name,
             "learner": learner,
             "quantity": quantity,
-            "estimates": [each.estimate for each in ruling.family],
+            "estimates": [finding.estimate for finding in ruling.family],
             "leads": [
                 found.lead(found.controlled(SYMMETRIC), learner),
                 found.lead(found.controlled(learner), found.controlled(SYMMETRIC)),
@@ -94,9 +94,9 @@ def _under_each_control(dossier: Dossier) -> list[dict[str, Any]]:
 def _symmetric_leads(dossier: Dossier) -> list[Estimate]:
     """For each log that the paper fits, the lead of equal rates with all controls over the best of its learners."""
     return [
-        found.lead(found.controlled(SYMMETRIC), found.elpd[each.experiment.learners].sum().idxmax())
-        for each in dossier.values()
-        if (found := each.posterior) and each.audit
+        found.lead(found.controlled(SYMMETRIC), found.elpd[evidence.experiment.learners].sum().idxmax())
+        for evidence in dossier.values()
+        if (found := evidence.posterior) and evidence.audit
     ]
 
 
@@ -117,13 +117,13 @@ def write(
         tally=tally, n_unjudged=sum(not (row.map and row.map.outcome) for row in rows),
         n_shrinking=details.count(SHRINKS), n_widening=details.count(WIDENS),
         agreeing=AGREEING, opposing=OPPOSING, sampled=bool(posteriors), seed=seed, audits=audits,
-        errors=pd.concat(each.errors for each in audits.values()), tolerance=TOLERANCE, misread=misread,
-        shortfalls=pd.concat(each.recomputed["shortfall"] for each in audits.values()),
+        errors=pd.concat(audit.errors for audit in audits.values()), tolerance=TOLERANCE, misread=misread,
+        shortfalls=pd.concat(audit.recomputed["shortfall"] for audit in audits.values()),
         explanations=list(rivals()), controls=_under_each_control(dossier), repositories=[AUTHORS, CHAMBON],
         symmetric_leads=_symmetric_leads(dossier),
-        n_posteriors=sum(len(each.failures) for each in posteriors.values()),
+        n_posteriors=sum(len(posterior.failures) for posterior in posteriors.values()),
         failures=[
             (name, learner, checks)
-            for name, each in posteriors.items() for learner, checks in each.failures.items() if checks
+            for name, posterior in posteriors.items() for learner, checks in posterior.failures.items() if checks
         ],
     )  # fmt: skip

@@ -24,11 +24,11 @@ type Series = Mapping[str, Sequence[Estimate | None]]
 
 def dots(axes: Axes, series: Series, labels: Sequence[str], across: bool = False) -> None:
     """Means and 95% intervals. An estimate whose chains did not converge is hollow."""
-    shown = {name: each for name, each in series.items() if any(each)}
+    shown = {name: values for name, values in series.items() if any(values)}
     shifts = (np.arange(len(shown)) - (len(shown) - 1) / 2) * (0.2 if across else 0.21)
     for shift, (name, estimates) in zip(shifts, shown.items(), strict=True):
         colour, marker = _MARKS[name]
-        for place, found in ((place + shift, each) for place, each in enumerate(estimates) if each):
+        for place, found in ((place + shift, estimate) for place, estimate in enumerate(estimates) if estimate):
             span, point = ([place, place], [found.lower, found.upper]), (place, found.mean)
             axes.plot(*span[:: -1 if across else 1], color=colour, linewidth=1.4)
             axes.plot(
@@ -61,13 +61,13 @@ def _symbol(rate: str) -> str:
 
 
 def rates(axes: Axes, evidence: Evidence, learner: str, title: str = "") -> None:
-    names = [each for each in get_learner(learner).parameter_names if each != "beta"]
+    names = [name for name in get_learner(learner).parameter_names if name != "beta"]
     tables = {PUBLISHED: evidence.experiment.published, OURS: evidence.ours}
     series = {
-        kind: [mean_of(fits.loc[learner, each]) for each in names] for kind, fits in tables.items() if fits is not None
+        kind: [mean_of(fits.loc[learner, name]) for name in names] for kind, fits in tables.items() if fits is not None
     }
     if evidence.posterior:
-        series[SAMPLED] = [evidence.posterior.estimates[learner, each] for each in names]
+        series[SAMPLED] = [evidence.posterior.estimates[learner, name] for name in names]
     dots(axes, series, list(map(_symbol, names)))
     axes.tick_params(axis="x", labelsize=8.5 if len(names) > 2 else None)
     usual_top = 1.0 if evidence.experiment.task == "partial" else 0.6
@@ -84,23 +84,29 @@ def _titled(evidence: Evidence) -> str:
 
 def probabilities(axes: Axes, everyone: Sequence[Evidence], learner: str) -> None:
     """The mean posterior probability of one of the paper's two learners. The other has the rest."""
-    tables = {PUBLISHED: [each.experiment.published for each in everyone], OURS: [each.ours for each in everyone]}
-    series = {
-        kind: [None if fits is None else mean_probability(pp_of(fits, learner)) for fits in each]
-        for kind, each in tables.items()
+    tables = {
+        PUBLISHED: [evidence.experiment.published for evidence in everyone],
+        OURS: [evidence.ours for evidence in everyone],
     }
-    dots(axes, series, [each.experiment.label for each in everyone])
+    series = {
+        kind: [None if fits is None else mean_probability(pp_of(fits, learner)) for fits in of_kind]
+        for kind, of_kind in tables.items()
+    }
+    dots(axes, series, [evidence.experiment.label for evidence in everyone])
     axes.axhline(0.5, color=FAINT, linewidth=1, zorder=0)
     axes.set(title=f"BIC: probability of {learner}", ylim=(0, 1.04))
 
 
 def leads(axes: Axes, everyone: Sequence[Evidence], learner: str, other: str) -> None:
-    posteriors = [each.posterior for each in everyone]
+    posteriors = [evidence.posterior for evidence in everyone]
     series = {
-        SAMPLED: [each.lead(learner, other) if each else None for each in posteriors],
-        CONTROLLED: [each.lead(*map(each.controlled, (learner, other))) if each else None for each in posteriors],
+        SAMPLED: [posterior.lead(learner, other) if posterior else None for posterior in posteriors],
+        CONTROLLED: [
+            posterior.lead(*map(posterior.controlled, (learner, other))) if posterior else None
+            for posterior in posteriors
+        ],
     }
-    dots(axes, series, [each.experiment.label for each in everyone])
+    dots(axes, series, [evidence.experiment.label for evidence in everyone])
     axes.axhline(0, color=FAINT, linewidth=1, zorder=0)
     axes.set(title=f"LOO: lead of {learner}", ylabel="elpd ± 2 standard errors")
 
@@ -111,7 +117,7 @@ def regret(axes: Axes, lines: Mapping[str, Curves], title: str, by_block_type: b
         if by_subject is None:
             continue
         colour = INK if by_block_type else _CURVE_COLOURS[place]
-        mean, lower, upper = np.array([mean_of(by_subject[each])[:3] for each in by_subject]).T
+        mean, lower, upper = np.array([mean_of(by_subject[column])[:3] for column in by_subject]).T
         axes.fill_between(by_subject.columns, lower, upper, color=colour, alpha=0.13, linewidth=0)
         axes.plot(by_subject.columns, mean, "--" if by_block_type and not place else "-", color=colour, label=label)
     axes.set(title=title, xlabel="Free choice in the casino", ylabel="Regret")

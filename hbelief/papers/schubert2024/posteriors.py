@@ -59,12 +59,12 @@ def jobs_for(experiments: Iterable[Experiment], pooled: ChoiceLog) -> list[Job]:
         Job(llama.BY_RUNS, pooled, [llama.LEARNER, controlled], [llama.FORMULAS[llama.BY_RUNS]]),
         Job(llama.BY_MODELS, pooled, [llama.LEARNER], [llama.FORMULAS[llama.BY_MODELS]]),
     ]
-    for experiment in (each for each in experiments if each.trials is not None):
-        tested = [each for each in map(get_learner, experiment.learners) if each.contrasts]
-        controls = [control.name for each in tested for control in controls_of(each, experiment.log)]
+    for experiment in (experiment for experiment in experiments if experiment.trials is not None):
+        tested = [learner for learner in map(get_learner, experiment.learners) if learner.contrasts]
+        controls = [control.name for learner in tested for control in controls_of(learner, experiment.log)]
         jobs.append(Job(experiment.name, experiment.log, list(dict.fromkeys([*experiment.learners, *controls]))))
     # The longest go first, so that no core is left with one at the end.
-    return sorted(jobs, key=lambda each: -len(each.log.table) * len(each.learners))
+    return sorted(jobs, key=lambda job: -len(job.log.table) * len(job.learners))
 
 
 def fit_posteriors(
@@ -72,7 +72,7 @@ def fit_posteriors(
 ) -> dict[str, Posterior]:
     """Each fit is saved as it finishes, and a rerun reuses it."""
     found: dict[str, Posterior] = {}
-    n_fits = sum(len(each.learners) for each in jobs)
+    n_fits = sum(len(job.learners) for job in jobs)
     progress.say(f"Sampling {counted(n_fits, 'posterior')} into {root}, which takes about two core-hours and 2 GB.")
     progress.say("If this is stopped, the same command resumes.")
     with progress.bar("Hierarchical fits", len(jobs)) as advance:
@@ -93,16 +93,16 @@ def _fit(root: Path, seed: int, overwrite: bool, job: Job) -> Posterior:
 
 def summarise(result: Result) -> Posterior:
     fits, claims = result.posterior_fits, {}
-    for plain in (each for each in result.learners if not each.add_ons):
-        focal = focal_among([each for each in result.learners if each.base == plain.name])
-        effects = [each for each in fits[plain.name].effects if each.startswith("asymmetry:")]
-        for quantity in (*(each.name for each in plain.contrasts), *effects):
+    for plain in (learner for learner in result.learners if not learner.add_ons):
+        focal = focal_among([learner for learner in result.learners if learner.base == plain.name])
+        effects = [effect for effect in fits[plain.name].effects if effect.startswith("asymmetry:")]
+        for quantity in (*(contrast.name for contrast in plain.contrasts), *effects):
             claims[plain.name, quantity] = claim_of(result, focal, quantity, result.verdict.winner)
     named = zip(result.summary["learner"], result.summary["quantity"], strict=True)
     return Posterior(
-        estimates={each: finding_of(result, *each).estimate for each in named},
+        estimates={claim: finding_of(result, *claim).estimate for claim in named},
         claims=claims,
-        elpd=pd.DataFrame({name: each.loo["elpd"] for name, each in fits.items()}),
-        failures={name: each.failures for name, each in fits.items()},
+        elpd=pd.DataFrame({name: fit.loo["elpd"] for name, fit in fits.items()}),
+        failures={name: fit.failures for name, fit in fits.items()},
         add_ons=add_ons_for(result.log),
     )

@@ -97,6 +97,6 @@ def notes_on(archive: Archive, dossier: Dossier) -> list[str]:
     return missing + [
         f"The log {name} does not give the authors’ published nll and bic. It may not be the one that they fitted, or "
         "we may be misreading it. Its figures are shown, but neither judged nor counted."
-        for name, each in dossier.items()
-        if each.unverified and each.experiment.published is not None
+        for name, evidence in dossier.items()
+        if evidence.unverified and evidence.experiment.published is not None
     ]

@@ -68,7 +68,7 @@ def _rows(ax: Any, labels: Sequence[str]) -> None:
 
 def asymmetries(results: Mapping[str, Result]) -> Figure:
     """The contrast that leads each verdict."""
-    findings = {name: each.verdict.contrasts[0] for name, each in results.items() if each.verdict.contrasts}
+    findings = {name: result.verdict.contrasts[0] for name, result in results.items() if result.verdict.contrasts}
     figure = Figure(figsize=(WIDTH, 1.1 + 0.5 * len(findings)))
     ax, handles = figure.subplots(), {}
     for row, finding in enumerate(findings.values()):
@@ -81,7 +81,7 @@ def asymmetries(results: Mapping[str, Result]) -> Figure:
                 )
                 handles[title] = Line2D([], [], color=colour, marker="o")
     ax.axvline(0, color=INK, linewidth=0.7, zorder=0)
-    _rows(ax, [f"{_label(name)}\n({each.learner})" for name, each in findings.items()])
+    _rows(ax, [f"{_label(name)}\n({finding.learner})" for name, finding in findings.items()])
     ax.set_xlabel("Difference of two learning rates")
     _key(figure, handles.items())
     return figure
@@ -103,16 +103,16 @@ def rates(estimates: pd.DataFrame) -> Figure:
         for row in np.flatnonzero(~names.isin(own["result"])):
             ax.text(0.02, row, "not fitted", transform=ax.get_yaxis_transform(), va="center", color="#666666", size=9)
         ax.set(title=_METHODS[method][0], xlabel="Rate", xlim=(0, 1))
-        _rows(ax, [_label(each) for each in names])
+        _rows(ax, [_label(name) for name in names])
     _key(figure, [(name, Patch(color=colour)) for name, colour in zip(quantities, colours, strict=True)])
     return figure
 
 
 def rankings(results: Mapping[str, Result]) -> Figure:
     """Each result's leading learners, under a row with its name."""
-    tables = {name: _leading(each) for name, each in results.items()}
+    tables = {name: _leading(result) for name, result in results.items()}
     labels = [label for name, table in tables.items() for label in (_label(name), *table.index)]
-    firsts = np.cumsum([0, *(len(each) + 1 for each in tables.values())])[:-1]
+    firsts = np.cumsum([0, *(len(table) + 1 for table in tables.values())])[:-1]
     rows = pd.concat(tables.values()).assign(row=np.delete(np.arange(len(labels)), firsts))
     shown = [column for column in ("mean_pp", "elpd_diff") if rows[column].notna().any()]
     figure = Figure(figsize=(WIDTH, 0.9 + 0.23 * len(labels)))

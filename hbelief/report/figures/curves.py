@@ -37,7 +37,7 @@ def learning_curves(result: Result) -> Figure:
         ax.set_title(title)
 
     in_lane_order = np.searchsorted(np.sort(log.rows), log.rows)
-    for place, name in enumerate(each.name for each in result.learners):
+    for place, name in enumerate(learner.name for learner in result.learners):
         fit = result.posterior_fits.get(name) or result.map_fits[name]
         curve(
             axes[-1],

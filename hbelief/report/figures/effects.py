@@ -28,7 +28,7 @@ def _short(label: object) -> str:
 
 def under_controls(claims: Mapping[str, Claim]) -> Figure:
     """A panel for each quantity, and a row for each learner of the family."""
-    learners = list(dict.fromkeys(each.learner for claim in claims.values() for each in claim.family))
+    learners = list(dict.fromkeys(finding.learner for claim in claims.values() for finding in claim.family))
     columns = min(2, len(claims))
     rows = -(-len(claims) // columns)
     figure = Figure(figsize=(WIDTH, 0.3 + rows * (0.7 + 0.36 * len(learners))))
@@ -59,7 +59,7 @@ def under_controls(claims: Mapping[str, Claim]) -> Figure:
 def groups_and_slopes(result: Result, learner: LearnerRecord, margins: pd.DataFrame) -> Figure:
     """`margins` are those of one column. Subjects are drawn where it does not vary within them."""
     column, by = margins["column"].iloc[0], margins["by"].iloc[0]
-    names = [*(each.name for each in learner.contrasts), *learner.parameters]
+    names = [*(contrast.name for contrast in learner.contrasts), *learner.parameters]
     conditions = result.design.conditions
     of_subjects = conditions.table[column].groupby(conditions.subject)
     between = bool((of_subjects.nunique() == 1).all())
@@ -77,7 +77,7 @@ def groups_and_slopes(result: Result, learner: LearnerRecord, margins: pd.DataFr
             shift = 0.12 * (number - (len(lines) - 1) / 2)
             _line(ax, line, numeric, shift, COLOURS[number], f"{_short(by)} = {_short(label)}")
         if not numeric:
-            slant = {"rotation": 30, "ha": "right"} if sum(len(_short(each)) + 2 for each in levels) > 32 else {}
+            slant = {"rotation": 30, "ha": "right"} if sum(len(_short(level)) + 2 for level in levels) > 32 else {}
             ax.set_xticks(range(len(levels)), map(_short, levels), **slant)
             ax.set_xlim(-0.5, len(levels) - 0.5)
         if name not in learner.parameters:

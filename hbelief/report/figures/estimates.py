@@ -37,7 +37,7 @@ def rates(result: Result, learner: LearnerRecord) -> Figure:
     if result.posterior_fits:
         sources.append(("Hierarchical posterior", result.posterior_estimates(learner), result.summary, POSTERIOR))
     names = list(learner.rates)
-    pairs = [(names.index(each.first), names.index(each.second)) for each in learner.contrasts]
+    pairs = [(names.index(contrast.first), names.index(contrast.second)) for contrast in learner.contrasts]
     figure, axes = panels(len(sources), height=3.3, sharey=True)
     for ax, (title, estimates, summary, colour) in zip(axes, sources, strict=True):
         _dots(ax, estimates[names], [colour] * len(names), pairs)
@@ -55,7 +55,7 @@ def rates(result: Result, learner: LearnerRecord) -> Figure:
 
 def shrinkage(result: Result, learner: LearnerRecord) -> Figure:
     by_map, by_posterior = result.map_estimates(learner), result.posterior_estimates(learner)
-    names = [*(each.name for each in learner.contrasts), *learner.parameters]
+    names = [*(contrast.name for contrast in learner.contrasts), *learner.parameters]
     figure, axes = panels(len(names), height=2.6)
     for ax, name in zip(axes, names, strict=True):
         both = pd.DataFrame({"MAP": by_map[name], "Posterior mean": by_posterior[name]})
@@ -73,7 +73,7 @@ def posterior_probabilities(result: Result) -> Figure:
     figure = Figure(figsize=(WIDTH, 2.3))
     ax = figure.subplots()
     edges, below = np.arange(len(shares) + 1), np.zeros(len(shares))
-    fitted = [each.name for each in result.learners]
+    fitted = [learner.name for learner in result.learners]
     for name in order:
         above = below + shares[name].to_numpy()
         ax.stairs(above, edges, baseline=below, fill=True, label=name, color=f"C{fitted.index(name)}")

@@ -36,14 +36,14 @@ def regressions(cells: pd.DataFrame, best_known: bool) -> Figure:
         (_estimated_staying if name == "staying" else _estimated_learning)(ax, own, styles)
         ax.set_title(f"Choosing {words.share_of(name, best_known)}")
     if len(groups) > 1:
-        labels = [fill(each[:60], 30) for each in groups]
+        labels = [fill(group[:60], 30) for group in groups]
         handles = [Line2D([], [], **style) for style in styles.values()]
         figure.legend(handles, labels, loc="outside lower center", ncols=min(4, len(groups)), fontsize=9)
     return figure
 
 
 def _estimated_staying(ax: Any, cells: pd.DataFrame, styles: dict[str, Any]) -> None:
-    names = pd.Series([words.after(each) for each in cells.itertuples()], cells.index)
+    names = pd.Series([words.after(cell) for cell in cells.itertuples()], cells.index)
     order = pd.Index(names.unique())
     for place, (group, style) in enumerate(styles.items()):
         own = cells[cells["group"] == group]
@@ -54,7 +54,7 @@ def _estimated_staying(ax: Any, cells: pd.DataFrame, styles: dict[str, Any]) -> 
     ax.plot(cells["chance"].groupby(names).mean()[order].repeat(2), _spans(len(order)), ":", color=FAINT, zorder=0)
     for row in range(1, len(order), 2):
         ax.axhspan(row - 0.5, row + 0.5, color="#f4f7f9", zorder=-1)
-    ax.set_yticks(range(len(order)), [f"after {each}" for each in order], fontsize=9)
+    ax.set_yticks(range(len(order)), [f"after {outcome}" for outcome in order], fontsize=9)
     ax.set(xlim=(0, 1.02), ylim=(len(order) - 0.5, -0.5), xlabel="Probability")
 
 

@@ -23,7 +23,7 @@ def _drawn(plot: Any, data: Any, size: tuple[float, float], **options: Any) -> F
 
 def forest(fit: PosteriorFit, learner: LearnerRecord) -> Figure:
     """Rates and their differences, which share a scale."""
-    names = [*learner.rates, *(each.name for each in learner.contrasts)] or list(learner.parameters)
+    names = [*learner.rates, *(contrast.name for contrast in learner.contrasts)] or list(learner.parameters)
     figure = _drawn(
         az.plot_forest,
         fit.tree,
@@ -44,7 +44,7 @@ def forest(fit: PosteriorFit, learner: LearnerRecord) -> Figure:
 
 
 def ranks(fit: PosteriorFit, learner: LearnerRecord) -> Figure:
-    names = [*learner.parameters, *(each.name for each in learner.contrasts)]
+    names = [*learner.parameters, *(contrast.name for contrast in learner.contrasts)]
     columns = min(4, len(names))
     size = (WIDTH, 2.0 * -(-len(names) // columns))
     return _drawn(

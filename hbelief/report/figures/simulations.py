@@ -31,7 +31,7 @@ def null_distributions(summary: pd.DataFrame, replicates: pd.DataFrame) -> Figur
 
 def scatters(rows: pd.DataFrame) -> Figure:
     """One learner's subjects: a panel for each quantity and method, with the methods side by side."""
-    groups = [each for _, both in rows.groupby("quantity", sort=False) for _, each in both.groupby("method")]
+    groups = [of_method for _, both in rows.groupby("quantity", sort=False) for _, of_method in both.groupby("method")]
     n_rows = -(-len(groups) // 4)
     figure = Figure(figsize=(WIDTH, 2.4 * n_rows))
     for place, group in enumerate(groups):
@@ -50,8 +50,8 @@ def confusion(table: pd.DataFrame) -> Figure:
     figure, axes = panels(table["criterion"].nunique(), height=1.9 + 0.45 * len(names), sharey=True)
     for ax, (criterion, rows) in zip(axes, table.groupby("criterion"), strict=True):
         leads, decisive = (
-            rows.pivot(index="simulated", columns="learner", values=each).loc[names, names].to_numpy()
-            for each in ("leads", "decisive")
+            rows.pivot(index="simulated", columns="learner", values=share).loc[names, names].to_numpy()
+            for share in ("leads", "decisive")
         )
         ax.imshow(leads, cmap="Blues", vmin=0, vmax=1, aspect="auto")
         for (row, column), share in np.ndenumerate(leads):

@@ -87,7 +87,7 @@ class Layout:
             raise InputError(f"{self.manifest} is damaged: it lists a fit {learner!r}, {method!r}.")
         parts = self.root / "parts"
         estimates = parts / f"{learner}.map.parquet" if method == "map" else self.root / f"{learner}.nc"
-        return estimates, *(parts / f"{learner}.{method}-{each}.parquet" for each in ("trials", "effects"))
+        return estimates, *(parts / f"{learner}.{method}-{part}.parquet" for part in ("trials", "effects"))
 
     def write_fit(self, learner: str, method: str, fit: Fit) -> None:
         estimates, trials, effects = self.files_of(learner, method)
@@ -105,8 +105,8 @@ class Layout:
         with _reading(estimates):
             tree = xr.load_datatree(estimates, engine="h5netcdf")
         # Sums over thousands of draws need double precision, though the draws themselves do not.
-        for each in tree["posterior"].data_vars.values():
-            each.values = each.to_numpy().astype(np.float64)
+        for variable in tree["posterior"].data_vars.values():
+            variable.values = variable.to_numpy().astype(np.float64)
         return PosteriorFit(tree, _read_parquet(trials))
 
     def write_log(self, table: pd.DataFrame) -> None:
