@@ -1,6 +1,6 @@
 """Running series of replicates on the workers, but for those that a folder already holds."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import partial
 from hashlib import sha256
@@ -16,7 +16,16 @@ from hbelief._util.files import sole_writer, write_json, write_parquet
 from hbelief._util.progress import Progress
 from hbelief._util.versions import versions
 from hbelief._util.workers import Workers
-from hbelief.results.store.resuming import Contents, Inputs, Job, Store, read_manifest
+from hbelief.results.store.resuming import (
+    NOTHING,
+    Contents,
+    Inputs,
+    Job,
+    earlier_manifest,
+    read_manifest,
+    resume,
+    supersede,
+)
 
 FORMAT_VERSION = 1
 MAX_REPLICATES = 100_000
@@ -37,31 +46,30 @@ def check_count(replicates: int) -> None:
         raise InputError(f"--replicates is {replicates!r}, but must be a whole number from 1 to {MAX_REPLICATES:,}.")
 
 
-class _Manifest(NamedTuple):
-    series: Mapping[str, Mapping[str, str]]
-    """A digest of each of a series' inputs."""
-    exports: Sequence[str]
-
-
-class Replicates(Store[_Manifest]):
+class Replicates:
     """`replicates.json` says what each series depends on, and `replicates/` holds a whole file for each job."""
 
     def __init__(
         self, root: Path, planned: Sequence[Series], exports: Sequence[str], overwrite: bool, progress: Progress
     ) -> None:
-        self._root, self._overwrite = root, overwrite
-        self._code = {f"version of {name}": _digest(number) for name, number in versions().items()}
-        inputs = {
-            series.name: {key: _digest(value) for key, value in series.inputs.items()} | self._code
-            for series in planned
-        }
-        self._manifest = _Manifest(inputs, list(exports))
-        super().__init__(root / "replicates.json", self._manifest, overwrite, progress)
+        self._root, self._overwrite, path = root, overwrite, root / "replicates.json"
+        code = {f"version of {name}": _digest(number) for name, number in versions().items()}
+        self._inputs = {name: {key: _digest(inputs[key]) for key in inputs} | code for name, inputs, *_ in planned}
+        read = partial(read_manifest, latest_format=FORMAT_VERSION, parse=self._held)
+        held = earlier_manifest(path, read, overwrite) or NOTHING
+        if not overwrite and any(not code.items() <= job.inputs.items() for job in held.jobs.values()):
+            supersede(path, [*held.exports, root / "replicates"], progress)
+            held = NOTHING
+        # A part is named after its inputs, so one that this run would write is sound, whoever left it.
+        jobs = {f"replicates of {name}": Job(inputs, []) for name, inputs in self._inputs.items()}
+        manifest = {"format_version": FORMAT_VERSION, "series": self._inputs, "exports": list(exports)}
+        wanted = Contents({}, jobs, [root / name for name in exports])
+        resume(root, held, wanted, overwrite, lambda _: write_json(manifest, path))
 
     def finished(self, name: str, count: int) -> list[pd.DataFrame]:
         """What earlier runs saved. A damaged file is dropped, and its replicates are run again."""
         tables = []
-        for path in self._parts(name, self._manifest.series[name]):
+        for path in self._parts(name, self._inputs[name]):
             try:
                 tables.append(pd.read_parquet(path))
             except (OSError, pyarrow.ArrowException) as error:
@@ -75,39 +83,16 @@ class Replicates(Store[_Manifest]):
         return tables
 
     def add(self, name: str, first: int, table: pd.DataFrame) -> None:
-        stem = _digest((name, self._manifest.series[name]))
+        stem = _digest((name, self._inputs[name]))
         write_parquet(table, self._root / "replicates" / f"{stem}-{first}.parquet")
 
     def _parts(self, name: str, inputs: Mapping[str, str]) -> list[Path]:
         return sorted((self._root / "replicates").glob(f"{_digest((name, inputs))}-*.parquet"))
 
-    def _read(self, path: Path) -> _Manifest:
-        def parse(content: dict[str, Any]) -> _Manifest:
-            series = {name: dict(inputs) for name, inputs in content["series"].items()}
-            return _Manifest(series, [Path(name).name for name in content["exports"]])
-
-        return read_manifest(path, FORMAT_VERSION, parse)
-
-    def _contents(self, manifest: _Manifest) -> Contents:
-        # A part is named after its inputs, so one that this run would write is sound, whoever left it.
-        earlier = manifest is not self._manifest
-        jobs = {
-            f"replicates of {name}": Job(inputs, self._parts(name, inputs) if earlier else [])
-            for name, inputs in manifest.series.items()
-        }
-        return Contents({}, jobs, [self._root / name for name in manifest.exports])
-
-    def _finished(self, manifest: _Manifest) -> Iterable[str]:
-        return self._contents(manifest).jobs
-
-    def _is_superseded(self, earlier: _Manifest) -> bool:
-        return any(not self._code.items() <= inputs.items() for inputs in earlier.series.values())
-
-    def _companions(self) -> list[Path]:
-        return [self._root / "replicates"]
-
-    def _begin(self, earlier: _Manifest | None, reused: Sequence[str]) -> None:
-        write_json({"format_version": FORMAT_VERSION, **self._manifest._asdict()}, self._root / "replicates.json")
+    def _held(self, manifest: dict[str, Any]) -> Contents:
+        series = {name: dict(inputs) for name, inputs in manifest["series"].items()}
+        jobs = {f"replicates of {name}": Job(inputs, self._parts(name, inputs)) for name, inputs in series.items()}
+        return Contents({}, jobs, [self._root / Path(name).name for name in manifest["exports"]])
 
 
 def _digest(value: object) -> str:

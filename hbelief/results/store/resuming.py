@@ -1,7 +1,6 @@
 """How a rerun takes up a folder: it reuses the jobs whose inputs are the same, and replaces nothing unasked."""
 
 import json
-from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from datetime import UTC, datetime
 from pathlib import Path
@@ -30,61 +29,35 @@ class Contents(NamedTuple):
     """Made from all the jobs, and so outdated with any one."""
     other_files: Sequence[Path] = ()
 
+    @property
+    def files(self) -> list[Path]:
+        return [*self.exports, *(file for job in self.jobs.values() for file in job.files), *self.other_files]
 
-class Store[Manifest](ABC):
-    """Only the manifest says what is ours, and nothing is changed before every reason to refuse has been tried."""
 
-    def __init__(self, path: Path, plan: Manifest, overwrite: bool, progress: Progress) -> None:
-        root, wanted, earlier = path.parent, self._contents(plan), self._earlier(path, overwrite)
-        if earlier and not overwrite and self._is_superseded(earlier):
-            kept_in = _set_aside(path, [*self._companions(), *_files(self._contents(earlier))])
-            progress.say(
-                f"Note: The results in {root} came from another version of hbelief or its libraries, so they are made "
-                f"again. The earlier ones are kept in {kept_in}."
-            )
-            earlier = None
-        held = self._contents(earlier) if earlier else Contents({}, {}, [])
-        changes = {name: _change(name, held, wanted) for name in (self._finished(earlier) if earlier else ())}
-        self._outdated = [name for name, change in changes.items() if change]
-        if self._outdated and not overwrite:
-            raise InputError(f"{root} holds other results: {changes[self._outdated[0]]}. {OVERWRITE_FIX}")
-        ours = set(_files(held))
-        if not overwrite and (foreign := sorted(file for file in _files(wanted) if file not in ours and file.exists())):
-            raise InputError(f"{root} already has {listing(file.name for file in foreign)}. {OVERWRITE_FIX}")
-        self._begin(earlier, [name for name, change in changes.items() if not change])
-        if self._outdated:
-            for file in [*held.exports, *(file for name in self._outdated for file in held.jobs[name].files)]:
-                file.unlink(missing_ok=True)
+NOTHING = Contents({}, {}, [])
 
-    @abstractmethod
-    def _read(self, path: Path) -> Manifest: ...
 
-    @abstractmethod
-    def _contents(self, manifest: Manifest) -> Contents: ...
+def resume(root: Path, held: Contents, wanted: Contents, overwrite: bool, record: Callable[[list[str]], None]) -> bool:
+    """Refuse the folder untouched, or `record` the jobs that can be reused and remove the rest. True if any went."""
+    changes = {job: _change(job, held, wanted) for job in held.jobs}
+    outdated, ours = [job for job, change in changes.items() if change], set(held.files)
+    if outdated and not overwrite:
+        raise InputError(f"{root} holds other results: {changes[outdated[0]]}. {OVERWRITE_FIX}")
+    if not overwrite and (foreign := sorted(file for file in wanted.files if file not in ours and file.exists())):
+        raise InputError(f"{root} already has {listing(file.name for file in foreign)}. {OVERWRITE_FIX}")
+    record([job for job in changes if job not in outdated])
+    for file in [*held.exports, *(file for job in outdated for file in held.jobs[job].files)] if outdated else ():
+        file.unlink(missing_ok=True)
+    return bool(outdated)
 
-    @abstractmethod
-    def _finished(self, manifest: Manifest) -> Iterable[str]:
-        """The jobs of which something is saved."""
 
-    @abstractmethod
-    def _is_superseded(self, earlier: Manifest) -> bool:
-        """Whether other code made it, so that it is to be kept aside and made again."""
-
-    @abstractmethod
-    def _companions(self) -> list[Path]:
-        """What no manifest lists, and yet is set aside with the rest."""
-
-    @abstractmethod
-    def _begin(self, earlier: Manifest | None, reused: Sequence[str]) -> None:
-        """Write this run's manifest."""
-
-    def _earlier(self, path: Path, overwrite: bool) -> Manifest | None:
-        try:
-            return self._read(path) if path.exists() else None
-        except InputError as error:
-            if overwrite:
-                return None
-            raise InputError(f"{error} {OVERWRITE_FIX}") from error
+def earlier_manifest[Manifest](path: Path, read: Callable[[Path], Manifest], overwrite: bool) -> Manifest | None:
+    try:
+        return read(path) if path.exists() else None
+    except InputError as error:
+        if overwrite:
+            return None
+        raise InputError(f"{error} {OVERWRITE_FIX}") from error
 
 
 def read_manifest[Manifest](path: Path, latest_format: int, parse: Callable[[dict[str, Any]], Manifest]) -> Manifest:
@@ -95,10 +68,6 @@ def read_manifest[Manifest](path: Path, latest_format: int, parse: Callable[[dic
     except (OSError, ValueError, LookupError, TypeError, AttributeError) as error:
         raise InputError(f"{path} is damaged, or was not written by hbelief ({error!r}).") from error
     raise InputError(f"{path} has format {version}, from a later hbelief. Upgrade hbelief to open it.")
-
-
-def _files(contents: Contents) -> list[Path]:
-    return [*contents.exports, *(file for job in contents.jobs.values() for file in job.files), *contents.other_files]
 
 
 def _change(job: str, held: Contents, wanted: Contents) -> str | None:
@@ -115,8 +84,8 @@ def _other_input(theirs: Inputs, mine: Inputs) -> str | None:
     return next((f"they were made with another {name}" for name in differing), None)
 
 
-def _set_aside(manifest: Path, paths: Iterable[Path]) -> Path:
-    """Move a folder's results into one of their own, which opens as the folder did, and give that one.
+def supersede(manifest: Path, paths: Iterable[Path], progress: Progress) -> None:
+    """Move what other code made into a folder of its own, which opens as this one did.
 
     The manifest's date names it, and the manifest moves last, so the next run finishes a move that was cut short.
     """
@@ -129,4 +98,7 @@ def _set_aside(manifest: Path, paths: Iterable[Path]) -> Path:
             path.replace(target)
     except OSError as error:
         raise InputError(f"Cannot move the earlier results to {kept}: {error.strerror or error}.") from error
-    return kept
+    progress.say(
+        f"Note: The results in {root} came from another version of hbelief or its libraries, so they are made again. "
+        f"The earlier ones are kept in {kept}."
+    )

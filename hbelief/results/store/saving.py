@@ -13,10 +13,10 @@ import pandas as pd
 from hbelief._util.errors import InputError, listing
 from hbelief._util.files import sole_writer
 from hbelief._util.progress import SILENT, Progress
-from hbelief.logs.log import assemble
+from hbelief.logs.log import ChoiceLog, assemble
 from hbelief.results.store.layout import Fit, Layout
 from hbelief.results.store.manifest import Manifest
-from hbelief.results.store.resuming import Contents, Job, Store
+from hbelief.results.store.resuming import NOTHING, Contents, Job, earlier_manifest, resume, supersede
 
 if TYPE_CHECKING:
     from hbelief.results.result import Result
@@ -24,18 +24,29 @@ if TYPE_CHECKING:
 _MADE_FROM_FITS = ("bootstrap", "recover", "adaptive.html")
 
 
-class Folder(Store[Manifest]):
+class Folder:
     """The manifest lists a fit only once its files are whole, so a kill at any moment loses no finished fit."""
 
     def __init__(self, layout: Layout, plan: Result, overwrite: bool, progress: Progress) -> None:
-        self.layout, self._log, self._manifest = layout, plan.log, Manifest.of(plan)
+        self.layout, self._manifest = layout, Manifest.of(plan)
         self._added: set[str] = set()
+        planned, derived = self._manifest.planned, [layout.root / name for name in _MADE_FROM_FITS]
+        earlier = earlier_manifest(layout.manifest, Manifest.read, overwrite)
+        if earlier and not overwrite and earlier.code != self._manifest.code and self._holds(plan.log, earlier):
+            supersede(layout.manifest, [*derived, *self._contents(earlier, earlier.finished).files], progress)
+            earlier = None
+
+        def record(reused: list[str]) -> None:
+            self._record([fit for fit in planned if _named(*fit) in reused])
+
+        held = self._contents(earlier, earlier.finished) if earlier else NOTHING
+        replaced = resume(layout.root, held, self._contents(self._manifest, planned), overwrite, record)
         self._reusable: Sequence[str] = ()
-        super().__init__(layout.manifest, self._manifest, overwrite, progress)
-        if self._outdated and (left_behind := [path.name for path in self._companions() if path.exists()]):
+        if earlier and not replaced and earlier.inputs_of_behaviour == self._manifest.inputs_of_behaviour:
+            self._reusable = earlier.behaviour
+        if replaced and (left_behind := listing(path.name for path in derived if path.exists())):
             progress.say(
-                f"Note: {listing(left_behind)} in {layout.root} came from the fits that are being replaced. "
-                "Make them again."
+                f"Note: {left_behind} in {layout.root} came from the fits that are being replaced. Make them again."
             )
         layout.write_log(plan.log.table)
 
@@ -71,34 +82,21 @@ class Folder(Store[Manifest]):
         self._manifest = replace(self._manifest, finished=finished)
         self._manifest.write(self.layout.manifest)
 
-    def _read(self, path: Path) -> Manifest:
-        return Manifest.read(path)
-
-    def _contents(self, manifest: Manifest) -> Contents:
+    def _contents(self, manifest: Manifest, fits: Sequence[tuple[str, str]]) -> Contents:
+        """Of these fits. A kill may have left files of its others."""
         shared = {"log, or with this one read in another way": manifest.log_hash, "version of the code": manifest.code}
-        jobs = {_named(*fit): Job(manifest.inputs_of(*fit), self.layout.files_of(*fit)) for fit in manifest.planned}
-        return Contents(shared, jobs, self.layout.exports, [self.layout.log])
+        files = {fit: self.layout.files_of(*fit) for fit in manifest.planned}
+        jobs = {_named(*fit): Job(manifest.inputs_of(*fit), files[fit]) for fit in files if fit in fits}
+        unfinished = [file for fit in files if fit not in fits for file in files[fit]]
+        return Contents(shared, jobs, self.layout.exports, [*unfinished, self.layout.log])
 
-    def _finished(self, manifest: Manifest) -> list[str]:
-        return [_named(*fit) for fit in manifest.planned if fit in manifest.finished]
-
-    def _is_superseded(self, earlier: Manifest) -> bool:
-        """Only if the fits are of these trials, on whatever scale. Those of another log are refused."""
-        if earlier.code == self._manifest.code:
-            return False
-        if earlier.log_hash == (wanted := self._log.fingerprint):
+    def _holds(self, log: ChoiceLog, earlier: Manifest) -> bool:
+        """Whether the earlier fits are of these trials, on whatever scale."""
+        if earlier.log_hash == log.fingerprint:
             return True
         with suppress(InputError):
-            return assemble(self.layout.read_log(), earlier.reading, scale=self._log.scale).fingerprint == wanted
+            return assemble(self.layout.read_log(), earlier.reading, scale=log.scale).fingerprint == log.fingerprint
         return False
-
-    def _companions(self) -> list[Path]:
-        return [self.layout.root / name for name in _MADE_FROM_FITS]
-
-    def _begin(self, earlier: Manifest | None, reused: Sequence[str]) -> None:
-        self._record([fit for fit in self._manifest.planned if _named(*fit) in reused])
-        if earlier and not self._outdated and earlier.inputs_of_behaviour == self._manifest.inputs_of_behaviour:
-            self._reusable = earlier.behaviour
 
 
 def _named(learner: str, method: str) -> str:
