@@ -8,7 +8,7 @@ from pathlib import Path
 import hbelief as hb
 from benchmarks.common import timed
 from hbelief.experiments.tasks.task import Block, Task
-from tests.server import Server
+from tests.support.server import Server
 
 LATENCY = 0.2
 TASK = Task(blocks=[Block(contexts=[[0.25, 0.75]], trials=8)])

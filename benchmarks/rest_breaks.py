@@ -6,7 +6,7 @@ from itertools import product
 import pandas as pd
 
 import hbelief as hb
-from tests.breaks import HABITS, study_in_blocks
+from tests.support.breaks import HABITS, study_in_blocks
 
 DESIGNS = {
     "30 subjects, 4 blocks of 24": {},

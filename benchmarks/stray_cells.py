@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 import hbelief as hb
-from tests.studies import gaussian_rewards, skewed_rewards, symmetric_study
+from tests.support.studies import gaussian_rewards, skewed_rewards, symmetric_study
 
 
 def binary_rewards(rng: np.random.Generator, option: int) -> float:

@@ -10,7 +10,7 @@ from hypothesis import HealthCheck, settings
 
 import hbelief as hb
 from hbelief.cli import main
-from tests.studies import PAIR, study
+from tests.support.studies import PAIR, study
 
 ROOT = Path(__file__).parent.parent
 PEARCE_HALL = f"{ROOT / 'models' / 'pearce_hall.py'}:pearce_hall"

@@ -1,7 +1,7 @@
 """All that hbelief uses of PyTensor, Numba and nutpie beyond their public interfaces.
 
 Any minor release may change these, so pyproject.toml pins each library to one. After raising a pin, run
-tests/test_private_apis.py.
+tests/engine/test_private_apis.py.
 """
 
 import sys

@@ -1,0 +1,95 @@
+"""The manual's examples run, and give what it says. Those that cannot run here are held to the real options."""
+
+import re
+import runpy
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+from tests.conftest import ROOT
+from tests.support import manual
+from tests.support.manual import TOLERANCE, blocks, commands, decimals, follow
+
+TUTORIAL = ROOT / "docs" / "tutorial.md"
+MANUAL = manual.pages_of(ROOT)
+RUNNABLE = [page for page in MANUAL if page != TUTORIAL and manual.steps_of(page)]
+PAGES = [*MANUAL, ROOT / "reports" / "README.md", ROOT / "data" / "README.md"]
+
+# A learner's fit does not depend on which others are fitted, and the tutorial quotes only these.
+SMALLER_IN_TUTORIAL = {"fit": "--learners asymmetric,asymmetric+trace+v0+decay", "recover": "--workers 1"}
+RECIPES = {
+    "hbayesdm.txt": {"Subjects": "6", "Outcomes": "-1 to 1; values start at 0"},
+    "psychopy": {"Trials": "16 (8 per subject)", "Missed": "2", "Options": "2"},
+    "jspsych": {"Subjects": "2", "Choices scored": "8", "Missed": "2"},
+    "sides.csv": {"Options": "4 (2 on offer at a time)"},
+    "runs.csv": {"Contexts": "2 per subject", "Forgone outcomes shown": "0"},
+    "sessions.csv": {"Blocks": "4 per subject; values reset at each", "Forced": "6"},
+}
+
+
+def named(page):
+    return str(page.relative_to(ROOT))
+
+
+@pytest.mark.parametrize("page", RUNNABLE, ids=named)
+def test_examples_run(page, hbelief_command, tmp_path):
+    manual.lay_out_examples(ROOT, tmp_path)
+    names = follow(page, hbelief_command)
+    assert "result" not in names or len(names["result"].comparison) == 2
+
+
+def test_the_tutorial_gives_what_it_says(hbelief_command, tmp_path):
+    manual.lay_out_tutorial(ROOT, tmp_path)
+    names = follow(TUTORIAL, hbelief_command, SMALLER_IN_TUTORIAL)
+
+    text, interval = TUTORIAL.read_text(encoding="utf-8"), ["mean", "lower", "upper"]
+    effect, in_the_paper = names["effect"], decimals(" ".join(re.findall("^> .*", text, re.MULTILINE)))
+    assert in_the_paper == pytest.approx([*names["groups"][interval].stack(), *effect[interval]], abs=TOLERANCE)
+    assert effect["lower"] < -0.35 < effect["upper"] < 0 < effect["map_upper"]
+    assert names["result"].comparison["converged"].all()
+    recovered = pd.read_csv("results/recover/parameters.csv").query("learner == 'asymmetric' and quantity != 'beta'")
+    assert recovered["correlation"].max() < 0.7
+    page = Path("results/report.html").read_text(encoding="utf-8")
+    assert "<h1>The effect of group[patient]" in page and f"{names['groups']['lower'].iloc[0]:.3f} to " in page
+
+
+def test_the_tutorials_files_are_as_it_shows_and_as_its_script_makes_them(tmp_path):
+    folder = ROOT / "docs" / "examples" / "tutorial"
+    script = runpy.run_path(folder / "simulate.py")
+    script["simulate"](tmp_path)
+    for name in ("export.csv", "participants.csv"):
+        assert (tmp_path / name).read_text() == (folder / name).read_text()
+    assert [good - bad for good, bad in script["MEAN_RATES"].values()] == pytest.approx([0.30, -0.05])
+    assert set(blocks(TUTORIAL, "csv")[0].splitlines()) < set((folder / "export.csv").read_text().splitlines())
+    assert (folder / "study.toml").read_text().endswith(blocks(TUTORIAL, "toml")[0])
+
+
+@pytest.mark.parametrize("recipe", blocks(ROOT / "docs" / "lab-files.md", "sh"))
+def test_recipes_read_their_files_rightly(recipe, hbelief_command, monkeypatch):
+    monkeypatch.chdir(ROOT)
+    (line,) = commands(recipe)
+    printed = {row[:25].strip(): row[25:] for row in hbelief_command(line)[1].splitlines()}
+    assert RECIPES[line.split()[1].split("/")[2]].items() <= printed.items()
+
+
+@pytest.mark.parametrize("page", PAGES, ids=named)
+def test_commands_and_options_exist(page):
+    manual.assert_commands_and_options_exist(page)
+
+
+@pytest.mark.parametrize("page", PAGES, ids=named)
+def test_links_lead_somewhere(page):
+    for file, anchor in re.findall(r"\]\(([^)#:]*)(?:#([^)]*))?\)", page.read_text(encoding="utf-8")):
+        target = page.parent / file if file else page
+        assert target.exists()
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", target.read_text(encoding="utf-8"), re.MULTILINE)
+            assert anchor in [re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings]
+
+
+@pytest.mark.parametrize("name", ["schubert2024", "lefebvre2022", "demo"])
+def test_the_gallery_is_small_and_stands_alone(name):
+    page = (ROOT / "reports" / f"{name}.html").read_bytes()
+    assert len(page) < 3_000_000
+    assert set(re.findall(rb'(?:src|href)="(data:|#|[^"]*)', page)) == {b"data:", b"#"}

@@ -1,0 +1,126 @@
+"""What hbelief uses of PyTensor, Numba and nutpie beyond their public interfaces stays in one module, and works."""
+
+import ast
+import subprocess
+import sys
+import tomllib
+from importlib.metadata import version
+
+import pytest
+
+from tests.conftest import ROOT
+
+LIBRARIES = ("llvmlite", "numba", "nutpie", "pytensor")
+PUBLIC = {
+    "llvmlite", "numba", "numba.extending", "numba.types", "nutpie", "pytensor", "pytensor.gradient", "pytensor.graph",
+    "pytensor.graph.basic", "pytensor.graph.replace", "pytensor.graph.traversal", "pytensor.scalar", "pytensor.tensor",
+    "pytensor.tensor.elemwise",
+}  # fmt: skip
+
+
+def modules_imported_by(path):
+    for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
+        if isinstance(node, ast.Import):
+            yield from (alias.name for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            yield node.module or ""
+
+
+def test_only_one_module_imports_what_is_not_public():
+    private = [
+        f"{path.relative_to(ROOT)}: {module}"
+        for path in (ROOT / "hbelief").rglob("*.py")
+        if path.name != "private_apis.py"
+        for module in modules_imported_by(path)
+        if module.split(".")[0] in LIBRARIES and module not in PUBLIC
+    ]
+    assert not private, "Import these through hbelief/engine/private_apis.py, or list them in PUBLIC if they are."
+
+
+@pytest.mark.parametrize("library", LIBRARIES)
+def test_each_library_is_pinned_to_the_minor_version_that_is_tested(library):
+    dependencies = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))["project"]["dependencies"]
+    (pin,) = (dependency for dependency in dependencies if dependency.startswith(f"{library}>"))
+    major, minor = version(library).split(".")[:2]
+    assert pin.startswith(f"{library}>={major}.{minor}") and pin.endswith(f",<{major}.{int(minor) + 1}")
+
+
+def test_the_engine_does_not_import_nutpie():
+    program = "import sys, hbelief.engine.kernel; sys.exit('nutpie' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", program], cwd=ROOT).returncode == 0
+
+
+def cached_intrinsic():
+    """`cgutils`, arrays' data, the wrapper options, `compile_numba_function_src` and the names of its files."""
+    import numba
+    import numpy as np
+
+    from hbelief.engine import private_apis
+    from hbelief.engine.compiling import cache_key, cacheable, inner_function, over_arrays
+
+    helpers = "alloca_once for_range for_range_slice gep get_or_insert_function int32_t intp_t unpack_tuple voidptr_t"
+    assert set(helpers.split()) <= set(dir(private_apis.cgutils))
+    store = over_arrays(lambda builder, pointers, integers: builder.store(integers[0], pointers[0]))
+
+    @inner_function
+    def probe(array):
+        store((array,), (len(array),))
+
+    array, key = np.zeros(2, dtype=np.int64), cache_key(__name__)
+    numba.njit(cacheable(probe, key), cache=True)(array)
+    assert list(array) == [2, 0] and private_apis.cache_index("hbelief_probe", key).exists()
+
+
+def numba_form_of_an_op():
+    from pytensor.link.numba.dispatch.basic import numba_funcify_and_cache_key
+
+    from hbelief.engine.kernel import KernelTotal
+
+    assert numba_funcify_and_cache_key.dispatch(KernelTotal).__name__ == "_numba_form"
+
+
+def compile_lock():
+    from pytensor.link.c import cmodule
+
+    from hbelief.engine import code_cache
+
+    code_cache.announce_waits()
+    assert cmodule.lock_ctx is code_cache._announced_lock
+
+
+def nutpie_model_of_c_functions():
+    import numba
+    import numpy as np
+    import nutpie
+
+    from hbelief.engine.private_apis import nutpie_model
+    from hbelief.inference.sampler.density import _DENSITY_SIGNATURE, _EXPAND_SIGNATURE
+
+    @numba.cfunc(_DENSITY_SIGNATURE)
+    def log_density(size, position, gradient, value, table):
+        gradient[0] = numba.carray(table, 1, np.int64)[0] - position[0]
+        value[0] = -(gradient[0] ** 2) / 2
+        return 0
+
+    @numba.cfunc(_EXPAND_SIGNATURE)
+    def expand(size, n_expanded, position, expanded, table):
+        expanded[0] = -position[0]
+        return 0
+
+    labelled = {"x": (1,)}, {"x": ("side",)}, {"side": ["left"]}
+    model = nutpie_model(log_density, expand, np.array([7]), None, lambda seed: np.ones(1), *labelled)
+    draws = nutpie.sample(model, chains=1, seed=0, progress_bar=False).posterior["x"].sel(side="left")
+    assert float(draws.mean()) == pytest.approx(-7, abs=0.3)
+
+
+# Each probe does its own imports, so that a name that has gone gets the message too.
+@pytest.mark.parametrize("probe", [cached_intrinsic, numba_form_of_an_op, compile_lock, nutpie_model_of_c_functions])
+def test_a_private_api_is_as_hbelief_expects(probe):
+    try:
+        probe()
+    except Exception as error:
+        installed = ", ".join(f"{library} {version(library)}" for library in LIBRARIES)
+        raise AssertionError(
+            f"A private API has changed: {probe.__name__} fails with {installed}. "
+            "Adapt hbelief/engine/private_apis.py, or install the versions that pyproject.toml pins."
+        ) from error

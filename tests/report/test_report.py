@@ -1,0 +1,127 @@
+"""The report, as a browser shows it."""
+
+import os
+import shutil
+from dataclasses import replace
+from types import SimpleNamespace
+
+import pandas as pd
+import pytest
+from playwright.sync_api import sync_playwright
+
+import hbelief as hb
+from hbelief.verdict.opening import opening
+from hbelief.verdict.verdict import Verdict
+from tests.support.studies import PAIR, study
+
+NAMES = ["<script>document.title='ran'</script>", "$x^$", "=1+1", "007", "NA", "Zoë 山田", "{{ 7 * 7 }}"]
+
+
+@pytest.fixture(scope="module")
+def browser():
+    program = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
+    if not program:
+        (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)("Chromium is not installed")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=program)
+
+
+def opened(browser, path, width=1000):
+    page = browser.new_page(viewport={"width": width, "height": 800})
+    trouble = []
+    page.on("request", lambda request: request.url.startswith(("file:", "data:")) or trouble.append(request.url))
+    page.on("console", lambda message: trouble.append(message.text))
+    page.goto(path.as_uri())
+    page.evaluate("document.querySelectorAll('details').forEach(part => part.open = true)")
+    assert trouble == []
+    assert page.evaluate("[...document.images].every(image => image.naturalWidth > 0 && image.alt)")
+    assert page.evaluate("document.documentElement.scrollWidth") <= width
+    return page
+
+
+def test_it_opens_with_the_conclusion_and_has_every_part(browser, saved):
+    result, folder = saved
+    page = opened(browser, folder / "report.html")
+    assert page.inner_text("h1") == result.verdict.headline
+    table = page.locator("#verdict")
+    assert table.bounding_box()["y"] < 500
+    asymmetry = result.summary.set_index("quantity").loc["asymmetry"]
+    assert "{mean:.3f}, above 0\n95% interval {lower:.3f} to {upper:.3f}".format(**asymmetry) in table.inner_text()
+    assert page.locator("h2").all_inner_texts() == [
+        "What was read", "Learning curves", "Model-free regressions", "Estimates", "Comparison",
+        "Predictive checks", "Diagnostics", "Methods", "Provenance"
+    ]  # fmt: skip
+    figures = set(page.evaluate("[...document.images].map(image => image.alt)"))
+    assert {
+        "Learning rates",
+        "Shrinkage from MAP to posterior",
+        "Rank plots",
+        "Pareto k of new-subject LOO",
+    } < figures
+    assert page.evaluate("[...document.querySelectorAll('.scroll')].every(box => box.scrollWidth <= box.clientWidth)")
+    opened(browser, folder / "report.html", width=380)
+
+
+def test_it_is_small_and_holds_no_trials(optimists, tmp_path):
+    marked = optimists.assign(rt=0.918273, choice=optimists["choice"].map({"A": "left-door", "B": "right-door"}))
+    page = hb.fit(marked, PAIR, method="map", progress=False).report(tmp_path / "r.html").read_text(encoding="utf-8")
+    assert "0.918273" not in page and "left-door" not in page
+    assert len(page) < 60_000 * page.count("<img")
+
+
+def test_subjects_names_stay_text(browser, tmp_path):
+    frame = study(n_subjects=len(NAMES)).replace({"subject": {f"s{n}": name for n, name in enumerate(NAMES, 1)}})
+    absent = frame[:1].assign(subject="<img src=x>", choice="")
+    path = tmp_path / "<b>log.csv"
+    pd.concat([frame.replace({"choice": {"A": "@A1", "B": "$b^$"}}), absent]).to_csv(path, index=False)
+    hb.fit(path, "asymmetric", out=tmp_path / "out", progress=False)
+
+    page = opened(browser, tmp_path / "out" / "report.html")
+    assert sorted(page.locator(".tall tbody th").all_inner_texts()) == sorted(NAMES)
+    assert "<img src=x>" in page.inner_text(".notes") and page.title() == "hbelief: <b>log.csv"
+    assert page.locator("script").count() == 0
+    for name in ("map.csv", "trials.csv"):
+        cells = pd.read_csv(tmp_path / "out" / name, dtype=str, keep_default_na=False)
+        assert set(cells["subject"]) == {*NAMES, "'=1+1"} - {"=1+1"}
+        assert not cells.stack().str.startswith(("=", "@")).any()
+    assert set(hb.load(tmp_path / "out").map["subject"]) == set(NAMES)
+
+
+@pytest.mark.parametrize("method", ["map", "posterior"])
+def test_a_report_of_one_method_says_nothing_of_the_other(browser, optimists, tmp_path, method):
+    hb.fit(optimists, PAIR, method=method, out=tmp_path, progress=False)
+    text = opened(browser, tmp_path / "report.html").inner_text("body")
+    assert ("BIC" in text, "elpd" in text) == (method == "map", method == "posterior")
+
+
+@pytest.mark.parametrize(
+    ("signs", "headline"),
+    [
+        ([0], "Cannot tell whether the effect of a on beta differs from 0."),
+        ([0, 0], "Cannot tell whether any of the 2 effects differs from 0."),
+        ([-1, 0, 1], "The effect of a on beta is below 0. The effect of c on beta is above 0."),
+        ([1, 1, 0, -1], "3 of the 4 effects differ from 0."),
+    ],
+)
+def test_a_formulas_question_is_answered_first(signs, headline, monkeypatch):
+    labels = list("abcd"[: len(signs)])
+    claims = {
+        f"beta:{label}": SimpleNamespace(sign=sign, estimated_sign=sign)
+        for label, sign in zip(labels, signs, strict=True)
+    }
+    verdict = Verdict("Headline.", ["Asymmetry.", *labels, "Ranking."], {}, None, 0, None, None, [], claims)
+    monkeypatch.setattr("hbelief.verdict.opening.effect_in_words", lambda design, label: label)
+    assert ("MAP" in opening(SimpleNamespace(design=None, posterior_fits={}), verdict)[0]) == any(signs)
+    found = opening(SimpleNamespace(design=None, posterior_fits={"rw": ...}), verdict)
+    assert found == (headline, [*labels, "Now for all subjects together. Headline. Asymmetry.", "Ranking."])
+    failed = replace(verdict, failures={"rw": ["an R-hat of 1.320"]})
+    first, paragraphs = opening(SimpleNamespace(design=None, posterior_fits={"rw": ...}), failed)
+    assert first == f"The diagnostics of rw failed. {headline}" and paragraphs[1:] == found[1]
+
+
+def test_the_methods_say_which_prior_on_beta_was_used(optimists, tmp_path):
+    for unit, wording in {1: "own reward units", 100: "scale, 100"}.items():
+        hb.fit(optimists.assign(reward=optimists["reward"] * unit), "rw", method="map", progress=False).report(
+            tmp_path / "r.html"
+        )
+        assert wording in (tmp_path / "r.html").read_text(encoding="utf-8")
