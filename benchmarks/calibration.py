@@ -46,8 +46,8 @@ def from_the_prior(log: hb.ChoiceLog, candidate: Candidate, count: int) -> dict[
 def ranks(replay: Replay, candidate: Candidate, truths: dict[str, np.ndarray], numbers: Sequence[int]) -> pd.DataFrame:
     (number,), log = numbers, replay.log
     truth = {name: values[number] for name, values in truths.items()}
-    values = candidate.rescaled(
-        np.array([truth[f"{name}_subject"] for name in candidate.learner.parameter_names]), 1 / log.span
+    values = candidate.as_seen(
+        np.array([truth[f"{name}_subject"] for name in candidate.learner.parameter_names]), log.scale
     )
     (lanes,) = replay.play(candidate.learner, values[None, :, log.lanes.subject], 0, numbers)
     simulated = as_played(replay, lanes)

@@ -30,7 +30,7 @@ CELLS = {
 
 def agents_of(cell: str, task: str) -> list[hb.LearnerAgent]:
     """Parameters are (mean, standard deviation) over subjects."""
-    span = hb.get_task(task).win - hb.get_task(task).loss
+    span = hb.get_task(task).scale.span
     usual = {"alpha": (0.3, 0.12), "beta": (6 / span, 2 / span)}
     repeating = hb.LearnerAgent("rw+trace", **usual, trace_rate=(0.3, 0.1), trace_weight=(2, 1))
     name, first, second = ("asymmetric", "pos", "neg") if task == "partial" else ("confirmatory", "conf", "disconf")
@@ -52,7 +52,7 @@ def verdict(job: dict) -> dict:
     log = simulate_groups(job["task"], agents, 30, 100 * list(CELLS).index(job["cell"]) + job["study"])
     formulas = ["asymmetry ~ group"] if len(agents) > 1 else []
     plain = prepare(get_learners(distinguishable(log.lanes)), log.lanes, "kernel")[0]
-    leader = leading_learner(plain, lambda likelihood: optima(likelihood, default_priors(likelihood.learner), log.span))
+    leader = leading_learner(plain, lambda likelihood: optima(likelihood, default_priors(likelihood.learner)))
     likeliest = {CELLS[job["cell"]], "habit"} if CELLS[job["cell"]] == "trace" else {CELLS[job["cell"]]}
     family = [leader, *sorted(controls_of(leader, log)[:-1], key=lambda learner: not set(learner.add_ons) <= likeliest)]
     fitted, seen = cache(lambda learner: posterior_of(log, learner, formulas)), {}

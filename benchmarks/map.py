@@ -39,7 +39,7 @@ def by_restarts(log: hb.ChoiceLog) -> np.ndarray:
     for *columns, played in zip(*Rectangle.of(log), strict=True):
         trials = list(zip(*(column[played].tolist() for column in columns), strict=True))
         starts = rng.uniform(0.01, 0.99, (RESTARTS, 3)) * [1, 1, 20]
-        fits = [optimize.minimize(negative_log_posterior, x, (trials, log.span), bounds=BOUNDS) for x in starts]
+        fits = [optimize.minimize(negative_log_posterior, x, (trials, log.scale.span), bounds=BOUNDS) for x in starts]
         best.append(-min(fit.fun for fit in fits))
     return np.array(best)
 

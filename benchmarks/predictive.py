@@ -2,14 +2,12 @@
 
 import argparse
 
-import numpy as np
-
 import hbelief as hb
 from hbelief.checks.behaviour.predictive import check_predictions
 from hbelief.checks.replay.replay import replay_of
 from hbelief.cli.demo_log import simulate_optimists
 from hbelief.engine.likelihood import Likelihood
-from hbelief.inference.map.fit import fit_map
+from hbelief.inference.map.fit import fit_map, point_in
 from hbelief.inference.priors import default_priors
 
 
@@ -17,7 +15,7 @@ def misses(log: hb.ChoiceLog, name: str, seed: int) -> bool:
     learner = hb.get_learner(name)
     likelihood = Likelihood(learner, log.lanes)
     table = fit_map(log, likelihood, default_priors(learner)).table
-    values = np.array([table[parameter.name] / parameter.reported(1.0, log.span) for parameter in learner.parameters])
+    values = point_in(table, learner, log.scale)
     return bool(check_predictions(replay_of(log), learner, values[None, :, log.lanes.subject], seed)["missed"].any())
 
 

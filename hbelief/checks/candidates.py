@@ -15,6 +15,7 @@ from hbelief.inference.unused import unused_at
 from hbelief.learners.contract import Learner
 from hbelief.learners.step import definition_of
 from hbelief.logs.log import ChoiceLog
+from hbelief.logs.scale import Scale
 
 type Estimator = Literal["map", "posterior"]
 
@@ -46,10 +47,12 @@ class Candidate:
     def priors_for(self, method: Estimator) -> Priors:
         return priors_for(method, self.priors)
 
-    def rescaled(self, values: Floats, span: float) -> Floats:
-        """(..., parameter, subject) values from the learner's scale to a log's units; `1 / span` goes back."""
-        units = [parameter.reported(1.0, span) for parameter in self.learner.parameters]
-        return values * np.array(units).reshape(-1, 1)
+    def reported(self, values: Floats, scale: Scale) -> Floats:
+        """(..., parameter, subject) values from what the learner sees to the log's units."""
+        return values * np.array([parameter.reported(1.0, scale) for parameter in self.learner.parameters])[:, None]
+
+    def as_seen(self, values: Floats, scale: Scale) -> Floats:
+        return values * np.array([parameter.as_seen(1.0, scale) for parameter in self.learner.parameters])[:, None]
 
     def quantities(self, values: Floats) -> dict[str, Floats]:
         """From (parameter, subject) values, each subject's contrasts and then parameters."""
@@ -61,12 +64,12 @@ class Candidate:
 
     def by_map(self, log: ChoiceLog) -> Floats:
         """(parameter, subject) estimates in the log's units, and NaN where a subject's trials never use one."""
-        likelihood, span = self.likelihood(log), log.span
-        return self.informed(likelihood, optima(likelihood, self.priors_for("map"), span), span)
+        likelihood = self.likelihood(log)
+        return self.informed(likelihood, optima(likelihood, self.priors_for("map")))
 
-    def informed(self, likelihood: Likelihood, optimum: Floats, span: float) -> Floats:
+    def informed(self, likelihood: Likelihood, optimum: Floats) -> Floats:
         """The optimum in the log's units, with NaN for each estimate that is only a prior."""
-        return self.rescaled(np.where(unused_at(likelihood, optimum), np.nan, optimum), span)
+        return self.reported(np.where(unused_at(likelihood, optimum), np.nan, optimum), likelihood.lanes.scale)
 
 
 class Estimates(NamedTuple):

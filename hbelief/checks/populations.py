@@ -11,6 +11,7 @@ from hbelief.checks.candidates import Candidate, Estimates
 from hbelief.learners.contract import Learner
 from hbelief.learners.moments import checked_moments, draw_value
 from hbelief.learners.parameters import Parameter
+from hbelief.logs.scale import Scale
 
 type Moments = Mapping[str, float | tuple[float, float]]
 """A value, or a mean and a standard deviation, for some parameters, in the log's units."""
@@ -36,7 +37,7 @@ def check_names(given: Moments, learners: Sequence[Learner]) -> None:
         checked_moments(known[name], moments)
 
 
-def population_of(candidate: Candidate, span: float, fitted: Estimates | None, given: Moments) -> Population:
+def population_of(candidate: Candidate, scale: Scale, fitted: Estimates | None, given: Moments) -> Population:
     """Parameters that are not `given` follow the fit's subjects, or else typical ones."""
     parameters, rng = candidate.learner.parameters, np.random.default_rng(0)
     members = np.concatenate(list(fitted.values), axis=1) if fitted else np.empty((len(parameters), 1))
@@ -48,9 +49,9 @@ def population_of(candidate: Candidate, span: float, fitted: Estimates | None, g
     members, stated = members[:, rng.integers(members.shape[1], size=_MEMBERS)], []
     for place, parameter in enumerate(parameters):
         if parameter.name in given or not fitted:
-            typical = [parameter.reported(moment, span) for moment in _typical(parameter, candidate.learner)]
+            typical = [parameter.reported(moment, scale) for moment in _typical(parameter, candidate.learner)]
             mean, spread = checked_moments(parameter, given.get(parameter.name, (typical[0], typical[1])))
-            members[place] = parameter.as_seen(draw_value(parameter, (mean, spread), rng, _MEMBERS), span)
+            members[place] = parameter.as_seen(draw_value(parameter, (mean, spread), rng, _MEMBERS), scale)
             stated.append(f"{parameter.name} {mean:.3g} ± {spread:.3g}")
     rest = [f"otherwise {fitted.description}"] if fitted and len(stated) < len(parameters) else []
     return Population(members, in_prose([*stated, *rest]))

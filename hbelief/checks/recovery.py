@@ -47,12 +47,12 @@ class Cell:
         return table.assign(**labels).reindex(columns=_COLUMNS)
 
     def _replicate(self, number: int) -> Iterator[pd.DataFrame]:
-        seed, span = [self.seed, self.simulated.stream, self.n_subjects, self.n_trials, number], self.replay.log.span
+        seed = [self.seed, self.simulated.stream, self.n_subjects, self.n_trials, number]
         rng = np.random.default_rng([*seed, 2])
         values = self.members[:, rng.integers(self.members.shape[1], size=self.n_subjects)]
         log = resized(self.replay, self.simulated.learner, values, None if self.at_own_length else self.n_trials, seed)
         of_subjects, of_members = (
-            self.simulated.quantities(self.simulated.rescaled(drawn, span)) for drawn in (values, self.members)
+            self.simulated.quantities(self.simulated.reported(drawn, log.scale)) for drawn in (values, self.members)
         )
         sampler_seed = int(rng.integers(2**31))
         for candidate in self.fitted:
@@ -77,10 +77,10 @@ class Cell:
         return self.in_full and len(self.fitted) > 1
 
     def _by_map(self, candidate: Candidate, log: ChoiceLog) -> pd.DataFrame:
-        likelihood, span = candidate.likelihood(log), log.span
-        optimum = optima(likelihood, candidate.priors_for("map"), span)
+        likelihood = candidate.likelihood(log)
+        optimum = optima(likelihood, candidate.priors_for("map"))
         parts = [_rows("bic", bic_of(likelihood, likelihood.value(optimum[None])[0]))] if self._compares else []
-        for name, estimates in candidate.quantities(candidate.informed(likelihood, optimum, span)).items():
+        for name, estimates in candidate.quantities(candidate.informed(likelihood, optimum)).items():
             found = mean_and_test(pd.Series(estimates), tested=False)
             parts += [_rows(name, found["mean"], *(found.get(end, np.nan) for end in ("lower", "upper")))]
             parts += [_rows(name, estimates)]

@@ -49,29 +49,29 @@ def in_batches(hierarchy: Hierarchy, draws: Draws, work: Callable[[Draws], Mappi
     return {name: np.concatenate([batch[name] for batch in batches]) for name in batches[0]}
 
 
-def with_quantities(posterior: xr.Dataset, hierarchy: Hierarchy, span: float) -> xr.Dataset:
+def with_quantities(posterior: xr.Dataset, hierarchy: Hierarchy) -> xr.Dataset:
     """Add the model's deterministic variables: population means, effects, and each subject's parameters."""
     draws, shape = draws_of(posterior, hierarchy), (posterior.sizes["chain"], posterior.sizes["draw"])
-    overall = in_batches(hierarchy, draws, lambda some: reported.overall(hierarchy, some.population, span))
+    overall = in_batches(hierarchy, draws, lambda some: reported.overall(hierarchy, some.population))
     added = {name: (("chain", "draw"), values.reshape(shape)) for name, values in overall.items()}
     # These names hold users' labels, which a NetCDF variable's name could not.
-    effects = in_batches(hierarchy, draws, lambda some: reported.effects(hierarchy, some.population, span))
+    effects = in_batches(hierarchy, draws, lambda some: reported.effects(hierarchy, some.population))
     if effects := effects | reported.correlations(hierarchy, draws.population):
         stacked = np.stack(list(effects.values()), axis=-1).reshape(*shape, -1)
         posterior = posterior.assign_coords(quantity=list(effects)).assign(
             effect=(("chain", "draw", "quantity"), stacked)
         )
-    return _with_subjects(posterior.assign(added), hierarchy, span)
+    return _with_subjects(posterior.assign(added), hierarchy)
 
 
-def _with_subjects(posterior: xr.Dataset, hierarchy: Hierarchy, span: float) -> xr.Dataset:
+def _with_subjects(posterior: xr.Dataset, hierarchy: Hierarchy) -> xr.Dataset:
     dims, draws = ("chain", "draw", "subject"), draws_of(posterior, hierarchy)
     shape = [posterior.sizes[dim] for dim in dims]
-    found = in_batches(hierarchy, draws, lambda some: hierarchy.of_subjects(some.points(hierarchy), span))
+    found = in_batches(hierarchy, draws, lambda some: hierarchy.of_subjects(some.points(hierarchy)))
     return posterior.assign({f"{name}_subject": (dims, values.reshape(shape)) for name, values in found.items()})
 
 
-def compacted(posterior: xr.Dataset, hierarchy: Hierarchy, span: float) -> xr.Dataset:
+def compacted(posterior: xr.Dataset, hierarchy: Hierarchy) -> xr.Dataset:
     """With subjects' draws, which are nearly all of it, rounded to seven digits and marked to be saved as such."""
 
     def rounded(draws: xr.DataArray) -> xr.DataArray:
@@ -79,7 +79,7 @@ def compacted(posterior: xr.Dataset, hierarchy: Hierarchy, span: float) -> xr.Da
         single.encoding["dtype"] = np.float32
         return single
 
-    posterior = _with_subjects(posterior.assign(z=rounded(posterior["z"])), hierarchy, span)
+    posterior = _with_subjects(posterior.assign(z=rounded(posterior["z"])), hierarchy)
     return posterior.assign(
         {name: rounded(variable) for name, variable in posterior.items() if "subject" in variable.dims}
     )
@@ -90,12 +90,12 @@ def points_by_lane(hierarchy: Hierarchy, draws: Draws, most: int) -> Floats:
     return draws.thinned(most).points(hierarchy)[:, :, hierarchy.design.conditions.of_lane]
 
 
-def summarise_margins(hierarchy: Hierarchy, draws: Draws, span: float) -> xr.Dataset | None:
+def summarise_margins(hierarchy: Hierarchy, draws: Draws) -> xr.Dataset | None:
     """A row for each quantity at each setting of a predictor."""
     draws, learner = draws.thinned(_MARGIN_DRAWS), hierarchy.learner
 
     def means_at(scenario: Scenario) -> dict[str, Floats]:
-        return in_batches(hierarchy, draws, lambda some: reported.means(hierarchy, some.population, span, scenario))
+        return in_batches(hierarchy, draws, lambda some: reported.means(hierarchy, some.population, scenario))
 
     rows = []
     for margin in margins_of(hierarchy.design):

@@ -200,7 +200,7 @@ class Hierarchy:
         each_one = [parameter.natural(links[..., place, :]) for place, parameter in enumerate(self.learner.parameters)]
         return _library(links).stack(each_one, axis=-2) if each_one else links
 
-    def of_subjects(self, natural: Values, span: float) -> dict[str, Values]:
+    def of_subjects(self, natural: Values) -> dict[str, Values]:
         """Each subject's mean over their conditions."""
         subject = self.design.conditions.subject
         if len(subject) > subject[-1] + 1:
@@ -208,11 +208,11 @@ class Hierarchy:
             running = _library(natural).cumsum(natural, axis=-1)
             last, first = np.cumsum(counts) - 1, np.cumsum(counts) - counts
             natural = (running[..., last] - running[..., first] + natural[..., first]) / counts
-        return self.reported([natural[..., place, :] for place in range(len(self.learner.parameters))], span)
+        return self.reported([natural[..., place, :] for place in range(len(self.learner.parameters))])
 
-    def reported(self, natural: Sequence[Values], span: float) -> dict[str, Values]:
+    def reported(self, natural: Sequence[Values]) -> dict[str, Values]:
         pairs = zip(self.learner.parameters, natural, strict=True)
-        values = {parameter.name: parameter.reported(value, span) for parameter, value in pairs}
+        values = {parameter.name: parameter.reported(value, self.design.lanes.scale) for parameter, value in pairs}
         return values | {
             contrast.name: values[contrast.first] - values[contrast.second] for contrast in self.learner.contrasts
         }

@@ -76,12 +76,12 @@ def hierarchical_model(log: ChoiceLog, hierarchy: Hierarchy, by_condition: Likel
         population = hierarchy.population(pt.concatenate([pt.atleast_1d(variable) for variable in free]))
         z = pm.Normal("z", shape=(len(hierarchy.offsets), n_subjects), dims=dims["z"])
         natural = hierarchy.natural(hierarchy.links(population, z))
-        for name, mean in reported.overall(hierarchy, population, log.span).items():
+        for name, mean in reported.overall(hierarchy, population).items():
             pm.Deterministic(name, mean)
-        if effects := reported.effects(hierarchy, population, log.span) | reported.correlations(hierarchy, population):
+        if effects := reported.effects(hierarchy, population) | reported.correlations(hierarchy, population):
             model.add_coord("quantity", list(effects))
             pm.Deterministic("effect", pt.stack(list(effects.values())), dims="quantity")
-        for name, values in hierarchy.of_subjects(natural, log.span).items():
+        for name, values in hierarchy.of_subjects(natural).items():
             pm.Deterministic(f"{name}_subject", values, dims="subject")
         # A weight of 0 leaves a subject out, with no need to compile again.
         included = pm.Data("included", np.ones(n_subjects), shape=(n_subjects,), dims="subject")

@@ -31,7 +31,7 @@ def _distinct(hierarchy: Hierarchy, scenario: Scenario) -> tuple[list[Floats], F
     return [part[:, first] for part in parts], np.bincount(which, hierarchy.design.weights)
 
 
-def means(hierarchy: Hierarchy, population: Population, span: float, scenario: Scenario) -> dict[str, Values]:
+def means(hierarchy: Hierarchy, population: Population, scenario: Scenario) -> dict[str, Values]:
     """Over new subjects, in new levels of any grouping factor, whose other predictors are like those observed.
 
     They differ from the transformed intercepts because the links are not linear.
@@ -48,11 +48,11 @@ def means(hierarchy: Hierarchy, population: Population, span: float, scenario: S
         values = parameter.natural(centre[..., None] + variance[..., None] ** 0.5 * nodes)
         natural.append((values * (weights * shares[:, None])).sum(axis=(-2, -1)))
         links.append(centre @ shares)
-    return {**hierarchy.reported(natural, span), **hierarchy.on_link_scale(links)}
+    return {**hierarchy.reported(natural), **hierarchy.on_link_scale(links)}
 
 
-def overall(hierarchy: Hierarchy, population: Population, span: float) -> dict[str, Values]:
-    return {name: mean for name, mean in means(hierarchy, population, span, {}).items() if not name.endswith("_link")}
+def overall(hierarchy: Hierarchy, population: Population) -> dict[str, Values]:
+    return {name: mean for name, mean in means(hierarchy, population, {}).items() if not name.endswith("_link")}
 
 
 def effect_names(hierarchy: Hierarchy) -> dict[str, list[str]]:
@@ -74,12 +74,12 @@ def subject_quantity(effect: str) -> str:
     return effect.partition(":")[0].removesuffix("_link").removesuffix("_logit")
 
 
-def effects(hierarchy: Hierarchy, population: Population, span: float) -> dict[str, Values]:
+def effects(hierarchy: Hierarchy, population: Population) -> dict[str, Values]:
     """Differences between population means, named like `asymmetry:group[patient]`."""
     found: dict[str, Values] = {}
     for label, quantities in effect_names(hierarchy).items():
         scenarios = hierarchy.design.effects[label][1] if quantities else []
-        weighted = [(weight, means(hierarchy, population, span, scenario)) for weight, scenario in scenarios]
+        weighted = [(weight, means(hierarchy, population, scenario)) for weight, scenario in scenarios]
         found |= {f"{name}:{label}": sum(weight * means[name] for weight, means in weighted) for name in quantities}
     return found
 

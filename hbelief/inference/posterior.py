@@ -165,10 +165,10 @@ def fit_posterior(
     tree["loo"] = by_subject.merge(trial_loo(hierarchy, sampler.likelihood, draws, progress))
     tree["log_prior"] = log_prior(hierarchy, posterior, priors)
     tree["sensitivity"] = sensitivity(tree)
-    if margins := summarise_margins(hierarchy, draws, log.span):
+    if margins := summarise_margins(hierarchy, draws):
         tree["margins"] = margins
     tree["unused"] = _unused(sampler, draws)
-    tree["posterior"] = compacted(posterior, hierarchy, log.span)
+    tree["posterior"] = compacted(posterior, hierarchy)
     return PosteriorFit(tree, latents(log, likelihood.by_lane(), points_by_lane(hierarchy, draws, LATENT_DRAWS)))
 
 
@@ -224,9 +224,7 @@ def _sample_until_converged(
         description = f"{sampler.likelihood.learner.name}: sampling{' again' if attempt else ''}"
         with progress.bar(description, run.iterations) as done:
             tree = sampler.sample(run, seed + attempt, guide, done=done)
-        tree["posterior"] = posterior = with_quantities(
-            tree.posterior.to_dataset(), sampler.hierarchy, sampler.log.span
-        )
+        tree["posterior"] = posterior = with_quantities(tree.posterior.to_dataset(), sampler.hierarchy)
         convergence = check_convergence(tree)
         if not convergence.failures:
             break

@@ -15,6 +15,7 @@ from hbelief.learners.contract import Learner, Named
 from hbelief.learners.trial import Trial
 from hbelief.logs import cells
 from hbelief.logs.lanes import Lanes
+from hbelief.logs.scale import Scale
 
 MAX_PHASES = 8
 
@@ -41,7 +42,7 @@ class Adjustments:
         phases = tuple((name, cells.header_key(column), _phases(column, lanes)) for name, column in varied)
         if not (varied or self.fix):
             return learner
-        return _adjusted(learner, phases, tuple(self.fix.items()), lanes.span)
+        return _adjusted(learner, phases, tuple(self.fix.items()), lanes.scale)
 
 
 def _phases(column: str, lanes: Lanes) -> tuple[str, ...]:
@@ -59,7 +60,7 @@ def _adjusted(
     learner: Learner,
     phases: tuple[tuple[str, str, tuple[str, ...]], ...],
     fix: tuple[tuple[str, float], ...],
-    span: float,
+    scale: Scale,
 ) -> Learner:
     if phases:
         learner = _by_phase(learner, {name: (column, labels) for name, column, labels in phases})
@@ -72,7 +73,7 @@ def _adjusted(
                 raise InputError(
                     f"--fix gives {name} as {value!r}, but it must be a finite number from {low} to {high}."
                 )
-            held[name] = parameter.as_seen(float(value), span)
+            held[name] = parameter.as_seen(float(value), scale)
     how = in_prose(f"{name} fixed at {value:g}" for name, value in fix if name in held) if held else ""
     return learner.holding(held, f"with {how}") if held else learner
 

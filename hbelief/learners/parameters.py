@@ -10,6 +10,7 @@ from scipy.special import expit, logit, softplus
 
 from hbelief._util.arrays import Floats, Values
 from hbelief._util.errors import InputError, listing
+from hbelief.logs.scale import Scale
 
 type Kind = Literal["unit", "positive", "real"]
 type Support = Kind | tuple[float, float]
@@ -144,13 +145,13 @@ class Parameter:
             return stretch * expit(link) * expit(-link)
         return stretch * SOFTPLUS_SCALE * expit(link) if self.kind == "positive" else np.ones_like(link)
 
-    def reported(self, natural: Values, span: float) -> Values:
-        """From what the learner sees, where outcomes span 1, to the units of a log whose outcomes span `span`."""
-        return natural / span if self.per_outcome else natural
+    def reported(self, natural: Values, scale: Scale) -> Values:
+        """From what the learner sees to the log's units."""
+        return scale.weight_in_log_units(natural) if self.per_outcome else natural
 
-    def as_seen(self, reported: Values, span: float) -> Values:
+    def as_seen(self, reported: Values, scale: Scale) -> Values:
         """The inverse of `reported`."""
-        return self.reported(reported, 1 / span)
+        return scale.weight_as_seen(reported) if self.per_outcome else reported
 
 
 BETA = Parameter("beta", "positive", per_outcome=True)

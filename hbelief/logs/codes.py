@@ -110,15 +110,15 @@ def _codes(values: Floats, counts: np.ndarray, settled: Flags, rewards: Floats) 
 def _is_detached(value: float, count: int, others: Floats, n_values: int) -> bool:
     """Outside the range of the other outcomes, which are in order: whether it lies too far off to be one of them."""
     outward = others[::-1] if value < others[0] else others
-    gap, span = abs(value - outward[-1]), others[-1] - others[0]
+    gap, extent = abs(value - outward[-1]), others[-1] - others[0]
     if value in _SMALL_CODES:
         # The next step of a scale such as 1 to 8 is no code, and nor is the last of a thinning tail.
         in_tail = n_values > 4 and gap <= 1 and count <= max(_RECURS, (others == outward[-1]).sum())
-        return len(others) >= 20 and not in_tail and (value < 0 <= others[0] or (value != -1 and gap > span / 2))
+        return len(others) >= 20 and not in_tail and (value < 0 <= others[0] or (value != -1 and gap > extent / 2))
     if count >= _RARE * len(others) and n_values <= _FEW_VALUES:
-        return bool(gap > span)
+        return bool(gap > extent)
     tail = outward[-max(20, len(outward) // 20) :]
-    return bool(gap > max(2 * abs(tail.mean() - tail[0]), span / 20))
+    return bool(gap > max(2 * abs(tail.mean() - tail[0]), extent / 20))
 
 
 def _marks_unshown(rewards: Floats, value: float) -> bool:

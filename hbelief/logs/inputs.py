@@ -11,7 +11,6 @@ from hbelief._util.arrays import Flags, Floats, Integers
 from hbelief._util.errors import InputError, column_hint, listing
 from hbelief.logs import cells
 from hbelief.logs.fields import FIELDS
-from hbelief.logs.scale import Scale
 
 _SIDES = {"left": 1.0, "l": 1.0, "right": 0.0, "r": 0.0}
 _NAME_THE_FIRST = ("listed_first", "first", "left")
@@ -49,7 +48,6 @@ class Columns:
     lane_length: Integers
     option_labels: np.ndarray  # (lane, option); "" for one that the lane never names
     offered: Flags  # (trial, option)
-    scale: Scale
     _known: dict[object, np.ndarray] = field(default_factory=dict)
 
     def read(self, source: Input) -> Floats:

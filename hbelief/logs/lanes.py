@@ -10,6 +10,7 @@ from hbelief._util.arrays import Flags, Floats, Integers
 from hbelief._util.errors import InputError, counted
 from hbelief.logs.fields import STORED
 from hbelief.logs.inputs import Columns, Input
+from hbelief.logs.scale import UNIT_SCALE, Scale
 
 NO_OPTION = -1
 """In place of an option's number: no one forces this trial, or it was missed, or there is no such option."""
@@ -17,7 +18,7 @@ NO_OPTION = -1
 
 @dataclass(frozen=True, eq=False)
 class Lanes:
-    """Trials in order of subject, lane and time. Outcomes are on the log's `Scale`: two values are 0 and 1."""
+    """Trials in order of subject, lane and time. Outcomes are as seen on `scale`: two values are 0 and 1."""
 
     length: Integers  # (lane,)
     subject: Integers  # (lane,), ascending
@@ -29,12 +30,17 @@ class Lanes:
     scored: Flags  # (trial,)
     initial_value: float = 0.5
     zero: float = 0.0  # where a reward of 0 lies on the scale of `outcome`
-    span: float = 1.0  # of that scale, in the log's units
+    scale: Scale = UNIT_SCALE
     columns: Columns | None = None
     origin: Integers | None = None
     """Each trial's place in `columns`, if these are not the log's own lanes. A log that is played again counts on."""
     redrawn: Mapping[str, Flags] = field(default_factory=dict)
     """By column, (trial, option) choices that are scored in place of those that were made and learned from."""
+
+    @property
+    def span(self) -> float:
+        """A trial's field, from which a learner gets raw outcomes."""
+        return self.scale.span
 
     @property
     def n_subjects(self) -> int:
@@ -150,7 +156,7 @@ class Lanes:
     def outcomes_of_missed_trials(self) -> Floats:
         """(trial, option): those in the columns `forgone_<option>`, and NaN elsewhere."""
         columns, _, place = self._source
-        outcomes = columns.scale.as_seen(columns.of_options("forgone")[place])
+        outcomes = self.scale.as_seen(columns.of_options("forgone")[place])
         return np.where(self.missed[:, None] & self.offered, outcomes, np.nan)
 
     def refuse_blanks(self, blank: Flags, what: str) -> None:

@@ -58,15 +58,14 @@ class ChoiceLog:
     rows: Integers
     """The row of `table` for each trial of `lanes`."""
     option_labels: np.ndarray  # (lane, option)
-    scale: Scale
     extremes: tuple[float, float]
     """The worst and the best outcome shown, which may lie outside the scale."""
     kept_texts: Mapping[str, pd.Categorical] = field(default_factory=dict)
     """Other columns of `table`, as they were saved: `true` and `007` rather than 1.0 and 7.0."""
 
     @property
-    def span(self) -> float:
-        return self.scale.span
+    def scale(self) -> Scale:
+        return self.lanes.scale
 
     @property
     def initial_value(self) -> float:
@@ -161,11 +160,9 @@ def assemble(
         scored=scored[keep],
         initial_value=float(scale.as_seen(scale.start)),
         zero=float(scale.as_seen(0.0)),
-        span=scale.span,
-        columns=Columns(
-            table, rows[keep], length[kept_lanes], options.labels[kept_lanes], options.offered[keep], scale
-        ),
+        scale=scale,
+        columns=Columns(table, rows[keep], length[kept_lanes], options.labels[kept_lanes], options.offered[keep]),
     )
     subjects = table["subject"].cat.categories[has_choices].tolist()
     extremes = float(np.fmin.reduce(outcome, axis=None)), float(np.fmax.reduce(outcome, axis=None))
-    return ChoiceLog(table, reading, subjects, lanes, rows[keep], options.labels[kept_lanes], scale, extremes)
+    return ChoiceLog(table, reading, subjects, lanes, rows[keep], options.labels[kept_lanes], extremes)

@@ -1,4 +1,4 @@
-"""The scale on which learners see a log's outcomes, and where their values start."""
+"""The scale on which learners see the outcomes of a log or a task, and where their values start."""
 
 import math
 from dataclasses import dataclass
@@ -27,12 +27,32 @@ class Scale:
     def span(self) -> float:
         return self.high - self.low
 
+    def unrounded(self, reward: Any) -> Any:
+        return self.difference_as_seen(reward - self.low)
+
     def as_seen(self, reward: Any) -> Any:
         """Rounded, so that rewards in any unit give the very same numbers."""
-        return np.round((reward - self.low) / self.span, 13) + 0.0
+        return np.round(self.unrounded(reward), 13) + 0.0
 
     def in_log_units(self, seen: Any) -> Any:
-        return self.low + seen * self.span
+        return self.low + self.difference_in_log_units(seen)
+
+    def difference_as_seen(self, difference: Any) -> Any:
+        return difference / self.span
+
+    def difference_in_log_units(self, seen: Any) -> Any:
+        return seen * self.span
+
+    def weight_as_seen(self, weight: Any) -> Any:
+        """Of what multiplies an outcome, such as beta. A product would round otherwise, and change saved results."""
+        return weight / (1 / self.span)
+
+    def weight_in_log_units(self, seen: Any) -> Any:
+        return seen / self.span
+
+
+UNIT_SCALE = Scale(0.0, 1.0, 0.5)
+"""Of outcomes that are already as learners see them."""
 
 
 def scale_of(

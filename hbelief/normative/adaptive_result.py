@@ -77,8 +77,8 @@ class Adaptiveness:
 
     @property
     def sentences(self) -> list[str]:
-        span = self.fitted.task.win - self.fitted.task.loss
-        shown = partial(number, digits=digits_for(span, 5))
+        scale = self.fitted.task.scale
+        shown = partial(number, digits=digits_for(scale.span, 5))
         earned = shown(self.summary["reward"].iloc[0])
         sentences = [f"Simulated as {self.fitted.learner.name}, they earn {earned} per free choice."]
         for name, row in self.summary.iterrows():
@@ -87,7 +87,7 @@ class Adaptiveness:
             )
             sentences.append(
                 f"Against {BASELINES[name]}, the difference is {shown(row['gain'])}{interval}, "
-                f"or {number(100 * row['gain'] / span, 1)} wins in 100 choices."
+                f"or {number(scale.difference_as_seen(100 * row['gain']), 1)} wins in 100 choices."
             )
         if self.sign("best") < 0 < self.sign("matched"):
             sentences.append("So the bias helps at their speed of learning, but another speed would help more.")

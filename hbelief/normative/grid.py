@@ -14,6 +14,7 @@ from hbelief._util.errors import InputError, listing
 from hbelief.learners.contract import Learner
 from hbelief.learners.parameters import BETA, Parameter
 from hbelief.learners.rules import HARDMAX
+from hbelief.logs.scale import UNIT_SCALE, Scale
 
 type GridLike = Mapping[str, ArrayLike | xr.DataArray]
 
@@ -33,9 +34,10 @@ class Grid:
     """Of the dimensions, in the order of the learner's parameters."""
     rule: Sequence[str]
     """The settings that stand in for beta."""
+    scale: Scale
 
     @classmethod
-    def of(cls, learner: Learner, given: GridLike | None, span: float = 1.0) -> Self:
+    def of(cls, learner: Learner, given: GridLike | None, scale: Scale = UNIT_SCALE) -> Self:
         """A number is held, a list is a dimension, and DataArrays that share a dimension vary together."""
         given, own = dict(given or {}), learner.parameter_names
         rules = [rule for rule in _RULES if "beta" in own and (rule == ("beta",) or not set(rule) & set(own))]
@@ -47,7 +49,7 @@ class Grid:
             named = (name for rule in chosen for name in rule if name in given)
             raise InputError(f"{listing(named)} are different ways to set the decision noise. Give one.")
         if not chosen and ("temperature",) in rules:
-            given["temperature"], chosen = DEFAULT_TEMPERATURE * span, [("temperature",)]
+            given["temperature"], chosen = scale.difference_in_log_units(DEFAULT_TEMPERATURE), [("temperature",)]
         rule = chosen[0] if chosen and chosen[0] != ("beta",) else ()
         given = dict.fromkeys(_default_rates(learner), RATES) | given
         needed = [*(name for name in own if not (rule and name == "beta")), *rule]
@@ -64,7 +66,7 @@ class Grid:
                 f"Settings that share a dimension must have the same length and labels: {error}"
             ) from error
         sizes = {str(name): size for array in aligned for name, size in array.sizes.items()}
-        return cls(learner, xr.Dataset(coords=dict(zip(arrays, aligned, strict=True))), sizes, rule)
+        return cls(learner, xr.Dataset(coords=dict(zip(arrays, aligned, strict=True))), sizes, rule, scale)
 
     @property
     def greedy(self) -> bool:
@@ -85,12 +87,12 @@ class Grid:
                 f"among {min(counts)} options, {chance:.3g} is already random choice."
             )
 
-    def cells(self, span: float) -> Floats:
-        """(cell, parameter + 1), as a `GridPlayer` takes them, for a task whose outcomes span `span`."""
+    def cells(self) -> Floats:
+        """(cell, parameter + 1), as a `GridPlayer` takes them."""
         columns = [
-            np.minimum(parameter.as_seen(self._beta(), span), HARDMAX)
+            np.minimum(parameter.as_seen(self._beta(), self.scale), HARDMAX)
             if self.rule and parameter.name == "beta"
-            else parameter.as_seen(self._flat(parameter.name), span)
+            else parameter.as_seen(self._flat(parameter.name), self.scale)
             for parameter in self.learner.parameters
         ]
         epsilon = self._flat("epsilon") if self.greedy else np.zeros(math.prod(self.sizes.values()))

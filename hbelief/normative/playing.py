@@ -27,6 +27,7 @@ from hbelief.learners.rules import NOISE, Lapse, Softmax
 from hbelief.learners.step import INITIAL_VALUE, PLAYED, TRIAL, Step, step_of
 from hbelief.learners.symbols import across, number, roots_of, scalar
 from hbelief.learners.trial import field
+from hbelief.logs.scale import UNIT_SCALE, Scale
 from hbelief.normative.batches import BATCHES, PACKS
 from hbelief.normative.luck import Luck, TaskLane
 
@@ -110,8 +111,7 @@ class GridPlayer:
     learner: Learner
     seed: int
     initial_value: float | Sequence[float] = 0.5
-    zero: float = 0.0
-    span: float = 1.0
+    scale: Scale = UNIT_SCALE
     greedy: bool = False
     timed: bool = False
 
@@ -172,7 +172,8 @@ class GridPlayer:
         return trace.transpose(1, 2, 4, 3, 0, 5).reshape(len(cells), lane.block.trials, lane.n_options, -1, BATCHES)
 
     def _constants(self, lane: TaskLane) -> list[Any]:
-        return [np.broadcast_to(self.initial_value, lane.n_options), np.arange(lane.n_options), self.zero, self.span]
+        start = np.broadcast_to(self.initial_value, lane.n_options)
+        return [start, np.arange(lane.n_options), self.scale.unrounded(0.0), self.scale.span]
 
     def _play(
         self, loop: Loop, cells: Floats, lane: TaskLane, rounds: Iterable[Luck], trace: Floats | None = None

@@ -76,31 +76,30 @@ def sweep(
     if task is not None and given:
         raise InputError(f"A task has its own {listing(given)}. Give either --task or those.")
     environments = Environments.of(**given) if task is None else Environments({}, [get_task(task)])  # type: ignore[arg-type]
-    loss, span = environments.tasks[0].loss, environments.tasks[0].win - environments.tasks[0].loss
-    settings = Grid.of(learner_to_sweep(learner), grid, span)
+    scale = environments.tasks[0].scale
+    settings = Grid.of(learner_to_sweep(learner), grid, scale)
     sizes = dimensions_of(settings, environments)
     if (count := math.prod(sizes.values())) > MAX_CELLS:
         shape = " × ".join(f"{size:,} {name}" for name, size in sizes.items())
         raise InputError(f"The grid has {count:,} cells ({shape}), and may have {MAX_CELLS:,}. Thin or split it.")
     lanes = [lanes_of(task) for task in environments.tasks]
     settings.check_options([lane.n_options for of_task in lanes for lane in of_task])
-    start = 0.5 if initial_value is None else (initial_value - loss) / span
+    start = 0.5 if initial_value is None else scale.unrounded(initial_value)
     if initial_value is not None and "v0" in settings.learner.add_ons:
         raise InputError(f"{settings.learner.name} starts at its own v0. Give that in --grid, not --initial-value.")
     if not math.isfinite(start):
         raise InputError(f"--initial-value is {initial_value}, but must be a finite number.")
-    player = GridPlayer(settings.learner, seed, start, -loss / span, span, settings.greedy, settings.timed)
+    player = GridPlayer(settings.learner, seed, start, scale, settings.greedy, settings.timed)
     for of_task in lanes:
         player.check(of_task)
     if settings.timed:
         player.require_compiled("Decision times")
 
-    plan = Plan(player, settings.cells(span), lanes, rounds_for(runs))
+    plan = Plan(player, settings.cells(), lanes, rounds_for(runs))
     _announce(plan, where, max_hours, shown)
     means = plan.means(where, shown)
     check_finite(means[0], settings, plan.cells)
-    means[0] *= span
-    means[0] += loss
+    means[0] = scale.in_log_units(means[0])
     coordinates = settings.values.assign_coords(environments.labels).coords
     reward, *slowness = (
         xr.DataArray(mean.reshape(*sizes.values(), -1), coordinates, [*sizes, "batch"]) for mean in means
@@ -111,7 +110,7 @@ def sweep(
         learner=settings.learner.name,
         runs=plan.rounds * BATCHES,
         seed=int(seed),
-        initial_value=loss + start * span,
+        initial_value=scale.in_log_units(start),
     )
     # With a second pair of rates, equal ones in the first do not make a learner unbiased.
     for contrast in settings.learner.contrasts if len(settings.learner.contrasts) == 1 else ():

@@ -61,7 +61,7 @@ def trajectories(
     player.check([lane])
     player.require_compiled("Trajectories")
 
-    cells, rounds = settings.cells(1.0), rounds_for(runs)
+    cells, rounds = settings.cells(), rounds_for(runs)
     means, false_belief = np.zeros((3, *shape)), np.zeros((len(cells), BATCHES))
     for number in range(rounds):
         draws = player.draw(lane, number)

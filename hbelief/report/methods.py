@@ -147,11 +147,10 @@ def _rule_for_claims(result: Result) -> str:
 
 
 def _map(result: Result) -> str:
-    span = result.log.span
     units = (
         "beta in the log's own reward units"
-        if prior_follows_reward_units(span)
-        else f"beta times the span of the outcomes' scale, {span:g}"
+        if prior_follows_reward_units(result.log.scale)
+        else f"beta times the span of the outcomes' scale, {result.log.scale.span:g}"
     )
     tests, tested = " We compared pairs of rates with paired t-tests.", result.map_summary["t"].notna().any()
     if any(result.unused(learner, "map").any(axis=None) for learner in result.learners):
@@ -192,7 +191,7 @@ def _posterior(result: Result) -> str:
     checks = [fit.convergence for fit in fits.values()]
     r_hat = np.ceil(1000 * max(check.r_hat for check in checks)) / 1000
     bulk, tail = np.floor(np.min([(check.ess_bulk, check.ess_tail or 0) for check in checks], axis=0))
-    beta = f", with beta = {SOFTPLUS_SCALE:g} softplus(x) / {result.log.span:g}"
+    beta = f", with beta = {SOFTPLUS_SCALE:g} softplus(x) / {result.log.scale.span:g}"
     return (
         "In the hierarchical models, subjects' parameters were "
         f"{joint} on a link scale: the logit for "

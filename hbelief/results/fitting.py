@@ -172,7 +172,7 @@ def _compile(
     @cache
     def optimum_of(likelihood: Likelihood) -> Floats:
         """Choosing the controls needs some of these before their MAP fits do."""
-        return optima(likelihood, priors_of(likelihood.learner, priors), log.span, shown)
+        return optima(likelihood, priors_of(likelihood.learner, priors), shown)
 
     with shown.bar("Compiling the learners"):
         likelihoods, notes = prepare(wanted or _default_learners(log), log.lanes, settings.engine, settings.adjustments)

@@ -43,7 +43,7 @@ def train(
 
     shortfall, entropy = train_weights(task, chosen, out, device, overwrite, Progress(progress)).curve.numpy().T
     episodes = pd.RangeIndex(1, chosen.episodes + 1, name="episode")
-    curve = pd.DataFrame({"regret": shortfall * (task.win - task.loss), "entropy": entropy}, index=episodes)
+    curve = pd.DataFrame({"regret": task.scale.difference_in_log_units(shortfall), "entropy": entropy}, index=episodes)
     write_learning_curve(curve, curve_path(out))
     return curve
 

@@ -178,7 +178,7 @@ def test_a_predictors_unit_changes_only_the_unit_of_its_effects(frame, unit, ori
         hierarchy_of(table, "rw", "beta ~ group * age")
         for table in (frame, frame.assign(age=frame["age"] * unit + origin))
     )
-    first, second = (effects(hierarchy, drawn(hierarchy), 1) for hierarchy in (plain, recoded))
+    first, second = (effects(hierarchy, drawn(hierarchy)) for hierarchy in (plain, recoded))
     for name, value in first.items():
         assert second[name] * (unit if "age" in name else 1) == pytest.approx(value, rel=1e-5)
 
@@ -199,11 +199,11 @@ def test_an_effect_is_a_difference_of_population_means(frame):
         rates = hierarchy.natural(links + by_group[:, None] * (is_b - (table["group"] == "b").to_numpy(float)))
         return (rates[:, 0] - rates[:, 1]).mean()
 
-    found = effects(hierarchy, population, 1)
+    found = effects(hierarchy, population)
     assert found["asymmetry:group[b]"] == pytest.approx(asymmetry(1) - asymmetry(0), abs=5e-4)
     assert found["asymmetry_logit:group[b]"] == pytest.approx(by_group[0] - by_group[1])
     observed = asymmetry((table["group"] == "b").to_numpy(float))
-    assert overall(hierarchy, population, 1)["asymmetry"] == pytest.approx(observed, abs=2e-3)
+    assert overall(hierarchy, population)["asymmetry"] == pytest.approx(observed, abs=2e-3)
 
 
 def two_stage(frame, formula, quantity):

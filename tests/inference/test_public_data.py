@@ -29,10 +29,10 @@ def test_every_reference_fit_is_matched(public):
 
         for learner in map(hb.get_learner, names):
             theirs = reference.loc[learner.name].loc[log.subjects]
-            point = theirs.assign(beta=theirs["beta"] * log.span)[learner.parameter_names].to_numpy().T[None]
+            point = theirs.assign(beta=theirs["beta"] * log.scale.span)[learner.parameter_names].to_numpy().T[None]
             likelihood = Likelihood(learner, log.lanes)
             value = likelihood.value(point)[0]
-            prior = MapObjective(likelihood, default_priors(learner), log.span).log_prior(point)[0][0]
+            prior = MapObjective(likelihood, default_priors(learner)).log_prior(point)[0][0]
             np.testing.assert_allclose(value, theirs["log_likelihood"], rtol=0, atol=1e-3, err_msg=path.name)
             np.testing.assert_allclose(value + prior, theirs["log_posterior"], rtol=0, atol=1e-3, err_msg=path.name)
 

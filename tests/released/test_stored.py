@@ -47,7 +47,7 @@ def assert_same_file(path, tolerance=1e-9):
 
 
 def assert_same_log(log, released):
-    assert (log.initial_value, log.span) == pytest.approx((released["initial_value"], released["span"]))
+    assert (log.initial_value, log.scale.span) == pytest.approx((released["initial_value"], released["span"]))
     assert_holds(log.table, released["table"])
 
 

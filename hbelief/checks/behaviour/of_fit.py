@@ -91,7 +91,7 @@ def _points(log: ChoiceLog, hierarchy: Hierarchy, fit: MapFit | PosteriorFit) ->
         return np.empty((1, 0, len(log.lanes.length)))
     if isinstance(fit, PosteriorFit):
         return points_by_lane(hierarchy, draws_of(fit.tree.posterior.to_dataset(), hierarchy), MOST_REPLAYS)
-    return point_in(fit.table, learner, log.span)[None, :, log.lanes.subject]
+    return point_in(fit.table, learner, log.scale)[None, :, log.lanes.subject]
 
 
 def _groups(design: Design) -> pd.Series | None:

@@ -19,9 +19,7 @@ def as_played(replay: Replay, lanes: Lanes) -> ChoiceLog:
     subjects = [str(number + 1) for number in range(lanes.n_subjects)]
     table = pd.DataFrame({"subject": pd.Categorical.from_codes(lanes.trial_subject, subjects)})
     labels = np.full((len(lanes.length), lanes.n_options), "", dtype=object)
-    return ChoiceLog(
-        table, Reading(), subjects, lanes, np.arange(len(table)), labels, replay.log.scale, replay.log.extremes
-    )
+    return ChoiceLog(table, Reading(), subjects, lanes, np.arange(len(table)), labels, replay.log.extremes)
 
 
 def resized(replay: Replay, learner: Learner, values: Floats, n_trials: int | None, seed: Sequence[int]) -> ChoiceLog:

@@ -20,7 +20,6 @@ from hbelief.logs.inputs import Columns
 from hbelief.logs.lanes import Lanes
 from hbelief.logs.log import lane_codes
 from hbelief.logs.ordering import stable_order
-from hbelief.logs.scale import Scale
 
 
 class RandomAgent(Simulation):
@@ -63,15 +62,15 @@ class LearnerAgent(Simulation):
         return {"agent": self.learner.name, "parameters": self.moments, "definition": definition}
 
     def play(self, task: Task, schedules: Schedules, rngs: Generators) -> tuple[Integers, dict[str, Any]]:
-        parameters, span = self.learner.parameters, task.win - task.loss
+        parameters, scale = self.learner.parameters, task.scale
         drawn = {
             parameter.name: np.array([draw_value(parameter, self.moments[parameter.name], rng) for rng in rngs])
             for parameter in parameters
         }
-        values = np.array([parameter.as_seen(drawn[parameter.name], span) for parameter in parameters])
+        values = np.array([parameter.as_seen(drawn[parameter.name], scale) for parameter in parameters])
         placeholders = np.zeros(len(schedules) * task.n_trials, dtype=np.int64)
         lanes, rows = _lanes_of(log_table(task, schedules, placeholders), task)
-        payoffs = (np.concatenate([block.payoffs for own in schedules for block in own])[rows] - task.loss) / span
+        payoffs = scale.unrounded(np.concatenate([block.payoffs for own in schedules for block in own])[rows])
         gumbel = np.concatenate([rng.gumbel(size=(task.n_trials, task.n_options)) for rng in rngs])
         luck = Luck(gumbel[rows], np.concatenate([rng.random(task.n_trials) for rng in rngs])[rows])
         by_lane = values.reshape(-1, len(rngs))[:, lanes.subject]
@@ -87,15 +86,11 @@ def _lanes_of(table: pd.DataFrame, task: Task) -> tuple[Lanes, Integers]:
     offered = trials.filter(regex=r"^chance_\d+$").notna().to_numpy()
     chosen = np.arange(task.n_options) == trials[["choice"]].to_numpy(np.int64) - 1
     shown = chosen | (offered & (trials[["feedback"]] == "full").to_numpy())
-    forced, scale = trials["forced"].to_numpy(bool), Scale(task.loss, task.win, (task.loss + task.win) / 2)
+    forced, scale = trials["forced"].to_numpy(bool), task.scale
     labels = np.tile(np.arange(1, task.n_options + 1).astype(str).astype(object), (len(length), 1))
     # These follow from the choices, which are yet to be made.
-    columns = Columns(
-        table.drop(columns=table.filter(regex="^(reward|regret|forgone)")), rows, length, labels, offered, scale
-    )
+    columns = Columns(table.drop(columns=table.filter(regex="^(reward|regret|forgone)")), rows, length, labels, offered)
     subject = trials["subject"].cat.codes.to_numpy(np.int64)[np.cumsum(length) - length]
     outcome = np.full(offered.shape, UNSHOWN_OUTCOME)
-    zero = -task.loss / scale.span
-    return Lanes(
-        length, subject, chosen, offered, shown, outcome, forced, ~forced, 0.5, zero, scale.span, columns
-    ), rows
+    zero = scale.unrounded(0.0)
+    return Lanes(length, subject, chosen, offered, shown, outcome, forced, ~forced, 0.5, zero, scale, columns), rows

@@ -45,7 +45,7 @@ def log_table(task: Task, schedules: Schedules, choices: Integers) -> pd.DataFra
         "reward": of_chosen(payoffs),
         "forced": (forced_choice != NO_OPTION).astype(int),
         **(shown if (of_blocks["feedback"] == "full").any() else {}),
-        "regret": np.round((np.nanmax(chances, axis=1) - of_chosen(chances)) * (task.win - task.loss), 12),
+        "regret": np.round(task.scale.difference_in_log_units(np.nanmax(chances, axis=1) - of_chosen(chances)), 12),
         "listed_first": listed[:, 0] + 1,
         **by_option("payoff", payoffs),
         **by_option("chance", chances),

@@ -11,6 +11,7 @@ from pydantic import Field, FiniteFloat, PositiveInt, model_validator
 from hbelief._util.errors import InputError, listing
 from hbelief._util.toml_files import Strict, read_toml, validated
 from hbelief.logs.column_names import STANDARD
+from hbelief.logs.scale import Scale
 
 LETTERS = "ABCDEFGHJKLMNOPQRSTVW"
 """What machines are called. Language models favour I and U, and shun X, Y and Z (Schubert et al. 2024)."""
@@ -82,6 +83,10 @@ class Task(Strict):
     def definition(self) -> dict[str, object]:
         """All that decides how it plays."""
         return self.model_dump(exclude={"description"})
+
+    @property
+    def scale(self) -> Scale:
+        return Scale(self.loss, self.win, (self.loss + self.win) / 2)
 
     @property
     def n_trials(self) -> int:

@@ -65,7 +65,7 @@ def _exact_elpd(sampler: Sampler, subject: int, fitted: Draws, run: Run, seed: i
     run = replace(run, tune=min(run.tune, _REFIT_TUNE), thin=min(run.thin, 2))
     tree = sampler.sample(run, seed + 1 + subject, guide=fitted, without=subject)
     posterior = tree.posterior.to_dataset()
-    tree["posterior"] = with_quantities(posterior, sampler.hierarchy, sampler.log.span)
+    tree["posterior"] = with_quantities(posterior, sampler.hierarchy)
     values = integrated(sampler, subject, fitted, draws_of(posterior, sampler.hierarchy), seed).log_likelihood
     return float(logsumexp(values, b=1 / len(values))), check_convergence(tree).r_hat <= _REFIT_R_HAT
 

@@ -22,6 +22,7 @@ from hbelief.inference.unused import unused_at
 from hbelief.learners.contract import Learner
 from hbelief.learners.parameters import Kind
 from hbelief.logs.log import ChoiceLog
+from hbelief.logs.scale import UNIT_SCALE, Scale
 
 N_SCREENED = 512
 N_STARTS = 32
@@ -47,9 +48,9 @@ class MapFit:
         return marks.str.get_dummies(" ").reindex(columns=list(parameters), fill_value=0).astype(bool)
 
 
-def prior_follows_reward_units(span: float) -> bool:
+def prior_follows_reward_units(scale: Scale) -> bool:
     """Whether the prior is on beta itself, as published, or else on beta times the span."""
-    return PUBLISHED_SPANS[0] <= round(span, 12) <= PUBLISHED_SPANS[1]
+    return PUBLISHED_SPANS[0] <= round(scale.span, 12) <= PUBLISHED_SPANS[1]
 
 
 @cache
@@ -69,10 +70,10 @@ class MapObjective:
 
     likelihood: Likelihood
     priors: Priors
-    span: float
 
     def log_prior(self, natural: Floats) -> tuple[Floats, Floats]:
-        unit = self.span if prior_follows_reward_units(self.span) else 1.0
+        scale = self.likelihood.lanes.scale
+        unit = scale if prior_follows_reward_units(scale) else UNIT_SCALE
         total, gradient = np.zeros(natural.shape[::2]), np.empty_like(natural)
         for place, parameter in enumerate(self.likelihood.learner.parameters):
             density, slope = parse_prior(self.priors[f"{parameter.name}_map"]).density_and_slope(
@@ -120,24 +121,22 @@ class MapObjective:
         return self.natural(np.take_along_axis(links, values.argmax(axis=0)[None, None], axis=0))[0]
 
 
-def point_in(table: pd.DataFrame, learner: Learner, span: float) -> Floats:
+def point_in(table: pd.DataFrame, learner: Learner, scale: Scale) -> Floats:
     """From a row of reported estimates for each subject, to (parameter, subject) as the learner sees them."""
-    return np.array([parameter.as_seen(table[parameter.name].to_numpy(), span) for parameter in learner.parameters])
+    return np.array([parameter.as_seen(table[parameter.name].to_numpy(), scale) for parameter in learner.parameters])
 
 
 def bic_of(likelihood: Likelihood, log_likelihood: Floats) -> Floats:
     return len(likelihood.learner.parameters) * np.log(likelihood.n_choices) - 2 * log_likelihood
 
 
-def optima(
-    likelihood: Likelihood, priors: Priors, span: float, progress: Progress = SILENT, what: str = "MAP"
-) -> Floats:
+def optima(likelihood: Likelihood, priors: Priors, progress: Progress = SILENT, what: str = "MAP") -> Floats:
     """(parameter, subject)."""
     n_subjects, found = likelihood.lanes.n_subjects, []
     with progress.bar(f"{likelihood.learner.name}: {what}", n_subjects) as done:
         for first in range(0, n_subjects, _SUBJECTS_AT_ONCE):
             subjects = np.arange(first, min(first + _SUBJECTS_AT_ONCE, n_subjects))
-            found.append(MapObjective(likelihood.take(subjects), priors, span).optimum())
+            found.append(MapObjective(likelihood.take(subjects), priors).optimum())
             done(subjects[-1] + 1)
     return np.hstack(found)
 
@@ -152,13 +151,11 @@ def fit_map(
 ) -> MapFit:
     """`optimum` is what `optima` gives, if it is at hand."""
     learner, effects = likelihood.learner, pd.DataFrame(columns=COLUMNS)
-    natural = (optima(likelihood, priors, log.span, progress) if optimum is None else optimum)[None]
+    natural = (optima(likelihood, priors, progress) if optimum is None else optimum)[None]
     if hierarchy and hierarchy.design.fixed_terms and learner.parameters:
         split = likelihood.regrouped(hierarchy.design.conditions.of_lane)
-        of_conditions = (
-            natural[0] if split is likelihood else optima(split, priors, log.span, progress, "MAP by condition")
-        )
-        effects = two_stage(hierarchy, of_conditions, unused_at(split, of_conditions), log.span)
+        of_conditions = natural[0] if split is likelihood else optima(split, priors, progress, "MAP by condition")
+        effects = two_stage(hierarchy, of_conditions, unused_at(split, of_conditions))
     log_likelihood = likelihood.value(natural)[0]
     unused = [" ".join(compress(learner.parameter_names, flags)) for flags in unused_at(likelihood, natural[0]).T]
     table = pd.DataFrame(
@@ -167,11 +164,11 @@ def fit_map(
             "learner": learner.name,
             "n_choices": likelihood.n_choices,
             "log_likelihood": log_likelihood,
-            "log_posterior": log_likelihood + MapObjective(likelihood, priors, log.span).log_prior(natural)[0][0],
+            "log_posterior": log_likelihood + MapObjective(likelihood, priors).log_prior(natural)[0][0],
             "bic": bic_of(likelihood, log_likelihood),
         }
         | {
-            parameter.name: parameter.reported(natural[0, place], log.span)
+            parameter.name: parameter.reported(natural[0, place], log.scale)
             for place, parameter in enumerate(learner.parameters)
         }
         | {UNUSED: unused}

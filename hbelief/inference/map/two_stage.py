@@ -13,7 +13,7 @@ COLUMNS = ["quantity", "mean", "lower", "upper", "t", "df", "p", "at_bound"]
 NEAR_BOUND = 0.02
 
 
-def two_stage(hierarchy: Hierarchy, natural: Floats, unused: Flags, span: float) -> pd.DataFrame:
+def two_stage(hierarchy: Hierarchy, natural: Floats, unused: Flags) -> pd.DataFrame:
     """`natural` is (parameter, condition). Each test leaves out the estimates that rest on an `unused` parameter.
 
     `at_bound` is the share of estimates that have a rate in the quantity next to 0 or 1.
@@ -21,7 +21,7 @@ def two_stage(hierarchy: Hierarchy, natural: Floats, unused: Flags, span: float)
     design, learner = hierarchy.design, hierarchy.learner
     with np.errstate(all="ignore"):
         links = [place.link(values) for place, values in zip(learner.parameters, natural, strict=True)]
-        estimates = {**hierarchy.reported(list(natural), span), **hierarchy.on_link_scale(links)}
+        estimates = {**hierarchy.reported(list(natural)), **hierarchy.on_link_scale(links)}
     edge = {
         parameter.name: (parameter.support == "unit") & (np.minimum(values, 1 - values) < NEAR_BOUND)
         for parameter, values in zip(learner.parameters, natural, strict=True)

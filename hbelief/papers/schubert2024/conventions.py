@@ -126,7 +126,7 @@ def _misreading(experiment: Experiment) -> tuple[str, int]:
 def _log_likelihood(name: str, fits: pd.DataFrame, log: ChoiceLog) -> pd.Series:
     """At published parameters. A run with one option is certain, and has no choice in the log."""
     learner, scored = get_learner(name), fits.loc[log.subjects]
-    values = Likelihood(learner, log.lanes).value(point_in(scored, learner, log.span)[None])[0]
+    values = Likelihood(learner, log.lanes).value(point_in(scored, learner, log.scale)[None])[0]
     return pd.Series(values, scored.index).reindex(fits.index, fill_value=0.0)
 
 

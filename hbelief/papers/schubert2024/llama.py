@@ -39,7 +39,7 @@ def regressions(log: ChoiceLog, audits: Mapping[str, Audit]) -> list[Step]:
             steps[min(place, len(steps) - 1)].table.loc[LEARNER].rename(index=f"{name}/{{}}".format)
             for name, steps in ladders.items()
         ).loc[log.subjects]
-        estimates = point_in(fits, learner, log.span)
-        effects = two_stage(hierarchy, estimates, np.zeros(estimates.shape, dtype=bool), log.span)
+        estimates = point_in(fits, learner, log.scale)
+        effects = two_stage(hierarchy, estimates, np.zeros(estimates.shape, dtype=bool))
         found.append(Step(step.cause, effects.set_index("quantity")))
     return found

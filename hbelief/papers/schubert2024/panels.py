@@ -29,8 +29,8 @@ def dots(axes: Axes, series: Series, labels: Sequence[str], across: bool = False
     for shift, (name, estimates) in zip(shifts, shown.items(), strict=True):
         colour, marker = _MARKS[name]
         for place, found in ((place + shift, estimate) for place, estimate in enumerate(estimates) if estimate):
-            span, point = ([place, place], [found.lower, found.upper]), (place, found.mean)
-            axes.plot(*span[:: -1 if across else 1], color=colour, linewidth=1.4)
+            bar, point = ([place, place], [found.lower, found.upper]), (place, found.mean)
+            axes.plot(*bar[:: -1 if across else 1], color=colour, linewidth=1.4)
             axes.plot(
                 *point[:: -1 if across else 1], marker, color=colour, markersize=4.5, clip_on=False,
                 markerfacecolor=colour if found.trusted else "white", label=name if found.trusted else _FAILED,

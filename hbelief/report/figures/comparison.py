@@ -14,6 +14,7 @@ from matplotlib.patches import Patch
 from matplotlib.ticker import MaxNLocator
 
 from hbelief.logs.log import ChoiceLog
+from hbelief.logs.scale import UNIT_SCALE
 from hbelief.report.drawing import COLOURS, INK, MAP, POSTERIOR, WIDTH, panels
 from hbelief.report.figures.curves import curve, regret_in
 
@@ -45,12 +46,12 @@ def curves(logs: Mapping[str, ChoiceLog]) -> Figure:
     figure.set_figwidth(WIDTH)
     handles = []
     for place, (name, log) in enumerate(logs.items()):
-        lowest, unit = (log.scale.low, log.span) if rescaled else (0.0, 1.0)
+        scale = log.scale if rescaled else UNIT_SCALE
         colour, dashes = COLOURS[place % 8], ["-", "--", ":"][place // 8]
-        values = {"Regret": regret_in(log), "Outcome": log.table["reward"].to_numpy()[log.rows] - lowest}
+        values = {"Regret": regret_in(log), "Outcome": log.table["reward"].to_numpy()[log.rows] - scale.low}
         for ax, title in zip(axes, titles, strict=True):
             if (own := values[title]) is not None:
-                curve(ax, log, own / unit, colour, band=len(logs) <= 5)
+                curve(ax, log, scale.difference_as_seen(own), colour, band=len(logs) <= 5)
                 ax.lines[-1].set_linestyle(dashes)
         handles.append((_label(name), axes[-1].lines[-1]))
     for ax, title in zip(axes, titles, strict=True):

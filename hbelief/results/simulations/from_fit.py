@@ -71,16 +71,16 @@ def candidates_for(wanted: Learners, replay: Replay, result: Result | None) -> t
 def estimates_of(candidate: Candidate, result: Result, wanted: Estimator | None = None) -> Estimates:
     """The subjects' own parameters. By default from the posterior if it converged, since MAP estimates scatter more
     widely than the truth."""
-    fit, names, span = result.posterior_fits.get(candidate.name), candidate.learner.parameter_names, result.log.span
+    fit, names = result.posterior_fits.get(candidate.name), candidate.learner.parameter_names
     usable = bool(names and fit and not fit.convergence.failures)
     if wanted == "posterior" and names and not usable:
         raise InputError(f"The fit has no converged posterior of {candidate.name}. Fit it, or pass --estimates map.")
     if fit and usable and wanted != "map":
         draws = np.stack([fit.tree.posterior[f"{name}_subject"].to_numpy() for name in names], axis=2)
         draws = draws.reshape(-1, *draws.shape[2:])
-        return Estimates(candidate.rescaled(draws[:: -(-len(draws) // _MOST_DRAWS)], 1 / span), "posterior")
+        return Estimates(candidate.as_seen(draws[:: -(-len(draws) // _MOST_DRAWS)], result.log.scale), "posterior")
     likelihood = candidate.likelihood(result.log)
-    optimum = optima(likelihood, candidate.priors_for("map"), span)
+    optimum = optima(likelihood, candidate.priors_for("map"))
     # A replay may need a parameter that the subject never used. The others' mean stands in, and not the prior.
     for values, unused in zip(optimum, unused_at(likelihood, optimum), strict=True):
         if not unused.all():

@@ -155,7 +155,7 @@ def recover(
         replay = replay.suited_to([candidate.learner for candidate in chosen])
         populations = {
             candidate: population_of(
-                candidate, log.span, from_fit.estimates_of(candidate, result) if result else None, given
+                candidate, log.scale, from_fit.estimates_of(candidate, result) if result else None, given
             )
             for candidate in chosen
         }
