@@ -11,8 +11,10 @@ from hbelief._util.arrays import Floats
 from hbelief._util.errors import InputError
 from hbelief._util.seeds import generator
 from hbelief.experiments.tasks.chances import chances_over_time
+from hbelief.experiments.tasks.layout import forced_choices, shuffled
 from hbelief.experiments.tasks.schedule import Stream
 from hbelief.experiments.tasks.task import Block, Task
+from hbelief.logs.lanes import NO_OPTION
 from hbelief.normative.batches import BATCHES
 
 MAX_OUTCOMES = 200_000
@@ -62,11 +64,11 @@ class TaskLane:
         lapse = rng(2).random((block.trials, 2, BATCHES))
         lapse[:, 1] = np.floor(lapse[:, 1] * size)
         if block.forced:
-            # As in a subject's schedule, forced trials are shuffled in and split evenly among the options.
-            place = rng(3).permuted(np.tile(np.arange(block.trials)[:, None], BATCHES), axis=0)
-            forced = place < block.n_forced
-            lapse[:, 0][forced] = FORCED
-            lapse[:, 1][forced] = ((place + rng(4).integers(size, size=BATCHES)) % size)[forced]
+            turns = (rng(4).integers(size, size=(BATCHES, 1)) + np.arange(size)) % size
+            choice = forced_choices(block, shuffled(np.arange(block.trials), BATCHES, rng(3)), turns).T
+            forced = choice != NO_OPTION
+            np.copyto(lapse[:, 0], FORCED, where=forced)
+            np.copyto(lapse[:, 1], choice, where=forced)
             chance = np.where(forced[:, None], 0.0, chance)
         return Luck(noise, outcome, chance, lapse)
 

@@ -6,10 +6,11 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from hbelief._util.arrays import Floats, Values
-from hbelief.experiments.metarl.structure import Structure, longest_block, structures_of
+from hbelief.experiments.metarl.structure import longest_block, structures_of
 from hbelief.experiments.tasks.chances import chances_over_time
+from hbelief.experiments.tasks.layout import forced_choices, interleaved_contexts, lay_out, shuffled
 from hbelief.experiments.tasks.schedule import BlockSchedule
-from hbelief.experiments.tasks.task import Task
+from hbelief.experiments.tasks.task import Block, Task
 from hbelief.logs.lanes import NO_OPTION
 
 
@@ -50,7 +51,7 @@ def draw_episodes(task: Task, count: int, rng: np.random.Generator) -> Episodes:
     structures, longest = structures_of(task), longest_block(task)
     repeats = np.array(list(structures.values()))
     groups = [
-        _padded(_draw(structure, task.n_options, share, rng), longest)
+        _padded(_draw(structure.blank, task.n_options, share, rng), longest)
         for structure, share in zip(structures, rng.multinomial(count, repeats / repeats.sum()), strict=True)
     ]
     return Episodes(*map(np.concatenate, zip(*groups, strict=True)))
@@ -65,32 +66,21 @@ def _padded(episodes: Episodes, length: int) -> Episodes:
     return padded._replace(free=padded.free & (trials <= last))
 
 
-def _draw(structure: Structure, n_options: int, count: int, rng: np.random.Generator) -> Episodes:
-    n_contexts, trials = len(structure.options), structure.trials
-    chances = np.zeros((count, n_contexts, trials, n_options))
-    forced_choice = np.full(chances.shape[:3], NO_OPTION)
-    for number, size in enumerate(structure.options):
-        over_time = chances_over_time(structure.blank, number, rng.random((count, size)).T, rng)
-        chances[:, number, :, :size] = np.moveaxis(over_time, 2, 0)
-        in_turn = _shuffled(np.arange(size), count, rng)[:, np.arange(structure.n_forced) % size]
-        forced_choice[:, number, : structure.n_forced] = in_turn
-
-    context = _shuffled(np.repeat(np.arange(n_contexts), trials), count, rng)
-    # Where each trial stands when they are sorted by context.
-    place = np.arange(count)[:, None], context.argsort(axis=1, kind="stable").argsort(axis=1)
-    forced_choice = rng.permuted(forced_choice, axis=2).reshape(context.shape)[place]
-    chances = chances.reshape(*context.shape, n_options)[place]
-    offered = np.arange(n_options) < np.array(structure.options)[context, None]
+def _draw(block: Block, n_options: int, count: int, rng: np.random.Generator) -> Episodes:
+    chances, turns = [], []
+    for number, size in enumerate(map(len, block.contexts)):
+        chances.append(chances_over_time(block, number, rng.random((count, size)).T, rng))
+        turns.append(shuffled(np.arange(size), count, rng))
+    context = interleaved_contexts(block, count, rng)
+    ranks = shuffled(np.arange(block.trials), count * len(turns), rng)
+    forced = [forced_choices(block, ranks[number :: len(turns)], own) for number, own in enumerate(turns)]
+    trials = lay_out(context, chances, forced, n_options, rng)
     return Episodes(
         context=context,
-        forced_choice=forced_choice,
-        free=forced_choice == NO_OPTION,
-        shows_forgone=np.full(context.shape, structure.shows_forgone),
-        chances=chances,
-        outcomes=np.where(rng.random(chances.shape) < chances, 1.0, -1.0) * offered,
-        noise=rng.random(chances.shape),
+        forced_choice=trials.forced_choice,
+        free=trials.forced_choice == NO_OPTION,
+        shows_forgone=np.full(context.shape, block.shows_forgone),
+        chances=trials.chances,
+        outcomes=np.where(trials.wins, 1.0, -1.0) * trials.offered,
+        noise=rng.random(trials.chances.shape),
     )
-
-
-def _shuffled(row: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:
-    return rng.permuted(np.tile(row, (count, 1)), axis=1)

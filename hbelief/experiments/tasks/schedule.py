@@ -10,6 +10,7 @@ import numpy as np
 from hbelief._util.arrays import Floats, Integers
 from hbelief._util.seeds import generator
 from hbelief.experiments.tasks.chances import chances_over_time
+from hbelief.experiments.tasks.layout import forced_choices, interleaved_contexts, lay_out, shuffled
 from hbelief.experiments.tasks.task import LETTERS, Block, Task
 from hbelief.logs.lanes import NO_OPTION
 
@@ -62,23 +63,23 @@ def _block_order(task: Task, seed: int, subject: int) -> list[int]:
 
 def _block_schedule(task: Task, seed: int, subject: int, kind: int, repetition: int) -> BlockSchedule:
     block, rng = task.blocks[kind], generator(seed, Stream.TRIALS, subject, kind, repetition)
-    context = rng.permutation(np.repeat(np.arange(len(block.contexts)), block.trials))
-    chances = np.full((len(context), task.n_options), np.nan)
-    listed, forced_choice = np.full(chances.shape, NO_OPTION), np.full(len(context), NO_OPTION)
-    letters, unused = [], ""
+    context = interleaved_contexts(block, 1, rng)
+    listed = np.full((context.size, task.n_options), NO_OPTION)
+    chances, forced, letters, unused = [], [], [], ""
     for number, given in enumerate(block.contexts):
-        trials, size = np.flatnonzero(context == number), len(given)
+        size = len(given)
         # In each set of `size` subjects, every probability falls once on every option.
         group, member = divmod(subject, size)
         shared = generator(seed, Stream.BETTER_ARM, group, kind, repetition, number).permutation(given)
-        chances[trials, :size] = chances_over_time(block, number, np.roll(shared, member)[:, None], rng)[..., 0]
-        listed[trials, :size] = rng.permuted(np.tile(np.arange(size), (block.trials, 1)), axis=1)
-        forced_choice[rng.permutation(trials)[: block.n_forced]] = np.resize(rng.permutation(size), block.n_forced)
+        chances.append(chances_over_time(block, number, np.roll(shared, member)[:, None], rng))
+        listed[context[0] == number, :size] = shuffled(np.arange(size), block.trials, rng)
+        turns, ranks = rng.permutation(size), rng.permutation(block.trials).argsort()
+        forced.append(forced_choices(block, ranks[None], turns[None]))
         if len(unused) < size:
             unused = "".join(rng.permutation(list(LETTERS)))
         letters.append(unused[:size])
         unused = unused[size:]
-    payoffs = np.where(rng.random(chances.shape) < chances, task.win, task.loss)
-    return BlockSchedule(
-        block, context, chances, np.where(np.isnan(chances), np.nan, payoffs), forced_choice, listed, letters
-    )
+    trials = lay_out(context, chances, forced, task.n_options, rng)
+    over_time = np.where(trials.offered, trials.chances, np.nan)
+    payoffs = np.where(trials.offered, np.where(trials.wins, task.win, task.loss), np.nan)
+    return BlockSchedule(block, context[0], over_time[0], payoffs[0], trials.forced_choice[0], listed, letters)
