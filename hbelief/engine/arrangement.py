@@ -113,14 +113,20 @@ def _slots(
         slot_of[own] = heapq.heappop(free) if free else len(named) + len(in_use)
         heapq.heappush(in_use, (last, slot_of[own]))
         is_new[order[first]] = True
-    slots = Slots(keys, max(len(named), int(slot_of.max()) + 1), named)
+    scope = _groups([lane, *(lanes.codes(name) for name in keys if name not in state.declared.own_keys)])
+    scoped = state.other_next is not state.other and bool(scope.max() > lane.max())
+    slots = Slots(keys, max(len(named), int(slot_of.max()) + 1), named, scoped)
     if slots.size > MAX_KEYS:
         raise InputError(
             f"The state {state.variable.name!r} has {slots.size:,} values of {in_prose(keys)} in use at once, and may "
             f"have {MAX_KEYS}. There is no limit if every state is kept apart by the same columns."
         )
     new_flag, flags = slots.flags()
-    return slots, {new_flag: is_new} | {flag: slot_of[key] == place for place, flag in enumerate(flags)}
+    values = {new_flag: is_new} | {flag: slot_of[key] == place for place, flag in enumerate(flags)}
+    for flag, in_scope in zip(flags, slots.in_scope(), strict=False):
+        of_holder = pd.Series(scope[order]).where(values[flag][order]).ffill().to_numpy()
+        values[in_scope] = of_holder[np.argsort(order)] == scope
+    return slots, values
 
 
 def _places_by_label(lanes: Lanes, lane: Integers) -> Integers:

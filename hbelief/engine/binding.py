@@ -92,7 +92,9 @@ def bind(learner: Learner, lanes: Lanes) -> Binding:
             values[response(column)] = _or_first_on_offer(lanes.redrawn.get(column, named == 1), lanes.offered)
         updating = set(roots_of(step.updates))
         for source in step.columns:
-            needed = values[field("played")] if read(source) in updating else made & ~lanes.forced
+            # A miss has no side.
+            learned_from = made if source.kind == "first" else values[field("played")]
+            needed = learned_from if read(source) in updating else made & ~lanes.forced
             values[read(source)] = _filled(source, lanes, needed & (source.column not in later))
         step.check_number_on_offer(int(lanes.offered.sum(axis=1).max()), "The learner")
         arrangement = arrange(step, lanes, values[field("played")])

@@ -8,10 +8,14 @@ import numpy as np
 
 from hbelief._util.arrays import Flags, Floats
 from hbelief._util.errors import InputError, in_prose, listing
-from hbelief.engine.likelihood import Likelihood, obstacles
+from hbelief.engine.likelihood import Likelihood, obstacles, runner_of
+from hbelief.engine.program import program_of
 from hbelief.engine.runner import Engine
 from hbelief.learners.adjusting import Adjustments
 from hbelief.learners.contract import Learner
+from hbelief.learners.rules import AtRandom, Lapse, Mixture, Probit, Rule, Softmax
+from hbelief.learners.step import TRIAL
+from hbelief.learners.symbols import differ_by_option, number
 from hbelief.logs.lanes import Lanes
 
 _N_PROBES = 8
@@ -102,6 +106,7 @@ def _without_unused(likelihood: Likelihood) -> Likelihood:
             f"{', '.join(f'{name}={value:.3g}' for name, value in values)}. Look for a division by 0, the "
             "logarithm or root of a negative number, or a state that grows without bound."
         )
+    _check_probabilities_add_up(likelihood, points[:1])
     unused = {}
     for place, parameter in enumerate(learner.parameters):
         moved = points.copy()
@@ -114,3 +119,25 @@ def _without_unused(likelihood: Likelihood) -> Likelihood:
             "choice. A log needs choices that follow an outcome in the same subject, block and context."
         )
     return Likelihood(learner.holding(unused), likelihood.lanes, likelihood.engine) if unused else likelihood
+
+
+def _adds_up_by_construction(rule: Rule) -> bool:
+    if type(rule) in (Mixture, Lapse):
+        return not differ_by_option([number(vars(rule)["weight"])])[0]
+    return type(rule) in (Softmax, Probit, AtRandom)
+
+
+def _check_probabilities_add_up(likelihood: Likelihood, points: Floats) -> None:
+    """A rule that gives away more than 1 would win every comparison."""
+    binding, step = likelihood.binding, likelihood.binding.step
+    if all(_adds_up_by_construction(rule) for stage in step.stages for rule in stage.rule.parts):
+        return
+    program = program_of(step, binding.arrangement.keying, traced=[TRIAL.sum(s.probability) for s in step.stages])
+    for sums in runner_of(program, binding.trials(program), likelihood.engine).trace(points):
+        sums = binding.arrangement.restored(sums)[0, binding["scored"]]
+        if abs((worst := sums[np.abs(sums - 1).argmax()]) - 1) > 1e-6:
+            raise InputError(
+                f"Learner {likelihood.learner.name!r} has a rule whose probabilities add up to {worst:.3g} over the "
+                "options on offer, and not to 1. Divide by trial.sum(...), and give all options the same weight in a "
+                "mixture."
+            )

@@ -7,6 +7,7 @@ import pandas as pd
 
 from hbelief._util.arrays import Flags, Floats
 from hbelief.engine.likelihood import Likelihood
+from hbelief.learners.step import response
 from hbelief.logs.log import ChoiceLog
 
 _CELLS_AT_ONCE = 500_000
@@ -22,12 +23,20 @@ def latents(log: ChoiceLog, likelihood: Likelihood, points: Floats) -> pd.DataFr
     for first in range(0, len(points), at_once):
         trace = likelihood.trace(points[first : first + at_once])
         groups = {"p": {"": trace.probabilities}, "later": trace.later_choices, "state": trace.states}
+        groups["outcome"] = {} if trace.coded_outcome is None else {"": trace.coded_outcome}
         for group, traced in groups.items():
             for name, values in traced.items():
                 means[group, name] = means[group, name] + values.sum(axis=0) / len(points)
 
     by_name = {name: state for (group, name), state in means.items() if group == "state" and not name.startswith("_")}
-    other, made = lanes.offered & ~lanes.chosen, ~binding["missed"]
+    made = ~binding["missed"]
+
+    def sides(state: str) -> tuple[Flags, Flags]:
+        """The option that was chosen from this state, and the others."""
+        column = binding.step.stage_of(state).column
+        chosen = lanes.chosen if column == "choice" else binding.values[response(column)] & made[:, None]
+        return chosen, lanes.offered & ~chosen
+
     per_option = {"p": means["p", ""]}
     columns = {"p_choice": _the_one(per_option["p"], lanes.chosen)}
     columns |= {f"p_{name}": np.where(made, p, np.nan) for (group, name), p in means.items() if group == "later"}
@@ -35,15 +44,19 @@ def latents(log: ChoiceLog, likelihood: Likelihood, points: Floats) -> pd.DataFr
         if not binding.step.reads_raw_outcomes:
             by_name["value"] = log.scale.in_log_units(by_name["value"])
         per_option["value"] = by_name["value"]
-        error = np.where(binding["shown"], log.scale.in_log_units(binding["outcome"]) - by_name["value"], np.nan)
-        columns["prediction_error"] = _the_one(error, lanes.chosen)
-        if (lanes.shown & other).any():
-            columns["prediction_error_unchosen"] = _the_one(error, other)
+        outcome = log.scale.in_log_units(means.get(("outcome", ""), binding["outcome"]))
+        error, (chosen, other) = np.where(binding["shown"], outcome - by_name["value"], np.nan), sides("value")
+        # The log's outcome belongs to its first choice.
+        if chosen is lanes.chosen:
+            columns["prediction_error"] = _the_one(error, chosen)
+            if (lanes.shown & other).any():
+                columns["prediction_error_unchosen"] = _the_one(error, other)
     for name, state in by_name.items():
         if state.ndim == 1:
             columns[name if name not in _IDENTIFIERS else f"{name}_state"] = state
         else:
-            columns |= {f"{name}_chosen": _the_one(state, lanes.chosen), f"{name}_unchosen": _the_one(state, other)}
+            chosen, other = sides(name)
+            columns |= {f"{name}_chosen": _the_one(state, chosen), f"{name}_unchosen": _the_one(state, other)}
     labels = sorted(set(log.option_labels.flat) - {""})
     if len(labels) <= _MOST_LABELLED_COLUMNS:
         for name, values in per_option.items():

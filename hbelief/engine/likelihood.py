@@ -28,6 +28,8 @@ class Trace(NamedTuple):
     """By column, the (point, trial) probability of the choice that was made."""
     states: dict[str, Floats]
     """(point, trial, option), or (point, trial) for one that is shared."""
+    coded_outcome: Floats | None
+    """(point, trial, option), where the learner does not take outcomes as they are shown."""
 
 
 @lru_cache(maxsize=256)
@@ -83,7 +85,8 @@ class Likelihood:
         traces = map(self.binding.arrangement.restored, self.runner.trace(self._checked(points)))
         log_probability, probabilities = next(traces), next(traces)
         later = {stage.column: next(traces) for stage in step.stages[1:]}
-        return Trace(log_probability, probabilities, later, dict(zip(step.states, traces, strict=True)))
+        states = {name: next(traces) for name in step.states}
+        return Trace(log_probability, probabilities, later, states, next(traces, None))
 
     def tensor(self, values: Tensor) -> Tensor:
         """Each subject's log-likelihood as a differentiable expression of (parameter, subject) values."""

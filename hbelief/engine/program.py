@@ -74,11 +74,18 @@ class Slots(NamedTuple):
     size: int
     named: tuple[str, ...]
     """The keys that the learner names, which have the first slots."""
+    scoped: bool
+    """Whether a change at every key must spare the slots of other blocks or contexts."""
 
     @cache  # noqa: B019
     def flags(self) -> tuple[Tensor, list[Tensor]]:
         """Whether the trial's key is new, and whether it has each slot."""
         return scalar(f"{self} is new", flag=True), [scalar(f"{self} {n}", flag=True) for n in range(self.size)]
+
+    @cache  # noqa: B019
+    def in_scope(self) -> list[Tensor]:
+        """Whether each slot's key is of the trial's own block and context."""
+        return [scalar(f"{self} {n} in scope", flag=True) for n in range(self.size * self.scoped)]
 
 
 type Keying = tuple[Slots | None, ...]
@@ -145,22 +152,25 @@ def _held(state: StateStep, slots: Slots | None, own_next: Tensor, other_next: T
         current = pt.switch(flag, variable, current)
     reads = {state.variable: pt.switch(is_new, state.declared.start, current)}
     reads |= {at_key: variables[slots.named.index(key)] for key, at_key in state.at_keys.items()}
-    following = [
-        pt.switch(flag, own_next, clone_replace(other_next, {state.other: variable}))
-        for flag, variable in zip(flags, variables, strict=True)
-    ]
+    elsewhere = [clone_replace(other_next, {state.other: variable}) for variable in variables]
+    if slots.scoped:
+        elsewhere = list(map(pt.switch, slots.in_scope(), elsewhere, variables))
+    following = [pt.switch(flag, own_next, other) for flag, other in zip(flags, elsewhere, strict=True)]
     return _Held(variables, following, reads)
 
 
 @lru_cache(maxsize=128)
 def scoring(step: Step, keying: Keying) -> Program:
-    """Sums the log-likelihood. Traces it, each option's probability, that of each later choice, and the states."""
+    """Sums the log-likelihood. Traces it, each option's probability, that of each later choice, and the states.
+
+    Last comes the outcome as the learner codes it, if that is not as shown.
+    """
     first, *later = step.stages
     total = pt.switch(field("scored"), sum((stage.log_density for stage in later), first.log_density), 0.0)
     of_later = [across("pick", stage.probability, response(stage.column)) for stage in later]
-    return program_of(
-        step, keying, [total], [total, first.probability, *of_later, *(s.variable for s in step.states.values())]
-    )
+    states = [state.variable for state in step.states.values()]
+    coded = [] if step.coded_outcome is TRIAL.outcome else [step.coded_outcome]
+    return program_of(step, keying, [total], [total, first.probability, *of_later, *states, *coded])
 
 
 def _drawn(step: Step, stage: int) -> Tensor:

@@ -40,6 +40,10 @@ def change_nothing(state: Named, trial: Trial, parameters: Named) -> Named:
     return {}
 
 
+def as_shown(state: Named, trial: Trial, parameters: Named) -> Tensor:
+    return trial.outcome
+
+
 @dataclass(frozen=True, eq=False)
 class Learner:
     """A cognitive model, as PyTensor expressions for one option. A trial is scored, and then learned from.
@@ -77,6 +81,8 @@ class Learner:
     add_ons: Sequence[str] = ()
     derived: Sequence[tuple[str, Callable[[Trial, Named], Tensor]]] = ()
     """Names that the expressions read like parameters, but that are held at a value or made of others."""
+    coded_outcome: Callable[[States, Trial, Named], Tensor] = as_shown
+    """Set by an add-on that changes what an outcome counts as, for the trial table's prediction errors."""
 
     def __post_init__(self) -> None:
         if not LEARNER_NAME.fullmatch(self.name):

@@ -23,6 +23,7 @@ from hbelief.logs.inputs import Input
 TRIAL = Trial()
 INITIAL_VALUE, PLAYED = trial_field("initial_value"), trial_field("played")
 _AFTER_THE_CHOICE = {"outcome", "shown", "chosen", "missed"}
+_OUTCOME_COLUMNS = ("reward", "forgone")
 
 
 @dataclass(eq=False)
@@ -66,8 +67,8 @@ class Step:
     states: dict[str, StateStep]
     stages: list[Stage]
     learns_on_misses: bool
-    known_before: set[str]
-    """The columns by which its parameters differ."""
+    coded_outcome: Tensor
+    """An outcome as the learner takes it."""
 
     @property
     def start(self) -> list[Tensor]:
@@ -86,19 +87,36 @@ class Step:
 
     @cached_property
     def reads_raw_outcomes(self) -> bool:
-        return trial_field("span") in roots_of(self.updates)
+        """Whether it learns in the log's own units: from `raw_outcome`, or from a column in the place of an outcome."""
+        read_by_value = roots_of([self.states["value"].next] if "value" in self.states else self.updates)
+        numbers = {read(source) for source in self.columns if not source.is_flag}
+        from_column = TRIAL.outcome not in read_by_value and not numbers.isdisjoint(read_by_value)
+        return trial_field("span") in roots_of(self.updates) or from_column
+
+    @cached_property
+    def _of_choice(self) -> set[Tensor]:
+        return set(roots_of(self.stages[0].expressions))
+
+    @cached_property
+    def trial_columns(self) -> list[str]:
+        """The columns that it reads or keeps states apart by, other than those that say where a trial stands."""
+        names = {source.column for source in self.columns}
+        names.update(key for state in self.states.values() for key in state.declared.own_keys)
+        return sorted(names - {"", "block", "context", "trial"})
 
     @cached_property
     def columns_after_the_choice(self) -> list[str]:
         """Those that only its learning reads, so that nothing says that they were known before the choice."""
-        chooses_from = set(roots_of(self.stages[0].expressions))
-        before = {source.column for source in self.columns if read(source) in chooses_from} | self.known_before
-        before.update(
-            key for state in self.states.values() if state.variable in chooses_from for key in state.declared.keys
-        )
-        of_choice = {source.column for source in self.columns if source.kind in ("number", "equals", "named_in")}
-        keys = {key for state in self.states.values() for key in state.declared.own_keys}
-        return sorted((of_choice | keys) - before - {"block", "context", "trial"})
+        # A column for each option holds what any choice would have met.
+        before = {s.column for s in self.columns if read(s) in self._of_choice or s.kind == "of_option"}
+        for state in self.states.values():
+            before.update(state.declared.keys if state.variable in self._of_choice else ())
+        return [name for name in self.trial_columns if name not in before]
+
+    def stage_of(self, state: str) -> Stage:
+        """The first choice that is made from this state, at the trial's own key. By default, the trial's first."""
+        variable = self.states[state].variable
+        return next((stage for stage in self.stages if variable in roots_of(stage.expressions)), self.stages[0])
 
     def check_number_on_offer(self, most: int, learner: str) -> None:
         for rule in (part for stage in self.stages for part in stage.rule.parts):
@@ -161,8 +179,8 @@ class _Tracer:
         ]
         self._update("learn", TRIAL.shown, TRIAL.sum(1.0, among=TRIAL.shown) > 0)
         self._update("after_trial", PLAYED, PLAYED)
-        phases = {source.column for source in map(source_of, roots_of(self._parameters.values())) if source}
-        step = Step(list(self._free.values()), self._states, stages, learner.learns_on_misses, phases)
+        coded = learner.coded_outcome(before, TRIAL, self._parameters)
+        step = Step(list(self._free.values()), self._states, stages, learner.learns_on_misses, coded)
         self._check(step)
         return step
 
@@ -217,12 +235,10 @@ class _Tracer:
             stage = Stage(
                 column, rule, probability, number(rule.log_density(made)), number(rule.draw(made, NOISE), "bool")
             )
-        hidden = {Input("field", name) for name in _AFTER_THE_CHOICE - (set() if first else {"chosen"})}
-        hidden |= {Input(kind, name) for kind in ("named_in", "number", "response") for name in not_yet_made}
-        hidden.add(Input("number", "reward"))
+        fields = _AFTER_THE_CHOICE - (set() if first else {"chosen"})
         read_by_density = set(roots_of([stage.log_density])) - {made.chosen}
         for root in (*roots_of([stage.probability, stage.draw]), *read_by_density):
-            if source_of(root) in hidden:
+            if (source := source_of(root)) and _is_hidden(source, fields, not_yet_made):
                 raise self._refuse(f"makes its choice from {root.name}, which is not known until that choice is made.")
         if differ_by_option([stage.log_density])[0]:
             raise self._refuse("has a rule whose `log_density` differs between options. Use trial.of_chosen(...).")
@@ -262,9 +278,15 @@ class _Tracer:
                 f"reads outcomes in the log's own units, so {listing(scaled)} is already per unit of reward. "
                 'Declare it without per_outcome, as in hb.Parameter("beta", "positive").'
             )
+        if step.reads_raw_outcomes and INITIAL_VALUE in roots_of(step.start):
+            raise self._refuse(
+                "reads outcomes in the log's own units, but starts from `initial_value`, which is on the scale of "
+                'trial.outcome. Start from a number or a parameter, as in start=lambda _, parameters: {"value": 0}.'
+            )
         if late := set(roots_of(step.start)) - {INITIAL_VALUE, *step.parameters}:
             raise self._refuse(
-                f"starts from {listing(late)}, but `start` may use only the initial value and parameters."
+                f"starts from {listing(late)}, but `start` may use only the initial value and parameters"
+                + (" that do not --vary." if self._learner.derived else ".")
             )
         for node in toposort(expressions):
             # The sum, mean, maximum or size of one number is no error to PyTensor.
@@ -274,6 +296,12 @@ class _Tracer:
                     "one option, so that gives the option's own value. Write trial.sum(...), trial.mean(...) or "
                     "trial.max(...) to reach the others."
                 )
+
+
+def _is_hidden(source: Input, fields: set[str], not_yet_made: Sequence[str]) -> bool:
+    if source.kind == "field":
+        return source.column in fields
+    return source.column in (*not_yet_made, *_OUTCOME_COLUMNS) or source.column.startswith("forgone_")
 
 
 def _as_mapping(states: object) -> Mapping[str, Tensor | Callable[..., Tensor]]:

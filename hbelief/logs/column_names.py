@@ -41,3 +41,7 @@ def holds_outcomes(name: str) -> bool:
 def is_extra(name: str, known: Set[str]) -> bool:
     """Whether a column can only be there for filters."""
     return bool(name) and name not in known and not name.startswith(PER_OPTION)
+
+
+BLOCK_IN_FILE = "block_in_file"
+"""Added to a log whose blocks were saved in another order than their labels have, which sorting would lose."""

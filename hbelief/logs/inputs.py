@@ -10,6 +10,7 @@ import pandas as pd
 from hbelief._util.arrays import Flags, Floats, Integers
 from hbelief._util.errors import InputError, column_hint, listing
 from hbelief.logs import cells
+from hbelief.logs.column_names import BLOCK_IN_FILE
 from hbelief.logs.fields import FIELDS
 
 _SIDES = {"left": 1.0, "l": 1.0, "right": 0.0, "r": 0.0}
@@ -66,7 +67,7 @@ class Columns:
             case "of_option":
                 if not self._by_label(source.column):
                     raise InputError(f"The log has no columns {source.column}_<option>, which {source} reads.")
-                return self.of_options(source.column)
+                return self.of_options(source.column, strictly=True)
             case "named_in":
                 return self._named_in(source.column)
             case "is_option":
@@ -120,7 +121,8 @@ class Columns:
         if "trial" in table and not table[table["choice"] != ""].duplicated(["subject", "trial"]).any():
             return np.argsort(np.argsort(table["trial"].to_numpy(), kind="stable"))[self.rows]
         labels = pd.Series(table["block"].cat.categories, dtype="str")
-        if labels[labels != ""].str.replace(r"[0-9.]+", "", regex=True).nunique() > 1:
+        in_words = labels[labels != ""].str.replace(r"[0-9.]+", "", regex=True).nunique() > 1
+        if in_words or (BLOCK_IN_FILE in table and (table.groupby("subject")[BLOCK_IN_FILE].diff() < 0).any()):
             raise InputError(
                 f"The learner carries a state from block to block, but the order of the blocks {listing(labels, 4)} is "
                 "not known. Number the blocks in the order played, or let `trial` run on through them."
@@ -143,10 +145,10 @@ class Columns:
         names = (name for name in self.table if name.startswith(f"{prefix}_"))
         return {cells.label_key(name.removeprefix(f"{prefix}_")): name for name in names}
 
-    def of_options(self, prefix: str) -> Floats:
+    def of_options(self, prefix: str, strictly: bool = False) -> Floats:
         """The columns `PREFIX_<option>` as (trial, option); NaN where there is none."""
         found = np.full(self.offered.shape, np.nan)
-        if columns := {key: self.numbers(name) for key, name in self._by_label(prefix).items()}:
+        if columns := {key: self.numbers(name, strictly) for key, name in self._by_label(prefix).items()}:
             # A header's spaces have become underscores.
             keys = np.vectorize(cells.header_key, otypes=[object])(self.option_keys)
             keys = self._with_names(

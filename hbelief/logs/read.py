@@ -14,6 +14,7 @@ from hbelief._util.errors import InputError, counted
 from hbelief.logs import ambiguity, cells, clocks, events, rows, sequence, subjects
 from hbelief.logs.blocks import check_blocks_reset
 from hbelief.logs.codes import check_outcomes
+from hbelief.logs.column_names import BLOCK_IN_FILE
 from hbelief.logs.columns import ColumnMap
 from hbelief.logs.covariates import CovariateSource, read_covariates
 from hbelief.logs.filters import rows_where
@@ -106,6 +107,8 @@ def read_log(
 
     if _PLACE in table:
         table.insert(table.columns.get_loc("choice"), "trial", table.pop(_PLACE).astype(np.int64))
+    if (places := sequence.places_of_blocks(sheet)) is not None:
+        table[BLOCK_IN_FILE] = places
     reading = Reading(
         sources=sources,
         columns=aliases | dict(columns or {}),

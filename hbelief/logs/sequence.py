@@ -44,6 +44,19 @@ def time_order(sheet: Sheet) -> Integers:
     return stable_order(combined_codes([*keys, _trial_ranks(sheet)] if "trial" in sheet else keys))
 
 
+def places_of_blocks(sheet: Sheet) -> Integers | None:
+    """Of a sorted sheet: where each row's block stood among its subject's, if sorting lost their only order."""
+    if "block" not in sheet:
+        return None
+    block, place = group_codes(sheet, "subject", "block"), (sheet.file.codes.astype(np.int64) << 32) + sheet.row
+    goes_back, same_block = np.diff(place) < 0, np.diff(block) == 0
+    moved = goes_back & (np.diff(sheet["subject"].codes) == 0)
+    if not moved.any() or (moved & same_block).any() or ("trial" in sheet and _running_order(sheet) is not None):
+        return None
+    first = pd.Series(place).groupby(block).transform("first")
+    return first.groupby(sheet["subject"].codes).rank(method="dense").to_numpy(np.int64)
+
+
 def _check_each_has_a_place(sheet: Sheet, by_row_order: bool) -> None:
     """Stop unless each row of a sheet in time order has a place of its own."""
     same_block = np.diff(group_codes(sheet, "subject", "block")) == 0

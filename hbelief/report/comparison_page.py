@@ -69,7 +69,7 @@ def _caveat(result: Result) -> str:
     if not result.verdict.contrasts:
         return ""
     leading = result.verdict.contrasts[0]
-    controls = controlled_by(next(learner.add_ons for learner in result.learners if learner.name == leading.learner))
+    controls = controlled_by(next(learner for learner in result.learners if learner.name == leading.learner))
     claim = result.verdict.claims[leading.quantity]
     # An interval that includes 0 speaks for itself.
     doubt = claim.doubt if claim.doubt and claim.finding.estimate.sign and not result.verdict.asymmetry else ""

@@ -124,7 +124,11 @@ def _adjustments(settings: Settings) -> list[str]:
         for name, column in settings.vary.items()
     ]
     fixed = [f"{name} at {value:g}" for name, value in settings.fix.items()]
-    held = [f"We fixed {in_prose(fixed)}, in the log's units, and estimated only the rest."] if fixed else []
+    held = (
+        [f"We fixed {in_prose(fixed)}, in the units in which they would be reported, and estimated only the rest."]
+        if fixed
+        else []
+    )
     return varied + held
 
 
@@ -138,7 +142,7 @@ def _rule_for_claims(result: Result) -> str:
     tested = [learner for learner in result.learners if learner.contrasts]
     if not tested:
         return ""
-    if left := left_open_by(focal_among(tested).add_ons):
+    if left := left_open_by(focal_among(tested)):
         return (
             f"We did not control for {in_prose(left, 'or')}, so we report asymmetries as the learners' estimates and "
             "draw no conclusion from them about the subjects."

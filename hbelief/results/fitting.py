@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 import pandas as pd
 
 from hbelief._util.arrays import Floats
+from hbelief._util.errors import InputError
 from hbelief._util.progress import Progress
 from hbelief._util.versions import versions
 from hbelief.checks.behaviour.of_fit import OnFirstUse, behaviour_tables, replay_hash
@@ -76,7 +77,7 @@ def fit(
         task: The task that was played, on which the predictive checks let the learners play.
         method: Per-subject "map" fits with BIC, the hierarchical "posterior" with LOO, or "both".
         priors: Replacements by name, such as `{"asymmetry_mu": "Normal(0, 0.5)"}`.
-        fix: Parameters to hold at a value, in the log's units, such as `{"beta": 5}`.
+        fix: Parameters to hold at a value, in the units in which they are reported, such as `{"beta": 5}`.
         vary: Parameters that have a value for each label of a column, such as `{"beta": "phase"}`. States carry over.
         engine: "kernel" is the fast path; "scan" runs the learners' definition directly.
         out: A folder for the results. Each fit is saved as it finishes, and a rerun reuses those unchanged.
@@ -137,6 +138,8 @@ def checked_design(log: ChoiceLog, learners: Learners, settings: Settings) -> De
     if learners is None:
         possible += [control for learner in possible for control in controls_of(learner, log)]
     settings.adjustments.check_names(possible, log.lanes)
+    if fixed := [formula for formula in design.formulas if formula.target in settings.fix]:
+        raise InputError(f"The formula {fixed[0].text!r} is about a parameter that --fix holds at one value.")
     check_targets(design, [settings.adjustments.applied(learner, log.lanes) for learner in possible])
     return design
 

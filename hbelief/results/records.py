@@ -67,6 +67,10 @@ class LearnerRecord:
     """How long its states last."""
     learns_on_misses: bool = False
 
+    @property
+    def parameter_names(self) -> Sequence[str]:
+        return self.parameters
+
     @classmethod
     def of(cls, likelihood: Likelihood, priors: Priors) -> Self:
         learner, step = likelihood.learner, step_of(likelihood.learner)

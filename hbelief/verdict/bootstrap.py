@@ -64,7 +64,7 @@ def _sentences(found: Bootstrap) -> list[str]:
         f"({p_value(rows['p'].max())} against the closest rival)."
         for (name, quantity), rows in others
     ]
-    untried = left_open_by([name for rival in found.rivals for name in rival.learner.add_ons])
+    untried = left_open_by(*(rival.learner for rival in found.rivals))
     if survives(found) and untried:
         sentences.append(
             f"No rival had {in_prose(untried, 'or')}, which can pass for an asymmetry. "

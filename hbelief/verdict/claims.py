@@ -56,7 +56,7 @@ def agreed_sign(estimates: Iterable[Estimate]) -> int:
 
 def focal_among(learners: Sequence[LearnerRecord]) -> LearnerRecord:
     """The one that claims rest on: the first of those that control for the most rival explanations."""
-    return max(learners, key=lambda learner: len(controlled_by(learner.add_ons)))
+    return max(learners, key=lambda learner: len(controlled_by(learner)))
 
 
 def contenders(result: Result, learner: LearnerRecord, winner: str | None) -> dict[str, bool]:
@@ -81,7 +81,7 @@ def claim_of(result: Result, focal: LearnerRecord, quantity: str, winner: str | 
     main = finding_of(result, focal.name, quantity)
     doubt = _own_doubt(result, focal, main, family) or _rivals_doubt(result, focal, main, winner)
     of_rates = subject_quantity(quantity) in (*focal.rates, *(contrast.name for contrast in focal.contrasts))
-    return Claim(main, family, doubt, left_open_by(focal.add_ons) if of_rates else ())
+    return Claim(main, family, doubt, left_open_by(focal) if of_rates else ())
 
 
 def _own_doubt(result: Result, focal: LearnerRecord, main: Finding, family: Sequence[Finding]) -> str | None:
@@ -110,11 +110,11 @@ def _own_doubt(result: Result, focal: LearnerRecord, main: Finding, family: Sequ
 
 
 def _rivals_doubt(result: Result, focal: LearnerRecord, main: Finding, winner: str | None) -> str | None:
-    ranked, controls = result.ranked_learners, len(controlled_by(focal.add_ons))
+    ranked, controls = result.ranked_learners, len(controlled_by(focal))
     close, above = close_or_above(focal.name, result, winner)
     for rival in (other for other in ranked if other.name in close + above and _has(result, other.name, main.quantity)):
         # A learner that controls for less has no say against one that controls for more.
-        equal = len(controlled_by(rival.add_ons)) == controls
+        equal = len(controlled_by(rival)) == controls
         if equal and finding_of(result, rival.name, main.quantity).estimate.sign != main.estimate.sign:
             return f"But {rival.name} accounts for the choices about as well, and does not show this."
     if main.quantity not in focal.quantities:

@@ -1,6 +1,7 @@
 """Rival explanations of an asymmetry, and the learners that control for them."""
 
 from collections.abc import Callable, Sequence
+from typing import Protocol
 
 from hbelief._util.arrays import Floats
 from hbelief.engine.likelihood import Likelihood
@@ -16,18 +17,36 @@ type OptimumOf = Callable[[Likelihood], Floats]
 """Each subject's MAP estimates, (parameter, subject)."""
 
 
+class Fitted(Protocol):
+    """A learner, or a result's record of one."""
+
+    @property
+    def add_ons(self) -> Sequence[str]: ...
+
+    @property
+    def parameter_names(self) -> Sequence[str]: ...
+
+
 def rivals() -> dict[str, list[str]]:
     """By explanation, the add-ons that declare themselves controls for it."""
     declared = sorted({add_on.controls_for for add_on in ADD_ONS.values() if add_on.controls_for})
     return {rival.name: [name for name in ADD_ONS if ADD_ONS[name].controls_for == rival] for rival in declared}
 
 
-def controlled_by(add_ons: Sequence[str]) -> list[str]:
-    return [rival for rival, controls in rivals().items() if set(controls) & set(add_ons)]
+def controlled_by(learner: Fitted) -> list[str]:
+    """A control counts only if its parameters were estimated: not if they were fixed, or never used."""
+
+    def is_estimated(control: str) -> bool:
+        # With --vary, a phase's label follows the name.
+        names = [f"{name}_" for name in learner.parameter_names]
+        return all(any(name.startswith(f"{own.name}_") for name in names) for own in ADD_ONS[control].parameters)
+
+    added = {rival: controls for rival, controls in rivals().items() if set(controls) & set(learner.add_ons)}
+    return [rival for rival, controls in added.items() if any(map(is_estimated, controls))]
 
 
-def left_open_by(add_ons: Sequence[str]) -> list[str]:
-    return [rival for rival in rivals() if rival not in controlled_by(add_ons)]
+def left_open_by(*learners: Fitted) -> list[str]:
+    return [rival for rival in rivals() if not any(rival in controlled_by(learner) for learner in learners)]
 
 
 def add_ons_for(log: ChoiceLog) -> tuple[str, ...]:

@@ -92,7 +92,7 @@ def on_recovery(found: Recovery) -> tuple[str, list[str]]:
         f"{count(row.positive + row.negative)}."
         for row in at_size(found.false_claims).drop_duplicates(["simulated", "learner"]).itertuples()
     ]
-    if any(model.learner.contrasts and left_open_by(model.learner.add_ons) for model in found.populations):
+    if any(model.learner.contrasts and left_open_by(model.learner) for model in found.populations):
         sentences.append("A verdict claims an asymmetry only under all the controls, and so has less power.")
     right = found.confusion[found.confusion["simulated"] == found.confusion["learner"]]
     if shares := [f"{percent(rows['leads'].mean())} of studies by {name}" for name, rows in right.groupby("criterion")]:

@@ -92,7 +92,7 @@ def verdict_on(result: Result) -> Verdict:
     claiming = {claim.finding.learner for claim in claims.values() if claim.estimated_sign}
     closing = [ranking.reason] if ranking else []
     if claimants := [learner for learner in ranked if learner.name in claiming]:
-        least_controlled = min(claimants, key=lambda learner: len(controlled_by(learner.add_ons)))
+        least_controlled = min(claimants, key=lambda learner: len(controlled_by(learner)))
         closing = [*_caveats(result, least_controlled), *closing]
     if closing:
         paragraphs.append(" ".join(closing))
@@ -119,7 +119,7 @@ def _on_asymmetry(
     contrast = max(
         focal.contrasts, key=lambda e: (abs(claims[e.name].estimated_sign), abs(claims[e.name].finding.estimate.sign))
     )
-    claim, n_subjects, controls = claims[contrast.name], len(result.log.subjects), controlled_by(focal.add_ons)
+    claim, n_subjects, controls = claims[contrast.name], len(result.log.subjects), controlled_by(focal)
     verb, main = "averages" if n_subjects > 1 else "is", claim.finding
     figures = ", and ".join(
         f"{e.first} minus {e.second} {verb} {claims[e.name].finding.estimate}" for e in focal.contrasts
@@ -193,7 +193,7 @@ def _on_effect(result: Result, claim: Claim, named: bool) -> str:
 
 def _caveats(result: Result, focal: LearnerRecord) -> list[str]:
     caveats = []
-    if focal.rates and (left := left_open_by(focal.add_ons)):
+    if focal.rates and (left := left_open_by(focal)):
         unless = "" if focal.built_in else ", unless the learner itself has them"
         controlled = "+".join([focal.base if focal.built_in else "FILE.py:NAME", *add_ons_for(result.log)])
         default = ", or leave out --learners" if focal.built_in and not result.settings.default_learners else ""
@@ -201,6 +201,6 @@ def _caveats(result: Result, focal: LearnerRecord) -> list[str]:
             f"Not ruled out{unless}: {in_prose(left)}. Such things can pass for an asymmetry or a difference in "
             f"rates, so this fit claims neither. To test the subjects for one, also fit {controlled}{default}."
         )
-    if controlled_by(focal.add_ons) and not result.posterior_fits:
+    if controlled_by(focal) and not result.posterior_fits:
         caveats.append("MAP estimates keep part of those artefacts: check with the posterior, or `hbelief bootstrap`.")
     return caveats

@@ -8,12 +8,14 @@ from hashlib import sha256
 import numpy as np
 
 from hbelief._util.arrays import Flags, Floats
+from hbelief._util.errors import listing
 from hbelief._util.seeds import generator
 from hbelief.checks.replay.columns import best_by_regret, highest
 from hbelief.checks.replay.outcomes import Outcomes, OutcomeSource, one_step, outcomes_for
 from hbelief.engine.simulate import Luck, Player, hindrance_to_play
 from hbelief.experiments.tasks.task import TaskLike, get_task
 from hbelief.learners.contract import Learner
+from hbelief.learners.step import step_of
 from hbelief.logs.lanes import Lanes
 from hbelief.logs.log import ChoiceLog
 
@@ -59,9 +61,14 @@ class Replay:
     def suited_to(self, learners: Sequence[Learner]) -> "Replay":
         """One step ahead, unless all these can play freely."""
         for learner in learners if self.plays_freely else ():
-            if hindrance := hindrance_to_play(learner):
+            if hindrance := hindrance_to_play(learner) or self._pooled_over_columns(learner):
                 return replace(self, outcomes=one_step(hindrance, self.outcomes.chances))
         return self
+
+    def _pooled_over_columns(self, learner: Learner) -> str | None:
+        if self.source == "observed" and (columns := step_of(learner).trial_columns):
+            return f"outcomes may depend on {listing(columns)}, so those observed cannot stand in for one another"
+        return None
 
     def play(
         self, learner: Learner, values: Floats, seed: int | Sequence[int], numbers: Sequence[int] | None = None

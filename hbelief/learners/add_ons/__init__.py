@@ -45,8 +45,9 @@ def with_add_ons(learner: Learner, *names: str) -> Learner:
     if twice := sorted({name for name in every if every.count(name) > 1}):
         raise InputError(f"{full_name!r} would have the parameter {listing(twice)} twice. Leave out an add-on.")
     for name in names:
-        if lacking := [state for state in ADD_ONS[name].needs if state not in step_of(base).states]:
-            raise InputError(f"+{name} acts on a state called {listing(lacking)}, which {base.name!r} does not have.")
+        for need in ADD_ONS[name].needs:
+            if problem := need(step_of(base)):
+                raise InputError(f"+{name} {problem.replace('{}', repr(base.name), 1)}.")
     wrapped = base
     for name in (name for name in ADD_ONS if name in names):
         wrapped = ADD_ONS[name].wrap(wrapped)

@@ -1,6 +1,6 @@
 """What an add-on is, and the ways in which one changes a learner."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -11,6 +11,7 @@ from hbelief._util.errors import InputError, listing
 from hbelief.learners.contract import Learner, Named, Update
 from hbelief.learners.parameters import Parameter
 from hbelief.learners.state import State, States
+from hbelief.learners.step import Step
 from hbelief.learners.trial import Trial
 from hbelief.logs.lanes import Lanes
 
@@ -31,11 +32,24 @@ class AddOn(NamedTuple):
     """With this, a default fit tries it as a control, and no asymmetry is claimed without one for that rival."""
     preferred_on: Callable[[Lanes], bool] = lambda lanes: False
     """Of several controls for one rival, a default fit takes the first that is preferred, or else the first."""
-    needs: Sequence[str] = ()
-    """The states that the learner must have. What it needs of a log follows from what it reads."""
+    needs: Sequence[Callable[[Step], str | None]] = ()
+    """Each says what is wrong with a learner, if anything. What it needs of a log follows from what it reads."""
 
 
-def beliefs_in(states: Named) -> list[str]:
+def a_value(step: Step) -> str | None:
+    return None if "value" in step.states else "acts on a state called 'value', which {} does not have"
+
+
+def scaled_outcomes(step: Step) -> str | None:
+    return "works on the scale of trial.outcome, but {} learns in the log's units" if step.reads_raw_outcomes else None
+
+
+def first_stage_beliefs(step: Step) -> str | None:
+    later = [name for name in beliefs_in(step.states) if step.stage_of(name) is not step.stages[0]]
+    return f"follows a trial's first choice, but {{}} keeps {later[0]!r} for a later one" if later else None
+
+
+def beliefs_in(states: Collection[str]) -> list[str]:
     """The states that hold what was learned: `value` where there is one, or else all the learner's own."""
     return ["value"] if "value" in states else [name for name in states if not name.startswith("_")]
 

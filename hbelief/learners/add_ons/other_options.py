@@ -4,10 +4,18 @@ from dataclasses import replace
 
 import pytensor.tensor as pt
 
-from hbelief.learners.add_ons.add_on import AddOn, finally_updating, with_states
+from hbelief._util.arrays import Tensor
+from hbelief.learners.add_ons.add_on import (
+    AddOn,
+    a_value,
+    finally_updating,
+    first_stage_beliefs,
+    scaled_outcomes,
+    with_states,
+)
 from hbelief.learners.contract import Learner, Named, Update
 from hbelief.learners.parameters import Parameter
-from hbelief.learners.state import State, States
+from hbelief.learners.state import State
 from hbelief.learners.trial import Trial
 
 _LEAST_SPREAD = 0.01
@@ -27,17 +35,21 @@ def _context_after(state: Named, trial: Trial, parameters: Named) -> Named:
     return {"_level": level + rate * (mean - level), "_spread": spread + rate * (distance - spread)}
 
 
+def _coded(state: Named, trial: Trial, parameters: Named) -> Tensor:
+    spread = _context_after(state, trial, parameters)["_spread"] + _LEAST_SPREAD
+    relative = 0.5 + (trial.outcome - state["_level"]) / (2 * spread)
+    return trial.outcome + parameters["relative_weight"] * (relative - trial.outcome)
+
+
 def _relative(learner: Learner) -> Learner:
     def recoding(update: Update) -> Update:
-        def recoded(state: States, trial: Trial, parameters: Named) -> Named:
-            spread = _context_after(state, trial, parameters)["_spread"] + _LEAST_SPREAD
-            relative = 0.5 + (trial.outcome - state["_level"]) / (2 * spread)
-            outcome = trial.outcome + parameters["relative_weight"] * (relative - trial.outcome)
-            return update(state, replace(trial, outcome=outcome), parameters)
+        return lambda state, trial, parameters: update(
+            state, replace(trial, outcome=_coded(state, trial, parameters)), parameters
+        )
 
-        return recoded
-
-    seeing = replace(learner, learn=recoding(learner.learn), after_trial=recoding(learner.after_trial))
+    seeing = replace(
+        learner, learn=recoding(learner.learn), after_trial=recoding(learner.after_trial), coded_outcome=_coded
+    )
     context = {"_level": State(0.5, shared=True), "_spread": State(0.5, shared=True)}
     return finally_updating(with_states(seeing, lambda _: context), _context_after)
 
@@ -46,10 +58,10 @@ FICTIVE = AddOn(
     "options that were not shown moving the opposite way to the chosen one",
     [Parameter("fictive_rate", "unit", mu_prior="Normal(-2, 2)")],
     lambda learner: finally_updating(learner, _fictive),
-    needs=["value"],
+    needs=[a_value, scaled_outcomes, first_stage_beliefs],
 )
 RELATIVE = AddOn(
-    "outcomes taken relative to the context's level and range",
+    "outcomes taken relative to the context's level and spread",
     [Parameter("relative_weight", "unit"), Parameter("context_rate", "unit", sigma_prior="HalfNormal(0.75)")],
     _relative,
 )

@@ -6,7 +6,16 @@ from functools import partial
 import pytensor.tensor as pt
 
 from hbelief._util.arrays import Tensor
-from hbelief.learners.add_ons.add_on import AddOn, Rival, beliefs_in, finally_updating, kept_like, with_states
+from hbelief.learners.add_ons.add_on import (
+    AddOn,
+    Rival,
+    beliefs_in,
+    finally_updating,
+    first_stage_beliefs,
+    kept_like,
+    scaled_outcomes,
+    with_states,
+)
 from hbelief.learners.contract import Learner, Named
 from hbelief.learners.parameters import Parameter
 from hbelief.learners.state import States, declared
@@ -74,8 +83,12 @@ DECAY = AddOn(
     [Parameter("decay", "unit", mu_prior="Normal(-3, 2)", sigma_prior="HalfNormal(1)")],
     _falling_rate,
     controls_for=Rival(3, "a falling learning rate"),
+    needs=[first_stage_beliefs],
 )
-FORGET = AddOn("forgetting", [_FORGET], partial(_forgetting, False))
+FORGET = AddOn("forgetting", [_FORGET], partial(_forgetting, False), needs=[first_stage_beliefs])
 FORGET_TO = AddOn(
-    "forgetting towards a fitted level", [_FORGET, _on_the_scale("forget_level")], partial(_forgetting, True)
+    "forgetting towards a fitted level",
+    [_FORGET, _on_the_scale("forget_level")],
+    partial(_forgetting, True),
+    needs=[scaled_outcomes, first_stage_beliefs],
 )

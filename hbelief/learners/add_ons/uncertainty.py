@@ -4,7 +4,15 @@ from dataclasses import replace
 
 import pytensor.tensor as pt
 
-from hbelief.learners.add_ons.add_on import AddOn, kept_like, with_bonus, with_states
+from hbelief.learners.add_ons.add_on import (
+    AddOn,
+    a_value,
+    first_stage_beliefs,
+    kept_like,
+    scaled_outcomes,
+    with_bonus,
+    with_states,
+)
 from hbelief.learners.contract import Learner, Named
 from hbelief.learners.parameters import Parameter
 from hbelief.learners.rules import Lapse
@@ -48,7 +56,7 @@ RISK = AddOn(
     "an aversion to options whose outcomes vary",
     [Parameter("risk_aversion", "real"), Parameter("risk_rate", "unit", sigma_prior="HalfNormal(0.75)")],
     _averse_to_risk,
-    needs=["value"],
+    needs=[a_value, scaled_outcomes, first_stage_beliefs],
 )
 LAPSE = AddOn(
     "lapses into random choice",

@@ -145,13 +145,13 @@ def recover(
     wanted = get_learners(_default_learners(log, result) if learners is None else learners)
     if not any(learner.parameters for learner in wanted):
         raise InputError("These learners have no parameter to recover. Name others with --learners.")
-    check_names(given, wanted)
     replay, notes = from_fit.replay_of_fit(result, task) if result else (replay_of(log, task), [])
     if result and result.settings.formulas:
         notes.append("The fit's formulas were not refitted, so this says nothing of the power for their effects.")
 
     with shown.bar("Compiling the learners"):
         chosen, on_learners = from_fit.candidates_for(wanted, replay, result)
+        check_names(given, [candidate.learner for candidate in chosen])
         replay = replay.suited_to([candidate.learner for candidate in chosen])
         populations = {
             candidate: population_of(
