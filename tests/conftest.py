@@ -1,5 +1,6 @@
 import os
 import shlex
+import shutil
 import sys
 from importlib import import_module
 from pathlib import Path
@@ -7,6 +8,7 @@ from pathlib import Path
 import pytensor
 import pytest
 from hypothesis import HealthCheck, settings
+from playwright.sync_api import sync_playwright
 
 import hbelief as hb
 from hbelief.cli import main
@@ -76,6 +78,15 @@ def saved(optimists, tmp_path_factory):
 @pytest.fixture(scope="session")
 def result(saved):
     return saved[0]
+
+
+@pytest.fixture(scope="module")
+def browser():
+    program = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
+    if not program:
+        (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)("Chromium is not installed")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=program)
 
 
 def require(module):

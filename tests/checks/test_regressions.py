@@ -14,7 +14,7 @@ from hbelief.checks.replay.replay import replay_of
 from hbelief.inference.posterior import Sampling
 from hbelief.report.behaviour_sections import regressions_section
 from hbelief.report.rendering import render
-from tests.inference.test_posterior import density_at, expanded_at
+from tests.support.densities import density_at, expanded_at
 from tests.support.studies import awkward, study
 
 

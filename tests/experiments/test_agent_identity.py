@@ -14,7 +14,7 @@ import pytest
 
 import hbelief as hb
 from tests.conftest import ROOT, require
-from tests.experiments.test_local_models import save_model
+from tests.support.tiny_model import save_model
 
 PRELUDE = """
 import argparse, collections, dataclasses, enum, functools, logging, os, random, re, threading

@@ -11,9 +11,9 @@ import hbelief as hb
 from hbelief.inference.draws import draws_of
 from hbelief.inference.loo.subjects import integrated
 from hbelief.inference.sampler.nuts import Run
-from tests.inference.test_posterior import density_at, expanded_at, sampler_for
+from tests.support.altering import controlled
+from tests.support.densities import density_at, expanded_at, sampler_for
 from tests.support.studies import PAIR, study, with_predictors
-from tests.verdict.test_verdict import controlled
 
 MODELS = [
     (["asymmetry ~ group * scale(age) + context + (1 | subject) + (1 | site)"], False),

@@ -13,8 +13,8 @@ from hbelief.inference.hierarchy import Hierarchy
 from hbelief.inference.map.two_stage import _least_squares
 from hbelief.inference.population import effects, overall
 from hbelief.verdict.notes import notes_on_levels
+from tests.support.altering import controlled
 from tests.support.studies import study, with_predictors
-from tests.verdict.test_verdict import controlled
 
 
 @pytest.fixture(scope="module")

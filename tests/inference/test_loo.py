@@ -15,8 +15,9 @@ from hbelief.inference.draws import draws_of
 from hbelief.inference.loo import trials as trial_loo
 from hbelief.inference.loo.integrate import integrate_out
 from hbelief.inference.sampler.nuts import Run
-from tests.inference.test_posterior import sampler_for
 from tests.support import reference
+from tests.support.arviz_table import assert_arviz_gives_our_table
+from tests.support.densities import sampler_for
 from tests.support.studies import PAIR, rows_by_subject, study
 
 pytestmark = pytest.mark.filterwarnings("ignore:Estimated shape parameter")
@@ -60,19 +61,6 @@ def test_integrated_loo_agrees_with_fits_that_never_saw_the_subject(optimists, r
     ours = result.posterior_fits["asymmetric"].loo["elpd"]
     np.testing.assert_allclose(ours, exact, atol=0.2)
     assert ours.sum() == pytest.approx(sum(exact), abs=0.5)
-
-
-def assert_arviz_gives_our_table(folder):
-    ours = pd.read_csv(folder / "comparison.csv", index_col="learner")
-    trees = {name: az.from_netcdf(folder / f"{name}.nc") for name in ours.index}
-    theirs = az.compare(trees, round_to="none")
-    assert list(theirs.index) == list(ours.index)
-    np.testing.assert_allclose(theirs[["elpd", "elpd_diff", "dse"]], ours[["elpd", "elpd_diff", "dse"]], atol=1e-6)
-    np.testing.assert_allclose(
-        [az.loo(tree, pointwise=True).pareto_k.max() for tree in trees.values()],
-        ours["max_pareto_k"],
-        atol=1e-6,
-    )
 
 
 def test_arviz_gives_our_table(saved):

@@ -8,7 +8,7 @@ import hbelief as hb
 from hbelief.engine.likelihood import Likelihood
 from hbelief.inference.map.fit import MapObjective
 from hbelief.inference.priors import default_priors
-from tests.inference.test_loo import assert_arviz_gives_our_table
+from tests.support.arviz_table import assert_arviz_gives_our_table
 
 SUBSETS = {"-mixed": "agency == 'mixed'", "-paper-rows": "feedback == 'full' and forced == 0", "": None}
 

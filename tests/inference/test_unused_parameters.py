@@ -14,8 +14,8 @@ from hbelief.normative.adaptive import adaptiveness
 from hbelief.results.simulations import from_fit
 from hbelief.results.simulations.bootstrap import bootstrap
 from hbelief.results.simulations.recover import recover
+from tests.support.altering import controlled
 from tests.support.studies import study, with_predictors
-from tests.verdict.test_verdict import controlled
 
 LUCKY = ["s1", "s2", "s4"]
 HERE = {"workers": 1, "progress": False}

@@ -80,7 +80,7 @@ def test_a_released_page_works(page, hbelief_command, tmp_path):
     in_prose = [code for code in manual.in_prose(page) if code.startswith(("hb.", "normative."))]
     for source in (*manual.blocks(page, "python"), *manual.blocks(page, "py"), *in_prose):
         assert_names_resolve(source)
-    # test_docs.py runs today's manual.
+    # docs/test_manual.py runs today's manual.
     if is_run_by(ROOT, page):
         return
     if page == TUTORIAL:

@@ -1,42 +1,18 @@
 """The report, as a browser shows it."""
 
-import os
-import shutil
 from dataclasses import replace
 from types import SimpleNamespace
 
 import pandas as pd
 import pytest
-from playwright.sync_api import sync_playwright
 
 import hbelief as hb
 from hbelief.verdict.opening import opening
 from hbelief.verdict.verdict import Verdict
+from tests.support.pages import opened
 from tests.support.studies import PAIR, study
 
 NAMES = ["<script>document.title='ran'</script>", "$x^$", "=1+1", "007", "NA", "Zoë 山田", "{{ 7 * 7 }}"]
-
-
-@pytest.fixture(scope="module")
-def browser():
-    program = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
-    if not program:
-        (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)("Chromium is not installed")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=program)
-
-
-def opened(browser, path, width=1000):
-    page = browser.new_page(viewport={"width": width, "height": 800})
-    trouble = []
-    page.on("request", lambda request: request.url.startswith(("file:", "data:")) or trouble.append(request.url))
-    page.on("console", lambda message: trouble.append(message.text))
-    page.goto(path.as_uri())
-    page.evaluate("document.querySelectorAll('details').forEach(part => part.open = true)")
-    assert trouble == []
-    assert page.evaluate("[...document.images].every(image => image.naturalWidth > 0 && image.alt)")
-    assert page.evaluate("document.documentElement.scrollWidth") <= width
-    return page
 
 
 def test_it_opens_with_the_conclusion_and_has_every_part(browser, saved):

@@ -8,9 +8,9 @@ import pytest
 import hbelief as hb
 from hbelief.inference.posterior import PosteriorFit
 from hbelief.results.comparison import compare
-from tests.report.test_report import browser, opened  # noqa: F401
+from tests.support.altering import controlled
+from tests.support.pages import opened
 from tests.support.studies import study
-from tests.verdict.test_verdict import controlled
 
 LEARNERS = ["rw", "asymmetric"]
 PESSIMIST = {"alpha_pos": 0.1, "alpha_neg": 0.6, "beta": 8.0}
@@ -37,7 +37,7 @@ def only(result, name, shift=0.0, pareto_k=0.1):
     return replace(result, learners=[record], posterior_fits={name: PosteriorFit(tree, fit.trials)})
 
 
-def test_agents_fitted_by_different_methods(browser, plain, pessimists, tmp_path):  # noqa: F811
+def test_agents_fitted_by_different_methods(browser, plain, pessimists, tmp_path):
     names = ["_<script>document.title='ran'</script>", "$x^$"]
     compared = compare(dict(zip(names, [plain, pessimists], strict=True)))
     assert list(compared.verdicts["asymmetry"]) == [0, 0] and compared.loo.empty

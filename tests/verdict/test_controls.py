@@ -7,7 +7,7 @@ import pytest
 import hbelief as hb
 from hbelief.engine.likelihood import Likelihood
 from tests.conftest import PEARCE_HALL
-from tests.verdict.test_verdict import altered, shown
+from tests.support.altering import altered, shown
 
 CONTROLLED = "asymmetric+trace+v0+decay"
 

@@ -17,31 +17,14 @@ from hbelief.report.answers import side_by_side
 from hbelief.verdict.controls import controls_of
 from hbelief.verdict.opening import opening
 from tests.conftest import ROOT
+from tests.support.altering import altered, controlled, shown
 from tests.support.studies import study
-
-
-def altered(result, learner, group, **variables):
-    """The result with some of one learner's saved variables changed."""
-    tree = result.posterior[learner].copy(deep=True)
-    for name, change in variables.items():
-        tree[group][name] = change(tree[group][name])
-    fits = {**result.posterior_fits, learner: replace(result.posterior_fits[learner], tree=tree)}
-    return replace(result, posterior_fits=fits)
 
 
 def with_rw_behind_by(result, mean, spread=1):
     """Differences of mean ± 1 over 12 subjects have a standard error of √12."""
     best = result.posterior["asymmetric"]["loo"]["elpd"]
     return altered(result, "rw", "loo", elpd=lambda _: best - mean - np.resize([spread, -spread], 12))
-
-
-def controlled(result, add_ons=("trace", "v0", "decay")):
-    """As if every learner had these add-ons, and they changed no estimate."""
-    return replace(result, learners=[replace(learner, add_ons=add_ons) for learner in result.learners])
-
-
-def shown(verdict):
-    return verdict.claims["asymmetry"].estimated_sign
 
 
 def test_optimists_are_called_optimists_under_all_the_controls():
