@@ -290,7 +290,7 @@ class _Tracer:
             )
         for node in toposort(expressions):
             # The sum, mean, maximum or size of one number is no error to PyTensor.
-            if hasattr(node.op, "axis") and len(node.inputs) == 1 and node.inputs[0].type.shape in ((), (0,)):
+            if hasattr(node.op, "axis") and len(node.inputs) == 1 and set(node.inputs[0].type.shape) <= {0, 1}:
                 raise self._refuse(
                     f"takes a sum, mean, maximum or the like of a single number ({node.op}). Its functions describe "
                     "one option, so that gives the option's own value. Write trial.sum(...), trial.mean(...) or "

@@ -12,7 +12,7 @@ from hbelief.logs.inputs import Input
 
 
 def field(name: str) -> Tensor:
-    """One of `logs.lanes.FIELDS`, or of the constants of a log's scale."""
+    """One of `logs.fields.FIELDS`."""
     return read(Input("field", name))
 
 

@@ -11,8 +11,8 @@ from hbelief._util.errors import InputError
 
 _TAIL = (0.01, 0.05)
 """Extreme outcomes count as the mean of those between these quantiles, which no one cell can make jump."""
-_MOST_STRAYS = 0.05
-"""A log is two-valued while its other outcomes number less than this share of the rarer of the two."""
+_OTHERS = (0.05, 0.2)
+"""Other outcomes, as a share of the rarer of the commonest two, over which a log ceases to be two-valued."""
 
 
 @dataclass(frozen=True)
@@ -66,24 +66,24 @@ def scale_of(
             f"{found}, so there is no good or bad news to learn from. Check that `reward` is the right column, "
             "and that an outcome of nothing is written as 0: an empty cell means that none was shown."
         )
-    if usual_ends := _two_values(ordered):
-        middle = sum(usual_ends) / 2
-    else:
+    usual, others = _two_values(ordered)
+    if weight := np.interp(others, _OTHERS, (0, 1)):
         # Two equally common values lie one standard deviation from their mean, so priors mean the same for both.
         bulk = _bulk(ordered)
         middle, spread = _mean_of_options(outcomes.clip(*bulk), lane_length), float(ordered.clip(*bulk).std())
-        usual_ends = middle - spread, middle + spread
-    return Scale(*(ends or usual_ends), middle if start is None else start)
+        usual = (1 - weight) * usual + weight * np.array([middle - spread, middle + spread, middle])
+    low, high, middle = usual.tolist()
+    low, high = ends or (low, high)
+    return Scale(low, high, middle if start is None else start)
 
 
-def _two_values(ordered: Floats) -> tuple[float, float] | None:
+def _two_values(ordered: Floats) -> tuple[Floats, float]:
+    """The commonest two and their midpoint, and how many other outcomes there are for each of the rarer."""
     first = np.flatnonzero(np.append(True, ordered[1:] != ordered[:-1]))
     counts = np.diff(first, append=len(ordered))
     commonest = np.sort(np.argpartition(counts, -2)[-2:])
-    if len(ordered) - counts[commonest].sum() >= _MOST_STRAYS * counts[commonest].min():
-        return None
     low, high = ordered[first[commonest]]
-    return float(low), float(high)
+    return np.array([low, high, (low + high) / 2]), (len(ordered) - counts[commonest].sum()) / counts[commonest].min()
 
 
 def _bulk(ordered: Floats) -> tuple[float, float]:

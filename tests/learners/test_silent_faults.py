@@ -59,6 +59,8 @@ def log_likelihood(mine, frame, **values):
             "add up to",
         ),
         (reading(lambda trial: trial.equals("choice", "A") * trial.is_option("A")), {}, "not known until"),
+        (learner(logit=lambda s, p: p["beta"] * s["value"].flatten().mean()), {}, "of a single number"),
+        (learner(logit=lambda s, p: p["beta"] * pt.atleast_1d(s["value"]).max()), {}, "of a single number"),
         ("rw", {"vary": {"beta": "choice"}}, "not known until"),
         ("rw", {"vary": {"beta": "reward"}}, "not known until"),
         (learning_from(lambda trial: trial["gain"], start=from_zero), {}, "already per unit of reward"),

@@ -33,6 +33,12 @@ def test_a_stray_cell_leaves_a_two_valued_log_as_it_was(stray):
     assert log.lanes.outcome[0, 0] == stray
 
 
+def test_no_one_cell_tips_a_two_valued_log_over_to_the_other_scale():
+    scales = [log_of([0] * 200 + [0.5] * n + [1] * (1800 - n), real_outcome=0.5).scale for n in range(0, 60)]
+    starts = np.array([scale.start for scale in scales])
+    assert starts[0] == 0.5 and starts[-1] > 0.85 and np.abs(np.diff(starts)).max() < 0.015
+
+
 def test_options_count_alike_in_the_start_however_often_they_are_chosen():
     table = pd.DataFrame({"subject": "a", "choice": ["A"] * 90 + ["B"] * 10, "reward": [9, 11] * 45 + [1, 3] * 5})
     log = hb.read_log(table)
