@@ -1,8 +1,7 @@
 """Columns that tell the time, and whether the order given to a log's trials goes against one."""
 
 import re
-from collections.abc import Iterator
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 import pandas as pd
@@ -18,70 +17,139 @@ from hbelief.logs.suggestions import column_option
 
 _COUNTER = r"rounds?(_?(n|nr|no|num|number|idx|index))?|.*this(trial)?n|iter(ation)?|step"
 _TIME = r"(?!.*(reaction|resp|decision|choice)).*(time|onset|started|clock|\.t$).*"
-_COUNTDOWN = r".*(left|remain|to_?go|countdown).*"
+_COUNTDOWN = r".*(left|remain|to_?go|countdown|budget).*"
 _EPOCH = 1e9
 """Seconds since 1970 have been more than this since 2001."""
+_FEWEST_STEPS = 8
+"""Fewer may all go one way by chance."""
 
 
-class _Clock(NamedTuple):
-    name: str
-    times: Floats
-    certain: bool
-    """Whether it can hardly be anything else, such as the number of a shuffled stimulus."""
-
-
-class _Trials:
+class _Trials(NamedTuple):
     """The first trials of a log that have a choice, in lane order."""
 
-    def __init__(self, table: pd.DataFrame) -> None:
+    rows: Integers
+    lane: Integers
+    choice: Integers
+    reward: Floats
+    surprise: Floats
+
+    @classmethod
+    def of(cls, table: pd.DataFrame) -> Self:
         some = table.head(ROWS_TO_JUDGE_BY)
-        self.rows = np.flatnonzero(some["choice"] != "")
-        self.rows = self.rows[np.argsort(lane_codes(some)[self.rows], kind="stable")]
-        self.table = some.take(self.rows)
-        self.lane, self.choice = lane_codes(self.table), self.table["choice"].array.codes
-        self.same_lane = np.diff(self.lane) == 0
-        ranks = self.table["reward"].rank()
+        lane, rows = np.unique(lane_codes(some), return_inverse=True)[1], np.flatnonzero(some["choice"] != "")
+        rows = rows[np.argsort(lane[rows], kind="stable")]
+        choice, reward = some["choice"].array.codes[rows], some["reward"].take(rows)
+        ranks = reward.rank()
         # An option's mean is taken out, since good options are repeated in either direction of time.
-        self.surprise = (ranks - ranks.groupby([self.lane, self.choice]).transform("mean")).fillna(0).to_numpy()
+        surprise = (ranks - ranks.groupby([lane[rows], choice]).transform("mean")).fillna(0)
+        return cls(rows, lane[rows], choice, reward.to_numpy(), surprise.to_numpy())
+
+    def among(self, kept: Flags) -> "_Trials":
+        return _Trials._make(values[kept] for values in self)
+
+    def steps(self, values: Floats | Integers) -> Floats:
+        """The change since the lane's trial before, or NaN on its first."""
+        return np.where(np.diff(self.lane, prepend=-1) == 0, np.diff(values, prepend=np.nan), np.nan)
+
+    def in_lane(self, marked: Flags) -> Floats:
+        """For each trial, how many of its lane's are marked."""
+        return np.bincount(self.lane, marked)[self.lane]
 
     def learning(self, times: Floats | Integers) -> float:
         """A z-score: in this order, is a choice repeated more after a better outcome?"""
-        order = np.lexsort((times, self.lane))
-        stays = (np.diff(self.choice[order]) == 0)[self.same_lane]
-        effect = (stays - stays.mean()) * self.surprise[order][:-1][self.same_lane]
+        order, same_lane = np.lexsort((times, self.lane)), np.diff(self.lane) == 0
+        stays = (np.diff(self.choice[order]) == 0)[same_lane]
+        effect = (stays - stays.sum() / max(len(stays), 1)) * self.surprise[order][:-1][same_lane]
         return float(effect.sum() / max(np.sqrt((effect**2).sum()), 1e-9))
 
     def are_distinct(self, *keys: Floats) -> bool:
         return not pd.DataFrame(dict(enumerate([self.lane, *keys]))).duplicated().any()
 
 
+class _Objection(NamedTuple):
+    """A column's case against the rows' order. The greatest makes the best advice."""
+
+    gives_an_order: bool
+    learning: float
+    certain: bool
+    whole: bool
+    row: int
+    name: str
+    rule: str
+
+
 def check_rows_are_in_order(table: pd.DataFrame, sheet: Sheet) -> None:
     """For a log without trial numbers, whose rows are taken to be in time order."""
-    trials = _Trials(table)
-    if trials.same_lane.sum() < 3:
+    trials, some = _Trials.of(table), table.head(ROWS_TO_JUDGE_BY)
+    if len(trials.rows) < 4:
         return
-    in_row_order, found = trials.learning(trials.rows), []
-    for clock in _clocks(trials):
-        steps = np.diff(clock.times)[trials.same_lane]
-        if not (steps < 0).any():
-            continue
-        sources, times = _with_outer_loop(clock, trials)
-        newest_first = (steps < 0).mean() > 0.85 and len(steps) >= 8 and not re.fullmatch(_COUNTDOWN, clock.name)
-        is_an_order = trials.are_distinct(times)
-        contradicted = clock.certain and is_an_order and sources == clock.name
-        looks_disordered = newest_first or contradicted or _is_sorted_as_text(clock.times, trials.same_lane)
-        # The choices can clear rows that look out of order, and convict rows that do not.
-        learning = trials.learning(-trials.rows if newest_first and not is_an_order else times)
-        if (looks_disordered and learning > in_row_order - 2) or (is_an_order and learning > max(4, in_row_order + 3)):
-            found.append((round(learning, 6), clock.certain, bool((clock.times % 1 == 0).all()), sources, clock))
-    if found:
-        *_, sources, clock = max(found, key=lambda candidate: candidate[:3])
-        row = trials.rows[1:][trials.same_lane & (np.diff(clock.times) < 0)].min()
+    own = (name for name in some if name not in STANDARD and not name.startswith(PER_OPTION))
+    if objections := [found for name in own if (found := _objection(name, some, trials))]:
+        best = max(objections)
+        blank = cells.is_blank(cells.text(some[best.name]))[trials.rows].any()
+        fix = f"{'fill its empty cells and ' * bool(blank)}pass {column_option('trial', best.rule)}"
         raise InputError(
-            f"{sheet.place(row)}: {clock.name!r} is less than on the trial before, and there is no `trial` column, so "
-            f"the rows may be out of order. If it gives the order of the trials, pass "
-            f"{column_option('trial', sources)}. If the rows do, pass --column trial=none."
+            f"{sheet.place(best.row)}: {best.name!r} is less than on the trial before, and there is no `trial` column, "
+            "so the rows may be out of order. If it gives the order of the trials, "
+            f"{fix if best.gives_an_order else 'save the rows oldest first, since its values repeat'}. "
+            "If the rows do, pass --column trial=none."
         )
+    # A learner that errs only at first has sorted outcomes too, but then each option always pays the same.
+    by_chance = min((trials.surprise > 0).sum(), (trials.surprise < 0).sum(), (trials.steps(trials.choice) > 0).sum())
+    if by_chance >= _FEWEST_STEPS and (trials.surprise != 0).mean() > 0.75 and _are_grouped_by(trials.reward, trials):
+        raise InputError(
+            f"{sheet.name}: the outcomes come in order of size, and there is no `trial` column, so the rows may have "
+            "been sorted. If so, save them in time order. If not, pass --column trial=none."
+        )
+
+
+def _objection(name: str, table: pd.DataFrame, trials: _Trials) -> _Objection | None:
+    rule, times = _as_times(name, table[name].take(trials.rows), trials)
+    if (filled := ~np.isnan(times)).mean() < 0.5:
+        return None
+    trials, times = trials.among(filled), times[filled]
+    steps = trials.steps(times)
+    falls, rises = steps < 0, steps > 0
+    if not falls.any() or _is_running_total(steps, trials):
+        return None
+    n_falls, n_rises = trials.in_lane(falls), trials.in_lane(rises)
+    # One fall in seven, or one rise, is allowed for a counter that starts again.
+    backward, forward = n_falls > 6 * n_rises, n_rises >= 6 * n_falls
+    whole, by_lane = bool((times % 1 == 0).all()), pd.Series(times).groupby(trials.lane)
+    counts = whole and ((by_lane.max() - by_lane.min()) / by_lane.size()).median() <= 40
+    dated = bool(times.min() > _EPOCH and times.max() < 1.01 * times.min())
+    moves = (steps == 0).sum() <= 3 * (falls | rises).sum() and len(pd.unique(times)) >= 4
+    newest_first = backward.any() and (backward | forward).mean() > 0.85
+    by_outcome, by_choice = (
+        not (falls & (trials.steps(key) == 0)).any() and _are_grouped_by(key, trials)
+        for key in (trials.reward, trials.choice)
+    )
+    regrouped = (by_outcome or by_choice) and (rises.sum() > 0.75 * len(times))
+    timelike = counts or re.fullmatch(_TIME, name) or table[name].dtype != float
+    if not (dated or newest_first or regrouped or (moves and timelike)):
+        return None
+
+    rule, order = _with_outer_loop(rule, times, table, trials)
+    is_an_order, counter = trials.are_distinct(order), counts and "," not in rule and trials.are_distinct(times)
+    certain = dated or bool(counter and (re.fullmatch(_COUNTER, name) or (n_falls == 0).mean() > 0.5))
+    # A probability or a rate of exploration may only ever fall too, but by less than a clock does.
+    runs_down = newest_first and moves and falls[backward].sum() >= _FEWEST_STEPS and np.median(steps[falls]) < -0.2
+    suspect = (runs_down and not re.fullmatch(_COUNTDOWN, name)) or regrouped or _is_sorted_as_text(times, trials)
+
+    # The choices can clear lanes that look out of order, and convict lanes that do not.
+    doubted = backward if newest_first else n_falls > 0
+    lanes = trials.among(doubted)
+    learning = lanes.learning(-lanes.rows if newest_first and not is_an_order else order[doubted])
+    # Rows that were sorted by outcome feign learning.
+    as_saved = -np.inf if _are_grouped_by(lanes.reward, lanes) and not certain else lanes.learning(lanes.rows)
+    if (
+        (certain and (learning > as_saved - 2 or newest_first or regrouped))
+        or (suspect and learning > max(as_saved - 2, min(0.1 * len(lanes.rows) ** 0.5 - 2, 3)))
+        or ((is_an_order or newest_first) and learning > max(4, as_saved + 3))
+    ):
+        row = int(trials.rows[falls & doubted].min())
+        return _Objection(is_an_order, round(learning, 6), certain, whole, row, name, rule)
+    return None
 
 
 def check_numbers_give_the_order(table: pd.DataFrame, sheet: Sheet) -> None:
@@ -89,10 +157,8 @@ def check_numbers_give_the_order(table: pd.DataFrame, sheet: Sheet) -> None:
     rows = sheet.row[:ROWS_TO_JUDGE_BY]
     if (np.diff(rows) < 0).sum() < 0.2 * len(rows):
         return
-    trials = _Trials(table)
-    if trials.same_lane.any() and trials.learning(_in_files(sheet)[trials.rows]) > max(
-        4, trials.learning(trials.rows) + 3
-    ):
+    trials = _Trials.of(table)
+    if trials.learning(_in_files(sheet)[trials.rows]) > max(4, trials.learning(trials.rows) + 3):
         name = sheet.saved_as.get("trial", "trial")
         raise InputError(
             f"{sheet.name}: choices follow the outcomes in the order of the rows, but not in that of {name!r}. If the "
@@ -122,47 +188,46 @@ def order_across_blocks(table: pd.DataFrame, sheet: Sheet) -> Integers:
     return starts.transform("min").to_numpy()
 
 
-def _clocks(trials: _Trials) -> Iterator[_Clock]:
-    """Columns that change on nearly every trial, and hold dates, times or closely spaced whole numbers."""
-    for name, column in trials.table.items():
-        if name in STANDARD or name.startswith(PER_OPTION):
-            continue
-        if isinstance(column.dtype, pd.CategoricalDtype):
-            times = next(iter(cells.moments(cells.in_use(column.array))), np.full(len(column), np.nan))
-        else:
-            times = column.to_numpy(float)
-        if np.isnan(times).any() or (np.diff(times)[trials.same_lane] == 0).mean() > 0.75 or len(pd.unique(times)) < 4:
-            continue
-        by_lane = pd.Series(times).groupby(trials.lane)
-        counts = (times % 1 == 0).all() and ((by_lane.max() - by_lane.min()) / by_lane.size()).median() <= 40
-        dated = bool(times.min() > _EPOCH and times.max() < 1.01 * times.min())
-        if _is_running_total(times, trials):
-            continue
-        if dated or counts or re.fullmatch(_TIME, name) or isinstance(column.dtype, pd.CategoricalDtype):
-            yield _Clock(name, times, dated or bool(counts and re.fullmatch(_COUNTER, name)))
+def _as_times(name: str, column: pd.Series, trials: _Trials) -> tuple[str, Floats]:
+    """The rule that reads a column as numbers, dates or labels such as T1, and what it gives. NaN where it cannot."""
+    if not isinstance(column.dtype, pd.CategoricalDtype):
+        return name, column.to_numpy(float)
+    labels = cells.in_use(column.array)
+    if readings := cells.moments(labels):
+        return name, min(readings, key=lambda times: (trials.steps(times) < 0).sum())
+    texts = cells.distinct(labels)
+    if texts[texts != ""].str.replace("[0-9]+", "0", n=1, regex=True).nunique() > 1:
+        return name, cells.numbers(labels)
+    return rf"{name}~(\d+)", texts.str.extract("([0-9]+)")[0].astype(float).to_numpy()[labels.codes]
 
 
-def _is_running_total(values: Floats, trials: _Trials) -> bool:
+def _is_running_total(steps: Floats, trials: _Trials) -> bool:
     """Of the outcomes in row order: it falls on every trial of a task with only losses."""
-    steps, outcomes = np.abs(np.diff(values))[trials.same_lane], np.abs(trials.table["reward"].to_numpy())
-    added = (paid[trials.same_lane] for paid in (outcomes[1:], outcomes[:-1]))
-    return bool(steps.std() > 0) and any(np.isclose(steps, paid).mean() > 0.9 for paid in added)
+    within, outcomes = ~np.isnan(steps), np.abs(trials.reward)
+    sizes, added = np.abs(steps[within]), (outcomes[within], np.roll(outcomes, 1)[within])
+    return bool(sizes.std() > 0) and any(np.isclose(sizes, paid).mean() > 0.9 for paid in added)
 
 
-def _with_outer_loop(clock: _Clock, trials: _Trials) -> tuple[str, Floats]:
-    """A counter that starts again needs the column that counts its rounds. Gives the rule's columns, and the order."""
-    if not trials.are_distinct(clock.times):
-        for name, column in trials.table.select_dtypes(float).items():
-            outer = column.to_numpy()
-            steady = name not in STANDARD and (np.diff(outer)[trials.same_lane] == 0).mean() > 0.75
-            if (steady or re.search("block|session|run|rep", name)) and trials.are_distinct(outer, clock.times):
-                return f"{name},{clock.name}", np.lexsort((clock.times, outer)).argsort().astype(float)
-    return clock.name, clock.times
+def _are_grouped_by(key: Floats | Integers, trials: _Trials) -> bool:
+    """Whether every lane is sorted by something that has a few values."""
+    steps = trials.steps(key)
+    return (steps > 0).any() != (steps < 0).any() and (steps == 0).sum() > 4 * (np.abs(steps) > 0).sum()
 
 
-def _is_sorted_as_text(times: Floats, same_lane: Flags) -> bool:
+def _with_outer_loop(rule: str, times: Floats, table: pd.DataFrame, trials: _Trials) -> tuple[str, Floats]:
+    """A counter that starts again needs the column that counts its rounds. Gives the rule, and the order."""
+    if rule in table and not trials.are_distinct(times):
+        for name, column in table.select_dtypes(float).items():
+            outer = column.to_numpy()[trials.rows]
+            steady = name not in STANDARD and (np.abs(trials.steps(outer)) > 0).mean() < 0.25
+            if (steady or re.search("block|session|run|rep", name)) and trials.are_distinct(outer, times):
+                return f"{name},{rule}", np.lexsort((times, outer)).argsort().astype(float)
+    return rule, times
+
+
+def _is_sorted_as_text(times: Floats, trials: _Trials) -> bool:
     """As in 1, 10, 11, 2, or the other way round."""
     texts = cells.text(pd.Series(times))
-    steps = np.diff(texts.categories.argsort().argsort()[texts.codes])[same_lane]
-    by_number = np.diff(times)[same_lane]
-    return bool((steps != 0).sum() >= 8 and ((steps >= 0).all() or (steps <= 0).all()) and by_number.max() > 0)
+    steps = trials.steps(texts.categories.argsort().argsort()[texts.codes])
+    fewer, more = sorted([(steps > 0).sum(), (steps < 0).sum()])
+    return bool(fewer == 0 and more >= _FEWEST_STEPS and (steps * trials.steps(times) < 0).any())

@@ -14,6 +14,7 @@ from hbelief.logs.sheet import Sheet
 _SCREEN_NAMES = ("task", "stimulus")
 """Where jsPsych's event lists say which screen was shown."""
 _MOST_SCREENS_IN_A_ROW = 5
+_PLUGIN = r".+-(keyboard|button|slider)-response|(survey|categorize)-.+|instructions|preload|fullscreen|call-function"
 
 
 def only_trials(sheet: Sheet, skipped: dict[str, int]) -> Sheet:
@@ -34,10 +35,18 @@ def only_trials(sheet: Sheet, skipped: dict[str, int]) -> Sheet:
         other |= ~np.isin(kind, kind[~no_reward | (like_a_trial & ~no_choice)])
         if "trial" in sheet:
             other[~other] = _in_short_runs((no_reward & ~like_a_trial)[~other])
-        else:
+        elif is_from_jspsych(sheet):
             other |= no_choice & no_reward & _other_screens(sheet, ~other & ~no_choice)
     skipped["not a trial (instructions, loop ends, other events)"] = int(other.sum())
     return sheet.take(~other)
+
+
+def is_from_jspsych(sheet: Sheet) -> bool:
+    """A lab's own table may have a `trial_type` too."""
+    return "trial_type" in sheet and (
+        {"trial_index", "time_elapsed"} <= set(_own_columns(sheet))
+        or bool(cells.distinct(sheet["trial_type"]).str.fullmatch(_PLUGIN).any())
+    )
 
 
 def _filled(sheet: Sheet, name: str) -> Flags:
@@ -60,7 +69,10 @@ def _outside_the_loop(sheet: Sheet, no_choice: Flags, no_reward: Flags) -> Flags
             foreign |= filled
         elif filled[chosen].mean() > 0.9:
             numbers = sheet.measured[name] if name in sheet.measured else cells.numbers(sheet[name])
-            uncounted |= ~filled & ((np.diff(numbers[chosen]) == 1).mean() > 0.6)
+            counts = numbers[filled][:ROWS_TO_JUDGE_BY]
+            # A running total also stalls or falls, and a counter that includes these rows jumps over them.
+            by_one = np.diff(counts) == 1
+            uncounted |= ~filled & (by_one.mean() > 0.6 and (by_one | np.isin(counts[1:], (0, 1))).all())
     if foreign.any():
         answered = pd.Series(~no_choice).groupby([sheet.file.codes, sheet["subject"].codes])
         so_far = answered.cumsum()
@@ -83,7 +95,7 @@ def _in_short_runs(marked: Flags) -> Flags:
     return marked & (np.bincount(run)[run] <= _MOST_SCREENS_IN_A_ROW) if len(marked) else marked
 
 
-def check_events_are_trials(sheet: Sheet, where: str | None) -> None:
+def check_events_are_trials(sheet: Sheet, where: str | None, from_jspsych: bool) -> None:
     """For an event list with no trial numbers, where a Continue button can look like an option."""
     paid, answered = ~cells.is_blank(sheet["reward"]), ~cells.is_blank(sheet["choice"])
     if not paid.any():
@@ -91,7 +103,7 @@ def check_events_are_trials(sheet: Sheet, where: str | None) -> None:
     kind = sheet["trial_type"]
     if (doubtful := ~np.isin(kind.codes, kind.codes[paid])).any():
         found = f"events of type {listing(kind[doubtful].unique())} have responses but never an outcome"
-    elif (doubtful := _may_be_breaks(sheet, answered & ~paid, paid)).any():
+    elif from_jspsych and (doubtful := _may_be_breaks(sheet, answered & ~paid, paid)).any():
         found = (
             f"{counted(int(doubtful.sum()), 'event')} of the trials' own type have a response but no outcome, as "
             f"breaks and instructions do; the first is {sheet.place(int(doubtful.argmax()))}"

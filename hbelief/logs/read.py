@@ -85,6 +85,7 @@ def read_log(
     aliases = dict(sheet.saved_as)
     sheet = rows.without_filler(sheet, skipped)
     notes += rows.unmatched_codes(sheet, mapping, missed, no_outcome)
+    from_jspsych = events.is_from_jspsych(sheet)
     sheet = events.only_trials(mapping.apply(sheet, missed, no_outcome), skipped)
     if not len(sheet):
         raise InputError(f"{sheet.name} has no trials: no row holds a choice.")
@@ -95,7 +96,7 @@ def read_log(
         sheet = _keep_where(sheet, where, skipped, notes)
     subjects.check_no_copied_file(sheet, mapping, where, notes)
     if "trial_type" in sheet and "trial" not in sheet and "trial" not in mapping.rules:
-        events.check_events_are_trials(sheet, where)
+        events.check_events_are_trials(sheet, where, from_jspsych)
     rows.check_labels(sheet, mapping)
     sheet = sequence.in_time_order(rows.with_labels(sheet), mapping)
     if of_subjects:

@@ -1,17 +1,19 @@
 """In what order the trials happened."""
 
 import re
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
-from hbelief._util.arrays import Integers
+from hbelief._util.arrays import Flags, Integers
 from hbelief._util.errors import InputError, counted
 from hbelief.logs import cells
 from hbelief.logs.column_names import RIVALS
 from hbelief.logs.columns import ColumnMap, ranked
 from hbelief.logs.ordering import combined_codes, stable_order
 from hbelief.logs.sheet import Sheet
+from hbelief.logs.tables import HEADERS_ABOVE
 
 
 def in_time_order(sheet: Sheet, mapping: ColumnMap) -> Sheet:
@@ -26,7 +28,7 @@ def in_time_order(sheet: Sheet, mapping: ColumnMap) -> Sheet:
     _check_each_has_a_place(sheet, by_row_order="trial" in mapping.rules)
     if "trial" not in sheet and "trial" not in mapping.rules:
         _check_no_forgotten_trial(sheet)
-    return sheet
+    return _without_seams(sheet) if HEADERS_ABOVE in sheet.measured else sheet
 
 
 def group_codes(sheet: Sheet, *names: str) -> Integers:
@@ -76,6 +78,11 @@ def _check_each_has_a_place(sheet: Sheet, by_row_order: bool) -> None:
             "If these are different people, pass --column subject=source,subject. If they are one person's "
             "sessions, pass --column block=source, or --column trial=none if values carry over in file order."
         )
+    elif _run_backwards(sheet, same_block):
+        fix = (
+            "The rows run from the last trial to the first. Save them oldest first, or add a column that tells "
+            "the repeats apart, as in --column trial=FIRST,SECOND."
+        )
     elif "subject" in sheet.from_path:
         fix = (
             "No column names the subject, so the whole file is one. Name it with --column subject=NAME, or the "
@@ -88,6 +95,27 @@ def _check_each_has_a_place(sheet: Sheet, by_row_order: bool) -> None:
         )
     count = f" ({counted(len(repeats), 'row')} repeat a key)" if len(repeats) > 1 else ""
     raise InputError(f"{sheet.place(first)} repeats {key} from {sheet.place(first - 1)}{count}. {fix}")
+
+
+def _run_backwards(sheet: Sheet, same_block: Flags) -> bool:
+    """Of a sorted sheet: whether its trial numbers mostly fell in the order of the rows."""
+    as_saved = np.lexsort((sheet.row, sheet.file.codes, group_codes(sheet, "subject", "block")))
+    steps = np.diff(cells.numbers(sheet["trial"])[as_saved])[same_block]
+    return bool((steps < 0).sum() > 3 * (steps > 0).sum())
+
+
+def _without_seams(sheet: Sheet) -> Sheet:
+    """Stop where a header stands among a block's trials, which have no numbers to show that they carry on."""
+    measured = dict(sheet.measured)
+    seam = (np.diff(measured.pop(HEADERS_ABOVE)) != 0) & (np.diff(sheet.row) > 1)
+    if (seam := seam & (np.diff(group_codes(sheet, "subject", "block")) == 0)).any():
+        first = int(seam.argmax()) + 1
+        raise InputError(
+            f"{sheet.place(first)}: subject {sheet['subject'][first]!r} goes on under a second header, and there is no "
+            "`trial` column. If a file was pasted twice, remove the copy. If these are different people or blocks, add "
+            "a `subject` or `block` column that tells them apart. If the trials carry on, pass --column trial=none."
+        )
+    return replace(sheet, measured=measured)
 
 
 def _running_order(sheet: Sheet) -> Integers | None:

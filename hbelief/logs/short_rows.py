@@ -35,7 +35,10 @@ def check_short_rows(
 
     @cache
     def misfits(source: int, target: int) -> Flags:
-        return filled[source] & ~_suits(columns[source], columns[target][full])
+        column, usual = columns[source], columns[target][full]
+        # A reward of 1 lies within the range of response times, but is far more at home among the rewards.
+        at_home, there = (_times_among(column, others) for others in (column[full], usual))
+        return filled[source] & (~_suits(column, usual) | (at_home >= _FEWEST_FOR_A_HABIT + 10 * there))
 
     shifted = np.zeros(len(rows), dtype=bool)
     for length in np.unique(lengths[short]).tolist():
@@ -54,6 +57,11 @@ def check_short_rows(
             "column. Write NA where a cell is empty"
             f"{', and no space within a name' if delimiter == ' ' else ''}."
         )
+
+
+def _times_among(column: pd.Categorical, others: pd.Categorical) -> Integers:
+    keys, other_keys = (cells.recode(texts, cells.label_keys) for texts in (column, others))
+    return other_keys.value_counts().reindex(keys.categories, fill_value=0).to_numpy()[keys.codes]
 
 
 def _suits(column: pd.Categorical, usual: pd.Categorical) -> Flags:

@@ -3,7 +3,7 @@
 import glob
 import io
 import os
-from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -18,7 +18,7 @@ from hbelief.logs.formats import SUFFIXES, TRANSCRIPT_ENDING, read_tables
 from hbelief.logs.frames import as_frame, frames_by_name
 from hbelief.logs.limits import MAX_BYTES, MAX_ROWS
 from hbelief.logs.sheet import Sheet
-from hbelief.logs.tables import Table, from_frame, named, sections
+from hbelief.logs.tables import HEADERS_ABOVE, Table, from_frame, named, sections
 
 type Source = str | os.PathLike[str] | pd.DataFrame | Iterable[Any]
 
@@ -37,7 +37,7 @@ def gather(source: Source, mapping: ColumnMap, notes: list[str]) -> tuple[Sheet,
     if isinstance(source, Iterator) and not isinstance(source, io.IOBase):
         source = list(source)
     if (frame := as_frame(source)) is not None:
-        return _stack(_parts_of_frame("The DataFrame", frame, mapping, {}), mapping.known_names), ["a DataFrame"]
+        return _stack(_parts_of_frame("The DataFrame", frame, mapping, {}), mapping), ["a DataFrame"]
     if frames := frames_by_name(source):
         kind, parts = "table", []
         for name, frame in frames.items():
@@ -52,7 +52,7 @@ def gather(source: Source, mapping: ColumnMap, notes: list[str]) -> tuple[Sheet,
             raise InputError(f"Two files would both be subject {twice!r}. Give only one kind, as in '*.csv'.")
         notes.append(f"No column names the subject, so each {kind} is one subject, named after it.")
     names = {part.name: part.constants.get("source", Path(part.name).name) for part in parts}
-    return _stack(parts, mapping.known_names), list(names if frames else names.values())
+    return _stack(parts, mapping), list(names if frames else names.values())
 
 
 def _paths_in(source: Any) -> list[str | os.PathLike[str]]:
@@ -146,7 +146,7 @@ def _part(name: str, table: Table, mapping: ColumnMap, constants: dict[str, str]
     return _Part(name, frame, table.semicolons, constants, {new: old for old, new in aliases.items()})
 
 
-def _stack(parts: list[_Part], known: Set[str]) -> Sheet:
+def _stack(parts: list[_Part], mapping: ColumnMap) -> Sheet:
     sizes = [len(part.cells) for part in parts]
     if sum(sizes) > MAX_ROWS:
         raise InputError(f"The log has {sum(sizes):,} rows, and hbelief reads at most {MAX_ROWS:,}. Split it.")
@@ -170,10 +170,17 @@ def _stack(parts: list[_Part], known: Set[str]) -> Sheet:
     measured = {
         name: np.concatenate([part.cells[name].to_numpy() for part in parts])
         for name in names
-        if is_extra(name, known) and all(name in part.cells and part.cells[name].dtype == np.float64 for part in parts)
+        if is_extra(name, mapping.known_names)
+        and all(name in part.cells and part.cells[name].dtype == np.float64 for part in parts)
     }
+    columns = {name: column(name) for name in names if name not in measured}
+    if "trial" not in columns and "trial" not in mapping.rules:
+        heading = parts[0].saved_as.get(mapping.response_column, mapping.response_column)
+        repeats = cells.holds(columns[mapping.response_column], [heading, heading.replace("_", " ")])
+        if repeats.any() or len(parts) > len(set(files)):
+            measured[HEADERS_ABOVE] = np.cumsum(repeats, dtype=float) + of_part
     return Sheet(
-        columns={name: column(name) for name in names if name not in measured},
+        columns=columns,
         measured=measured,
         from_path=frozenset(name for name in names if all(name in part.constants for part in parts)),
         file=pd.Categorical(files, categories=list(dict.fromkeys(files)))[of_part],

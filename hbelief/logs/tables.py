@@ -13,6 +13,8 @@ from hbelief.logs.cells import header_key
 
 HEADER_WITHIN = 100
 """Rows in which to look for the header."""
+HEADERS_ABOVE = "headers above"
+"""A count that the rows of pasted files carry until their order has been checked."""
 
 
 class Table(NamedTuple):
