@@ -10,6 +10,7 @@ from hbelief._util.errors import counted, listing
 from hbelief.logs import cells
 from hbelief.logs.column_names import LABELS, STANDARD, holds_outcomes
 from hbelief.logs.columns import ColumnMap, Rule
+from hbelief.logs.sequence import group_codes
 from hbelief.logs.sheet import Sheet
 
 _NO_TIME = -999
@@ -68,11 +69,16 @@ def with_timeouts_missed(sheet: Sheet, notes: list[str]) -> Sheet:
     if not untimed.any():
         return sheet
     choice, subject = cells.labels(sheet["choice"]), sheet["subject"].codes
-    outcomes = pd.Series(cells.numbers(sheet["reward"])).groupby(choice.codes)
-    # Some real choices have no time: holding back in a go/no-go task, forced ones, and all of an untimed subject's.
-    held_back = ~np.isin(choice.codes, choice.codes[~untimed]) & (outcomes.transform("nunique") > 1).to_numpy()
-    forced = cells.flags(sheet["forced"]) == 1 if "forced" in sheet else False
-    late = untimed & np.asarray(choice != "") & ~(held_back | forced) & np.isin(subject, subject[~untimed])
+    answered = np.asarray(choice != "")
+    # Some real choices have no time: forced ones, all of an untimed subject's, and holding back from the one response.
+    made = ~np.isin(subject, subject[~untimed]) | (cells.flags(sheet["forced"]) == 1 if "forced" in sheet else False)
+    never_timed, timed = answered & ~np.isin(choice.codes, choice.codes[~untimed]), answered & ~untimed
+    if never_timed.any():
+        lane = group_codes(sheet, "subject", "block", "context")
+        if pd.Series(choice.codes[timed]).groupby(lane[timed]).nunique().max() == 1:
+            outcomes = pd.Series(cells.numbers(sheet["reward"])).groupby(choice.codes)
+            made |= never_timed & (outcomes.transform("nunique") > 1).to_numpy()
+    late = untimed & answered & (~made | np.asarray(choice == str(_NO_TIME)))
     if not late.any():
         return sheet
     notes.append(

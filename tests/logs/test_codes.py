@@ -156,6 +156,21 @@ def test_hssms_timeouts_are_misses(check):
     assert (log.table["choice"] == "").sum() == late.sum()
 
 
+@pytest.mark.parametrize(("options", "label"), [((1, -1), -999), ((1, -1), 0), ((1, 1), -999)])
+def test_a_timeouts_own_label_is_no_option_though_it_is_paid(options, label):
+    late = BINARY.index % 20 == 0
+    played = BINARY.assign(choice=np.where(BINARY["choice"] == "A", *options))
+    log = hb.read_log(played.assign(rt=np.where(late, -999, 0.5), choice=played["choice"].mask(late, label)))
+    assert_same_trials(log, played[~late])
+    assert (log.lanes.n_options, (log.table["choice"] == "").sum()) == (2, late.sum())
+
+
+def test_a_subject_who_never_responded_made_no_choices():
+    absent = BINARY["subject"] == "s1"
+    log = hb.read_log(BINARY.assign(rt=np.where(absent, -999, 0.5), choice=BINARY["choice"].mask(absent, "-999")))
+    assert list(log.left_out) == ["s1"]
+
+
 @pytest.mark.parametrize("untimed", [BINARY["choice"] == "A", BINARY["subject"] == "s1"])
 def test_holding_back_and_untimed_subjects_are_no_timeouts(untimed):
     assert_same_trials(hb.read_log(hssm(np.where(untimed, -999, 0.5))), BINARY)
