@@ -1,11 +1,13 @@
 """What one stray outcome does where it is read, and how often real outcomes are taken for codes or strays."""
 
 import argparse
+from collections import Counter
 
 import numpy as np
 import pandas as pd
 
 import hbelief as hb
+from tests.support.recurring import TASKS, played
 from tests.support.studies import gaussian_rewards, skewed_rewards, symmetric_study
 
 
@@ -28,8 +30,9 @@ REAL = {
     "lognormal, 1.5": lambda rng, n: rng.lognormal(2.3, 1.5, n).round(),
     "Pareto, 1.2": lambda rng, n: rng.pareto(1.2, n),
     "Student, 2": lambda rng, n: rng.standard_t(2, n),
-    "a jackpot in 100": lambda rng, n: rng.choice([0, 1, 100], n, p=[0.5, 0.49, 0.01]),
 }
+CODES = [(1000, 0.01), (1000, 0.04), (-100, 0.04), (-1, 0.04), (-1, 0.12), (9, 0.12)]
+"""Each takes the place of this share of outcomes of 0 and 1."""
 
 
 def mean_asymmetry(table: pd.DataFrame) -> float:
@@ -42,12 +45,30 @@ def mean_asymmetry(table: pd.DataFrame) -> float:
     return (fitted["alpha_pos"] - fitted["alpha_neg"]).mean()
 
 
-def is_stopped(rewards: np.ndarray) -> bool:
+def verdict(table: pd.DataFrame) -> str:
     try:
-        hb.read_log({"subject": "a", "choice": np.resize(["A", "B"], len(rewards)), "reward": rewards})
+        notes = hb.read_log(table, blocks_reset=True).reading.notes
     except hb.InputError:
-        return True
-    return False
+        return "stopped"
+    return "noted" if any("stands apart" in note for note in notes) else "read"
+
+
+def is_stopped(rewards: np.ndarray) -> bool:
+    choices = np.resize(["A", "B"], len(rewards))
+    return verdict(pd.DataFrame({"subject": "a", "choice": choices, "reward": rewards})) == "stopped"
+
+
+def print_recurring(seeds: range) -> None:
+    for n_subjects in (20, 1):
+        for task in TASKS:
+            print(n_subjects, "subjects,", task, Counter(verdict(played(task, seed, n_subjects)) for seed in seeds))
+        studies = [symmetric_study(binary_rewards, 0.5, 5, seed, n_subjects) for seed in seeds]
+        for code, share in CODES:
+            found: Counter[str] = Counter()
+            for seed, table in zip(seeds, studies, strict=True):
+                coded = table["reward"].sample(frac=share, random_state=seed).index
+                found[verdict(table.assign(reward=table["reward"].mask(table.index.isin(coded), code)))] += 1
+            print(n_subjects, f"subjects, {code} in {share:.0%}", found, flush=True)
 
 
 def main() -> None:
@@ -56,6 +77,7 @@ def main() -> None:
     parser.add_argument("--no-fits", action="store_true")
     arguments = parser.parse_args()
     first = arguments.first_seed
+    print_recurring(range(first, first + 20))
     for name, draw in REAL.items():
         stops = {
             n: sum(is_stopped(draw(np.random.default_rng(first + seed), n)) for seed in range(200)) for n in (300, 2880)

@@ -76,11 +76,20 @@ def check_no_forgotten_context(table: pd.DataFrame, name: str) -> None:
     evidence = {column: _context_evidence(played, blocks, pd.factorize(played[column])[0]) for column in others}
     for best in sorted(evidence, key=evidence.__getitem__, reverse=True):
         if evidence[best] > 3 and not _is_part_of_outcome(played, best) and not _is_chosen(played, blocks, best):
+            fix = f"pass {column_option('context', best)}"
+            if _holds_choice(played, best) and played.groupby(blocks)["choice"].nunique().max() > 2:
+                fix = "list those in a column `offered`, as A|B"
             raise InputError(
                 f"{name} has no `context` column, but choices follow the interleaved column {best!r}: they repeat the "
                 f"last choice with the same {best}, not the last choice made. If it names the set of options on show, "
-                f"pass {column_option('context', best)}. If not, pass --column context=none."
+                f"{fix}. If not, pass --column context=none."
             )
+
+
+def _holds_choice(played: pd.DataFrame, name: str) -> bool:
+    """As a context, such a column would give an option a value of its own beside each rival."""
+    pairs = played[["choice", name]].drop_duplicates().astype("str").fillna("")
+    return all(choice.lower() in text.lower() for choice, text in pairs.to_numpy())
 
 
 def _is_part_of_outcome(played: pd.DataFrame, name: str) -> bool:

@@ -1,35 +1,42 @@
 """Numbers among the outcomes that may be none: codes such as -99, and stray cells.
 
-A rare loss or a jackpot is told from a stray cell by recurring, and from a code by how it is written.
+A rare loss or a jackpot is told from a stray cell by recurring, and from a code by where it falls and what it teaches.
 """
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from hbelief._util.arrays import Flags, Floats
+from hbelief._util.arrays import Flags, Floats, Integers
 from hbelief._util.errors import InputError, counted, in_prose
 from hbelief.logs import cells
 from hbelief.logs.column_names import holds_outcomes
 from hbelief.logs.columns import ColumnMap
 from hbelief.logs.lanes import count_within
+from hbelief.logs.recurring import traces_of
 from hbelief.logs.sheet import Sheet
 
 _SMALL_CODES = (-1, -9, 9)
 _CODE = re.compile(r"-?(99+|9+\.99+|99+\.9|99+[78]|777+|888+|32767|65535|2147483647)|-32768|-2147483648|4294967295")
-_CODE_IF_IT_RECURS = re.compile(r"-?(77|88|97|98)|255")
-"""A tail of ordinary outcomes may well end at one of these."""
 _RARE = 0.1
 _RECURS = 3
+_ENOUGH_TO_TELL = 30
+_FAR = 5
 _MOST_STRAYS = 4
 _FEW_VALUES = 10
 
 
-def check_outcomes(table: pd.DataFrame, sheet: Sheet, mapping: ColumnMap, real: Sequence[str]) -> None:
-    """`table` was made from `sheet`. The values in `real` are known to be outcomes."""
-    shown = shown_outcomes(table)
+class Shown(NamedTuple):
+    trials: pd.DataFrame
+    outcomes: dict[str, Floats]  # by column, with NaN in the cells that no learner sees
+
+
+def check_outcomes(table: pd.DataFrame, sheet: Sheet, mapping: ColumnMap, real: Sequence[str]) -> list[str]:
+    """Notes on values that the log cannot settle. `table` was made from `sheet`, and those in `real` are outcomes."""
+    shown = shown_outcomes(table).outcomes
     for name, rule in mapping.rules.items():
         if name in shown and rule.adds_up(sheet.columns):
             for _, term in rule.terms:
@@ -37,8 +44,13 @@ def check_outcomes(table: pd.DataFrame, sheet: Sheet, mapping: ColumnMap, real: 
                 values = cells.numbers(sheet[f"original_{term}" if f"original_{term}" in sheet else term])
                 coded = np.isin(values, [value for value in pd.unique(values) if _CODE.fullmatch(_written(value))])
                 shown[name] = np.where(coded & ~np.isnan(shown[name]), values, shown[name])
-    if not (doubtful := doubtful_outcomes(shown, real)):
-        return
+    doubtful, unsure = _judged(Shown(table, shown), real)
+    if not doubtful:
+        return [
+            f"The outcome {value} stands apart from the others, and the log cannot show whether subjects got it. It is "
+            f"read as real. If it is a code, pass --no-outcome={value}. If not, --real-outcome={value} ends this note."
+            for value in unsure
+        ]
     first = float(doubtful[0])
     name = next(name for name, values in shown.items() if first in values)
     others = np.concatenate(list(shown.values()))
@@ -53,8 +65,7 @@ def check_outcomes(table: pd.DataFrame, sheet: Sheet, mapping: ColumnMap, real: 
     )
 
 
-def shown_outcomes(table: pd.DataFrame) -> dict[str, Floats]:
-    """By column, with NaN in the cells that no learner sees."""
+def shown_outcomes(table: pd.DataFrame) -> Shown:
     choice = table["choice"].array
     labels = cells.label_keys(cells.distinct(choice))
     shown = {}
@@ -62,70 +73,86 @@ def shown_outcomes(table: pd.DataFrame) -> dict[str, Floats]:
         # An option's forgone outcome is not read where it was chosen.
         own = labels.map(cells.header_key) == cells.label_key(name.removeprefix("forgone_"))
         shown[name] = np.where(cells.rows_with(choice, (labels == "") | (own & ("_" in name))), np.nan, table[name])
-    return shown
+    return Shown(table, shown)
 
 
-def doubtful_outcomes(shown: Mapping[str, Floats], real: Sequence[str]) -> list[str]:
-    ordered = np.sort(np.concatenate([values[~np.isnan(values)] for values in shown.values()]))
+def doubtful_outcomes(shown: Shown, real: Sequence[str]) -> list[str]:
+    return _judged(shown, real)[0]
+
+
+def _judged(shown: Shown, real: Sequence[str]) -> tuple[list[str], list[str]]:
+    """The values to stop at, and those to remark on."""
+    ordered = np.sort(np.concatenate([values[~np.isnan(values)] for values in shown.outcomes.values()]))
     first = np.flatnonzero(np.diff(ordered, prepend=-np.inf))
     values, counts = ordered[first], np.diff(first, append=len(ordered))
     if len(values) < 3:
-        return []
+        return [], []
     settled = np.isin(values, cells.numbers(cells.text(pd.Series(real, dtype="str"))))
-    doubtful = _codes(values, counts, settled, shown["reward"])
+    doubtful, unsure = _codes(values, counts, settled, shown)
     rest = ~doubtful
     for sign in (1, -1):
         places = np.flatnonzero(rest)[::sign]
         doubtful[places[len(places) - _n_strays(sign * values[places], counts[places]) :]] = True
-    return [_written(value) for value in values[doubtful & ~settled]]
+    return [_written(value) for value in values[doubtful & ~settled]], [_written(value) for value in unsure]
 
 
 def _written(value: float) -> str:
     return repr(float(value)).removesuffix(".0")
 
 
-def _codes(values: Floats, counts: np.ndarray, settled: Flags, rewards: Floats) -> Flags:
-    """Of these distinct outcomes, in order."""
-    like_a_code = np.zeros(len(values), dtype=bool)
-    for place in np.flatnonzero((np.round(values, 4) == values) & (np.abs(values) >= 1) & ~settled):
-        written, share = _written(values[place]), counts[place] / counts.sum()
-        if values[place] in _SMALL_CODES:
-            like_a_code[place] = share < _RARE or _marks_unshown(rewards, values[place])
-        else:
-            recurs = counts[place] >= _RECURS and _CODE_IF_IT_RECURS.fullmatch(written)
-            like_a_code[place] = bool(recurs or _CODE.fullmatch(written))
+def _codes(values: Floats, counts: Integers, settled: Flags, shown: Shown) -> tuple[Flags, list[float]]:
+    """Which of these distinct outcomes, in order, seem to be codes, and which cannot be told from real ones."""
+    spelled, outlying, unsure = np.zeros(len(values), dtype=bool), _outlying(values, counts), []
+    for place in np.flatnonzero((np.round(values, 4) == values) & (np.abs(values) >= 9)):
+        spelled[place] = bool(_CODE.fullmatch(_written(values[place])))
+    suspect = (spelled | outlying | np.isin(values, _SMALL_CODES)) & ~settled
     # A log has at least two real outcomes.
-    while (~like_a_code).sum() < 2:
-        like_a_code[np.where(like_a_code, np.abs(values), np.inf).argmin()] = False
-    usual, n_usual = values[~like_a_code], counts[~like_a_code]
-    for place in np.flatnonzero(like_a_code):
+    while (~suspect).sum() < 2:
+        suspect[np.where(suspect, np.abs(values), np.inf).argmin()] = False
+    usual, n_usual = values[~suspect], counts[~suspect]
+    for place in np.flatnonzero(suspect):
         value, count = values[place], counts[place]
-        if usual[0] < value < usual[-1]:
-            like_a_code[place] = bool(_CODE.fullmatch(_written(value))) and _sticks_out(value, count, usual, n_usual)
-        else:
-            like_a_code[place] = _is_detached(value, count, np.repeat(usual, n_usual), len(usual))
-    return like_a_code
+        gap, small = max(usual[0] - value, value - usual[-1]), value in _SMALL_CODES
+        if gap < 0:
+            suspect[place] = spelled[place] and _sticks_out(value, count, usual, n_usual)
+        elif spelled[place] or not (outlying[place] or _is_detached(value, count, usual, n_usual)):
+            suspect[place] = _is_detached(value, count, usual, n_usual)
+        elif count >= _RECURS:
+            traces = traces_of(value, shown.trials, shown.outcomes, 1 if value > usual[-1] else -1)
+            far = len(usual) > _FEW_VALUES or gap > _FAR * (usual[-1] - usual[0])
+            telling = not traces.confined and (far or count >= _ENOUGH_TO_TELL)
+            rare_code = small and count < _RARE * counts.sum()
+            suspect[place] = traces.unshown or (not traces.real and (telling or rare_code))
+            unsure += [value] * (not suspect[place] and not traces.real)
+    return suspect, unsure
 
 
-def _is_detached(value: float, count: int, others: Floats, n_values: int) -> bool:
+def _outlying(values: Floats, counts: Integers) -> Flags:
+    """Up to three outermost values, which recur, and lie further from the rest than those do from one another."""
+    outlying, low, high = np.zeros(len(values), dtype=bool), 0, len(values) - 1
+    centre = values[high // 2] if len(values) > _FEW_VALUES else 0
+    for n_outside in range(1, min(3, len(values) - 2) + 1):
+        low, high = (low + 1, high) if centre - values[low] > values[high] - centre else (low, high - 1)
+        gap = np.concatenate([values[low] - values[:low], values[high + 1 :] - values[high]]).min()
+        times = 0.5 if high - low >= _FEW_VALUES else 1 if n_outside == 1 else _FAR
+        if gap > times * (values[high] - values[low]) and counts[low : high + 1].sum() >= 20:
+            outlying[:low] = outlying[high + 1 :] = True
+    return outlying & (counts >= _RECURS) & (values != 0)
+
+
+def _is_detached(value: float, count: int, usual: Floats, n_usual: Integers) -> bool:
     """Outside the range of the other outcomes, which are in order: whether it lies too far off to be one of them."""
-    outward = others[::-1] if value < others[0] else others
-    gap, extent = abs(value - outward[-1]), others[-1] - others[0]
+    end = 0 if value < usual[0] else -1
+    gap, extent, n_others = abs(value - usual[end]), usual[-1] - usual[0], n_usual.sum()
     if value in _SMALL_CODES:
         # The next step of a scale such as 1 to 8 is no code, and nor is the last of a thinning tail.
-        in_tail = n_values > 4 and gap <= 1 and count <= max(_RECURS, (others == outward[-1]).sum())
-        return len(others) >= 20 and not in_tail and (value < 0 <= others[0] or (value != -1 and gap > extent / 2))
-    if count >= _RARE * len(others) and n_values <= _FEW_VALUES:
+        in_tail = len(usual) > 4 and gap <= 1 and count <= max(_RECURS, 2 * n_usual[end])
+        off_scale = value != -1 and gap > max(extent / 2, np.diff(usual).min())
+        return bool(n_others >= 20 and not in_tail and (value < 0 <= usual[0] or off_scale))
+    if count >= _RARE * n_others and len(usual) <= _FEW_VALUES:
         return bool(gap > extent)
-    tail = outward[-max(20, len(outward) // 20) :]
+    tail = np.repeat(usual, n_usual)[:: 1 if end else -1][-max(20, int(n_others) // 20) :]
     return bool(gap > max(2 * abs(tail.mean() - tail[0]), extent / 20))
-
-
-def _marks_unshown(rewards: Floats, value: float) -> bool:
-    """Whether a common value is only ever forgone, or fills whole stretches as a phase without feedback would."""
-    has_it = rewards[~np.isnan(rewards)] == value
-    n_runs = (np.diff(has_it.astype(np.int8), prepend=0) == 1).sum()
-    return bool(has_it.sum() >= 15 * n_runs)
 
 
 def _sticks_out(value: float, count: int, usual: Floats, n_usual: np.ndarray) -> bool:

@@ -1,7 +1,7 @@
 """Columns that say which options were on show, in a log that has not named them."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import combinations, islice, permutations
 from typing import NamedTuple
 
@@ -12,12 +12,15 @@ from hbelief._util.arrays import Integers
 from hbelief._util.errors import InputError, in_prose, listing
 from hbelief.logs import cells
 from hbelief.logs.column_names import PER_OPTION, STANDARD
+from hbelief.logs.columns import ColumnMap, Rule
 from hbelief.logs.limits import MAX_OPTIONS, ROWS_TO_JUDGE_BY
 from hbelief.logs.log import lane_codes
+from hbelief.logs.sheet import Sheet
 from hbelief.logs.suggestions import column_option
 
 _SIDES = (("left", "right"), ("top", "bottom"), ("upper", "lower"), ("l", "r"))
 _AMOUNT = r"rew|pay|out|prob|val|mag|point|^p_"
+_SEPARATORS = (r"\|", "[,;]", r"\s+", "_", "-", "/", r"\.", r"[\W_]+", "")
 _MOST_PLACES = 4
 _MOST_CANDIDATES = 24
 _EMPTY = -1
@@ -31,18 +34,28 @@ class _Played(NamedTuple):
     reward: np.ndarray
     columns: dict[str, Integers]
     labels: pd.Index
-    lists: dict[str, pd.Categorical]
 
 
-def check_offers(table: pd.DataFrame, name: str, response: str) -> None:
-    """`response` is the file's column of choices."""
+def check_offers(table: pd.DataFrame, sheet: Sheet, mapping: ColumnMap) -> None:
+    """`table` was made from `sheet`."""
+    rules, name, response = mapping.rules, sheet.name, sheet.saved_as.get("choice", "choice")
+    offers = {frozenset(text.split("|")) for text in cells.distinct(sheet["offered"])} if "offered" in sheet else set()
+    varies = len(offers - {frozenset([""])}) > 1
+    # A log that was saved with `offered=none` has an empty column.
+    denied = rules.get("offered") == Rule() or offers == {frozenset([""])}
     some = table.head(ROWS_TO_JUDGE_BY)
     some = some[some["choice"] != ""]
-    if not len(some):
+    if denied or (varies and "offered" in rules) or rules.get("choice", Rule()).by_value or not len(some):
         return
-    played = _numbered(some.take(np.argsort(lane_codes(some), kind="stable")))
-    _check_choice_is_no_side(played, name, response)
-    if listed := _columns_of_offers(played):
+    some = some.take(np.argsort(lane_codes(some), kind="stable"))
+    played = _numbered(some)
+    as_it_is = sheet.saved_as.get("offered", "offered") if varies else "none"
+    _check_choice_is_no_side(played, name, response, as_it_is if offers else None)
+    if not offers and (
+        listed := _columns_of_offers(
+            played, {name: sheet[name][some.index] for name in played.columns if name in sheet}
+        )
+    ):
         raise InputError(
             f"{name}: every choice is among the options in {in_prose(map(repr, listed))}, which change from trial to "
             f"trial. If only those were on offer, pass {column_option('offered', ','.join(listed))}. If all options "
@@ -50,19 +63,34 @@ def check_offers(table: pd.DataFrame, name: str, response: str) -> None:
         )
 
 
+def as_lists(column: pd.Categorical, choice: pd.Categorical) -> pd.Categorical | None:
+    """Written as `1|3`, if each cell lists its row's choice among others, as `[1, 3]`, `1_3` or `13` may."""
+    texts, keys = column.categories.tolist(), cells.label_keys(cells.distinct(choice)).tolist()
+    pairs = (divmod(pair, len(keys)) for pair in pd.unique(column.codes.astype(np.int64) * len(keys) + choice.codes))
+    chosen = [(text, keys[label]) for text, label in pairs if texts[text] and keys[label]]
+    if not chosen or not all(key in texts[text].lower() for text, key in chosen):
+        return None
+    for separator in _SEPARATORS:
+        parts = [[part.strip(" '\"") for part in re.split(separator, text.strip("[](){}"))] for text in texts]
+        spellings = sorted({part for listed in parts for part in listed})
+        key_of = dict(zip(spellings, cells.label_keys(pd.Series(spellings, dtype="str")), strict=True))
+        lists = [[key_of[part] for part in listed if part] for listed in parts]
+        if all(key in lists[text] and len(set(lists[text])) == len(lists[text]) for text, key in chosen):
+            # A word that is in every cell and is never chosen, such as `vs`, is no option.
+            filler = set.intersection(*(set(lists[text]) for text, _ in chosen)) - set(keys)
+            written = ["|".join(part for part in listed if part and key_of[part] not in filler) for listed in parts]
+            return cells.text(pd.Series(written, dtype="str"))[column.codes]
+    return None
+
+
 def _numbered(trials: pd.DataFrame) -> _Played:
-    texts, lists = {}, {}
+    texts = {}
     for name in ["choice", *(name for name in trials if name not in STANDARD and not name.startswith(PER_OPTION))]:
-        n_labels = trials[name].nunique()
-        if name == "choice" or 1 < n_labels <= min(4 * MAX_OPTIONS, len(trials) / 3):
-            column = cells.recode(cells.text(trials[name]), cells.label_keys)
-            if name != "choice" and cells.distinct(column).str.contains("|", regex=False).any():
-                lists[name] = column
-            else:
-                texts[name] = column
+        if name == "choice" or 1 < trials[name].nunique() <= min(4 * MAX_OPTIONS, len(trials) / 3):
+            texts[name] = cells.recode(cells.text(trials[name]), cells.label_keys)
     labels = pd.Index(sorted({label for column in texts.values() for label in column.categories} - {""}))
     columns = {name: labels.get_indexer(column.categories)[column.codes] for name, column in texts.items()}
-    return _Played(lane_codes(trials), columns.pop("choice"), trials["reward"].to_numpy(), columns, labels, lists)
+    return _Played(lane_codes(trials), columns.pop("choice"), trials["reward"].to_numpy(), columns, labels)
 
 
 def _apart(played: _Played, names: Sequence[str], size: int) -> Iterator[tuple[str, ...]]:
@@ -87,8 +115,8 @@ def _named_as_sides(left: str, right: str) -> bool:
     return False
 
 
-def _check_choice_is_no_side(played: _Played, name: str, response: str) -> None:
-    """Naming the column does not settle what it holds."""
+def _check_choice_is_no_side(played: _Played, name: str, response: str, offered: str | None) -> None:
+    """Naming the column does not settle what it holds. `offered` is the rule that keeps the log's own lists, if any."""
     sides, side = np.unique(played.choice, return_inverse=True)
     if not 2 <= len(sides) <= _MOST_PLACES:
         return
@@ -108,12 +136,13 @@ def _check_choice_is_no_side(played: _Played, name: str, response: str) -> None:
                 ",".join(f"{played.labels[label]}={group[place]}" for label, place in zip(sides, order, strict=True))
                 for order in orders
             ]
-            first, *others = (column_option("choice", f"{response}:{rule}") for rule in rules)
+            in_place = f" {column_option('offered', ','.join(group))}" if offered else ""
+            first, *others = (column_option("choice", f"{response}:{rule}") + in_place for rule in rules)
             raise InputError(
                 f"{name}: the choices ({listing(played.labels[sides])}) look like sides, with the options in "
                 f"{in_prose(map(repr, group))}. If so, pass {first}"
                 + "".join(f", or {other} if that is the coding" for other in others)
-                + ". If they are the options, pass --column offered=none."
+                + f". If they are the options, pass {column_option('offered', offered or 'none')}."
             )
 
 
@@ -140,21 +169,24 @@ def _evidence(played: _Played, side: Integers, shown: Integers) -> float:
     return z_score if follows[outcome >= outcome.mean()].mean() > 0 else min(z_score, 0.0)
 
 
-def _columns_of_offers(played: _Played) -> Sequence[str]:
+def _columns_of_offers(played: _Played, as_saved: Mapping[str, pd.Categorical]) -> Sequence[str]:
     """Those that always hold the choice, and leave out options that are chosen at other times in the same lane."""
     most = int(pd.Series(played.choice).groupby(played.lane).nunique().max())
     if most <= 2 or len(played.choice) < 10:
         return ()
-    for name, column in played.lists.items():
-        offers = [
-            {*played.labels.get_indexer(cells.label_keys(pd.Series(text.split("|"))))} for text in column.categories
-        ]
-        pairs = set(zip(column.codes.tolist(), played.choice.tolist(), strict=True))
-        if (
-            all(choice in offers[code] for code, choice in pairs)
-            and min(text.count("|") + 1 for text in column.categories) < most
-        ):
-            return (name,)
+    chosen = cells.in_use(pd.Categorical.from_codes(played.choice, played.labels))
+    for name, column in as_saved.items():
+        if (lists := as_lists(cells.in_use(column), chosen)) is not None:
+            offers = {
+                (frozenset(text.split("|")), choice) for text, choice in set(zip(lists, played.choice, strict=True))
+            }
+            # A column that only describes the choice, as `A_win` does, leaves nothing to choose.
+            if (
+                len({offer for offer, _ in offers}) < len(offers)
+                and min(len(offer) for offer, _ in offers) < most
+                and (lists != "").all()
+            ):
+                return (name,)
     holds_choice = {name: labels == played.choice for name, labels in played.columns.items()}
     candidates = [name for name, holds in holds_choice.items() if 0.02 < holds.mean() < 0.98]
     for size in range(2, _MOST_PLACES + 1):

@@ -104,7 +104,7 @@ def read_log(
     scored = rows_where(sheet, score_where, "--score-where", notes) if score_where else np.ones(len(sheet), bool)
     table = rows.standard_table(sheet, scored)
 
-    _check_unambiguous(table, sheet, mapping, options, real_outcome)
+    notes += _check_unambiguous(table, sheet, mapping, options, real_outcome)
 
     if _PLACE in table:
         table.insert(table.columns.get_loc("choice"), "trial", table.pop(_PLACE).astype(np.int64))
@@ -142,18 +142,17 @@ def _as_texts(codes: Codes) -> list[str]:
 
 def _check_unambiguous(
     table: pd.DataFrame, sheet: Sheet, mapping: ColumnMap, options: int | None, real_outcome: Sequence[str]
-) -> None:
-    """Each check is skipped where a rule or a column has answered its question. Later ones rely on earlier ones."""
+) -> list[str]:
+    """Returns notes. A check is skipped where a rule or column has answered it, and relies on the earlier ones."""
     rules = mapping.rules
     if "trial" not in rules:
         (clocks.check_numbers_give_the_order if "trial" in table else clocks.check_rows_are_in_order)(table, sheet)
-    if "offered" not in rules and "offered" not in table:
-        check_offers(table, sheet.name, sheet.saved_as.get("choice", "choice"))
+    check_offers(table, sheet, mapping)
     if options is None and ("offered" not in table or (table["offered"] == "").all()):
         ambiguity.check_option_count(table, sheet.name)
-    check_outcomes(table, sheet, mapping, real_outcome)
     if "context" not in rules and "context" not in table:
         ambiguity.check_no_forgotten_context(table, sheet.name)
+    return check_outcomes(table, sheet, mapping, real_outcome)
 
 
 def _keep_where(sheet: Sheet, where: str, skipped: dict[str, int], notes: list[str]) -> Sheet:

@@ -10,6 +10,7 @@ from hbelief._util.errors import counted, listing
 from hbelief.logs import cells
 from hbelief.logs.column_names import LABELS, STANDARD, holds_outcomes
 from hbelief.logs.columns import ColumnMap, Rule
+from hbelief.logs.offers import as_lists
 from hbelief.logs.sequence import group_codes
 from hbelief.logs.sheet import Sheet
 
@@ -104,7 +105,7 @@ def check_labels(sheet: Sheet, mapping: ColumnMap) -> None:
 
 
 def with_labels(sheet: Sheet) -> Sheet:
-    """Give each subject, block, context and option one spelling."""
+    """Give each subject, block, context, option and list of options one spelling."""
     sheet.refuse(np.asarray(sheet["subject"] == ""), "subject", "names no subject", _SUBJECT_FIX)
     columns = {"subject": cells.naturally_sorted(sheet["subject"]), "choice": cells.labels(sheet["choice"])}
     for name in ("block", "context"):
@@ -114,6 +115,9 @@ def with_labels(sheet: Sheet) -> Sheet:
             if not blank.all():
                 fix = f"Fill it in, or pass --column {name}=none if the column does not mark a {name}."
                 sheet.refuse(blank & np.asarray(columns["choice"] != ""), name, f"names no {name}", fix)
+    if "offered" in sheet and not cells.distinct(sheet["offered"]).str.contains("|", regex=False).any():
+        lists = as_lists(sheet["offered"], columns["choice"])
+        columns["offered"] = sheet["offered"] if lists is None else lists
     return sheet.with_columns(columns)
 
 

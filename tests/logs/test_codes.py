@@ -6,6 +6,7 @@ import pytest
 
 import hbelief as hb
 from tests.support.advice import Checker, assert_same_trials, options_in, saved
+from tests.support.recurring import TASKS, played
 from tests.support.studies import gaussian_rewards, study, symmetric_study
 
 BINARY = study(n_subjects=10, n_trials=60, forgone=True)
@@ -56,13 +57,54 @@ def test_a_code_is_stopped_and_both_answers_are_right(check, frame, column, code
     assert (check.following(path, 1).table[column] == code).sum() == coded.sum()
 
 
+@pytest.mark.parametrize(
+    ("frame", "code", "share"),
+    [
+        *((BINARY, code, 0.04) for code in (1000, -100, -1000, 666, -111, 77, 255)),
+        *((BINARY, code, 0.12) for code in (-1, 9, -9, 5, -2)),
+        *((GAUSSIAN, code, 0.12) for code in (-1, -9, -77, 255, 1000)),
+    ],
+)
+def test_a_value_that_falls_on_all_options_alike_is_stopped_however_it_is_spelled(check, frame, code, share):
+    coded = some_cells(frame, share)
+    path = saved(frame.assign(reward=frame["reward"].mask(coded, code)))
+    assert check.offers(path) == [f"--no-outcome={code}", f"--real-outcome={code}"]
+    assert_same_trials(check.following(path), frame.assign(reward=frame["reward"].mask(coded)))
+    assert code in check.following(path, 1).extremes
+
+
+@pytest.mark.parametrize("task", TASKS)
+def test_outcomes_that_belong_somewhere_or_move_choices_are_real(task):
+    for seed in range(3):
+        frame = played(task, seed)
+        log = hb.read_log(frame, blocks_reset=True)
+        assert log.extremes == (frame["reward"].min(), frame["reward"].max())
+        assert not any("stands apart" in note for note in log.reading.notes)
+
+
+def test_a_code_beside_a_jackpot_is_told_from_it(check):
+    frame = played("a jackpot", 0)
+    assert check.offers(saved(frame.assign(reward=frame["reward"].mask(some_cells(frame, 0.04), 1000)))) == [
+        "--no-outcome=1000",
+        "--real-outcome=1000",
+    ]
+
+
+def test_a_few_jackpots_of_one_option_get_a_note(check):
+    frame = with_rewards(np.resize([0.0, 1.0], 300))
+    frame.loc[[30, 90, 210], "reward"] = 100
+    (note,) = (note for note in hb.read_log(frame).reading.notes if "stands apart" in note)
+    assert [check.read(f"{saved(frame)} {answer}").extremes for answer in options_in(note)] == [(0, 1), (0, 100)]
+    assert not any("stands apart" in note for note in hb.read_log(frame, real_outcome=100).reading.notes)
+
+
 def test_several_codes_are_asked_about_at_once(check):
     codes = np.select([BINARY["trial"] == 3, BINARY["trial"] == 4, BINARY.index == 20], [-99, -999, 998], np.nan)
     log = check.following(saved(BINARY.assign(reward=BINARY["reward"].mask(~np.isnan(codes), codes))))
     assert_same_trials(log, BINARY.assign(reward=BINARY["reward"].mask(~np.isnan(codes))))
 
 
-@pytest.mark.parametrize("code", [-1, -99])
+@pytest.mark.parametrize("code", [-1, -99, 1000])
 @pytest.mark.parametrize(("column", "rows"), [("reward", BINARY["trial"] > 40), ("forgone", BINARY["trial"] % 2 == 0)])
 def test_a_common_code_marks_a_phase_or_outcomes_that_were_not_shown(check, column, rows, code):
     log = check.following(saved(BINARY.assign(**{column: BINARY[column].mask(rows, code)})))
@@ -90,15 +132,14 @@ def test_a_stray_cell_is_stopped(check, frame, stray):
 
 REAL_OUTCOMES = {
     "a zero among normal ones": lambda rng: np.append(0, rng.normal(rng.choice([45, 55], 2879), 10).round()),
-    "a jackpot": lambda rng: rng.choice([0, 1, 100], 2880, p=[0.5, 0.495, 0.005]),
     "a jackpot of any size": lambda rng: np.where(
         rng.random(2880) < 0.01, rng.uniform(100, 200, 2880), rng.integers(2, size=2880)
     ),
-    "a rare loss": lambda rng: rng.choice([100, 50, -1150], 400, p=[0.5, 0.48, 0.02]),
-    "wins, draws and losses": lambda rng: rng.choice([-1, 0, 1], 600, p=[0.2, 0.5, 0.3]),
     "rare losses of one point": lambda rng: rng.choice([-1, 1], 600, p=[0.04, 0.96]),
     "points from 1 to 9": lambda rng: rng.integers(1, 10, 600),
     "points clipped at 99": lambda rng: rng.normal(70, 20, 2880).round().clip(1, 99),
+    "points from -1 to 5": lambda rng: rng.integers(-1, 6, 600),
+    "threes": lambda rng: rng.choice([3, 6, 9], 600),
     "counts": lambda rng: rng.poisson(2, 2880),
     "lognormal ones": lambda rng: rng.lognormal(2, 1.5, 2880),
     "a power law": lambda rng: rng.pareto(1.2, 2880),
@@ -159,9 +200,9 @@ def test_hssms_timeouts_are_misses(check):
 @pytest.mark.parametrize(("options", "label"), [((1, -1), -999), ((1, -1), 0), ((1, 1), -999)])
 def test_a_timeouts_own_label_is_no_option_though_it_is_paid(options, label):
     late = BINARY.index % 20 == 0
-    played = BINARY.assign(choice=np.where(BINARY["choice"] == "A", *options))
-    log = hb.read_log(played.assign(rt=np.where(late, -999, 0.5), choice=played["choice"].mask(late, label)))
-    assert_same_trials(log, played[~late])
+    frame = BINARY.assign(choice=np.where(BINARY["choice"] == "A", *options))
+    log = hb.read_log(frame.assign(rt=np.where(late, -999, 0.5), choice=frame["choice"].mask(late, label)))
+    assert_same_trials(log, frame[~late])
     assert (log.lanes.n_options, (log.table["choice"] == "").sum()) == (2, late.sum())
 
 

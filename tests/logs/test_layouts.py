@@ -86,6 +86,37 @@ def test_columns_of_offers_are_no_context(check, frame):
     assert_same_trials(check.following(saved(frame)), LISTED)
 
 
+def in_one_column(pattern):
+    lists = [pattern.format(*pair) for pair in zip(OFFERS["left_offer"], OFFERS["right_offer"], strict=True)]
+    return OFFERS.drop(columns=["left_offer", "right_offer"]).assign(stimuli=lists)
+
+
+@pytest.mark.parametrize("pattern", ["[{}, {}]", "('{}', '{}')", "{}_{}", "{},{}", "{}-{}", "{} vs {}", "{}{}"])
+def test_options_listed_in_one_column_are_no_context(check, pattern):
+    assert check.offers(saved(in_one_column(pattern))) == ["--column offered=stimuli", "--column offered=none"]
+    assert_same_trials(check.following("log.csv"), LISTED)
+
+
+def test_a_column_that_holds_the_choice_in_a_way_that_cannot_be_read_is_no_context(check):
+    assert check.offers(saved(in_one_column("img{}img{}"))) == ["--column context=none"]
+
+
+def test_a_column_that_describes_the_choice_lists_no_offers():
+    frame = OFFERS.drop(columns=["left_offer", "right_offer"])
+    choice = frame["choice"].astype(str)
+    event = choice + np.where(frame["reward"], "_win", "_loss")
+    described = frame.assign(event=event, deck="deck_" + choice, move=choice.shift().fillna("1") + "_" + choice)
+    assert_same_trials(hb.read_log(described, columns={"context": "none"}), frame)
+
+
+@pytest.mark.parametrize("given", ["", "--column offered=offered"])
+def test_sides_are_noticed_beside_a_list_of_the_sides(check, given):
+    frame = OFFERS.assign(choice=np.where(OFFERS["choice"] == OFFERS["left_offer"], "L", "R"), offered="L|R")
+    as_sides, as_options = check.offers(f"{saved(frame)} {given}")
+    assert_same_trials(check.read(f"log.csv {as_sides}"), LISTED)
+    assert set(check.read(f"log.csv {as_options} --column context=none").table["choice"]) == {"L", "R"}
+
+
 def test_stakes_payoffs_and_positions_are_no_options():
     flip = random().random(len(LOG)) < 0.5
     chose_first = LOG["choice"] == 1
