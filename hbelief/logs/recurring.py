@@ -27,7 +27,9 @@ def traces_of(value: float, trials: pd.DataFrame, outcomes: Mapping[str, Floats]
     )
     rows = np.flatnonzero(has_it.astype(bool)[subject])[:ROWS_TO_JUDGE_BY]
     labels = trials[[name for name in ("subject", "block", "context", "choice") if name in trials]].take(rows)
-    real, confined, unshown = False, True, False
+    # Those who get it may be on another scale, where it is one of only two outcomes.
+    rewards = pd.Series(outcomes["reward"][rows])
+    real, confined, unshown = rewards.nunique() == 2 and (rewards == value).sum() >= 10, True, False
     lanes = lane_codes(labels)
     order = np.argsort(lanes, kind="stable")
     for name, shown in outcomes.items():
