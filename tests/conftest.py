@@ -16,6 +16,7 @@ from tests.support.studies import PAIR, study
 
 ROOT = Path(__file__).parent.parent
 PEARCE_HALL = f"{ROOT / 'models' / 'pearce_hall.py'}:pearce_hall"
+SLOW_FIXTURES = {"saved", "browser", "public"}
 
 settings.register_profile(
     "seeded",
@@ -26,6 +27,12 @@ settings.register_profile(
     suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("seeded")
+
+
+def pytest_itemcollected(item):
+    """A test is slow if it needs a slow fixture, even by way of another."""
+    if SLOW_FIXTURES.intersection(item.fixturenames):
+        item.add_marker(pytest.mark.slow)
 
 
 @pytest.fixture(scope="session")

@@ -57,6 +57,7 @@ def one_by_one(lanes, stages):
     return {cell: (hits[cell], n[cell]) for cell in n}
 
 
+@pytest.mark.slow
 @given(seed=st.integers(0, 10**6), n_options=st.integers(2, 4), continuous=st.booleans())
 def test_counts_on_trials_of_every_kind(seed, n_options, continuous):
     log = hb.read_log(awkward(np.random.default_rng(seed), n_options, [70, 9, 40], continuous)[0])

@@ -12,6 +12,8 @@ from hbelief.report.behaviour_sections import predictions_section
 from hbelief.report.rendering import render
 from tests.support.studies import study
 
+pytestmark = pytest.mark.slow
+
 TRUTH = {"alpha_pos": 0.5, "alpha_neg": 0.1, "beta": 6.0}
 
 

@@ -17,6 +17,8 @@ from hbelief.report.rendering import render
 from tests.support.densities import density_at, expanded_at
 from tests.support.studies import awkward, study
 
+pytestmark = pytest.mark.slow
+
 
 def regress(log, **options):
     return regressions.regress(replay_of(log), **options)

@@ -63,6 +63,7 @@ def test_rivals_play_with_their_posterior_where_there_is_one(result):
     )
 
 
+@pytest.mark.slow
 def test_a_rerun_resumes_and_other_results_are_kept(by_map, tmp_path, monkeypatch):
     monkeypatch.setattr(bootstrapping, "_MOST_IN_A_JOB", 2)
     whole, real, asked = bootstrap(by_map, replicates=7, **HERE), bootstrapping.null_replicates, []
@@ -111,6 +112,7 @@ def test_a_learner_of_one_s_own_is_named_again(optimists, tmp_path):
         bootstrap(result, rivals=changed, **HERE)
 
 
+@pytest.mark.slow
 def test_recovery_and_power_grow_with_the_data():
     found = recover(task="partial", subjects=[12, 3], trials=[384, 16], replicates=4, method="map", **HERE)
     recovered = found.parameters.set_index(["learner", "quantity"])
@@ -127,6 +129,7 @@ def test_recovery_and_power_grow_with_the_data():
     assert list(found.false_claims["simulated"]) == ["rw"] and "4 of 4 studies" in found.headline
 
 
+@pytest.mark.slow
 def test_hierarchical_recovery_on_the_design_of_a_fit(by_map, hbelief_command, tmp_path, blank_reports):
     by_map.save("fit")
     code, out, _ = hbelief_command(
@@ -152,6 +155,7 @@ def test_a_simulated_lead_is_decisive_only_where_a_verdict_would_name_a_winner()
         assert list(confusion["leads"]) == [1, 1] and list(confusion["decisive"]) == [decisive] * 2
 
 
+@pytest.mark.slow
 def test_the_bootstrap_command_writes_beside_the_fit(optimists, hbelief_command, tmp_path, blank_reports):
     optimists.to_csv("<i>.csv" if sys.platform != "win32" else "i.csv", index=False)
     hb.fit("*.csv", "asymmetric", method="map", out="fit", progress=False)

@@ -29,6 +29,7 @@ def run(optimists, tmp_path, monkeypatch, capsys):
     return run
 
 
+@pytest.mark.slow
 def test_the_demo_recovers_its_truth(run):
     code, out, _ = run("demo")
     assert code == 0 and "more from good news" in out
@@ -39,6 +40,7 @@ def test_the_demo_recovers_its_truth(run):
     assert hb.read_log("hbelief-demo/choices.csv").fingerprint == hb.load("hbelief-demo").log.fingerprint
 
 
+@pytest.mark.slow
 def test_fit_passes_its_options_on_and_report_rebuilds(run, tmp_path, monkeypatch):
     monkeypatch.setattr("hbelief._util.progress._SECONDS_WORTH_A_LINE", 0)
     code, out, progress = run(
@@ -93,6 +95,7 @@ def test_check_says_what_it_understood_of_a_formula(run):
     assert "Did you mean 'asymmetry'" in run("check", "log.csv", "--formula", "asymetry ~ context")[2]
 
 
+@pytest.mark.slow
 def test_a_study_file_holds_the_options_and_the_command_line_overrides_it(run, tmp_path):
     study = str(ROOT / "models" / "study.toml")
     assert run("fit", "--study", study, "--out", "out", "--seed", "7", "--prior", "alpha_map=Beta(2, 2)")[0] == 0
@@ -184,6 +187,7 @@ def test_bad_input_exits_with_2_and_one_message(run, tmp_path, arguments, messag
     assert not (tmp_path / "out").exists()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("arguments", "spared"),
     [

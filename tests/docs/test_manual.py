@@ -32,6 +32,7 @@ def named(page):
     return str(page.relative_to(ROOT))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("page", RUNNABLE, ids=named)
 def test_examples_run(page, hbelief_command, tmp_path):
     manual.lay_out_examples(ROOT, tmp_path)
@@ -39,6 +40,7 @@ def test_examples_run(page, hbelief_command, tmp_path):
     assert "result" not in names or len(names["result"].comparison) == 2
 
 
+@pytest.mark.slow
 def test_the_tutorial_gives_what_it_says(hbelief_command, tmp_path):
     manual.lay_out_tutorial(ROOT, tmp_path)
     names = follow(TUTORIAL, hbelief_command, SMALLER_IN_TUTORIAL)

@@ -55,6 +55,7 @@ def assert_all_agree(learner, plain, log, subjects, rng):
     np.testing.assert_allclose(traces[0].probabilities.sum(axis=2), 1)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(2))
 @pytest.mark.parametrize("name", CASES)
 def test_kernel_scan_and_plain_python_agree_on_ragged_logs(name, seed):
@@ -64,6 +65,7 @@ def test_kernel_scan_and_plain_python_agree_on_ragged_logs(name, seed):
     assert_all_agree(learner, plain, read(frame), subjects, rng)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("learner", "plain", "make"),
     [
@@ -78,6 +80,7 @@ def test_the_examples_agree_too(learner, plain, make):
     assert_all_agree(learner, plain, hb.read_log(frame), rows_by_subject(frame), rng)
 
 
+@pytest.mark.slow
 def test_a_parameter_may_differ_by_phase_or_be_fixed_while_the_state_carries_over():
     def plain(p, rows):
         q = capabilities.table(0.5)
@@ -94,6 +97,7 @@ def test_a_parameter_may_differ_by_phase_or_be_fixed_while_the_state_carries_ove
     assert_all_agree(adjustments.applied(hb.get_learner("rw"), log.lanes), plain, log, subjects, rng)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("most_derivatives", [0, np.inf], ids=["reverse", "forward"])
 def test_either_mode_of_differentiation_is_right(monkeypatch, most_derivatives):
     monkeypatch.setattr(gradients, "MOST_DERIVATIVES", most_derivatives)
@@ -153,6 +157,7 @@ def many():
     return read(frame.assign(reward=frame["reward"].fillna(1.0))).lanes.take(np.arange(3000) % 20)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", [name for name in CASES if name != "epsilon-greedy"])
 def test_play_follows_the_likelihood_on_both_engines(name, many):
     learner, rng = CASES[name][0], np.random.default_rng(8)

@@ -45,6 +45,7 @@ def test_each_library_is_pinned_to_the_minor_version_that_is_tested(library):
     assert pin.startswith(f"{library}>={major}.{minor}") and pin.endswith(f",<{major}.{int(minor) + 1}")
 
 
+@pytest.mark.slow
 def test_the_engine_does_not_import_nutpie():
     program = "import sys, hbelief.engine.kernel; sys.exit('nutpie' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", program], cwd=ROOT).returncode == 0

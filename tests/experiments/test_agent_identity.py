@@ -161,6 +161,7 @@ def test_a_changed_agent_is_refused_and_the_same_one_resumes(play, transcript, k
     assert answers_in(transcript)[:3] == first and len(answers_in(transcript)) == 8
 
 
+@pytest.mark.slow
 def test_every_kind_resumes_in_a_process_with_other_hashes(short_task, tmp_path):
     script = f"""
 import sys, hbelief as hb
@@ -206,6 +207,7 @@ def test_a_change_by_hand_is_told_from_one_by_playing(play):
         play(agent)
 
 
+@pytest.mark.slow
 def test_remembering_a_run_keeps_no_model_alive(play):
     class Model:
         pass
@@ -270,6 +272,7 @@ def test_a_network_counts_by_its_weights_and_a_client_by_its_type(play):
     assert play(typed(source)["agent"]).finished
 
 
+@pytest.mark.slow
 def test_a_local_model_that_was_trained_further_is_refused(play, tmp_path):
     name = save_model(tmp_path / "model")
     play(name, max_calls=2)

@@ -18,6 +18,7 @@ def play(task, agent, subjects=2, **options):
     return hb.run(task, agent, subjects=subjects, progress=False, **options)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("task", "name", "means", "subjects"),
     [
@@ -37,6 +38,7 @@ def test_simulate_then_fit_recovers_the_learner(tmp_path, task, name, means, sub
         assert summary.at[key, "lower"] < log.table[f"true_{key}"].mean() < summary.at[key, "upper"]
 
 
+@pytest.mark.slow
 def test_a_population_has_the_given_moments(short_task):
     agent = hb.LearnerAgent("asymmetric", alpha_pos=(0.2, 0.15), alpha_neg=0.1, beta=(5, 4))
     truth = play(short_task, agent, 3000).table.filter(like="true_")
@@ -105,6 +107,7 @@ def prompts_and_log(task, template=None):
     return prompts, play(task, reader, subjects=1).table
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("task", ["partial", "partial-4arm", "full", "agency"])
 def test_a_prompt_tells_the_blocks_history_as_the_log_has_it(task):
     prompts, log = prompts_and_log(task)
@@ -128,6 +131,7 @@ def test_a_prompt_tells_the_blocks_history_as_the_log_has_it(task):
     assert len(letters) > 4 and letters.isdisjoint("IUXYZ")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("template", [None, ROOT / "models" / "doctor.txt"])
 @pytest.mark.parametrize("task", ["partial", "full", "agency"])
 def test_no_prompt_depends_on_an_outcome_that_was_not_shown(monkeypatch, task, template):

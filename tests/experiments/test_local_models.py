@@ -11,6 +11,8 @@ from hbelief.experiments.agents.prompt import Prompt
 from tests.conftest import ROOT, require
 from tests.support.tiny_model import save_model
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.mark.parametrize("sliding_window", [None, 16])
 def test_logged_probabilities_are_those_of_an_uncached_pass(short_task, tmp_path, sliding_window):

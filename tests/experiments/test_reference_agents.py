@@ -56,6 +56,7 @@ def brute_force(n_options, n_trials, n_forced):
     return value, after, sorted(schedules)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("size", [(2, 6, 0), (2, 6, 2), (2, 5, 3), (3, 4, 0), (3, 5, 2), (3, 5, 4), (2, 1, 0)])
 def test_the_plan_is_that_of_brute_force(size):
     plan, (value, after, schedules) = Plan(Problem(*size)), brute_force(*size)
@@ -74,6 +75,7 @@ def test_the_plan_is_that_of_brute_force(size):
             wins[0, option] += win
 
 
+@pytest.mark.slow
 def test_at_play_the_exact_policy_earns_what_it_expects_and_more_than_thompson():
     task = task_of(contexts=[[0.5, 0.5], [0.5, 0.5, 0.5]], trials=12, forced=0.25)
     episodes, (structure,) = draw_episodes(task, 10_000, np.random.default_rng(0)), structures_of(task)
@@ -101,6 +103,7 @@ def test_thompson_picks_an_option_as_often_as_it_is_the_best(feedback, chance):
     assert (table.query("trial == 2")["regret"] == 0).mean() == pytest.approx(chance, abs=0.03)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("agent", ["thompson", "bayes-optimal", "meta-rl"])
 def test_choices_depend_on_nothing_that_is_yet_to_be_shown(agent, tmp_path):
     if agent == "meta-rl":

@@ -123,6 +123,7 @@ def killed_when(condition, server, short_task, tmp_path, *options):
         running.kill()
 
 
+@pytest.mark.slow
 def test_a_kill_costs_only_the_calls_in_flight(run, server, short_task, tmp_path, answers):
     whole = run("openai", "whole.csv", subjects=6).table
     server.calls, server.latency = [], 0.05
@@ -148,6 +149,7 @@ def test_batches_that_keep_failing_stop_the_run(run, server):
         run("anthropic", batch=True)
 
 
+@pytest.mark.slow
 def test_a_batch_that_was_paid_for_is_collected_after_a_kill(run, server, short_task, tmp_path):
     transcript, server.batches_end = tmp_path / "log.transcript.jsonl", False
     options = ["--agent", "anthropic:some-model", "--subjects", "3", "--batch"]
@@ -241,6 +243,7 @@ def test_a_slow_batch_is_not_sent_twice(run, server):
     assert len(server.batches) == 1
 
 
+@pytest.mark.slow
 def test_a_batch_that_the_service_has_lost_is_sent_anew(run, server, short_task, tmp_path):
     transcript, server.batches_end = tmp_path / "log.transcript.jsonl", False
     options = ["--agent", "anthropic:some-model", "--subjects", "1", "--batch"]

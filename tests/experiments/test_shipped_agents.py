@@ -11,6 +11,8 @@ require("safetensors.torch")
 
 from hbelief.experiments.metarl.weights import read_weights  # noqa: E402
 
+pytestmark = pytest.mark.slow
+
 
 def test_the_shipped_weights_come_from_the_default_settings():
     shipped = {path.stem: read_weights(path) for path in shipped_weights()}

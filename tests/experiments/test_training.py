@@ -16,6 +16,8 @@ from hbelief.experiments.metarl import checkpoints  # noqa: E402
 from hbelief.experiments.metarl.trainer import Trainer  # noqa: E402
 from hbelief.experiments.metarl.weights import read_weights  # noqa: E402
 
+pytestmark = pytest.mark.slow
+
 TINY = Task.model_validate({"blocks": [{"contexts": [[0.1, 0.9]], "trials": 6, "feedback": "full"}]})
 QUICK = {"episodes": 6, "batch_size": 4, "device": "cpu", "progress": False}
 

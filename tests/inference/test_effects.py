@@ -15,6 +15,8 @@ from tests.support.altering import controlled
 from tests.support.densities import density_at, expanded_at, sampler_for
 from tests.support.studies import PAIR, study, with_predictors
 
+pytestmark = pytest.mark.slow
+
 MODELS = [
     (["asymmetry ~ group * scale(age) + context + (1 | subject) + (1 | site)"], False),
     (["beta ~ context + (context | subject)"], True),

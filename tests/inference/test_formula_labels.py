@@ -88,6 +88,7 @@ def test_a_column_that_is_named_like_another_term_is_refused(frame, column, form
         design_of(hb.read_log(frame.rename(columns={"other": column})), formula)
 
 
+@pytest.mark.slow
 def test_fits_that_were_saved_without_brackets_get_them(frame, tmp_path, blank_reports):
     result = hb.fit(frame, "rw", formulas="beta ~ I(a - (b - c))", progress=False)
     by_map, joint = result.map_fits["rw"], result.posterior_fits["rw"]

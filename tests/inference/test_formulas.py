@@ -140,6 +140,7 @@ def test_a_rate_that_one_condition_never_uses_gets_no_effect():
     assert "agency has no effect on alpha_forced" in result.notes[-1]
 
 
+@pytest.mark.slow
 def test_a_formula_about_another_learners_rate_gets_controls_too():
     frame = with_predictors(
         study("confirmatory", {"alpha_conf": 0.5, "alpha_disconf": 0.1, "beta": 6}, 6, forgone=True)
@@ -156,6 +157,7 @@ def test_map_alone_claims_nothing_of_subjects_who_come_in_groups(frame):
     assert (controlled(plain).verdict.asymmetry, controlled(grouped).verdict.asymmetry) == (1, 0)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("n_patients", "least"), [(2, 0), (15, 0.02)])
 def test_clustered_errors_are_not_too_small_for_a_small_group(n_patients, least):
     rng, subject = np.random.default_rng(0), np.repeat(np.arange(30), 2)
@@ -172,6 +174,7 @@ def drawn(hierarchy, seed=0):
     return hierarchy.population(flat)
 
 
+@pytest.mark.slow
 @given(unit=st.sampled_from([1e-3, 12, 1e4]), origin=st.sampled_from([0, -2000]))
 def test_a_predictors_unit_changes_only_the_unit_of_its_effects(frame, unit, origin):
     plain, recoded = (

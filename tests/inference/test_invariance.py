@@ -9,6 +9,8 @@ from hypothesis import strategies as st
 import hbelief as hb
 from tests.support.studies import PAIR, awkward
 
+pytestmark = pytest.mark.slow
+
 RATES = ["alpha", "alpha_pos", "alpha_neg", "log_likelihood", "pp"]
 
 

@@ -67,6 +67,7 @@ def test_arviz_gives_our_table(saved):
     assert_arviz_gives_our_table(saved[1])
 
 
+@pytest.mark.slow
 def test_an_outlier_is_refitted_exactly(tmp_path):
     crowd = study(n_subjects=7, n_trials=200)
     pessimist = study(means={"alpha_pos": 0.03, "alpha_neg": 0.7, "beta": 25}, n_subjects=1, n_trials=400)

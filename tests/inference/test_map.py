@@ -37,6 +37,7 @@ def test_the_fit_is_the_papers(optimists):
     )
 
 
+@pytest.mark.slow
 def test_a_subjects_fit_does_not_depend_on_the_others(optimists):
     alone = fit_map(optimists.query("subject == 's7'")).map
     pd.testing.assert_frame_equal(alone, fit_map(optimists).map.query("subject == 's7'").reset_index(drop=True))
@@ -64,6 +65,7 @@ def test_a_replaced_prior_is_used(optimists):
     np.testing.assert_allclose(table["alpha"], 0.9, atol=0.005)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "means", "design"),
     [

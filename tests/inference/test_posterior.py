@@ -20,6 +20,7 @@ UNUSUAL = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("priors", "engine"), [(None, "kernel"), (None, "scan"), (UNUSUAL, "kernel")])
 def test_the_compiled_density_is_the_pymc_models(optimists, interpreted, priors, engine):
     model = hb.build_model(optimists, "asymmetric", priors=priors, engine=engine)
@@ -66,6 +67,7 @@ def test_the_truth_is_recovered(result):
     assert (summary["r_hat"] <= 1.01).all() and (summary["ess_bulk"] >= 400).all()
 
 
+@pytest.mark.slow
 def test_the_scan_gives_the_same_posterior(optimists):
     frame = optimists.query("subject in ['s1', 's2', 's3', 's4', 's5'] and trial <= 30")
     kernel, scan = (
@@ -77,6 +79,7 @@ def test_the_scan_gives_the_same_posterior(optimists):
     assert max(float(errors.max()) for errors in gap.values()) < 4
 
 
+@pytest.mark.slow
 def test_a_user_can_extend_the_model_and_sample_it_with_pymc(optimists):
     with hb.build_model(optimists.query("trial <= 20"), "rw") as model:
         pm.Normal("a_questionnaire", model["alpha_mu"], 0.01, observed=1.5)
@@ -85,6 +88,7 @@ def test_a_user_can_extend_the_model_and_sample_it_with_pymc(optimists):
     assert draws.posterior["alpha_subject"].dims == ("chain", "draw", "subject")
 
 
+@pytest.mark.slow
 def test_a_replaced_prior_is_used(optimists):
     draws = sampler_for(optimists, priors={"asymmetry_mu": "Normal(-1, 0.01)"}).sample(Run(2, 300, 200, 0.8), 0)
     assert float(draws.posterior["asymmetry_mu"].mean()) == pytest.approx(-1, abs=0.01)
@@ -138,6 +142,7 @@ def test_tail_ess_is_arvizs_and_a_posterior_saved_without_it_gets_it_from_its_dr
     assert replace(fit, tree=tree).convergence == fit.convergence
 
 
+@pytest.mark.slow
 def test_sampling_escalates_and_a_failure_names_no_winner(optimists, tmp_path):
     result = hb.fit(optimists, PAIR, sampling=hb.Sampling(chains=2, tune=100, draws=100), progress=False)
     assert all(fit.run.thin == 8 for fit in result.posterior_fits.values())

@@ -100,6 +100,7 @@ def marked_in(page):
     return {row.th.text: ["prior only" in cell.text for cell in row("td")] for row in rows if "prior only" in row.text}
 
 
+@pytest.mark.slow
 def test_the_folder_and_the_report_mark_it_by_both_methods(frame, tmp_path):
     hb.fit(frame, "asymmetric", out=tmp_path, progress=False)
     assert list(pd.read_csv(tmp_path / "map.csv").dropna(subset="unused_parameters")["subject"]) == LUCKY
@@ -124,6 +125,7 @@ def test_the_bootstrap_and_simulated_subjects_leave_it_out(fitted, of_the_rest):
     assert from_fit.estimates_of(candidate, fitted).values[0, 1].mean() == pytest.approx(means["alpha_neg"])
 
 
+@pytest.mark.slow
 def test_recovery_leaves_it_out(tmp_path):
     task = tmp_path / "rich.toml"
     task.write_text("[[blocks]]\ncontexts = [[0.9, 0.95]]\ntrials = 12\n")

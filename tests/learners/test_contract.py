@@ -24,7 +24,7 @@ def as_written(frame):
     return hb.read_log(frame, outcome_range=(0, 1), initial_value=0.5)
 
 
-def assert_all_agree(learner, frame, log, options, rng, beta):
+def assert_all_agree(learner, frame, log, options, rng, beta, engines=("kernel", "scan")):
     point = rng.uniform(0.001, 0.999, (1, len(learner.parameters), len(log.subjects)))
     point[:, [name == "beta" for name in learner.parameter_names]] = beta
     subjects = [
@@ -33,7 +33,7 @@ def assert_all_agree(learner, frame, log, options, rng, beta):
     ]
     value = [reference.log_likelihood(*subject) for subject in subjects]
     gradient = np.transpose([reference.gradient(*subject) for subject in subjects]).reshape(point[0].shape)
-    for engine in ("kernel", "scan"):
+    for engine in engines:
         likelihood = Likelihood(learner, log.lanes, engine)
         assert likelihood.engine == engine
         found = likelihood.value_and_gradient(point)
@@ -41,6 +41,14 @@ def assert_all_agree(learner, frame, log, options, rng, beta):
         np.testing.assert_allclose(found[1][0], gradient, rtol=1e-8, atol=1e-8)
 
 
+@every_learner
+def test_the_kernel_agrees_with_numpy(learner):
+    rng = np.random.default_rng(0)
+    frame, options = awkward(rng, 2, [25, 0, 3, 40], continuous=True)
+    assert_all_agree(learner, frame, as_written(frame), options, rng, beta=4.0, engines=["kernel"])
+
+
+@pytest.mark.slow
 @settings(max_examples=20)
 @given(
     seed=st.integers(0, 2**32),
@@ -57,6 +65,7 @@ def test_kernel_scan_and_numpy_agree(seed, n_options, lengths, continuous, beta)
         assert_all_agree(learner, frame, log, options, rng, beta)
 
 
+@pytest.mark.slow
 @every_learner
 def test_they_agree_on_a_lane_of_5000_trials(learner):
     rng = np.random.default_rng(1)
@@ -64,6 +73,7 @@ def test_they_agree_on_a_lane_of_5000_trials(learner):
     assert_all_agree(learner, frame, as_written(frame), options, rng, beta=[0.01, 1e4])
 
 
+@pytest.mark.slow
 @every_learner
 def test_traces_agree_and_add_up_to_the_likelihood(learner):
     rng = np.random.default_rng(2)

@@ -21,6 +21,7 @@ def learner(learn=delta, parameters=(ALPHA, hb.BETA), **parts):
     return hb.Learner("mine", parameters, learn, **parts)
 
 
+@pytest.mark.slow
 def test_a_learner_from_a_file_gets_all_that_a_built_in_gets(optimists, tmp_path):
     hb.fit(optimists, ["asymmetric", PEARCE_HALL], out=tmp_path, progress=False)
     result = hb.load(tmp_path)
@@ -31,6 +32,7 @@ def test_a_learner_from_a_file_gets_all_that_a_built_in_gets(optimists, tmp_path
     assert result.trials.query("learner == 'pearce-hall'")["associability_chosen"].between(0, 1).all()
 
 
+@pytest.mark.slow
 def test_every_part_of_the_contract_reaches_the_kernel(interpreted):
     """A fitted start, states that feed each other, a trace, and a parameter that only the start uses."""
     everything = hb.Learner(
@@ -64,6 +66,7 @@ def test_every_part_of_the_contract_reaches_the_kernel(interpreted):
         np.testing.assert_allclose(ours, theirs, rtol=1e-9)
 
 
+@pytest.mark.slow
 def test_a_step_that_cannot_be_lowered_runs_as_the_scan(optimists, interpreted):
     roundabout = learner(logit=lambda s, p: p["beta"] * pt.arcsinh(pt.sinh(s["value"])))
     few = optimists.query("subject in ['s1', 's2'] and trial <= 12")

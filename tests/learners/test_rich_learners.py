@@ -33,6 +33,7 @@ def table():
     return frame.assign(phase=np.where(frame["trial"] <= 30, "learning", "test"), stake=frame["trial"] % 3 + 1)
 
 
+@pytest.mark.slow
 def test_the_two_step_learner_gets_both_methods_a_report_and_recovery(tmp_path):
     frame = capabilities.two_step_log(np.random.default_rng(0), [40] * 6)
     log = hb.read_log(frame, columns={"context": "none"})
@@ -51,6 +52,7 @@ def test_the_two_step_learner_gets_both_methods_a_report_and_recovery(tmp_path):
         hb.fit(log, ["rw", TWO_STEP], **QUICK)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("add_on", ["fictive", "side", "explore", "risk", "forget-to"])
 def test_each_new_add_on_is_found_in_subjects_who_have_it(add_on):
     values = {
@@ -65,6 +67,7 @@ def test_each_new_add_on_is_found_in_subjects_who_have_it(add_on):
     assert extended - plain > 20 * len(own)
 
 
+@pytest.mark.slow
 def test_relative_coding_is_found_in_subjects_who_ignore_the_stakes():
     frame = study("rw", {"alpha": 0.3, "beta": 6.0}, n_subjects=20, n_trials=120)
     staked = frame.assign(reward=frame["reward"] * np.where(frame["context"] == "x", 10, 1))
@@ -92,6 +95,7 @@ def test_the_side_is_read_from_any_column_that_says_it(table, columns):
     assert Likelihood(mine, log.lanes).value(point) == pytest.approx(expected.value(point))
 
 
+@pytest.mark.slow
 def test_a_fixed_parameter_is_in_the_logs_units_and_lasts_through_a_folder(table, tmp_path, blank_reports):
     points = table.assign(reward=table["reward"] * 100)
     result = hb.fit(points, ["rw", "asymmetric"], fix={"beta": 0.05}, out=tmp_path, **QUICK)
@@ -112,6 +116,7 @@ def test_rates_by_phase_have_a_contrast_for_each(table):
     assert "asymmetry_test_subject" in hb.build_model(table, "asymmetric", vary=result.settings.vary).named_vars
 
 
+@pytest.mark.slow
 def test_a_saved_fit_is_not_reused_once_a_column_that_it_reads_has_changed(table, tmp_path, blank_reports):
     mine = reading(lambda trial: trial["stake"] * trial.is_option("A"))
     hb.fit(table, mine, out=tmp_path, **QUICK)
@@ -120,6 +125,7 @@ def test_a_saved_fit_is_not_reused_once_a_column_that_it_reads_has_changed(table
         hb.fit(table.assign(stake=table["stake"] * 2), mine, out=tmp_path, **QUICK)
 
 
+@pytest.mark.slow
 def test_a_learner_with_shared_states_and_bounds_is_swept_as_it_is_run(tmp_path):
     (tmp_path / "task.toml").write_text("[[blocks]]\ncontexts = [[0.8, 0.2, 0.2]]\ntrials = 30\n")
     given = {"reliability": 0.8, "hazard": 0.05, "beta": 6, "lapse": 0.2}

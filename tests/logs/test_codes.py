@@ -40,6 +40,7 @@ def iowa(seed=0, n_subjects=8):
     return pd.DataFrame(rows, columns=["subjID", "choice", "gain", "loss"])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("share", [0, 0.04])
 @pytest.mark.parametrize(
     ("frame", "column", "code"),
@@ -121,6 +122,7 @@ def test_a_code_that_no_learner_sees_is_left_alone():
     assert_same_trials(hb.read_log(missed.assign(reward=missed["reward"].mask(missed["trial"] == 5, -99))), missed)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("frame", "stray"), [(BINARY, 2), (BINARY, 11), (BINARY, -3), (GAUSSIAN, -20), (GAUSSIAN, 515.5)]
 )
@@ -160,6 +162,7 @@ def test_a_word_can_mean_no_outcome(check):
     assert_same_trials(log, BINARY.assign(reward=BINARY["reward"].mask(late)))
 
 
+@pytest.mark.slow
 def test_the_answers_go_in_a_study_file_and_stay_with_the_result(tmp_path, blank_reports):
     saved(
         BINARY.assign(reward=np.select([BINARY.index == 1, BINARY.index == 2], [-99, 9], BINARY["reward"])),
@@ -246,6 +249,7 @@ def test_a_kind_of_deck_is_no_context():
     assert hb.read_log(frame).lanes.n_options == 4
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("term", "code"), [("gain", -99), ("loss", -999), ("loss", 9999)])
 def test_a_code_in_one_term_of_a_sum(check, term, code):
     frame = iowa()

@@ -11,6 +11,8 @@ from hbelief.experiments.tasks.task import built_in_tasks
 from tests.conftest import ROOT
 from tests.support.advice import Checker, options_in
 
+pytestmark = pytest.mark.slow
+
 AGENTS = ["random", "rw:alpha=0.5,beta=200", "rw+trace:alpha=0.3,beta=3,trace_rate=0.5,trace_weight=3"]
 
 

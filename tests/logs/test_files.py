@@ -17,6 +17,7 @@ CLEAN["reward"] = CLEAN["reward"] * 1.75 - 0.25
 EXPECTED = hb.read_log(CLEAN).fingerprint
 
 
+@pytest.mark.slow
 @given(
     delimiter=st.sampled_from(",;\t|"),
     decimal=st.sampled_from(".,"),

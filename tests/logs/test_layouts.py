@@ -33,6 +33,7 @@ def sided(frame, left, right):
     return frame.assign(**places, side=((frame["choice"] == 1) == first_left).astype(int)).drop(columns="choice")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("frame", "left", "right"),
     [
@@ -132,6 +133,7 @@ def test_stakes_payoffs_and_positions_are_no_options():
     assert_same_trials(hb.read_log(frame), LOG)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("changed", "given"),
     [
@@ -191,6 +193,7 @@ DISORDERS = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("frame", "name", "disorder"),
     [
@@ -396,6 +399,7 @@ def test_two_spellings_of_a_name_are_one_subject(one, other):
     assert (log.subjects, log.lanes.length.tolist(), set(log.table["age"])) == ([one], [96], {31})
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("copy", ["s002 - Copy.csv", "s002 (1).csv", "Kopie von s002.csv", "old/s002.csv", "s003.csv"])
 @pytest.mark.parametrize("named", [True, False])
 def test_a_copied_file_is_no_subject(check, copy, named):

@@ -45,6 +45,7 @@ def test_options_count_alike_in_the_start_however_often_they_are_chosen():
     assert (log.initial_value, log.lanes.initial_value) == (6, 0.5)
 
 
+@pytest.mark.slow
 @given(st.integers(0, 1000), st.floats(0.01, 100), st.floats(-100, 100))
 def test_learners_see_the_same_in_any_unit(seed, factor, shift):
     rewards = np.random.default_rng(seed).lognormal(size=200)
@@ -58,12 +59,14 @@ def test_outcomes_that_are_nearly_all_alike_still_have_a_scale():
     assert scale.low < 0 < scale.high < 1
 
 
+@pytest.mark.slow
 def test_one_stray_cell_hardly_moves_the_asymmetry():
     table = symmetric_study(gaussian_rewards, start=50, beta=0.2, seed=1)
     with_stray = table.assign(reward=table["reward"].mask(table.index == 1000, 0))
     assert mean_asymmetry(with_stray) == pytest.approx(mean_asymmetry(table), abs=0.02)
 
 
+@pytest.mark.slow
 def test_skewed_outcomes_start_at_their_mean_and_fake_no_asymmetry():
     table = symmetric_study(skewed_rewards, start=11, beta=0.5, seed=1)
     result = hb.fit(table, ["rw", "asymmetric"], method="posterior", progress=False)

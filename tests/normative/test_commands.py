@@ -117,6 +117,7 @@ def confirmers():
     return fit_of(0.45, 0.1, method="posterior", sampling=hb.Sampling(draws=500))
 
 
+@pytest.mark.slow
 def test_the_interval_covers_the_true_gain(confirmers, tmp_path):
     found = adaptiveness(confirmers, STABLE, draws=60, runs=400)
     subjects = confirmers.log.table.groupby("subject").first()
@@ -140,6 +141,7 @@ def test_no_unbiased_rate_beats_the_one_found(confirmers):
     np.testing.assert_allclose(found.rewards["best_subject"].isel(draw=0), dense.reward.max("alpha"), atol=0.02)
 
 
+@pytest.mark.slow
 def test_the_best_unbiased_learner_need_not_perseverate_and_another_task_is_noted():
     agent = hb.LearnerAgent("confirmatory+sticky", alpha_conf=0.3, alpha_disconf=0.3, beta=5, stickiness=3)
     result = hb.fit(hb.run(STABLE, agent, subjects=5).table, "confirmatory+sticky", method="map", progress=False)
@@ -149,6 +151,7 @@ def test_the_best_unbiased_learner_need_not_perseverate_and_another_task_is_note
     assert "not the task that the subjects played" in adaptiveness(result, "palminteri2017", runs=40).notes[0]
 
 
+@pytest.mark.slow
 def test_a_fitted_starting_value_is_played_with():
     found = adaptiveness(fit_of(0.45, 0.1, "confirmatory+v0"), STABLE, runs=200)
     own = {name: values.isel(draw=0) for name, values in found.fitted.subjects.items()}
@@ -156,6 +159,7 @@ def test_a_fitted_starting_value_is_played_with():
     np.testing.assert_allclose(found.rewards["fitted_subject"].isel(draw=0), expected)
 
 
+@pytest.mark.slow
 def test_disconfirmers_lose_and_the_command_reads_a_saved_fit(command, tmp_path, blank_reports):
     fit_of(0.1, 0.45, "rw,confirmatory+sticky", out=tmp_path / "fit")
     (tmp_path / "task.toml").write_text('[[blocks]]\ncontexts = [[0.7, 0.3]]\ntrials = 60\nfeedback = "full"')
@@ -224,6 +228,7 @@ def test_a_data_folder_must_hold_the_very_file(command, tmp_path):
     assert code == 2 and "differs from the published file" in printed
 
 
+@pytest.mark.slow
 def test_the_reproduction_runs_without_the_data(command, tmp_path, monkeypatch):
     monkeypatch.setattr(reproduction, "QUICK_RUNS", 40)
     monkeypatch.setattr(landscapes, "LENGTHS", [8, 32])

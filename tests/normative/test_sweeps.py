@@ -48,6 +48,7 @@ def assert_near(by_batch, expected, rounding=0.0):
 FIGURE_6 = pairs((0.25, 0.25), (0.35, 0.15), (0.45, 0.05))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("learner", "exact", "low", "high"),
     [
@@ -69,6 +70,7 @@ def test_the_four_learners(learner, exact, low, high):
         )
 
 
+@pytest.mark.slow
 def test_the_gains_over_the_running_mean():
     noise = {"temperature": xr.DataArray([0, 0.1, 0.2, 0.3], dims="pair")}
     grid = pairs((0.1, 0.05), (0.15, 0.05), (0.3, 0.05), (0.35, 0.05)) | noise
@@ -167,6 +169,7 @@ def off_the_fast_path(learner):
     return with_bonus(learner, lambda state, *_: 0 * pt.arctan(state["value"]))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("learner", "grid"),
     [

@@ -60,6 +60,7 @@ def text_of(shown):
     return " ".join(shown.text.split())
 
 
+@pytest.mark.slow
 def test_the_quick_version_downloads_the_files_and_explains_each_difference(data, served, hbelief_command, tmp_path):
     for file in archive.required_files():
         publish(served, file, (data / file.repository.folder / file.path).read_bytes())
@@ -93,6 +94,7 @@ def test_the_quick_version_downloads_the_files_and_explains_each_difference(data
     )
 
 
+@pytest.mark.slow
 def test_the_full_version_uses_claudes_logs_and_resumes(data, hbelief_command, tmp_path, monkeypatch):
     jobs = []
 
@@ -164,6 +166,7 @@ def test_an_unreadable_log_of_claudes_is_named_and_stops_nothing(data, tmp_path,
     assert list(opened.claudes_logs) == ["agency"] and cause in opened.missing["full"]
 
 
+@pytest.mark.slow
 def test_a_log_that_is_not_the_one_they_fitted_is_shown_but_not_judged(data, tmp_path):
     shutil.copytree(data, tmp_path / "data")
     log = tmp_path / "data" / "schubert2024" / archive.CLAUDES_LOGS["full"]

@@ -74,6 +74,7 @@ def test_a_page_is_left_to_todays_manual_only_while_that_has_its_steps_and_files
     assert not is_run_by(tmp_path, page)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("page", PAGES, ids=named)
 def test_a_released_page_works(page, hbelief_command, tmp_path):
     manual.assert_commands_and_options_exist(page)

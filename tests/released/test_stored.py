@@ -87,6 +87,7 @@ def test_a_result_opens_whole(folder):
         assert_holds(result.posterior_fits[learner].margins, expected["margins"])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("folder", names_in("fits"))
 def test_a_result_is_reported_without_its_inputs(folder, succeed):
     for path in (*Path().glob("*.csv"), *Path().glob("*.py"), *Path().glob("*.toml")):
@@ -96,6 +97,7 @@ def test_a_result_is_reported_without_its_inputs(folder, succeed):
     assert all(learner in page for learner in answers(f"fits/{folder}")["tables"]["comparison"]["learner"])
 
 
+@pytest.mark.slow
 def test_results_are_set_side_by_side(succeed):
     succeed("report map own-learner --out both.html")
     assert "surprised" in Path("both.html").read_text(encoding="utf-8")
@@ -108,6 +110,7 @@ def test_many_valued_rewards_keep_their_start_and_scale_when_saved_or_fitted_aga
     assert_holds(hb.fit(log, "asymmetric", method="map", progress=False).map, released["tables"]["map"], REFITTED)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("folder", ["map", "own-learner", "add-ons", "posterior", "formulas"])
 def test_the_same_fit_runs_again_in_its_folder(folder, succeed):
     released = answers(f"fits/{folder}")
@@ -121,6 +124,7 @@ def test_the_same_fit_runs_again_in_its_folder(folder, succeed):
         assert means[row.learner, row.quantity] == pytest.approx(row.mean, abs=(row.upper - row.lower) / 8)
 
 
+@pytest.mark.slow
 def test_the_same_command_completes_a_fit_that_was_cut_short(succeed):
     released = answers("fits/cut-short")
     succeed(released["command"])
@@ -140,6 +144,7 @@ STARTS = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("folder", STARTS)
 def test_simulations_start_from_a_result(folder, succeed):
     (task, learner, named), released = STARTS[folder], answers(f"fits/{folder}")
@@ -167,6 +172,7 @@ def test_simulations_start_from_a_result(folder, succeed):
     assert found["gain_over_best"].notna().all()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("folder", ["bootstrap", "recovery", "recovery-of-task"])
 def test_the_same_simulation_runs_again_in_its_folder(folder, succeed):
     tables = [path.relative_to(STORED) for path in (STORED / folder).glob("*.csv")]
@@ -207,6 +213,7 @@ def test_a_users_agent_resumes_and_is_asked_only_the_rest(name):
     assert_resumed(name, released)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", names_in("models"))
 def test_a_language_model_resumes_and_is_asked_only_the_rest(name):
     released, transcript = answers(f"models/{name}"), Path(f"{name}.transcript.jsonl")

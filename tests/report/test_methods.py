@@ -42,6 +42,7 @@ def methods(tmp_path, blank_reports):
     return methods
 
 
+@pytest.mark.slow
 def test_fixed_and_varying_parameters(methods, table):
     fixed = methods(table, "rw", fix={"beta": 5})
     assert "We fixed beta at 5" in fixed and "prior on beta" not in fixed and SOFTMAX in fixed
@@ -55,6 +56,7 @@ def test_a_code_for_no_outcome(methods, table):
     assert "Outcomes coded -99 were treated as not shown." in methods(log, "rw")
 
 
+@pytest.mark.slow
 def test_each_learner_has_its_own_choice_rule(methods, table):
     probit = mine(choice=lambda state, _, parameters: hb.Lapse(hb.Probit(parameters["beta"] * state["value"]), 0.1))
     assert "on offer in rw, and a probit rule in mine, but for any lapses." in methods(table, ["rw", probit])
@@ -62,6 +64,7 @@ def test_each_learner_has_its_own_choice_rule(methods, table):
     assert "choices followed the rule Matching." in own and "softmax" not in own and "beta" not in own
 
 
+@pytest.mark.slow
 def test_states_that_outlive_a_block_and_learning_on_misses(methods, table):
     lasting = mine(start=lambda value, _: {"value": hb.State(value, lasts="subject")}, learns_on_misses=True)
     log = table.astype({"choice": object, "reward": float})

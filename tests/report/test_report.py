@@ -38,6 +38,7 @@ def test_it_opens_with_the_conclusion_and_has_every_part(browser, saved):
     opened(browser, folder / "report.html", width=380)
 
 
+@pytest.mark.slow
 def test_it_is_small_and_holds_no_trials(optimists, tmp_path):
     marked = optimists.assign(rt=0.918273, choice=optimists["choice"].map({"A": "left-door", "B": "right-door"}))
     page = hb.fit(marked, PAIR, method="map", progress=False).report(tmp_path / "r.html").read_text(encoding="utf-8")
@@ -95,6 +96,7 @@ def test_a_formulas_question_is_answered_first(signs, headline, monkeypatch):
     assert first == f"The diagnostics of rw failed. {headline}" and paragraphs[1:] == found[1]
 
 
+@pytest.mark.slow
 def test_the_methods_say_which_prior_on_beta_was_used(optimists, tmp_path):
     for unit, wording in {1: "own reward units", 100: "scale, 100"}.items():
         hb.fit(optimists.assign(reward=optimists["reward"] * unit), "rw", method="map", progress=False).report(

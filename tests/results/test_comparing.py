@@ -12,6 +12,8 @@ from tests.support.altering import controlled
 from tests.support.pages import opened
 from tests.support.studies import study
 
+pytestmark = pytest.mark.slow
+
 LEARNERS = ["rw", "asymmetric"]
 PESSIMIST = {"alpha_pos": 0.1, "alpha_neg": 0.6, "beta": 8.0}
 

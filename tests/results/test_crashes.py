@@ -42,6 +42,7 @@ def files_limited_to(size):
         resource.setrlimit(resource.RLIMIT_FSIZE, before)
 
 
+@pytest.mark.slow
 def test_a_posterior_or_a_sweep_that_does_not_fit_on_the_disk(tmp_path):
     script = """
 import resource, sys, pathlib, numpy as np, pandas as pd, xarray as xr, hbelief as hb
@@ -103,6 +104,7 @@ def test_a_full_disk_is_named_wherever_it_is_met(hbelief_command, monkeypatch):
     assert code == 2 and "No space is left on a disk" in said
 
 
+@pytest.mark.slow
 def test_the_next_write_clears_a_killed_save_but_not_a_live_one(tmp_path):
     script = """
 import pathlib, sys
@@ -172,6 +174,7 @@ def test_a_worker_that_runs_out_of_memory_says_so(count):
     assert ("--workers" in str(getattr(caught.value, "__notes__", ""))) == (min(count, joblib.cpu_count()) > 1)
 
 
+@pytest.mark.slow
 def test_a_wait_for_the_compile_lock_is_announced(tmp_path):
     script = """
 import sys, pytensor, hbelief.engine.compiling
@@ -212,6 +215,7 @@ def test_pruning_takes_only_our_idle_entries(tmp_path, monkeypatch):
     assert left() == "aaees"
 
 
+@pytest.mark.slow
 def test_code_that_is_in_use_outlives_code_that_is_not(tmp_path):
     script = """
 import sys, numba

@@ -10,7 +10,7 @@ import hbelief as hb
 from hbelief._util import versions
 from tests.support.studies import study
 
-pytestmark = pytest.mark.usefixtures("blank_reports")
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("blank_reports")]
 
 
 @pytest.fixture

@@ -9,6 +9,8 @@ import pytest
 import hbelief as hb
 from tests.support.studies import PAIR, study
 
+pytestmark = pytest.mark.slow
+
 
 def assert_no_gaps(result, tmp_path):
     assert np.isfinite(result.comparison.drop(columns="learner").to_numpy(float)).all()

@@ -68,6 +68,7 @@ def cluster(tmp_path):
                 worker.wait()
 
 
+@pytest.mark.slow
 def test_a_cluster_gives_the_local_numbers_though_a_worker_is_killed(cluster, optimists, tmp_path, monkeypatch):
     started, workers = cluster
     monkeypatch.setattr(bootstrapping, "_MOST_IN_A_JOB", 2)
@@ -92,6 +93,7 @@ def test_a_cluster_gives_the_local_numbers_though_a_worker_is_killed(cluster, op
     pd.testing.assert_frame_equal(remote.replicates, local.replicates, check_exact=True)
 
 
+@pytest.mark.slow
 def test_processes_that_compile_at_once_share_a_cold_cache(tmp_path):
     script = """
 import numpy as np

@@ -9,6 +9,8 @@ from hbelief.engine.likelihood import Likelihood
 from tests.conftest import PEARCE_HALL
 from tests.support.altering import altered, shown
 
+pytestmark = pytest.mark.slow
+
 CONTROLLED = "asymmetric+trace+v0+decay"
 
 

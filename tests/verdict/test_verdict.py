@@ -18,7 +18,13 @@ from hbelief.verdict.controls import controls_of
 from hbelief.verdict.opening import opening
 from tests.conftest import ROOT
 from tests.support.altering import altered, controlled, shown
-from tests.support.studies import study
+from tests.support.studies import PAIR, study
+
+
+@pytest.fixture(scope="module")
+def result(optimists):
+    """The shared result without its folder and report, so that the verdict's rules are quick to test."""
+    return hb.fit(optimists, PAIR, progress=False)
 
 
 def with_rw_behind_by(result, mean, spread=1):
@@ -103,6 +109,7 @@ def unconverged(result, *learners):
     return replace(result, learners=records, posterior_fits=fits, map_fits={})
 
 
+@pytest.mark.slow
 def test_a_lone_learner_that_failed_its_diagnostics_says_so_first(result, tmp_path, capsys):
     lone, headline = unconverged(result, "rw"), "The diagnostics of rw failed. Only rw was fitted."
     assert repr(lone).startswith(headline)
@@ -124,6 +131,7 @@ def test_every_failed_fit_is_in_the_headline_whether_or_not_the_claim_rests_on_i
     assert many.headline.startswith("The diagnostics of 3 fits failed. Cannot tell")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("alpha_pos", "alpha_neg", "sign"), [(0.3, 0.3, 0), (0.1, 0.5, -1)])
 def test_others_are_not(alpha_pos, alpha_neg, sign):
     frame = study(means={"alpha_pos": alpha_pos, "alpha_neg": alpha_neg, "beta": 6})
