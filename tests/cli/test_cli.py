@@ -108,6 +108,7 @@ def test_a_study_file_holds_the_options_and_the_command_line_overrides_it(run, t
     assert "typo.toml, log: there is no such key. Use 'columns'" in run("check", "--study", "typo.toml")[2]
 
 
+@pytest.mark.slow
 def test_parameters_are_fixed_and_varied_by_flags_and_by_a_study_file(run, optimists, tmp_path, blank_reports):
     phased = optimists.assign(phase=["early" if trial <= 30 else "late" for trial in optimists["trial"]])
     phased.to_csv("phased.csv", index=False)

@@ -257,6 +257,7 @@ def test_an_import_in_the_same_cell_is_no_change(play):
     assert play(names["agent"]).finished
 
 
+@pytest.mark.slow
 def test_a_network_counts_by_its_weights_and_a_client_by_its_type(play):
     require("torch"), require("openai")
     source = """

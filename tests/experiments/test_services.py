@@ -105,6 +105,7 @@ def test_a_failing_service_stops_the_run_in_its_own_words_without_the_key(kind, 
     assert not any(KEY.encode() in path.read_bytes() for path in tmp_path.iterdir())
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("kind", "batch"), [("openai", False), ("anthropic", False), ("anthropic", True)])
 def test_max_calls_stops_and_the_rerun_repeats_nothing(kind, batch, run, server):
     whole = run(kind, "whole.csv", subjects=4).table

@@ -105,6 +105,7 @@ def test_several_codes_are_asked_about_at_once(check):
     assert_same_trials(log, BINARY.assign(reward=BINARY["reward"].mask(~np.isnan(codes))))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("code", [-1, -99, 1000])
 @pytest.mark.parametrize(("column", "rows"), [("reward", BINARY["trial"] > 40), ("forgone", BINARY["trial"] % 2 == 0)])
 def test_a_common_code_marks_a_phase_or_outcomes_that_were_not_shown(check, column, rows, code):

@@ -104,6 +104,7 @@ def test_a_failed_formula_is_not_an_empty_cell(tmp_path, name, column, error):
     assert hb.read_log(saved(choice="#N/A", reward=error), missed="#N/A").fingerprint == missed
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("labels", "columns"),
     [

@@ -75,6 +75,7 @@ def test_the_coding_of_sides_is_found_where_the_choices_show_it(check):
     assert_same_trials(check.following("log.csv"), LISTED)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "frame",
     [
@@ -155,6 +156,7 @@ def test_rest_breaks_are_stopped_where_values_carry_over(check, changed, given):
     assert len(check.read(f"{path} {given} {resetting}").lanes.length) == 30 * 4
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("habit", HABITS)
 @pytest.mark.parametrize("same_better", [True, False])
 def test_habits_that_cross_a_break_are_not_taken_for_values(habit, same_better):
@@ -272,6 +274,7 @@ def event_list(trial_fields, screen, every=24):
     return "1.json"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("trial_fields", "screen", "every"),
     [

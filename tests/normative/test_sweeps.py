@@ -186,6 +186,7 @@ def test_the_compiled_loop_makes_the_choices_of_the_scan(learner, grid, capsys):
     xr.testing.assert_allclose(compiled, scanned, rtol=1e-12)
 
 
+@pytest.mark.slow
 def test_a_task_earns_what_the_runner_gives_it():
     parameters = {"alpha_pos": 0.5, "alpha_neg": 0.2, "beta": 0.9, "lapse": 0.3}
     log = hb.run(MIXED, hb.LearnerAgent("asymmetric+lapse", **parameters), subjects=600, progress=False).table
@@ -215,6 +216,7 @@ def test_a_cell_depends_on_neither_the_grid_nor_the_jobs(monkeypatch):
     assert among.attrs["runs"] == 200 and among.reward.shape == (19, 19, 2, 2)
 
 
+@pytest.mark.slow
 def test_a_cluster_gives_the_same(monkeypatch):
     distributed = require("distributed")
     # Dask would otherwise learn this machine's address from the route to a public one.

@@ -83,6 +83,7 @@ def test_without_a_folder_behaviour_is_checked_only_once_it_is_wanted(optimists,
     assert fitted == [("rw", "map"), ("rw", "predictions")]
 
 
+@pytest.mark.slow
 def test_predictions_are_made_again_when_what_they_depend_on_changes(optimists, tmp_path, fitted):
     with_regret = optimists.assign(regret=0.4 * ((optimists["context"] == "x") & (optimists["choice"] == "A")))
     runs = [(optimists, 0), (optimists, 1), (with_regret, 1)]
