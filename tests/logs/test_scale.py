@@ -12,7 +12,7 @@ from tests.support.studies import gaussian_rewards, skewed_rewards, symmetric_st
 
 def log_of(rewards, **options):
     table = pd.DataFrame({"subject": "a", "choice": np.resize(["A", "B"], len(rewards)), "reward": rewards})
-    return hb.read_log(table, **options)
+    return hb.read_log(table.assign(trial=table.index), **options)
 
 
 def mean_asymmetry(table):
@@ -20,6 +20,7 @@ def mean_asymmetry(table):
     return (fitted["alpha_pos"] - fitted["alpha_neg"]).mean()
 
 
+@pytest.mark.slow
 @given(st.floats(-100, 100), st.floats(0.01, 100), st.integers(1, 499))
 def test_two_values_are_the_ends_and_values_start_midway_however_rare_one_is(low, gap, n_high):
     scale = log_of([low + gap] * n_high + [low] * (500 - n_high)).scale
@@ -33,6 +34,7 @@ def test_a_stray_cell_leaves_a_two_valued_log_as_it_was(stray):
     assert log.lanes.outcome[0, 0] == stray
 
 
+@pytest.mark.slow
 def test_no_one_cell_tips_a_two_valued_log_over_to_the_other_scale():
     scales = [log_of([0] * 200 + [0.5] * n + [1] * (1800 - n), real_outcome=0.5).scale for n in range(0, 60)]
     starts = np.array([scale.start for scale in scales])
