@@ -45,6 +45,7 @@ def awkward_design(seed, n_options=2, lengths=(40, 3, 150)):
     return replay_of(hb.read_log(table))
 
 
+@pytest.mark.slow
 @settings(max_examples=10)
 @given(st.integers(0, 1000), st.integers(2, 4))
 def test_a_replay_keeps_the_design(seed, n_options):
@@ -82,6 +83,7 @@ def test_each_lane_plays_with_its_own_parameters():
     assert right[lanes.scored & learns].mean() > 0.7 and abs(right[lanes.scored & ~learns].mean() - 0.5) < 0.05
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("task", "least"), [("partial", 0.85), ("full", 0.97), (REVERSAL, 0.95)])
 def test_a_task_is_matched_to_a_log_that_names_no_chances(task, least):
     table = played(task, 8, "random")

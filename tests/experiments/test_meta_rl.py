@@ -18,6 +18,8 @@ from hbelief.experiments.metarl.loss import actor_critic_loss, discounted_return
 from hbelief.experiments.metarl.network import Network  # noqa: E402
 from hbelief.experiments.metarl.rollout import Outputs, as_tensors, choice_noise, one_hot, roll_out, teacher_forced  # noqa: E402
 
+pytestmark = pytest.mark.slow
+
 BLOCKS = st.fixed_dictionaries(
     {
         "contexts": st.lists(st.sampled_from([[0.5] * 2, [0.5] * 3]), min_size=1, max_size=3),

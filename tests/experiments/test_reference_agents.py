@@ -129,6 +129,7 @@ def test_choices_depend_on_nothing_that_is_yet_to_be_shown(agent, tmp_path):
     assert (choices([flipped(*played, 39, hidden=False) for played in zip(blocks, made, strict=True)]) != made).any()
 
 
+@pytest.mark.slow
 @given(st.sampled_from(["thompson", "bayes-optimal"]), st.lists(st.integers(2, 4), min_size=1, max_size=3))
 def test_more_subjects_leave_the_earlier_ones_as_they_were(agent, sizes):
     blocks = [{"contexts": [[0.5] * size for size in sizes], "trials": 4}, {"contexts": [[0.2, 0.8]], "trials": 3}]

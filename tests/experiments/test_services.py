@@ -12,6 +12,8 @@ import hbelief as hb
 from tests.conftest import require
 from tests.support.server import Server, capabilities
 
+pytestmark = pytest.mark.slow
+
 KEY = "sk-test-0123456789abcdef"
 both = pytest.mark.parametrize("kind", ["anthropic", "openai"])
 

@@ -26,6 +26,7 @@ def hierarchy_of(frame, learner, formulas, **options):
     return Hierarchy(hb.get_learner(learner), design_of(hb.read_log(frame), formulas, **options))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("learner", "formulas", "shared", "entered"),
     [

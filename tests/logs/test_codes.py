@@ -58,6 +58,7 @@ def test_a_code_is_stopped_and_both_answers_are_right(check, frame, column, code
     assert (check.following(path, 1).table[column] == code).sum() == coded.sum()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("frame", "code", "share"),
     [
@@ -74,6 +75,7 @@ def test_a_value_that_falls_on_all_options_alike_is_stopped_however_it_is_spelle
     assert code in check.following(path, 1).extremes
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("task", TASKS)
 def test_outcomes_that_belong_somewhere_or_move_choices_are_real(task):
     for seed in range(3):
@@ -221,6 +223,7 @@ def test_holding_back_and_untimed_subjects_are_no_timeouts(untimed):
     assert_same_trials(hb.read_log(hssm(np.where(untimed, -999, 0.5))), BINARY)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("changed", "rule"),
     [

@@ -156,6 +156,7 @@ def test_one_subject_in_several_files(tmp_path):
     assert hb.read_log(tmp_path, columns={"subject": r"source~(\d+)_"}).fingerprint == hb.read_log(ONE).fingerprint
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("frame", [ONE, ONE.drop(columns="trial")])
 def test_two_files_with_the_same_subject_are_refused_and_each_named_fix_works(tmp_path, frame):
     save(tmp_path, {"a.csv": frame, "b.csv": frame})

@@ -93,6 +93,7 @@ def in_one_column(pattern):
     return OFFERS.drop(columns=["left_offer", "right_offer"]).assign(stimuli=lists)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("pattern", ["[{}, {}]", "('{}', '{}')", "{}_{}", "{},{}", "{}-{}", "{} vs {}", "{}{}"])
 def test_options_listed_in_one_column_are_no_context(check, pattern):
     assert check.offers(saved(in_one_column(pattern))) == ["--column offered=stimuli", "--column offered=none"]
@@ -111,6 +112,7 @@ def test_a_column_that_describes_the_choice_lists_no_offers():
     assert_same_trials(hb.read_log(described, columns={"context": "none"}), frame)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("given", ["", "--column offered=offered"])
 def test_sides_are_noticed_beside_a_list_of_the_sides(check, given):
     frame = OFFERS.assign(choice=np.where(OFFERS["choice"] == OFFERS["left_offer"], "L", "R"), offered="L|R")
@@ -342,6 +344,7 @@ def test_a_column_of_payoffs_for_each_arm_is_offered_as_such(check):
 TIMED = SHORT.assign(subject=SHORT["subject"].map({1: "007", 2: "07"}), rt=random().gamma(4, 0.2, len(SHORT)).round(3))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "second",
     [

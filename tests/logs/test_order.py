@@ -67,6 +67,7 @@ def test_rows_sorted_by_outcome_need_no_counter_to_be_noticed():
     assert len(hb.read_log(frame, columns={"trial": "none"}).table) == len(LOG)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("size", SIZES)
 @pytest.mark.parametrize("name", ["t", "elapsed"])
 def test_running_seconds_under_any_name(check, name, size):
@@ -120,6 +121,7 @@ def harmless_columns(frame, rng):
     }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("size", SIZES)
 @pytest.mark.parametrize("learns", [True, False])
 def test_columns_that_are_no_clocks(size, learns):
@@ -167,6 +169,7 @@ def test_a_labs_own_trial_type_makes_no_event_list(others):
 OTHER = BARE.query("subject == 2")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "pieces",
     [

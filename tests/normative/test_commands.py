@@ -132,6 +132,7 @@ def test_the_interval_covers_the_true_gain(confirmers, tmp_path):
     assert "Cannot tell" in replace(found, fitted=replace(found.fitted, converged=False)).headline
 
 
+@pytest.mark.slow
 def test_no_unbiased_rate_beats_the_one_found(confirmers):
     found = adaptiveness(confirmers, STABLE, draws=40, runs=400)
     beta = found.fitted.subjects["beta"].isel(draw=0)
@@ -185,6 +186,7 @@ def test_a_loss_is_claimed_of_no_fewer_subjects_than_an_asymmetry_is(n_subjects,
     assert found.headline.startswith("Cannot tell") == ("at least 5 subjects" in repr(found)) == (not sign)
 
 
+@pytest.mark.slow
 def test_a_fit_that_cannot_answer(confirmers):
     for arguments, message in [
         ((confirmers, "partial-3arm"), "offers 3 options and the log 2"),

@@ -184,6 +184,7 @@ def test_the_same_simulation_runs_again_in_its_folder(folder, succeed):
         assert_same_file(table, REFITTED)
 
 
+@pytest.mark.slow
 def test_a_sweep_is_saved_again_and_its_command_gives_the_same(succeed):
     hb.normative.save_sweep(xr.load_dataset("sweep/sweep.nc"), "copy")
     assert_holds(pd.read_csv("copy/sweep.csv"), pd.read_csv("sweep/sweep.csv"))
@@ -228,6 +229,7 @@ def test_a_language_model_resumes_and_is_asked_only_the_rest(name):
     assert_resumed(name, released)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", names_in("simulated"))
 def test_a_simulated_run_takes_more_subjects_and_gives_the_others_as_they_were(name, succeed):
     if name == "meta-rl":
@@ -239,6 +241,7 @@ def test_a_simulated_run_takes_more_subjects_and_gives_the_others_as_they_were(n
     assert_holds(log[log["subject"] <= released["subjects"]], pd.read_csv(STORED / f"{name}.csv"))
 
 
+@pytest.mark.slow
 def test_a_checkpoint_resumes_to_the_released_weights(hbelief_command):
     require("torch")
     load_file = require("safetensors.numpy").load_file

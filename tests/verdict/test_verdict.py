@@ -33,6 +33,7 @@ def with_rw_behind_by(result, mean, spread=1):
     return altered(result, "rw", "loo", elpd=lambda _: best - mean - np.resize([spread, -spread], 12))
 
 
+@pytest.mark.slow
 def test_optimists_are_called_optimists_under_all_the_controls():
     verdict = hb.fit(study(n_subjects=20, n_trials=400), method="map", progress=False).verdict
     assert verdict.asymmetry == 1 and "subjects learn more from good news than from bad" in verdict.headline
