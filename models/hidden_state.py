@@ -17,7 +17,7 @@ def infer(state: Named, trial: hb.Trial, parameters: Named) -> Named:
     weight = state["belief"] * pt.switch(trial.shown, pt.switch(trial.outcome > 0.5, odds, 1 / odds), 1)
     belief = weight / trial.sum(weight, among=trial.exists)
     n_others = trial.sum(1, among=trial.exists) - 1
-    return {"belief": (1 - parameters["hazard"]) * belief + parameters["hazard"] * (1 - belief) / n_others}
+    return {"belief": belief + parameters["hazard"] * ((1 - belief) / n_others - belief)}
 
 
 hidden_state = hb.Learner(
