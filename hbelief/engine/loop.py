@@ -81,6 +81,7 @@ class _Writer:
     def __init__(self, loop: Loop, builder: ir.IRBuilder, at: Pointers, first_row: ir.Value, n_rows: ir.Value) -> None:
         self._loop, self._program, self._builder, self._at = loop, loop.program, builder, at
         self._first_row, self._n_rows = first_row, n_rows
+        self._unbounded: set[Vector] = set()
 
     def write(self, parameter_set: ir.Value, total_set: ir.Value, first_field_row: ir.Value) -> None:
         loop, builder = self._loop, self._builder
@@ -123,7 +124,9 @@ class _Writer:
     ) -> Lowering:
         """Of one trial, with derivatives `by` these and by the states."""
         known = given | self._grouped(self._program.state, iter(state)) | inputs
-        return Lowering(self._builder, self._loop.n_options, known, [] if by is None else [*by, *state])
+        lowering = Lowering(self._builder, self._loop.n_options, known, [] if by is None else [*by, *state])
+        lowering.unbounded |= self._unbounded
+        return lowering
 
     def _parameters(self, given: dict[Tensor, Value]) -> list[Vector]:
         return vectors_of([given[parameter] for parameter in self._program.parameters])
@@ -141,6 +144,7 @@ class _Writer:
         before = Lowering(builder, self._loop.n_options, given, varying)
         given |= zip(program.invariants, before(program.invariants), strict=True)
         start = self._of_state(before, program.start)
+        self._unbounded |= before.unbounded
         varying = list(filter(before.varies, [*vectors_of(list(given.values())), *start]))
         gradient = self._gradient(given, varying, start) if varying else None
         totals = [

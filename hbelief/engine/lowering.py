@@ -127,7 +127,8 @@ class Lowering:
         """Derivatives can be taken by the `varying` inputs."""
         self._builder, self._n_options, self._known = builder, n_options, dict(inputs)
         self._varying = set(varying)
-        self._unbounded: set[Vector] = set()
+        self.unbounded: set[Vector] = set()
+        """The vectors that may not be finite."""
         self._tape: list[tuple[Vector, Sequence[Vector], Pullback]] = []
 
     def __call__(self, outputs: Sequence[Tensor]) -> list[Any]:
@@ -200,10 +201,10 @@ class Lowering:
 
     def _apply(self, operation: Any, *operands: Vector) -> Vector:
         result = _OPERATIONS[type(operation)](*operands)
-        inherited = self._unbounded.intersection(operands) and not isinstance(operation, ps.Switch)
+        inherited = self.unbounded.intersection(operands) and not isinstance(operation, ps.Switch)
         by_constant = isinstance(operation, ps.TrueDiv) and isinstance(operands[1].value, ir.Constant)
         if inherited or (isinstance(operation, _NOT_ALWAYS_FINITE) and not by_constant):
-            self._unbounded.add(result)
+            self.unbounded.add(result)
 
         def pullback(by_result: Vector) -> list[Vector | None]:
             scalars, derivatives = _derivatives(operation, len(operands))
@@ -215,9 +216,12 @@ class Lowering:
             if isinstance(operation, _STEEP_AT_ZERO) and shares[0] is not None:
                 # A state that starts at 0 has not been moved by any parameter, however steep its root is there.
                 shares[0] = (operands[0].equals(0.0) & ~(abs(shares[0]) < math.inf)).where(0.0, shares[0])
-            if result in self._unbounded and not isinstance(operation, ps.Add | ps.Sub | ps.Neg):
+            if result in self.unbounded and not isinstance(operation, ps.Add | ps.Sub | ps.Neg):
                 # What is not finite in a branch that is not taken must not spoil the sum.
-                shares = [share and by_result.equals(0.0).where(0.0, share) for share in shares]
+                for place, share in enumerate(shares):
+                    others = [*operands[:place], *operands[place + 1 :]]
+                    if share and not (isinstance(operation, ps.Mul) and self.unbounded.isdisjoint(others)):
+                        shares[place] = by_result.equals(0.0).where(0.0, share)
             return shares
 
         return self._noted(result, operands, pullback)

@@ -126,6 +126,18 @@ def test_a_branch_that_is_not_taken_may_have_no_value():
         np.testing.assert_allclose(ours, theirs, rtol=1e-10)
 
 
+def test_a_parameter_may_shut_a_branch_in_which_it_has_no_value():
+    def logit(state, p):
+        return state["value"] * p["beta"] + pt.switch(p["x"] > 0, state["value"] * pt.log(p["x"]), 0.0)
+
+    rw, lanes = hb.get_learner("rw"), read(rich_log(np.random.default_rng(6), 3, [50, 3, 20])[0]).lanes
+    mine = replace(rw, parameters=[*rw.parameters, hb.Parameter("x", "real")], logit=logit)
+    point = np.repeat([[[0.3], [4.0], [-1.0]]], 3, axis=2)
+    gradient = Likelihood(mine, lanes).value_and_gradient(point)[1]
+    np.testing.assert_allclose(gradient[:, :2], Likelihood(rw, lanes).value_and_gradient(point[:, :2])[1])
+    assert (gradient[:, 2] == 0).all()
+
+
 def test_the_two_step_example_gives_its_authors_log_likelihoods(public):
     trials = pd.read_csv(public / "field" / "two-step.csv.gz")
     log = hb.read_log(trials, columns={"choice": "choice1", "context": "none"})

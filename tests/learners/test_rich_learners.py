@@ -8,23 +8,10 @@ import pytest
 import hbelief as hb
 from hbelief.engine.likelihood import Likelihood
 from hbelief.learners.add_ons import ADD_ONS
-from tests.conftest import ROOT
 from tests.support import capabilities
-from tests.support.capabilities import ALPHA, delta
+from tests.support.capabilities import ALPHA
+from tests.support.own_learners import GO_NOGO, HIDDEN_STATE, QUICK, TWO_STEP, learner, reading
 from tests.support.studies import study
-
-TWO_STEP, GO_NOGO, HIDDEN_STATE = (
-    f"{ROOT / 'models' / name}.py:{name}" for name in ("two_step", "go_nogo", "hidden_state")
-)
-QUICK = {"method": "map", "progress": False}
-
-
-def learner(**parts):
-    return hb.Learner("mine", parts.pop("parameters", [ALPHA, hb.BETA]), **{"learn": delta} | parts)
-
-
-def reading(expression):
-    return learner(choice=lambda s, t, p: hb.Softmax(p["beta"] * s["value"] + expression(t)))
 
 
 @pytest.fixture(scope="module")

@@ -8,9 +8,9 @@ import pytest
 import hbelief as hb
 from hbelief.checks.replay.replay import replay_of
 from hbelief.engine.likelihood import Likelihood
-from tests.learners.test_rich_learners import GO_NOGO, QUICK, TWO_STEP, learner, reading
 from tests.support import capabilities
 from tests.support.capabilities import ALPHA
+from tests.support.own_learners import GO_NOGO, QUICK, TWO_STEP, learner, reading
 from tests.support.studies import study
 
 RAW_PARAMETERS = [ALPHA, hb.Parameter("beta", "positive")]
