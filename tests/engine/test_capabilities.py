@@ -77,7 +77,8 @@ def test_kernel_scan_and_plain_python_agree_on_ragged_logs(name, seed):
 def test_the_examples_agree_too(learner, plain, make):
     rng = np.random.default_rng(4)
     frame = make(rng, [40, 7, 90, 23])
-    assert_all_agree(learner, plain, hb.read_log(frame), rows_by_subject(frame), rng)
+    # Outcomes that are drawn at random, whatever is chosen, cannot show that -1 is no code.
+    assert_all_agree(learner, plain, hb.read_log(frame, real_outcome=-1), rows_by_subject(frame), rng)
 
 
 @pytest.mark.slow
