@@ -158,17 +158,13 @@ def check_numbers_give_the_order(table: pd.DataFrame, sheet: Sheet) -> None:
     if (np.diff(rows) < 0).sum() < 0.2 * len(rows):
         return
     trials = _Trials.of(table)
-    if trials.learning(_in_files(sheet)[trials.rows]) > max(4, trials.learning(trials.rows) + 3):
+    if trials.learning(sheet.saved_order[trials.rows]) > max(4, trials.learning(trials.rows) + 3):
         name = sheet.saved_as.get("trial", "trial")
         raise InputError(
             f"{sheet.name}: choices follow the outcomes in the order of the rows, but not in that of {name!r}. If the "
             f"rows are in time order, pass --column trial=none. If the numbers are, pass "
             f"{column_option('trial', name)}."
         )
-
-
-def _in_files(sheet: Sheet) -> Integers:
-    return sheet.file.codes.astype(np.int64) * (int(sheet.row.max()) + 1) + sheet.row
 
 
 def trials_run_on(table: pd.DataFrame) -> bool:
@@ -184,7 +180,7 @@ def order_across_blocks(table: pd.DataFrame, sheet: Sheet) -> Integers:
         return np.unique(some["trial"], return_inverse=True)[1]
     if "trial" in some and not np.isnan(cells.numbers(some["block"].array)).any():
         return np.arange(len(some))
-    starts = pd.Series(_in_files(sheet)[: len(some)]).groupby([some["subject"].array.codes, some["block"].array.codes])
+    starts = pd.Series(sheet.saved_order[: len(some)]).groupby([some["subject"].array.codes, some["block"].array.codes])
     return starts.transform("min").to_numpy()
 
 

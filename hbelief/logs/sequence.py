@@ -50,7 +50,7 @@ def places_of_blocks(sheet: Sheet) -> Integers | None:
     """Of a sorted sheet: where each row's block stood among its subject's, if sorting lost their only order."""
     if "block" not in sheet:
         return None
-    block, place = group_codes(sheet, "subject", "block"), (sheet.file.codes.astype(np.int64) << 32) + sheet.row
+    block, place = group_codes(sheet, "subject", "block"), sheet.saved_order
     goes_back, same_block = np.diff(place) < 0, np.diff(block) == 0
     moved = goes_back & (np.diff(sheet["subject"].codes) == 0)
     if not moved.any() or (moved & same_block).any() or ("trial" in sheet and _running_order(sheet) is not None):
@@ -71,7 +71,7 @@ def _check_each_has_a_place(sheet: Sheet, by_row_order: bool) -> None:
     if not clash.any():
         return
     repeats = np.flatnonzero(clash) + 1
-    first = repeats[np.lexsort((sheet.row[repeats], sheet.file.codes[repeats]))[0]]
+    first = repeats[sheet.saved_order[repeats].argmin()]
     key = ", ".join(f"{name} {sheet[name][first]!r}" for name in ("subject", "block", "trial") if name in sheet)
     if other_file[first - 1]:
         fix = (
@@ -99,7 +99,7 @@ def _check_each_has_a_place(sheet: Sheet, by_row_order: bool) -> None:
 
 def _run_backwards(sheet: Sheet, same_block: Flags) -> bool:
     """Of a sorted sheet: whether its trial numbers mostly fell in the order of the rows."""
-    as_saved = np.lexsort((sheet.row, sheet.file.codes, group_codes(sheet, "subject", "block")))
+    as_saved = np.lexsort((sheet.saved_order, group_codes(sheet, "subject", "block")))
     steps = np.diff(cells.numbers(sheet["trial"])[as_saved])[same_block]
     return bool((steps < 0).sum() > 3 * (steps > 0).sum())
 

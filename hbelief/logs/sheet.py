@@ -63,6 +63,11 @@ class Sheet:
         """Any column, measured or not."""
         return self[name] if name in self else cells.text(pd.Series(self.measured[name]))
 
+    @property
+    def saved_order(self) -> Integers:
+        """Numbers that put the rows in the order of their files, and within each as they were saved."""
+        return self.file.codes.astype(np.int64) * (int(self.row.max()) + 1) + self.row
+
     def place(self, index: int) -> str:
         return f"{self.file[index]}, row {self.row[index]}"
 
