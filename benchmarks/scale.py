@@ -11,7 +11,8 @@ from tests.support.studies import gaussian_rewards, skewed_rewards, symmetric_st
 
 def asymmetry_in(table: pd.DataFrame) -> pd.DataFrame:
     """By MAP and by the posterior."""
-    result = hb.fit(table, "asymmetric", progress=False)
+    # One of the normal studies really draws a -1, which the reader would take for a code.
+    result = hb.fit(hb.read_log(table, real_outcome=-1), "asymmetric", progress=False)
     summaries = {"map": result.map_summary, "posterior": result.summary}
     rows = {name: summary.set_index("quantity").loc["asymmetry"] for name, summary in summaries.items()}
     return pd.DataFrame(rows).T[["mean", "lower", "upper"]].astype(float)
