@@ -13,7 +13,6 @@ import hbelief as hb
 from benchmarks import textbook_learners as textbook
 from benchmarks.common import seconds_per_call
 from hbelief.engine.likelihood import Likelihood
-from hbelief.learners.add_ons import ADD_ONS
 
 N_SUBJECTS, N_TRIALS = 50, 96
 POINTS_IN_A_CALL = 20
@@ -46,7 +45,7 @@ def race(learner: hb.Learner, by_textbook: Callable[..., pt.TensorVariable], cou
 
 def main() -> None:
     bandit = {"context": 4, "choice": 2, "reward": 2, "listed_first": 2, "forced": 1}
-    races = {name: (f"asymmetric+{name}", textbook.asymmetric, bandit, 0) for name in ADD_ONS}
+    races = {name: (f"asymmetric+{name}", textbook.asymmetric, bandit, 0) for name in textbook.ADD_ONS}
     examples = {
         "hidden_state": (textbook.hidden_state, bandit, 0),
         "go_nogo": (textbook.go_nogo, {"cue": 4, "choice": 2, "reward": 2}, 0),

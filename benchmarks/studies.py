@@ -17,6 +17,11 @@ from hbelief.inference.hierarchy import Hierarchy
 from hbelief.inference.posterior import PosteriorFit, sample_posterior
 from hbelief.inference.priors import default_priors
 from hbelief.inference.sampler.convergence import Convergence
+from hbelief.learners.library.rates import distinguishable
+from hbelief.learners.lookup import get_learners
+from hbelief.verdict.accounts import Accounts
+from hbelief.verdict.averaging import Search
+from hbelief.verdict.search import search
 
 
 def parser_for(description: str | None, name: str) -> argparse.ArgumentParser:
@@ -48,6 +53,11 @@ def posterior_of(
         log, likelihood, default_priors(learner), hb.Sampling(), seed_for(learner.name, seed), hierarchy
     )
     return PosteriorFit(tree, pd.DataFrame()), convergence
+
+
+def searched(log: hb.ChoiceLog, formulas: Sequence[str] = ()) -> Search:
+    """The search of a default fit, with nothing sampled."""
+    return search(Accounts(design_of(log, formulas), get_learners(distinguishable(log.lanes))))[0]
 
 
 def simulate_groups(task: str, agents: Sequence[hb.LearnerAgent], n_subjects: int, seed: int) -> hb.ChoiceLog:

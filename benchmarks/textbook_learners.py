@@ -13,6 +13,11 @@ from pytensor.tensor import TensorVariable as Tensor
 type Named = Mapping[str, Tensor]
 type Columns = Mapping[str, np.ndarray]
 
+ADD_ONS = [
+    "v0", "decay", "fictive", "risk", "explore", "relative", "forget", "forget-to", "trace", "habit", "sticky", "side",
+    "lapse",
+]  # fmt: skip
+
 
 def _scanned(trial: Callable[[Named, dict[str, Tensor]], Tensor], columns: Columns, start: Named) -> Tensor:
     """`trial` gives a log-probability, and changes the states in place."""

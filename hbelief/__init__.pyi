@@ -11,6 +11,7 @@ from .experiments.running.run import run as run
 from .experiments.tasks.task import get_task as get_task
 from .inference.model import build_model as build_model
 from .inference.posterior import Sampling as Sampling
+from .learners.add_ons.add_on import AddOn as AddOn
 from .learners.contract import Learner as Learner
 from .learners.contrast import Contrast as Contrast
 from .learners.lookup import get_learner as get_learner

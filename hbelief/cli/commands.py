@@ -100,7 +100,7 @@ def check(
 def fit(study: "Study", *, out: shared.Out, overwrite: shared.Overwrite = False, quiet: shared.Quiet = False) -> None:
     """Fit learners to a log, compare them and write the report.
 
-    The default fit, with its controls, takes minutes. If it is stopped, the same command resumes.
+    The default fit searches for rival explanations, and can take minutes. If it is stopped, the same command resumes.
     """
     result = study.fit(out, overwrite=overwrite, progress=not quiet)
     printing.result(result, out / "report.html")

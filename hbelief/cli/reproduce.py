@@ -46,7 +46,7 @@ def schubert2024(
     ] = None,
     download: Annotated[bool, Option(help="Without it or --data, only files fetched earlier are used.")] = True,
     method: Annotated[
-        Literal["map", "both"], Option(help="map is the quick version, with no posterior, LOO or controls.")
+        Literal["map", "both"], Option(help="map is the quick version, with no posterior, LOO or search for rivals.")
     ] = "both",
     seed: shared.Seed = 0,
     workers: shared.WorkerCount = None,

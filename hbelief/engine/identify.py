@@ -13,7 +13,7 @@ from hbelief.engine.program import program_of
 from hbelief.engine.runner import Engine
 from hbelief.learners.adjusting import Adjustments
 from hbelief.learners.contract import Learner
-from hbelief.learners.rules import AtRandom, Lapse, Mixture, Probit, Rule, Softmax
+from hbelief.learners.rules import AtRandom, InProportion, Lapse, Mixture, Probit, Rule, Softmax
 from hbelief.learners.step import TRIAL
 from hbelief.learners.symbols import differ_by_option, number
 from hbelief.logs.lanes import Lanes
@@ -124,7 +124,7 @@ def _without_unused(likelihood: Likelihood) -> Likelihood:
 def _adds_up_by_construction(rule: Rule) -> bool:
     if type(rule) in (Mixture, Lapse):
         return not differ_by_option([number(vars(rule)["weight"])])[0]
-    return type(rule) in (Softmax, Probit, AtRandom)
+    return type(rule) in (Softmax, Probit, AtRandom, InProportion)
 
 
 def _check_probabilities_add_up(likelihood: Likelihood, points: Floats) -> None:

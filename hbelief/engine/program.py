@@ -159,7 +159,7 @@ def _held(state: StateStep, slots: Slots | None, own_next: Tensor, other_next: T
     return _Held(variables, following, reads)
 
 
-@lru_cache(maxsize=128)
+@lru_cache(maxsize=256)
 def scoring(step: Step, keying: Keying) -> Program:
     """Sums the log-likelihood. Traces it, each option's probability, that of each later choice, and the states.
 

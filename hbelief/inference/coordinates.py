@@ -12,7 +12,6 @@ from hbelief.engine.identify import parameters_in_use
 from hbelief.engine.likelihood import Likelihood
 from hbelief.inference.formulas.design import Design
 from hbelief.inference.formulas.formula import Term
-from hbelief.learners.add_ons import parameters_added_by
 from hbelief.learners.contract import Learner
 from hbelief.learners.contrast import Contrast
 from hbelief.learners.parameters import ParameterPriors
@@ -75,12 +74,12 @@ def check_targets(design: Design, learners: Sequence[Learner]) -> None:
             )
 
 
-def directions_of(term: Term, learner: Learner, design: Design) -> list[Coordinate]:
-    """Where a term enters."""
+def directions_of(term: Term, learner: Learner, design: Design, within: Learner | None = None) -> list[Coordinate]:
+    """Where a term enters. `within` has all the learner's parameters, and is run in its place to see which are used."""
     return [
         direction
         for direction in _wanted_directions(term, learner, design)
-        if _is_estimable(term, direction, learner, design)
+        if _is_estimable(term, direction, within or learner, design)
     ]
 
 
@@ -113,7 +112,7 @@ def _wanted_directions(term: Term, learner: Learner, design: Design) -> list[Coo
         formula.target for formula in design.formulas if formula.terms
     }
     everywhere = design.shared or not named
-    taking = (targets if everywhere else named | set(parameters_added_by(learner.add_ons))) - exempt
+    taking = (targets if everywhere else named | set(learner.added_parameters)) - exempt
     directions = [
         coordinate for coordinate in coordinates if len(coordinate.loadings) == 1 and coordinate.name in taking
     ]

@@ -34,7 +34,7 @@ def effects_table(
                 **joint,
                 **{f"map_{n}": value for n, value in test.items()},
             }
-            if fit and not fit.convergence.failures and np.isfinite(test.get("lower", np.nan)):
+            if fit and fit.is_reliable(quantity) and np.isfinite(test.get("lower", np.nan)):
                 row["agree"] = sign_of(test["lower"], test["upper"]) == sign_of(joint["lower"], joint["upper"])
                 row["reason"] = None if row["agree"] else _reason(design, fit, quantity, test["at_bound"])
             rows.append(row)

@@ -62,6 +62,8 @@ def _library(values: Values) -> Any:
 class Hierarchy:
     learner: Learner
     design: Design
+    within: Learner | None = None
+    """A learner with all of its parameters, whose kernel then says which of them the log uses."""
 
     @cached_property
     def _intercepts(self) -> list[Column]:
@@ -71,7 +73,7 @@ class Hierarchy:
         columns = [
             Column(direction, term, place, f"{label} | {':'.join(term.factor)}" if term.factor else label)
             for term in terms
-            for direction in directions_of(term, self.learner, self.design)
+            for direction in directions_of(term, self.learner, self.design, self.within)
             for place, label in enumerate(self.design.labels(term))
         ]
         order = list(dict.fromkeys(column.direction.name for column in columns))

@@ -4,13 +4,14 @@ import json
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 import xarray as xr
 from arviz_stats.base import array_stats
 
+from hbelief._util.arrays import Floats
 from hbelief._util.errors import InputError
 from hbelief._util.progress import SILENT, Progress
 from hbelief._util.seeds import seed_for
@@ -22,7 +23,13 @@ from hbelief.inference.intervals import INTERVAL
 from hbelief.inference.loo.subjects import MAX_INTEGRATION_ERROR, pareto_k_limit, subject_loo
 from hbelief.inference.loo.trials import trial_loo
 from hbelief.inference.priors import Priors
-from hbelief.inference.sampler.convergence import Convergence, check_convergence, group_draws, tail_ess
+from hbelief.inference.sampler.convergence import (
+    MAX_SUBJECT_R_HAT,
+    Convergence,
+    check_convergence,
+    subjects_r_hat,
+    tail_ess,
+)
 from hbelief.inference.sampler.nuts import Run, Sampler
 from hbelief.inference.sensitivity import log_prior, sensitivity
 from hbelief.inference.unused import unused_at
@@ -62,6 +69,17 @@ class Sampling:
         )
 
 
+class Shortcut(NamedTuple):
+    """What a search knows of a learner that it chose, and that makes its many parameters affordable to sample."""
+
+    guide: Draws | None
+    """From an approximate posterior. Chains start around it."""
+    incidental: Sequence[str]
+    """Parameters that no one asked about. Each is judged, but none calls for a longer run."""
+    carries_a_claim: bool
+    """If not, it is not worth the last attempt, which can take many minutes."""
+
+
 @dataclass(frozen=True, eq=False)
 class PosteriorFit:
     tree: xr.DataTree
@@ -73,7 +91,7 @@ class PosteriorFit:
         """A posterior that was saved without its tail ESS gets it from its draws."""
         saved = Convergence(**json.loads(self.tree.sample_stats.attrs["convergence"]))
         if saved.ess_tail is None and saved.draws:
-            return replace(saved, ess_tail=tail_ess(group_draws(self.tree)))
+            return replace(saved, ess_tail=check_convergence(self.tree).ess_tail)
         return saved
 
     @property
@@ -123,11 +141,27 @@ class PosteriorFit:
             return pd.DataFrame(False, self.loo.index, list(parameters))
         return self.tree["unused"].to_dataset().to_dataframe()[list(parameters)]
 
-    def summarise(self, quantity: str) -> dict[str, float]:
+    @cached_property
+    def unmixed_subjects(self) -> pd.Series:
+        """The R-hat of each subject on whose own parameters the chains disagree."""
+        if not self.convergence.subject_r_hat > MAX_SUBJECT_R_HAT:
+            return pd.Series(dtype=float)
+        r_hat = pd.Series(subjects_r_hat(self.tree), self.tree.posterior["subject"].to_numpy())
+        return r_hat[r_hat > MAX_SUBJECT_R_HAT].sort_values(ascending=False)
+
+    def draws_of(self, quantity: str) -> Floats:
+        """(chain, draw), for a quantity of the population."""
         posterior = self.tree["posterior"].to_dataset()
-        draws = np.array(
-            posterior["effect"].sel(quantity=quantity) if quantity in self.effects else posterior[quantity]
-        )
+        return np.array(posterior["effect"].sel(quantity=quantity) if quantity in self.effects else posterior[quantity])
+
+    def is_reliable(self, quantity: str) -> bool:
+        """By its own R-hat and ESS, and by the checks that bear on every quantity."""
+        own, whole = self.summarise(quantity), self.convergence
+        judged = replace(whole, r_hat=own["r_hat"], ess_bulk=own["ess_bulk"], ess_tail=own["ess_tail"])
+        return not replace(judged, hidden_r_hat=float(np.fmax(whole.hidden_r_hat, whole.r_hat))).failures
+
+    def summarise(self, quantity: str) -> dict[str, float]:
+        draws = self.draws_of(quantity)
         lower, upper = np.quantile(draws, INTERVAL)
         return {
             "mean": draws.mean(),
@@ -148,6 +182,7 @@ def fit_posterior(
     seed: int,
     progress: Progress = SILENT,
     hierarchy: Hierarchy | None = None,
+    shortcut: Shortcut | None = None,
 ) -> PosteriorFit:
     name = likelihood.learner.name
     if not likelihood.learner.parameters:
@@ -155,7 +190,7 @@ def fit_posterior(
     seed = seed_for(name, seed)
     with progress.bar(f"{name}: compiling"):
         sampler = Sampler(log, likelihood, priors, hierarchy)
-    tree, run, convergence = _sample_until_converged(sampler, sampling, seed, progress)
+    tree, run, convergence = _sample_until_converged(sampler, sampling, seed, progress, shortcut)
     tree.sample_stats.attrs.update(run=json.dumps(asdict(run)), convergence=json.dumps(asdict(convergence)))
     hierarchy, posterior = sampler.hierarchy, tree.posterior.to_dataset()
     draws = draws_of(posterior, hierarchy)
@@ -216,16 +251,16 @@ def _with_nothing_to_sample(log: ChoiceLog, likelihood: Likelihood, sampling: Sa
 
 
 def _sample_until_converged(
-    sampler: Sampler, sampling: Sampling, seed: int, progress: Progress
+    sampler: Sampler, sampling: Sampling, seed: int, progress: Progress, shortcut: Shortcut | None = None
 ) -> tuple[xr.DataTree, Run, Convergence]:
-    guide, diverged = None, False
-    for attempt in range(len(_ATTEMPTS)):
+    (guide, incidental, carries_a_claim), diverged = shortcut or (None, (), True), False
+    for attempt in range(len(_ATTEMPTS) - (not carries_a_claim)):
         run = sampling.run(attempt, diverged)
         description = f"{sampler.likelihood.learner.name}: sampling{' again' if attempt else ''}"
         with progress.bar(description, run.iterations) as done:
             tree = sampler.sample(run, seed + attempt, guide, done=done)
         tree["posterior"] = posterior = with_quantities(tree.posterior.to_dataset(), sampler.hierarchy)
-        convergence = check_convergence(tree)
+        convergence = check_convergence(tree, incidental)
         if not convergence.failures:
             break
         guide, diverged = draws_of(posterior, sampler.hierarchy), diverged or convergence.divergences > 0

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 from hbelief._util.arrays import Tensor
 from hbelief._util.errors import InputError, listing
@@ -14,12 +14,15 @@ from hbelief.learners.rules import Lapse, Rule, Softmax
 from hbelief.learners.state import States
 from hbelief.learners.trial import Trial
 
+if TYPE_CHECKING:
+    from hbelief.learners.add_ons.add_on import AddOn
+
 type Named = Mapping[str, Tensor]
 type Update = Callable[[States, Trial, Named], Named]
 type Choice = Callable[[States, Trial, Named], Rule]
 
 # The name becomes a file name, on file systems that may ignore case.
-LEARNER_NAME = re.compile(r"[a-z0-9][a-z0-9_+-]{0,63}")
+LEARNER_NAME = re.compile(r"[a-z0-9][a-z0-9_+-]{0,199}")
 # Result tables and posteriors use these beside the parameters' names.
 RESERVED_NAMES = frozenset(
     {"subject", "learner", "n_choices", "log_likelihood", "log_posterior", "bic", "pp", "unused_parameters"}
@@ -77,8 +80,8 @@ class Learner:
     stages: Mapping[str, Choice] = field(default_factory=dict)
     learns_on_misses: bool = False
     base: "Learner | None" = None
-    """The learner that `add_ons` were added to."""
-    add_ons: Sequence[str] = ()
+    """The learner that `mechanisms` were added to."""
+    mechanisms: Sequence["AddOn"] = ()
     derived: Sequence[tuple[str, Callable[[Trial, Named], Tensor]]] = ()
     """Names that the expressions read like parameters, but that are held at a value or made of others."""
     coded_outcome: Callable[[States, Trial, Named], Tensor] = as_shown
@@ -127,6 +130,15 @@ class Learner:
     def parameter_names(self) -> list[str]:
         return [parameter.name for parameter in self.parameters]
 
+    @property
+    def add_ons(self) -> list[str]:
+        return [add_on.name for add_on in self.mechanisms]
+
+    @property
+    def added_parameters(self) -> list[str]:
+        """Those of its add-ons, under their own names."""
+        return [parameter.name for add_on in self.mechanisms for parameter in add_on.parameters]
+
     def rule(self, state: States, trial: Trial, parameters: Named) -> Rule:
         """Of the trial's first choice."""
         if self.choice:
@@ -147,9 +159,25 @@ class Learner:
             derived=[*((name, partial(_constant, value)) for name, value in values.items()), *self.derived],
         )
 
+    def with_equal_rates(self) -> Self:
+        """The first rate of each contrast serves for the second too."""
+        seconds = {pair.second: pair.first for pair in self.contrasts}
+        return replace(
+            self,
+            name=f"{self.name}-symmetric",
+            parameters=[parameter for parameter in self.parameters if parameter.name not in seconds],
+            contrasts=(),
+            description=self.described_with("with equal rates"),
+            derived=[*((second, partial(_same_as, first)) for second, first in seconds.items()), *self.derived],
+        )
+
     def described_with(self, change: str) -> str:
         return f"{self.description.rstrip('.')}; here {change}.".removeprefix("; ")
 
 
 def _constant(value: float, trial: Trial, parameters: Named) -> float:
     return value
+
+
+def _same_as(name: str, trial: Trial, parameters: Named) -> Tensor:
+    return parameters[name]

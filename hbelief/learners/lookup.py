@@ -5,16 +5,39 @@ from pathlib import Path
 
 from hbelief._util.errors import InputError, listing
 from hbelief._util.files import run_python
-from hbelief.learners.add_ons import with_add_ons
+from hbelief.learners.add_ons import ADD_ONS, with_add_ons
+from hbelief.learners.add_ons.add_on import AddOn
 from hbelief.learners.contract import Learner
 from hbelief.learners.library import delta_rule, heuristics
+from hbelief.learners.library.rates import SYMMETRIC
 
 type LearnerLike = Learner | str
 
 BUILT_IN = {learner.name: learner for family in (delta_rule, heuristics) for learner in family.LEARNERS}
+RIVALS = {SYMMETRIC: None, "bayes": "Bayesian learning"}
+"""The learners with no asymmetry that every search builds on, and what each is called where it explains a log."""
 
 
-def get_learner(wanted: LearnerLike, *add_ons: str) -> Learner:
+def is_built_in(learner: Learner) -> bool:
+    base = learner.base or learner
+    ours = any(base.learn is known.learn and base.name == known.name for known in BUILT_IN.values())
+    return ours and all(add_on is ADD_ONS.get(add_on.name) for add_on in learner.mechanisms)
+
+
+def get_add_on(wanted: AddOn | str) -> AddOn:
+    """A built-in add-on by name, or the user's own by `FILE.py:NAME`. The file is run as Python."""
+    if isinstance(wanted, AddOn):
+        return wanted
+    file, _, name = (wanted, "", "") if str(wanted).endswith(".py") else str(wanted).strip().rpartition(":")
+    known = {key: value for key, value in run_python(Path(file)).items() if isinstance(value, AddOn)} if file else {}
+    known = {add_on.name: add_on for add_on in known.values()} | known if file else ADD_ONS
+    if name not in known:
+        choices = f"Use one of {listing(known, 30)}" if known else "It makes no AddOn"
+        raise InputError(f"{file or 'hbelief'} has no add-on {name!r}. {choices}. Name your own as FILE.py:NAME.")
+    return known[name]
+
+
+def get_learner(wanted: LearnerLike, *add_ons: AddOn | str) -> Learner:
     """A built-in learner by name, or the user's own by `FILE.py:NAME`. The file is run as Python.
 
     Add-ons follow the name, as in `rw+trace`, or are further arguments.

@@ -121,6 +121,19 @@ class AtRandom(Rule):
 
 
 @dataclass(frozen=True, eq=False)
+class InProportion(Rule):
+    """Probabilities in proportion to positive weights. It is a heuristic, which no bonus moves."""
+
+    weight: Tensor
+
+    def probability(self, trial: Trial) -> Tensor:
+        return self.weight / trial.sum(self.weight)
+
+    def shifted(self, bonus: Tensor) -> Self:
+        return self
+
+
+@dataclass(frozen=True, eq=False)
 class Mixture(Rule):
     """`first` on a share `weight` of the trials, and `second` on the others. It mixes probabilities, not logits."""
 

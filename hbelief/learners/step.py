@@ -153,7 +153,7 @@ def response(column: str) -> Tensor:
     return read(Input("response", column))
 
 
-@lru_cache(maxsize=128)
+@lru_cache(maxsize=256)
 def step_of(learner: Learner) -> Step:
     return _Tracer(learner).step()
 

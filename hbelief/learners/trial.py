@@ -59,6 +59,11 @@ class Trial:
         """Whether this option is on the left, or listed first."""
         return read(Input("first"))
 
+    @property
+    def sorts_first(self) -> Tensor:
+        """Whether this option's label sorts first among those on offer."""
+        return read(Input("sorts_first"))
+
     def __getitem__(self, column: str) -> Tensor:
         """The trial's number in a column of the log."""
         return read(Input("number", cells.header_key(column)))

@@ -20,7 +20,7 @@ _NAME_THE_FIRST = ("listed_first", "first", "left")
 class Input(NamedTuple):
     """One thing that a learner reads. `Trial` says what each kind is."""
 
-    kind: Literal["field", "response", "number", "equals", "of_option", "named_in", "is_option", "first"]
+    kind: Literal["field", "response", "number", "equals", "of_option", "named_in", "is_option", "first", "sorts_first"]
     column: str = ""
     label: str = ""
 
@@ -33,7 +33,7 @@ class Input(NamedTuple):
         return FIELDS[self.column].is_flag if self.kind == "field" else self.kind not in ("number", "of_option")
 
     def __str__(self) -> str:
-        if self.kind in ("field", "first"):
+        if self.kind in ("field", "first", "sorts_first"):
             return f"trial.{self.column or self.kind}"
         arguments = ", ".join(map(repr, filter(None, [self.column, self.label])))
         return f"trial[{arguments}]" if self.kind == "number" else f"trial.{self.kind}({arguments})"
@@ -73,6 +73,8 @@ class Columns:
             case "is_option":
                 label = self._occurring(source.label, self.option_keys, "choices")
                 return (self.option_keys == label)[self.lane].astype(np.float64)
+            case "sorts_first":
+                return self._sorts_first()
         return self._first()
 
     @cached_property
@@ -177,6 +179,13 @@ class Columns:
                 f"{labels[trial]!r} there, and the options {listing(filter(None, keys[self.lane[trial]]))}."
             )
         return _flags(named, labels[:, None])
+
+    def _sorts_first(self) -> Floats:
+        labels = sorted(set(self.option_keys.flat), key=cells.natural_key)
+        rank = pd.Index(labels).get_indexer(self.option_keys.ravel()).reshape(self.option_keys.shape)[self.lane]
+        first = rank == rank.min(axis=1, where=self.offered, initial=len(labels), keepdims=True)
+        # Beside an option that was never named, the one that was is only first because it was chosen.
+        return (first & (self.option_keys != "")[self.lane]).astype(np.float64)
 
     def _first(self) -> Floats:
         if name := next((name for name in _NAME_THE_FIRST if name in self.table), None):

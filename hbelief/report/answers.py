@@ -28,7 +28,7 @@ def side_by_side(verdict: Verdict) -> list[Row]:
     by_bic, by_loo = verdict.map_ranking, verdict.posterior_ranking
     if by_bic or by_loo:
         rows.append(Row(Answer("Best learner"), _ranked(by_bic), _ranked(by_loo), _rankings_agree(by_bic, by_loo)))
-    # Under single controls and lesser learners, the estimates are in their own sections.
+    # Under lesser learners with add-ons, the estimates are in their own sections.
     shown: dict[tuple[str, str], Finding] = {}
     for claim in verdict.claims.values():
         plain = [] if claim.finding.quantity in verdict.effects and not claim.vanished else claim.family[:1]

@@ -8,13 +8,11 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from hbelief._util.errors import in_prose
 from hbelief.logs.summary import summarise
 from hbelief.report.answers import Row, side_by_side
 from hbelief.report.drawing import embed, house_style
 from hbelief.report.figures import comparison as figures
 from hbelief.report.rendering import write_page
-from hbelief.verdict.controls import controlled_by
 from hbelief.verdict.opening import opening
 
 if TYPE_CHECKING:
@@ -65,15 +63,19 @@ def _answers(result: Result) -> list[Row]:
 
 
 def _caveat(result: Result) -> str:
-    """Headlines that read alike may rest on very different controls."""
-    if not result.verdict.contrasts:
+    """Headlines that read alike may rest on a search or on none."""
+    verdict = result.verdict
+    if not verdict.contrast:
         return ""
-    leading = result.verdict.contrasts[0]
-    controls = controlled_by(next(learner for learner in result.learners if learner.name == leading.learner))
-    claim = result.verdict.claims[leading.quantity]
+    claim = verdict.claims[verdict.contrast]
     # An interval that includes 0 speaks for itself.
-    doubt = claim.doubt if claim.doubt and claim.finding.estimate.sign and not result.verdict.asymmetry else ""
-    return f"Controlled for {in_prose(controls) if controls else 'no rival explanation'}. {doubt}"
+    doubt = claim.doubt if claim.doubt and claim.finding.estimate.sign else ""
+    found = (
+        f"Over all accounts, the {verdict.contrast} is {claim.estimate}."
+        if claim.average
+        else "No rivals were searched for."
+    )
+    return f"{found} {doubt}"
 
 
 def _learners(results: Mapping[str, Result]) -> list[dict[str, LearnerRecord]]:
@@ -89,7 +91,7 @@ def _learners(results: Mapping[str, Result]) -> list[dict[str, LearnerRecord]]:
 def _about(records: Mapping[str, LearnerRecord], estimates: pd.DataFrame, leading: set[str]) -> dict[str, Any]:
     record = next(iter(records.values()))
     own = estimates[(estimates["learner"] == record.name) & estimates["result"].isin(list(records))]
-    # A figure for every control, and for every learner that only one result has, would bury the rest.
+    # A figure for every set of add-ons, and for every learner that only one result has, would bury the rest.
     drawn = record.rates and (record.name in leading or (len(records) > 1 and not record.add_ons))
     quantities = {
         quantity: {name: rows.set_index("method").to_dict("index") for name, rows in same.groupby("result", sort=False)}

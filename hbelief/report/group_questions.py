@@ -1,4 +1,4 @@
-"""What the report shows of the controls and of the formulas' effects."""
+"""What the report shows of the rival explanations and of the formulas' effects."""
 
 from __future__ import annotations
 
@@ -7,17 +7,17 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from hbelief._util.errors import in_prose
 from hbelief.report.answers import agreement
 from hbelief.report.drawing import embed
 from hbelief.report.figures import effects as effect_figures
-from hbelief.verdict.controls import rivals
+from hbelief.report.figures.accounts import across_accounts
 from hbelief.verdict.notes import effect_in_words
 from hbelief.verdict.verdict import Verdict
 
 if TYPE_CHECKING:
     from hbelief.results.result import Result
 
+_BEST_OF_A_KIND, _MOST_PANELS = 3, 6
 _REASONS = {
     "grouping": "the two-stage test treats subjects as independent, while the hierarchy knows that they come in groups",
     "bound": "many MAP estimates lie at a bound, where they say little and weigh on the test all the same",
@@ -26,10 +26,17 @@ _REASONS = {
 }
 
 
-def controls_section(verdict: Verdict) -> dict[str, Any] | None:
-    claims = {quantity: claim for quantity, claim in verdict.claims.items() if len(claim.family) > 1}
-    key = in_prose(f"+{' or +'.join(controls)} for {rival}" for rival, controls in rivals().items())
-    return {"figure": embed(effect_figures.under_controls(claims)), "key": key} if claims else None
+def accounts_section(result: Result, verdict: Verdict) -> dict[str, Any] | None:
+    if not verdict.search:
+        return None
+    quoted = [(quantity, claim.estimate) for quantity, claim in verdict.claims.items() if claim.average]
+    table = result.accounts
+    is_best = table.groupby("has_asymmetry").cumcount() < _BEST_OF_A_KIND
+    return {
+        "figure": embed(across_accounts(verdict.search, dict(quoted[:_MOST_PANELS]))) if quoted else None,
+        "best": table[is_best].to_dict("records"),
+        "rest": table[~is_best].to_dict("records"),
+    }
 
 
 def effects_section(result: Result, verdict: Verdict) -> dict[str, Any] | None:
@@ -42,6 +49,10 @@ def effects_section(result: Result, verdict: Verdict) -> dict[str, Any] | None:
     ]
     table[["target", "label"]] = table["quantity"].str.split(":", n=1, expand=True)
     table["meaning"] = table["label"].map(partial(effect_in_words, result.design))
+    table["converged"] = [
+        name not in result.posterior_fits or result.posterior_fits[name].is_reliable(quantity)
+        for name, quantity in zip(table["learner"], table["quantity"], strict=True)
+    ]
     table["on_link"] = table["target"].str.endswith(("_link", "_logit"))
     learners = []
     for record in sorted(result.ranked_learners, key=lambda record: record.name not in focal):
@@ -53,7 +64,7 @@ def effects_section(result: Result, verdict: Verdict) -> dict[str, Any] | None:
                 {
                     "name": record.name,
                     "is_focal": record.name in focal,
-                    "converged": not (fit and fit.convergence.failures),
+                    "converged": own["converged"].all(),
                     "natural": own[~own["on_link"]].fillna({"diagnosis": ""}).to_dict("records"),
                     "link": own[own["on_link"]].fillna({"diagnosis": ""}).to_dict("records"),
                     "levels": {name: _by_level(e) for name, e in drawn if e["position"].isna().all()},

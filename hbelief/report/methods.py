@@ -8,11 +8,14 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from hbelief._util.errors import counted, in_prose
+from hbelief._util.numerals import percent
 from hbelief.inference.hierarchy import LKJ_ETA
 from hbelief.inference.map.fit import N_SCREENED, N_STARTS, prior_follows_reward_units
+from hbelief.learners.add_ons import ADD_ONS
+from hbelief.learners.add_ons.add_on import USUAL_CHANCE
 from hbelief.learners.parameters import SOFTPLUS_SCALE
-from hbelief.verdict.claims import focal_among
-from hbelief.verdict.controls import left_open_by
+from hbelief.verdict.averaging import MOST_CHANCE_OF_NO_ASYMMETRY, MOST_CHANCE_OF_NO_EFFECT, NEGLIGIBLE, Search
+from hbelief.verdict.claims import BAD_MISS
 from hbelief.verdict.ranking import CLEAR_LEAD
 
 if TYPE_CHECKING:
@@ -22,6 +25,7 @@ if TYPE_CHECKING:
 _RULES = {
     "Softmax": "a softmax over the options on offer",
     "Probit": "a probit rule",
+    "InProportion": "a win-stay, lose-shift rule",
     "EpsilonGreedy": "an epsilon-greedy rule, fitted as a lapse over a steep softmax",
 }
 _CARRIED_OVER = {"block": "a block's contexts", "subject": "blocks"}
@@ -35,6 +39,8 @@ def methods_of(result: Result) -> list[str]:
         paragraphs += [_posterior(result), _loo(result)]
     if result.design.terms and not result.effects.empty:
         paragraphs.append(_formulas(result))
+    if result.search:
+        paragraphs.append(_search(result, result.search))
     return paragraphs
 
 
@@ -84,9 +90,6 @@ def _data(result: Result) -> str:
             if (names := [learner.name for learner in result.learners if lifetime in learner.lifetimes])
         ),
         *_adjustments(result.settings),
-        "The default controls were added to the learner with an asymmetry that had the lowest summed BIC."
-        if result.settings.default_learners and any(learner.add_ons for learner in result.learners)
-        else "",
         _rule_for_claims(result),
     ]
     return " ".join(filter(None, sentences))
@@ -139,15 +142,43 @@ def _has_beta(result: Result) -> bool:
 
 
 def _rule_for_claims(result: Result) -> str:
-    tested = [learner for learner in result.learners if learner.contrasts]
-    if not tested:
+    if result.search or not any(learner.contrasts for learner in result.learners):
         return ""
-    if left := left_open_by(focal_among(tested)):
-        return (
-            f"We did not control for {in_prose(left, 'or')}, so we report asymmetries as the learners' estimates and "
-            "draw no conclusion from them about the subjects."
-        )
-    return "We claimed an asymmetry or an effect only where its 95% interval excluded 0 with every set of add-ons."
+    return (
+        "We did not search for rival explanations, so we report asymmetries as the learners' estimates and draw no "
+        "conclusion from them about the subjects."
+    )
+
+
+def _search(result: Result, search: Search) -> str:
+    accounts = search.accounts
+    tried = dict.fromkeys(name for names in accounts["explanations"] for name in names)
+    sampled = " Where an account was also sampled, its draws replaced the approximate ones." * bool(
+        result.posterior_fits
+    )
+    chances = {add_on.description: add_on.chance_on(result.log.lanes) for add_on in ADD_ONS.values()}
+    unusual = "".join(
+        f", but {name} {chances[name]}" for name in tried if chances.get(name, USUAL_CHANCE) != USUAL_CHANCE
+    )
+    given = [f"{text} for {name}" for name, text in result.settings.priors.items() if not name.endswith("_map")]
+    replaced = f", but for {in_prose(given)}" if given else ""
+    effects = (
+        " Each account also stood without each effect, at the odds that BIC gives, and an effect's interval was "
+        f"extended to 0 if those had {percent(MOST_CHANCE_OF_NO_EFFECT)} of the support."
+    ) * bool(result.design.fixed_terms)
+    return (
+        f"We searched stepwise through {counted(len(accounts), 'account')} of the choices, with an asymmetry and "
+        f"without. Each was one of {in_prose(dict.fromkeys(accounts['base']))}, with any of these: {'; '.join(tried)}. "
+        "We approximated each one's hierarchical posterior and marginal likelihood by Gaussian variational inference "
+        "(Khan and Lin, 2017) with an importance-sampling correction, taking subjects' parameters as uncorrelated. "
+        "Accounts with and without an asymmetry were equally likely beforehand, and each mechanism had a prior "
+        f"probability of {USUAL_CHANCE}{unusual}. The priors were hbelief's defaults{replaced}. "
+        "Estimates are averages over the accounts, weighted by their posterior "
+        f"probability.{sampled} Intervals are the central 95% over the accounts that had the quantity, and were "
+        f"extended to 0 if those with equal rates had {100 * MOST_CHANCE_OF_NO_ASYMMETRY:g}% of the support.{effects} "
+        f"We claimed an asymmetry only if its interval excluded 0, its mean was beyond {NEGLIGIBLE}, and the best "
+        f"account that had it missed no predictive check by {BAD_MISS} or more."
+    )
 
 
 def _map(result: Result) -> str:
@@ -203,7 +234,7 @@ def _posterior(result: Result) -> str:
         f"for positive parameters{beta * _has_beta(result)}. On that scale, "
         f"the priors on the population's means were {_priors(result, '_mu')}, and on its standard deviations "
         f"{_priors(result, '_sigma')}. The models were written in PyMC {result.packages['pymc']} and sampled "
-        f"with the No-U-Turn sampler of nutpie {result.packages['nutpie']}, using {runs}. Over all group quantities, "
+        f"with the No-U-Turn sampler of nutpie {result.packages['nutpie']}, using {runs}. Over the main quantities, "
         f"R-hat was at most {r_hat:.3f} and the effective sample size at least {bulk:,.0f} in the bulk and "
         f"{tail:,.0f} in the tails (Vehtari et al., 2021), with "
         f"{counted(sum(check.divergences for check in checks), 'divergent draw')}. We report population means on the "

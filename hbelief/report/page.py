@@ -15,7 +15,7 @@ from hbelief.report.drawing import embed, house_style
 from hbelief.report.figures import curves as behaviour_figures
 from hbelief.report.figures import estimates as estimate_figures
 from hbelief.report.figures import posterior as arviz_figures
-from hbelief.report.group_questions import controls_section, effects_section
+from hbelief.report.group_questions import accounts_section, effects_section
 from hbelief.report.methods import methods_of
 from hbelief.report.rendering import write_page
 from hbelief.verdict import diagnostics, ranking
@@ -35,12 +35,12 @@ def write_report(result: Result, path: Path) -> None:
             figures["pp"] = embed(estimate_figures.posterior_probabilities(result))
         if len(ranked) > 1 and result.posterior_fits:
             figures["comparison"] = embed(arviz_figures.comparison(result.comparison))
-        # Figures for every control would bury those of the learners that matter.
+        # Figures for every set of add-ons would bury those of the learners that matter.
         leading = [claim.finding.learner for claim in verdict.claims.values()] or [ranked[0].name]
         leading += [verdict.winner] if verdict.winner else []
         learners = [_about(result, learner, learner.name in leading or not learner.add_ons) for learner in ranked]
         learners.sort(key=lambda about: (about["record"].name != leading[0], not about["in_full"]))
-        sections = {"controls": controls_section(verdict), "effects": effects_section(result, verdict)}
+        sections = {"accounts": accounts_section(result, verdict), "effects": effects_section(result, verdict)}
     regressions, checks = regressions_in(result.behaviour), result.behaviour.get("predictions")
     of_behaviour = {
         "regressions": regressions and regressions_section(regressions),
@@ -99,6 +99,7 @@ def _about(result: Result, learner: LearnerRecord, in_full: bool) -> dict[str, A
         "correlations": {name: row for name, row in posterior.items() if name.startswith("correlation[")},
         "fit": fit,
         "advice": advice_on(fit) if fit else [],
+        "unmixed": list(fit.unmixed_subjects.index) if fit else [],
         "figures": {name: embed(figure) for name, figure in figures.items()},
         "map": by_quantity(result.map_summary),
         "posterior": posterior,

@@ -54,6 +54,7 @@ class Comparison:
                 "n_subjects": len(result.log.subjects),
                 "formulas": "; ".join(result.settings.formulas),
                 "winner": result.verdict.winner,
+                "answer": result.verdict.answer,
                 "asymmetry": result.verdict.asymmetry,
                 "headline": result.verdict.headline,
             }

@@ -5,33 +5,35 @@ from collections.abc import Mapping, Sequence
 from contextlib import nullcontext
 from dataclasses import replace
 from datetime import UTC, datetime
-from functools import cache, partial
+from functools import partial
 from pathlib import Path
 from platform import python_version
 from typing import Any, NamedTuple
 
 import pandas as pd
 
-from hbelief._util.arrays import Floats
 from hbelief._util.errors import InputError
 from hbelief._util.progress import Progress
 from hbelief._util.versions import versions
-from hbelief.checks.behaviour.of_fit import OnFirstUse, behaviour_tables, replay_hash
+from hbelief.checks.behaviour.of_fit import behaviour_tables, replay_hash
 from hbelief.checks.replay.replay import Replay, replay_of
 from hbelief.engine.identify import prepare
 from hbelief.engine.likelihood import Likelihood
 from hbelief.engine.runner import Engine
 from hbelief.experiments.tasks.task import Task, TaskLike
 from hbelief.inference.coordinates import check_targets
+from hbelief.inference.draws import Draws
 from hbelief.inference.formulas.building import design_of
 from hbelief.inference.formulas.design import Design
 from hbelief.inference.hierarchy import Hierarchy
-from hbelief.inference.map.fit import MapFit, fit_map, optima
-from hbelief.inference.posterior import PosteriorFit, Sampling, fit_posterior
+from hbelief.inference.map.fit import MapFit, fit_map
+from hbelief.inference.population import subject_quantity
+from hbelief.inference.posterior import PosteriorFit, Sampling, Shortcut, fit_posterior
 from hbelief.inference.priors import Priors, priors_of, resolve_priors
+from hbelief.learners.add_ons.add_on import AddOn
 from hbelief.learners.contract import Learner
 from hbelief.learners.library.rates import SYMMETRIC, distinguishable
-from hbelief.learners.lookup import LearnerLike, get_learners
+from hbelief.learners.lookup import LearnerLike, get_add_on, get_learners
 from hbelief.logs.log import ChoiceLog
 from hbelief.logs.read import as_log
 from hbelief.logs.sources import Source
@@ -40,8 +42,11 @@ from hbelief.results.records import LearnerRecord, Settings
 from hbelief.results.result import Result
 from hbelief.results.store.layout import Fit
 from hbelief.results.store.saving import Folder, open_folder
-from hbelief.verdict.controls import OptimumOf, controls_of, default_controls
+from hbelief.verdict.accounts import Accounts
+from hbelief.verdict.averaging import Search
+from hbelief.verdict.findings import MIN_SUBJECTS
 from hbelief.verdict.notes import notes_on_unused
+from hbelief.verdict.search import search
 
 type Learners = LearnerLike | Sequence[LearnerLike] | None
 
@@ -50,6 +55,8 @@ def fit(
     log: ChoiceLog | Source,
     learners: Learners = None,
     *,
+    search: bool | None = None,
+    add_ons: AddOn | str | Sequence[AddOn | str] = (),
     formulas: str | Sequence[str] = (),
     share_predictors: bool = True,
     correlated: bool = False,
@@ -70,7 +77,10 @@ def fit(
     Args:
         log: From `read_log`, or anything that it reads with no options.
         learners: Names, `FILE.py:NAME` or `Learner` objects. The default is every built-in learner that the
-            log can tell apart, and controls for what else could explain the leading one's asymmetry.
+            log can tell apart.
+        search: Search for what else could explain the choices, and fit the best accounts too. No asymmetry is claimed
+            without it. The default is to search unless `learners` are named.
+        add_ons: Your own, as `AddOn` objects or `FILE.py:NAME`. They join the search.
         formulas: Such as "asymmetry ~ group + scale(age)", in Bambi's syntax, on the log's columns.
         share_predictors: A predictor named for one parameter enters the others too.
         correlated: Estimate the correlations between subjects' parameters.
@@ -95,22 +105,37 @@ def fit(
         share_predictors=bool(share_predictors),
         correlated=bool(correlated),
         default_learners=learners is None,
+        search=None if search is None else bool(search),
         task=_name_of(task),
         fix=dict(fix or {}),
         vary=dict(vary or {}),
     )
     wanted = None if learners is None else get_learners(learners)
-    return _analyse(as_log(log), wanted, task, priors, settings, out, overwrite, Progress(progress))
+    question = checked_question(as_log(log), wanted, add_ons, settings, priors)
+    settings = replace(settings, priors=dict(question.priors), add_ons=[add_on.name for add_on in question.add_ons])
+    return _analyse(question, task, settings, out, overwrite, Progress(progress))
+
+
+class Question(NamedTuple):
+    """What a fit is asked, once it is known to make sense."""
+
+    log: ChoiceLog
+    design: Design
+    learners: list[Learner]
+    accounts: Accounts | None
+    """To search, if there is to be a search."""
+    priors: Priors
+    add_ons: list[AddOn]
 
 
 def _analyse(
-    log: ChoiceLog, wanted: list[Learner] | None, task: TaskLike | None, priors: Priors | None, settings: Settings,
-    out: str | os.PathLike[str] | None, overwrite: bool, shown: Progress,
+    question: Question, task: TaskLike | None, settings: Settings, out: str | os.PathLike[str] | None,
+    overwrite: bool, shown: Progress,
 ) -> Result:  # fmt: skip
-    """Log, engine, inference, checks, verdict, result, report. A result draws its verdict from what it holds."""
-    replay, design = replay_of(log, task), checked_design(log, wanted, settings)
-    models, notes = _compile(log, wanted, design, priors, settings, shown)
-    plan = _plan(replay, design, settings, models, notes, shown)
+    """Log, engine, search, inference, checks, verdict, result, report. A result draws its own verdict."""
+    replay = replay_of(question.log, task)
+    models, found, notes = _compile(question, settings, shown)
+    plan = replace(_plan(replay, question.design, settings, models, notes, shown), search=found)
     with nullcontext() if out is None else open_folder(Path(out), plan, overwrite, shown) as folder:
         map_fits, posterior_fits = _infer(models, settings, folder, shown)
         behaviour = _check(replay, models, posterior_fits or map_fits, settings, folder, shown)
@@ -127,21 +152,27 @@ def _name_of(task: TaskLike | None) -> str | None:
     return None if task is None else Path(task).name
 
 
-def _default_learners(log: ChoiceLog) -> list[Learner]:
-    return get_learners(distinguishable(log.lanes) or SYMMETRIC)
-
-
-def checked_design(log: ChoiceLog, learners: Learners, settings: Settings) -> Design:
-    """The formulas, held against the log and every learner that might be fitted. This compiles nothing."""
+def checked_question(
+    log: ChoiceLog, learners: Learners, add_ons: AddOn | str | Sequence[AddOn | str], settings: Settings,
+    priors: Priors | None = None,
+) -> Question:  # fmt: skip
+    """Formulas, adjustments and priors are held against every learner that might be fitted. This compiles nothing."""
     design = design_of(log, settings.formulas, settings.share_predictors, settings.correlated)
-    possible = _default_learners(log) if learners is None else get_learners(learners)
-    if learners is None:
-        possible += [control for learner in possible for control in controls_of(learner, log)]
+    wanted = get_learners((distinguishable(log.lanes) or SYMMETRIC) if learners is None else learners)
+    own = [get_add_on(add_on) for add_on in ([add_ons] if isinstance(add_ons, AddOn | str) else add_ons)]
+    if own and not settings.searches:
+        raise InputError("--add-on joins the search for rival explanations, which is off here. Add --search.")
+    accounts = Accounts(design, wanted, own, settings.adjustments) if settings.searches else None
+    possible = [*wanted, *(accounts.with_one_mechanism if accounts else ())]
     settings.adjustments.check_names(possible, log.lanes)
     if fixed := [formula for formula in design.formulas if formula.target in settings.fix]:
         raise InputError(f"The formula {fixed[0].text!r} is about a parameter that --fix holds at one value.")
-    check_targets(design, [settings.adjustments.applied(learner, log.lanes) for learner in possible])
-    return design
+    adjusted = [settings.adjustments.applied(learner, log.lanes) for learner in possible]
+    check_targets(design, adjusted)
+    resolve_priors(adjusted, priors)
+    # Nothing can be claimed of so few, whatever the rivals.
+    is_worth_it = accounts and accounts.bases and len(log.subjects) >= MIN_SUBJECTS
+    return Question(log, design, wanted, accounts if is_worth_it else None, priors or {}, own)
 
 
 class _Model(NamedTuple):
@@ -151,47 +182,55 @@ class _Model(NamedTuple):
     likelihood: Likelihood
     hierarchy: Hierarchy
     record: LearnerRecord
-    optimum_of: OptimumOf
+    shortcut: Shortcut | None
 
     def fit(self, method: str, settings: Settings, shown: Progress) -> Fit:
-        log, likelihood, hierarchy, record, optimum_of = self
+        log, likelihood, hierarchy, record, shortcut = self
         if method == "map":
-            return fit_map(log, likelihood, record.priors_for(method), shown, hierarchy, optimum_of(likelihood))
+            return fit_map(log, likelihood, record.priors_for(method), shown, hierarchy)
         return fit_posterior(
-            log, likelihood, record.priors_for(method), settings.sampling, settings.seed, shown, hierarchy
+            log, likelihood, record.priors_for(method), settings.sampling, settings.seed, shown, hierarchy, shortcut
         )
 
 
-def _compile(
-    log: ChoiceLog,
-    wanted: list[Learner] | None,
-    design: Design,
-    priors: Priors | None,
-    settings: Settings,
-    shown: Progress,
-) -> tuple[list[_Model], list[str]]:
-    """What there is to fit, and notes on any learner that was changed or left out."""
-
-    @cache
-    def optimum_of(likelihood: Likelihood) -> Floats:
-        """Choosing the controls needs some of these before their MAP fits do."""
-        return optima(likelihood, priors_of(likelihood.learner, priors), shown)
-
+def _compile(question: Question, settings: Settings, shown: Progress) -> tuple[list[_Model], Search | None, list[str]]:
+    """What there is to fit, the search that chose some of it, and notes on any learner that was changed or left out."""
+    log, design, wanted, accounts, priors, _ = question
+    ready = partial(prepare, lanes=log.lanes, engine=settings.engine, adjustments=settings.adjustments)
     with shown.bar("Compiling the learners"):
-        likelihoods, notes = prepare(wanted or _default_learners(log), log.lanes, settings.engine, settings.adjustments)
-    if wanted is None:
-        controls = default_controls(log, likelihoods, [formula.target for formula in design.formulas], optimum_of)
-        with shown.bar("Compiling the controls"):
-            of_controls, on_controls = prepare(
-                controls, log.lanes, settings.engine, settings.adjustments, beside=likelihoods
-            )
-        likelihoods, notes = likelihoods + of_controls, notes + on_controls
-    learners = [likelihood.learner for likelihood in likelihoods]
+        likelihoods, notes = ready(wanted)
+    found, shortcuts = None, {}
+    if accounts:
+        named = (
+            [] if settings.default_learners else [pair.name for own in likelihoods for pair in own.learner.contrasts]
+        )
+        found, leaders = search(accounts, priors, named, shown)
+        new = [leader for leader in leaders if all(leader.name != learner.name for learner in wanted)]
+        of_leaders, on_leaders = ready(new, beside=likelihoods)
+        likelihoods, notes = likelihoods + of_leaders, notes + on_leaders
+        guides = {leader.name: guide for leader, guide in leaders.items()}
+        shortcuts = {own: _shortcut(own.learner, guides[own.learner.name], design, found) for own in of_leaders}
     models = [
-        _Model(log, likelihood, Hierarchy(likelihood.learner, design), LearnerRecord.of(likelihood, own), optimum_of)
-        for likelihood, own in zip(likelihoods, resolve_priors(learners, priors), strict=True)
+        _Model(
+            log,
+            own,
+            Hierarchy(own.learner, design),
+            LearnerRecord.of(own, priors_of(own.learner, priors)),
+            shortcuts.get(own),
+        )
+        for own in likelihoods
     ]
-    return models, notes + [note for learner in learners for note in notes_on_unused(learner, design)]
+    return models, found, notes + [note for own in likelihoods for note in notes_on_unused(own.learner, design)]
+
+
+def _shortcut(learner: Learner, guide: Draws, design: Design, found: Search) -> Shortcut:
+    """The guide does not fit a learner that has since lost a parameter which the log never uses."""
+    fits = guide.z.shape[1] == len(Hierarchy(learner, design).offsets)
+    asked_about = {formula.target for formula in design.formulas}
+    incidental = [name for name in learner.added_parameters if name not in asked_about]
+    own = found.draws["quantity"][found.draws["learner"] == learner.name]
+    quoted = [name for name in own if subject_quantity(name) in asked_about or found.needs_asymmetry(name)]
+    return Shortcut(guide if fits else None, incidental, any(found.average(name).estimate.sign for name in quoted))
 
 
 def _plan(
@@ -242,5 +281,5 @@ def _check(
     shown: Progress,
 ) -> Mapping[str, pd.DataFrame]:
     hierarchies, saved = [model.hierarchy for model in models], folder.saved_behaviour() if folder else {}
-    make = partial(behaviour_tables, replay, hierarchies, fits, settings.seed, saved, shown)
-    return make() if folder else OnFirstUse(make)
+    tables = behaviour_tables(replay, hierarchies, fits, settings.seed, saved, shown)
+    return dict(tables) if folder else tables

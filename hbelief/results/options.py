@@ -89,6 +89,9 @@ class FitOptions:
     ] = field(default_factory=list)
     share_predictors: Annotated[bool, Flag(None, "Each predictor enters all parameters. Default: yes.")] = True
     correlated: Annotated[bool, Flag(None, "Let subjects' parameters be correlated. Default: no.")] = False
+    search: Annotated[
+        bool | None, Flag(None, "Search for rival explanations, as a claim needs. Default: unless --learners is given.")
+    ] = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -99,9 +102,12 @@ class ModelOptions:
         list[str] | None,
         Flag(
             "NAMES",
-            "Such as rw,asymmetric+trace or my_file.py:name. Default: all that the log tells apart, and controls.",
+            "Such as rw,asymmetric+trace or my_file.py:name. Default: all that the log tells apart.",
         ),
     ] = None
+    add_ons: Annotated[
+        list[str], Flag("FILE.py:NAME", "An add-on of your own, to join the search. May be repeated.", "--add-on")
+    ] = field(default_factory=list)
     priors: Annotated[
         dict[str, str],
         Flag(

@@ -11,11 +11,10 @@ from hbelief.engine.runner import Engine
 from hbelief.inference.coordinates import level_name
 from hbelief.inference.posterior import Sampling
 from hbelief.inference.priors import Priors, priors_for
-from hbelief.learners.add_ons import parameters_added_by
 from hbelief.learners.adjusting import Adjustments
 from hbelief.learners.contract import Learner
 from hbelief.learners.contrast import Contrast
-from hbelief.learners.lookup import BUILT_IN
+from hbelief.learners.lookup import is_built_in
 from hbelief.learners.step import definition_of, step_of
 from hbelief.results.options import FitOptions
 
@@ -26,11 +25,19 @@ class Settings(FitOptions):
 
     sampling: Sampling = field(default_factory=Sampling)
     default_learners: bool = False
+    priors: dict[str, str] = field(default_factory=dict)
+    """Those that were replaced. Some may bear on the search alone."""
+    add_ons: list[str] = field(default_factory=list)
+    """The names of those that joined the search."""
 
     def __post_init__(self) -> None:
         if self.method not in ("map", "posterior", "both"):
             raise InputError(f"There is no method {self.method!r}. Use 'map', 'posterior' or 'both'.")
         check_seed(self.seed)
+
+    @property
+    def searches(self) -> bool:
+        return self.default_learners if self.search is None else self.search
 
     @property
     def adjustments(self) -> Adjustments:
@@ -74,12 +81,12 @@ class LearnerRecord:
     @classmethod
     def of(cls, likelihood: Likelihood, priors: Priors) -> Self:
         learner, step = likelihood.learner, step_of(likelihood.learner)
-        base, added = learner.base or learner, parameters_added_by(learner.add_ons)
+        base, added = learner.base or learner, learner.added_parameters
         unit = [parameter.name for parameter in learner.parameters if parameter.support == "unit"]
         return cls(
             name=learner.name,
             description=learner.description,
-            built_in=any(base.learn is ours.learn and base.name == ours.name for ours in BUILT_IN.values()),
+            built_in=is_built_in(learner),
             base=base.name,
             add_ons=list(learner.add_ons),
             parameters=learner.parameter_names,

@@ -22,6 +22,7 @@ from hbelief.logs.log import ChoiceLog
 from hbelief.report.page import write_report
 from hbelief.results.records import LearnerRecord, Settings
 from hbelief.results.store.saving import open_folder
+from hbelief.verdict.averaging import Search
 from hbelief.verdict.diagnostics import diagnosis
 from hbelief.verdict.notes import notes_on_levels
 from hbelief.verdict.verdict import Verdict, verdict_on
@@ -30,7 +31,21 @@ _MAP_COLUMNS = ["subject", "learner", "n_choices", "log_likelihood", "log_poster
 _COMPARISON_COLUMNS = [
     "learner", "mean_pp", "n_best", "pxp", "elpd", "elpd_diff", "dse", "max_pareto_k", "converged"
 ]  # fmt: skip
-_SUMMARY_COLUMNS = ["learner", "quantity", "mean", "lower", "upper", "p_positive", "r_hat", "ess_bulk", "ess_tail"]
+_SUMMARY_COLUMNS = [
+    "learner",
+    "quantity",
+    "mean",
+    "lower",
+    "upper",
+    "p_positive",
+    "r_hat",
+    "ess_bulk",
+    "ess_tail",
+    "converged",
+]
+_ACCOUNT_COLUMNS = [
+    "learner", "has_asymmetry", "explanations", "log_evidence", "support", "mean", "lower", "upper", "sampled"
+]  # fmt: skip
 _MAP_SUMMARY_COLUMNS = ["learner", "quantity", "mean", "lower", "upper", "t", "df", "p"]
 
 
@@ -39,6 +54,7 @@ class Result:
     """Fits of several learners to one log.
 
     The tables `comparison`, `map`, `map_summary`, `summary`, `effects`, `sensitivity`,
+    `accounts`,
     `trial_level_comparison` and `trials` are DataFrames, and `posterior[learner]` is a DataTree for ArviZ.
     """
 
@@ -55,6 +71,7 @@ class Result:
     """The tables of the predictive checks and the model-free regressions."""
     replay_hash: str = ""
     """Of the outcomes and best options that those tables were made with."""
+    search: Search | None = None
 
     @property
     def notes(self) -> list[str]:
@@ -114,10 +131,15 @@ class Result:
     def summary(self) -> pd.DataFrame:
         """The posterior of each population mean, contrast, effect and correlation, with its 95% interval."""
         rows = [
-            {"learner": learner.name, "quantity": quantity, **self.posterior_fits[learner.name].summarise(quantity)}
+            {
+                "learner": learner.name,
+                "quantity": quantity,
+                **fit.summarise(quantity),
+                "converged": fit.is_reliable(quantity),
+            }
             for learner in self.learners
-            if self.posterior_fits
-            for quantity in (*learner.quantities, *self.posterior_fits[learner.name].effects)
+            if (fit := self.posterior_fits.get(learner.name))
+            for quantity in (*learner.quantities, *fit.effects)
         ]
         return pd.DataFrame(rows, columns=_SUMMARY_COLUMNS)
 
@@ -185,6 +207,16 @@ class Result:
     @cached_property
     def verdict(self) -> Verdict:
         return verdict_on(self)
+
+    @cached_property
+    def accounts(self) -> pd.DataFrame:
+        """Each account that the search tried, the most probable first, with its estimate of the verdict's asymmetry."""
+        if not (search := self.verdict.search):
+            return pd.DataFrame(columns=_ACCOUNT_COLUMNS)
+        estimates = search.estimates(self.verdict.contrast or "")[["learner", "mean", "lower", "upper"]]
+        table = search.accounts.merge(estimates, how="left", on="learner")
+        sampled = [(name, self.verdict.contrast) in search.sampled for name in table["learner"]]
+        return table.assign(explanations=table["explanations"].map("; ".join), sampled=sampled)[_ACCOUNT_COLUMNS]
 
     def report(self, path: str | os.PathLike[str] = "report.html") -> Path:
         """Write the report, as one HTML file that needs no other."""

@@ -49,11 +49,12 @@ class Study(Strict, StudyOptions):  # type: ignore[misc]  # mypy cannot see that
         """What was understood of them, once their left sides are known to be parameters."""
         if not self.formulas:
             return {}
-        from hbelief.results.fitting import checked_design
+        from hbelief.results.fitting import checked_question
         from hbelief.results.records import Settings
         from hbelief.verdict.notes import effect_in_words, notes_on_levels
 
-        design = checked_design(log, self.learners, Settings(**self.model_dump(include={*keys_of(FitOptions)})))
+        settings = Settings(**self.model_dump(include={*keys_of(FitOptions)}), default_learners=self.learners is None)
+        design = checked_question(log, self.learners, self.add_ons, settings).design
         notes = notes_on_levels(design)
         return {
             "Formulas": "; ".join(formula.text for formula in design.formulas),
@@ -80,11 +81,14 @@ def read_study(path: str | os.PathLike[str]) -> Study:
     def beside(name: str) -> str:
         return str(file.parent / Path(name).expanduser())
 
-    learners = study.learners and [beside(name) if ".py:" in name else name for name in study.learners]
+    def own_files_beside(names: list[str]) -> list[str]:
+        return [beside(name) if ".py:" in name else name for name in names]
+
     task = study.task if study.task is None or study.task in built_in_tasks() else beside(study.task)
     return study.overridden(
         logs=[beside(name) for name in study.logs],
-        learners=learners,
+        learners=study.learners and own_files_beside(study.learners),
+        add_ons=own_files_beside(study.add_ons),
         covariates=study.covariates and beside(study.covariates),
         task=task,
     )

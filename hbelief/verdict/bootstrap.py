@@ -8,8 +8,6 @@ import pandas as pd
 
 from hbelief._util.errors import in_prose
 from hbelief._util.numerals import estimate, interval, p_value
-from hbelief.learners.library.rates import SYMMETRIC
-from hbelief.verdict.controls import add_ons_for, left_open_by
 
 if TYPE_CHECKING:
     from hbelief.results.simulations.bootstrap import Bootstrap
@@ -64,12 +62,8 @@ def _sentences(found: Bootstrap) -> list[str]:
         f"({p_value(rows['p'].max())} against the closest rival)."
         for (name, quantity), rows in others
     ]
-    untried = left_open_by(*(rival.learner for rival in found.rivals))
-    if survives(found) and untried:
-        sentences.append(
-            f"No rival had {in_prose(untried, 'or')}, which can pass for an asymmetry. "
-            f"Try --rivals {'+'.join([SYMMETRIC, *add_ons_for(found.replay.log)])}."
-        )
+    if survives(found):
+        sentences.append("Other rivals could still give one. The verdict of a default fit weighs all that it knows.")
     learner = found.tested[0].learner
     explaining = [rival for rival, out in zip(found.rivals, _ruled_out(found), strict=True) if not out]
     lacking = [name for name in (explaining[0].learner.add_ons if explaining else ()) if name not in learner.add_ons]

@@ -3,7 +3,7 @@
 from hbelief._util.errors import counted, listing
 from hbelief.inference.loo.subjects import MAX_INTEGRATION_ERROR, MAX_REFITS
 from hbelief.inference.posterior import PosteriorFit
-from hbelief.inference.sampler.convergence import MAX_R_HAT, MAX_SUBJECT_R_HAT, MIN_ESS
+from hbelief.inference.sampler.convergence import MAX_HIDDEN_R_HAT, MAX_R_HAT, MIN_ESS
 
 MAX_SENSITIVITY = 0.05
 
@@ -14,7 +14,7 @@ def failed_checks(fit: PosteriorFit) -> list[str]:
         "r_hat": f"an R-hat of {found.r_hat:.3f}",
         "ess_bulk": f"a bulk ESS of {found.ess_bulk:.0f}",
         "ess_tail": f"a tail ESS of {found.ess_tail or 0:.0f}",
-        "subject_r_hat": f"a subject with an R-hat of {found.subject_r_hat:.3f}",
+        "hidden_r_hat": f"an R-hat of {found.hidden_r_hat:.3f} for the population's free variables",
         "divergences": counted(found.divergences, "divergent draw"),
         "pareto_k": f"a high Pareto k for {counted(len(fit.unsettled_subjects), 'subject')}",
         "integration_error": f"an imprecise integral for {counted(len(fit.imprecise_subjects), 'subject')}",
@@ -38,9 +38,10 @@ def advice_on(fit: PosteriorFit) -> list[str]:
             f"The tail effective sample size is {found.ess_tail or 0:.0f}, below {MIN_ESS}: the ends of intervals "
             "would shift with another seed. Raise --draws."
         ),
-        "subject_r_hat": (
-            f"Some subject's R-hat is {found.subject_r_hat:.3f}, above {MAX_SUBJECT_R_HAT}: their choices have two "
-            "distinct explanations, and the chains seldom pass between them. Raise --draws, and check their log."
+        "hidden_r_hat": (
+            f"R-hat is {found.hidden_r_hat:.3f} for a mean or a spread on the link scale, above {MAX_HIDDEN_R_HAT}: "
+            "the chains are in different places, which puts every estimate in doubt. Raise --draws, or use a learner "
+            "with fewer parameters."
         ),
         "divergences": (
             f"{counted(found.divergences, 'draw')} diverged, so part of the posterior was not reached. This happens "
@@ -60,6 +61,15 @@ def advice_on(fit: PosteriorFit) -> list[str]:
         ),
     }
     return [advice[name] for name in fit.failures]
+
+
+def on_unmixed_subjects(learner: str, fit: PosteriorFit) -> str:
+    if (unmixed := fit.unmixed_subjects).empty:
+        return ""
+    return (
+        f"Under {learner}, the chains disagree about {counted(len(unmixed), 'subject')} ({listing(unmixed.index)}; "
+        f"R-hat up to {unmixed.max():.3f}), whose choices may have two explanations. Do not report their own estimates."
+    )
 
 
 def diagnosis(prior: float, likelihood: float) -> str:

@@ -63,9 +63,9 @@ def finding_of(result: Result, learner: str, quantity: str) -> Finding:
 
     by_map, by_posterior = estimate(result.map_summary, True) if result.map_fits else None, None
     if fit := result.posterior_fits.get(learner):
-        by_posterior = estimate(result.summary, not fit.convergence.failures)
+        by_posterior = estimate(result.summary, fit.is_reliable(quantity))
         if len(result.log.subjects) == 1 and quantity not in fit.effects:
             own = fit.tree.posterior[f"{quantity}_subject"].to_numpy()
             lower, upper = np.quantile(own, INTERVAL)
-            by_posterior = Estimate(own.mean(), lower, upper, by_posterior.trusted)
+            by_posterior = Estimate(own.mean(), lower, upper, by_posterior.trusted and fit.unmixed_subjects.empty)
     return Finding(learner, quantity, by_map, by_posterior)

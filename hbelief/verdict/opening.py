@@ -5,7 +5,8 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from hbelief.verdict.notes import effect_in_words
-from hbelief.verdict.verdict import Verdict, as_estimated
+from hbelief.verdict.on_asymmetry import as_estimated
+from hbelief.verdict.verdict import Verdict
 
 if TYPE_CHECKING:
     from hbelief.results.result import Result
@@ -22,23 +23,25 @@ def opening(result: Result, verdict: Verdict) -> tuple[str, list[str]]:
 
 def _on_effects(result: Result, verdict: Verdict) -> str:
     n_effects, claimed = len(verdict.effects), {name: sign for name, sign in verdict.effects.items() if sign}
-    uncontrolled = [name for name in verdict.effects if verdict.claims[name].estimated_sign and name not in claimed]
+    untested = [name for name in verdict.effects if verdict.claims[name].estimated_sign and name not in claimed]
 
     def named(quantity: str) -> str:
         target, _, label = quantity.partition(":")
         return f"effect of {effect_in_words(result.design, label)} on {target}"
 
-    if not (claimed or uncontrolled):
+    if not (claimed or untested):
         which = f"the {named(next(iter(verdict.effects)))}" if n_effects == 1 else f"any of the {n_effects} effects"
         return f"Cannot tell whether {which} differs from 0."
     if len(claimed) > 2:
         sentences = [f"{len(claimed)} of the {n_effects} effects differ from 0."]
     else:
         sentences = [f"The {named(name)} is {'above' if sign > 0 else 'below'} 0." for name, sign in claimed.items()]
-    if claimed and not result.posterior_fits:
+    if claimed and not (result.posterior_fits or result.search):
         sentences[0] = f"By subjects' MAP estimates, {sentences[0][0].lower()}{sentences[0][1:]}"
-    if len(uncontrolled) == 1:
-        sentences.append(as_estimated(verdict.claims[uncontrolled[0]], named(uncontrolled[0])))
-    elif uncontrolled:
-        sentences.append(f"The intervals of {len(uncontrolled)} effects on rates exclude 0, but lack the controls.")
+    if len(untested) == 1:
+        sentences.append(as_estimated(verdict.claims[untested[0]], named(untested[0])))
+    elif untested:
+        sentences.append(
+            f"The intervals of {len(untested)} effects on rates exclude 0, but no rivals were searched for."
+        )
     return " ".join(sentences)

@@ -14,7 +14,6 @@ from hbelief._util.numerals import number, percent
 from hbelief.checks.recovery import POPULATION, SCORES
 from hbelief.inference.comparison import compare_by_bic
 from hbelief.learners.contract import Learner
-from hbelief.verdict.controls import left_open_by
 from hbelief.verdict.ranking import Ranking, rank_by_bic, rank_by_loo
 
 if TYPE_CHECKING:
@@ -92,8 +91,8 @@ def on_recovery(found: Recovery) -> tuple[str, list[str]]:
         f"{count(row.positive + row.negative)}."
         for row in at_size(found.false_claims).drop_duplicates(["simulated", "learner"]).itertuples()
     ]
-    if any(model.learner.contrasts and left_open_by(model.learner) for model in found.populations):
-        sentences.append("A verdict claims an asymmetry only under all the controls, and so has less power.")
+    if any(model.learner.contrasts for model in found.populations):
+        sentences.append("A verdict claims an asymmetry only against every rival, and so has less power.")
     right = found.confusion[found.confusion["simulated"] == found.confusion["learner"]]
     if shares := [f"{percent(rows['leads'].mean())} of studies by {name}" for name, rows in right.groupby("criterion")]:
         sentences.append(f"The learner that played leads the comparison in {in_prose(shares)}.")

@@ -46,7 +46,7 @@ def test_what_the_bootstrap_concludes(by_map):
 
     for sign in (1, -1):
         beyond = with_nulls(0.3 * sign, [0, 0.1 * sign])
-        assert beyond.survives and "another starting value or a falling learning rate" in beyond.sentences[-1]
+        assert beyond.survives and "Other rivals could still give one" in beyond.sentences[-1]
         for centre in (0.25, 0.6):
             explained = with_nulls(0.3 * sign, [0, centre * sign])
             assert not explained.survives and explained.headline.endswith(": rw+trace.")

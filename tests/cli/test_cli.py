@@ -34,7 +34,7 @@ def test_the_demo_recovers_its_truth(run):
     code, out, _ = run("demo")
     assert code == 0 and "more from good news" in out
     asymmetry = pd.read_csv("hbelief-demo/posterior.csv").set_index(["quantity", "learner"]).loc["asymmetry"]
-    assert len(asymmetry) == 5 and "survives the controls" in " ".join(out.split())
+    assert "no rival explains it away" in " ".join(out.split())
     assert max(map(len, out.splitlines())) <= 80
     assert (asymmetry["lower"] < TRUE_ASYMMETRY).all() and (asymmetry["upper"] > TRUE_ASYMMETRY).all()
     assert hb.read_log("hbelief-demo/choices.csv").fingerprint == hb.load("hbelief-demo").log.fingerprint

@@ -16,8 +16,7 @@ MANUAL = manual.pages_of(ROOT)
 RUNNABLE = [page for page in MANUAL if page != TUTORIAL and manual.steps_of(page)]
 PAGES = [*MANUAL, ROOT / "reports" / "README.md", ROOT / "data" / "README.md"]
 
-# A learner's fit does not depend on which others are fitted, and the tutorial quotes only these.
-SMALLER_IN_TUTORIAL = {"fit": "--learners asymmetric,asymmetric+trace+v0+decay", "recover": "--workers 1"}
+SMALLER_IN_TUTORIAL = {"recover": "--workers 1"}
 RECIPES = {
     "hbayesdm.txt": {"Subjects": "6", "Outcomes": "-1 to 1; values start at 0"},
     "psychopy": {"Trials": "16 (8 per subject)", "Missed": "2", "Options": "2"},
@@ -47,8 +46,8 @@ def test_the_tutorial_gives_what_it_says(hbelief_command, tmp_path):
 
     text, interval = TUTORIAL.read_text(encoding="utf-8"), ["mean", "lower", "upper"]
     effect, in_the_paper = names["effect"], decimals(" ".join(re.findall("^> .*", text, re.MULTILINE)))
-    assert in_the_paper == pytest.approx([*names["groups"][interval].stack(), *effect[interval]], abs=TOLERANCE)
-    assert effect["lower"] < -0.35 < effect["upper"] < 0 < effect["map_upper"]
+    assert in_the_paper == pytest.approx([*names["groups"][interval].stack(), *effect[:3]], abs=TOLERANCE)
+    assert effect.lower < -0.35 < effect.upper < 0 and names["result"].verdict.map_ranking.leader == "rw"
     assert names["result"].comparison["converged"].all()
     recovered = pd.read_csv("results/recover/parameters.csv").query("learner == 'asymmetric' and quantity != 'beta'")
     assert recovered["correlation"].max() < 0.7

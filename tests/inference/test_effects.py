@@ -11,7 +11,7 @@ import hbelief as hb
 from hbelief.inference.draws import draws_of
 from hbelief.inference.loo.subjects import integrated
 from hbelief.inference.sampler.nuts import Run
-from tests.support.altering import controlled
+from tests.support.altering import unrivalled
 from tests.support.densities import density_at, expanded_at, sampler_for
 from tests.support.studies import PAIR, study, with_predictors
 
@@ -103,7 +103,7 @@ def test_a_true_effect_is_found_by_both_methods(differing):
     result, folder = differing
     row = pd.read_csv(folder / "posterior.csv").set_index("quantity").loc[EFFECT]
     assert row["lower"] < -0.4 * 1.02 < row["upper"] < 0 and result.verdict.effects == {EFFECT: 0}
-    assert controlled(result).verdict.effects == {EFFECT: -1}
+    assert unrivalled(result).verdict.effects == {EFFECT: -1}
     assert pd.read_csv(folder / "effects.csv").set_index("quantity").at[EFFECT, "agree"]
     assert "group[pa/tient <b>] against control on asymmetry under asymmetric" in str(result.verdict)
     assert "alpha:group[pa/tient <b>]" in set(result.summary.query("learner == 'rw'")["quantity"])
@@ -115,7 +115,7 @@ def test_no_effect_is_claimed_where_groups_differ_in_something_else(other):
         two_groups(other, 1), "asymmetric", formulas="asymmetry ~ group", method="posterior", progress=False
     )
     row = result.summary.set_index("quantity").loc[EFFECT]
-    assert row["lower"] < 0 < row["upper"] and controlled(result).verdict.effects == {EFFECT: 0}
+    assert row["lower"] < 0 < row["upper"] and unrivalled(result).verdict.effects == {EFFECT: 0}
 
 
 def test_effects_are_the_pymc_models_and_the_margins_agree(differing, interpreted):

@@ -13,7 +13,7 @@ from hbelief.inference.hierarchy import Hierarchy
 from hbelief.inference.map.two_stage import _least_squares
 from hbelief.inference.population import effects, overall
 from hbelief.verdict.notes import notes_on_levels
-from tests.support.altering import controlled
+from tests.support.altering import shown
 from tests.support.studies import study, with_predictors
 
 
@@ -142,12 +142,13 @@ def test_a_rate_that_one_condition_never_uses_gets_no_effect():
 
 
 @pytest.mark.slow
-def test_a_formula_about_another_learners_rate_gets_controls_too():
+def test_a_formula_about_another_learners_rate_gets_a_search_too():
     frame = with_predictors(
         study("confirmatory", {"alpha_conf": 0.5, "alpha_disconf": 0.1, "beta": 6}, 6, forgone=True)
     )
     verdict = hb.fit(frame, formulas="alpha_neg_unchosen ~ group", method="map", progress=False).verdict
-    assert verdict.claims["alpha_neg_unchosen:group[b]"].finding.learner == "four-rate+trace+v0+decay"
+    assert verdict.claims["alpha_neg_unchosen:group[b]"].finding.learner.startswith("four-rate")
+    assert {"four-rate+trace", "four-rate+lapse"} <= set(verdict.search.accounts["learner"])
 
 
 def test_map_alone_claims_nothing_of_subjects_who_come_in_groups(frame):
@@ -155,7 +156,7 @@ def test_map_alone_claims_nothing_of_subjects_who_come_in_groups(frame):
         hb.fit(frame, "asymmetric", formulas=formulas, method="map", progress=False)
         for formulas in ((), "beta ~ (1 | site)")
     )
-    assert (controlled(plain).verdict.asymmetry, controlled(grouped).verdict.asymmetry) == (1, 0)
+    assert (shown(plain.verdict), shown(grouped.verdict)) == (1, 0)
 
 
 @pytest.mark.slow

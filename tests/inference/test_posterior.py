@@ -116,9 +116,10 @@ def test_a_chain_that_disagrees_and_divergences_fail_the_checks(result):
     tree = result.posterior["rw"].copy(deep=True)
     assert not check_convergence(tree).failures
     tree.posterior["alpha_sigma"][0] += 1
-    tree.posterior["alpha_subject"][0, :, 3] += 1
+    assert check_convergence(tree).failures == ["hidden_r_hat"]
+    tree.posterior["alpha"][0] += 1
     tree.sample_stats["diverging"][0, :5] = True
-    assert check_convergence(tree).failures == ["r_hat", "ess_bulk", "ess_tail", "subject_r_hat", "divergences"]
+    assert check_convergence(tree).failures == ["r_hat", "ess_bulk", "ess_tail", "hidden_r_hat", "divergences"]
 
 
 def test_chains_that_linger_in_a_tail_fail_on_tail_ess_alone(result):
@@ -128,8 +129,8 @@ def test_chains_that_linger_in_a_tail_fail_on_tail_ess_alone(result):
     for half in draws.reshape(8, 500):
         lowest = half <= np.quantile(half, 0.05)
         half[:] = np.concatenate([half[~lowest][:200], half[lowest], half[~lowest][200:]])
-    tree.posterior["alpha_mu"].values[:] = draws
-    assert check_convergence(tree).failures == ["ess_tail"]
+    tree.posterior["alpha"].values[:] = draws
+    assert check_convergence(tree).failures == ["ess_tail"] and not check_convergence(tree, ["alpha"]).failures
 
 
 def test_tail_ess_is_arvizs_and_a_posterior_saved_without_it_gets_it_from_its_draws(result):

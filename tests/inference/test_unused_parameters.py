@@ -14,7 +14,7 @@ from hbelief.normative.adaptive import adaptiveness
 from hbelief.results.simulations import from_fit
 from hbelief.results.simulations.bootstrap import bootstrap
 from hbelief.results.simulations.recover import recover
-from tests.support.altering import controlled
+from tests.support.altering import unrivalled
 from tests.support.studies import study, with_predictors
 
 LUCKY = ["s1", "s2", "s4"]
@@ -68,7 +68,7 @@ def test_it_is_marked_though_a_start_above_every_outcome_would_use_it():
 def test_too_few_subjects_who_use_both_rates_make_no_claim():
     frame = study(n_subjects=8, n_trials=400)
     lucky = frame["subject"] > "s4"
-    verdict = controlled(by_map(frame.assign(reward=frame["reward"].mask(lucky, 1.0)))).verdict
+    verdict = unrivalled(by_map(frame.assign(reward=frame["reward"].mask(lucky, 1.0)))).verdict
     assert verdict.contrasts[0].map.lower > 0 and verdict.asymmetry == 0
 
 

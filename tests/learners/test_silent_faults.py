@@ -163,9 +163,11 @@ def test_a_miss_needs_no_side(table):
     assert found[0] == pytest.approx(found[1])
 
 
-def test_a_control_whose_parameter_is_fixed_rules_nothing_out(table):
-    claims = hb.fit(table, "asymmetric+trace+v0+decay", fix={"trace_weight": 0}, **QUICK).verdict.claims
-    assert list(claims["asymmetry"].not_ruled_out) == ["perseveration"]
+@pytest.mark.slow
+def test_a_rival_whose_parameter_is_fixed_is_not_ruled_out():
+    frame = study(n_subjects=20, n_trials=400)
+    free, fixed = (hb.fit(frame, fix=fix, **QUICK).verdict for fix in ({}, {"trace_weight": 0}))
+    assert (free.asymmetry, fixed.asymmetry) == (1, 0) and "--fix keeps perseveration from" in str(fixed)
 
 
 def test_recover_takes_a_population_for_the_parameters_that_it_fits(table):

@@ -1,6 +1,7 @@
 """`hbelief reproduce schubert2024`, on made-up files in the authors' layout and on their published ones."""
 
 import shutil
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -30,6 +31,7 @@ from hbelief.verdict.claims import Claim
 from hbelief.verdict.findings import Estimate, Finding
 from tests.conftest import ROOT
 from tests.support import authors
+from tests.support.altering import search_of
 from tests.support.github import publish, serving
 
 
@@ -100,8 +102,7 @@ def test_the_full_version_uses_claudes_logs_and_resumes(data, hbelief_command, t
 
     def only_people(*arguments):
         jobs.extend(posteriors.jobs_for(*arguments))
-        learners = [learner + controls for controls in ("", "+trace+v0+decay") for learner in ("rw", "asymmetric")]
-        return [job._replace(learners=learners) for job in jobs if job.name == "partial-human"]
+        return [job for job in jobs if job.name == "partial-human"]
 
     def stopped_after_one(*arguments, fit=fitting.fit_posterior):
         if list(folder.glob("*.nc")):
@@ -127,7 +128,7 @@ def test_the_full_version_uses_claudes_logs_and_resumes(data, hbelief_command, t
     means, elpd = result.summary.query("quantity == 'asymmetry'").set_index("learner")["mean"], result.comparison
     elpd = elpd.set_index("learner")["elpd"]
     assert optimism.loc[["posterior", "controls"], "mean"].tolist() == pytest.approx(
-        means[["asymmetric", "asymmetric+trace+v0+decay"]].tolist()
+        [means["asymmetric"], result.verdict.estimate.mean]
     )
     assert optimism.loc["posterior", "outcome"] == two_rates.loc["map", "outcome"] == "Holds"
     assert two_rates.loc["posterior", "mean"] == pytest.approx(elpd["asymmetric"] - elpd["rw"])
@@ -187,53 +188,57 @@ ABOVE, BELOW, AROUND = Estimate(2, 1, 3, True), Estimate(-2, -3, -1, True), Esti
 FAILED = ABOVE._replace(trusted=False)
 
 
-def ruling(*family):
-    findings = [Finding("learner", "asymmetry", None, estimate) for estimate in family]
-    return Claim(
-        findings[-1], findings, None if {estimate.sign for estimate in family} in ({1}, {-1}) else "Some doubt."
-    )
+def searched(mean, sd=0.02, equal_rates=-20, quantity="asymmetry", trusted=True):
+    accounts = ("asymmetric+trace", 0, {"asymmetry": (mean, sd), quantity: (mean, sd)}), ("rw+trace", equal_rates, {})
+    search = search_of(*accounts)
+    average = search.average(quantity)
+    finding = Finding("asymmetric", quantity, None, average.estimate._replace(trusted=trusted))
+    claim = Claim(finding, [finding], average, None if average.estimate.sign and trusted else "Some doubt.")
+    estimates = {("asymmetric", quantity): finding.estimate}
+    verdict = SimpleNamespace(contrast="asymmetry")
+    return posteriors.Posterior(estimates, {quantity: claim}, pd.DataFrame(), {}, search, verdict)
 
 
 @pytest.mark.parametrize(
-    ("family", "expected", "outcome"),
+    ("found", "expected", "outcome"),
     [
-        ((ABOVE, ABOVE, ABOVE), 1, "Survives"),
-        ((BELOW, BELOW, BELOW), -1, "Survives"),
-        ((BELOW, BELOW, BELOW), 1, "Reversed"),
-        ((ABOVE, ABOVE, AROUND), 1, "Does not survive"),
-        ((ABOVE, AROUND, ABOVE), 1, "Does not survive"),
-        ((ABOVE, ABOVE, FAILED), 1, "Cannot tell"),
-        ((AROUND, ABOVE, ABOVE), 1, "Cannot tell"),
-        ((AROUND, BELOW, AROUND), 0, "Consistent"),
-        ((BELOW, BELOW, AROUND), 0, "Cannot tell"),
-        ((BELOW, BELOW, BELOW), 0, "Contradicted"),
-        ((AROUND, AROUND, FAILED), 0, "Cannot tell"),
+        (searched(0.3), 1, "Survives"),
+        (searched(-0.3), -1, "Survives"),
+        (searched(-0.3), 1, "Reversed"),
+        (searched(0.0, 0.05, equal_rates=4), 1, "Better explained"),
+        (searched(0.0), 1, "None to speak of"),
+        (searched(0.3, equal_rates=0), 1, "Cannot tell"),
+        (searched(0.3, trusted=False), 1, "Cannot tell"),
+        (searched(0.0), 0, "Consistent"),
+        (searched(0.0, 0.2), 0, "Cannot tell"),
+        (searched(-0.3), 0, "Contradicted"),
     ],
 )
-def test_outcomes_under_the_controls(family, expected, outcome):
-    assert outcomes.under_controls(ruling(*family), expected).outcome == outcome
+def test_outcomes_against_the_rivals(found, expected, outcome):
+    assert outcomes.against_rivals(found, "asymmetry", expected).outcome == outcome
 
 
-def test_an_estimate_that_shrinks_is_told_from_one_that_only_widens():
-    assert outcomes.under_controls(ruling(ABOVE, AROUND), 1).detail == outcomes.WIDENS
-    assert outcomes.under_controls(ruling(ABOVE, Estimate(0, -1, 1, True)), 1).detail == outcomes.SHRINKS
+def test_a_comparison_takes_39_times_the_support():
+    cells = [outcomes.preferred_against_rivals(np.log(odds), False) for odds in (40, 38, 1 / 40)]
+    assert [cell.outcome for cell in cells] == ["Survives", "Cannot tell", "Reversed"]
+    assert searched(0.3).log_odds("rw", "asymmetric") == -20
 
 
 @pytest.mark.parametrize(("lead", "outcome"), [(3.9, "Cannot tell"), (4.1, "Holds"), (-4.1, "Reversed")])
 def test_a_lead_counts_by_the_rule_of_every_fit(lead, outcome):
     elpd = pd.DataFrame({"first": [lead / 2 - 0.1, lead / 2 + 0.1], "second": 0.0})
-    found = posteriors.Posterior({}, {}, elpd, {"first": [], "second": []}, []).lead("first", "second")
+    found = posteriors.Posterior({}, {}, elpd, {"first": [], "second": []}, None, None).lead("first", "second")
     assert found.upper - found.mean == pytest.approx(0.2 * 2**0.5) and outcomes.sampled(found, 1).outcome == outcome
 
 
 def test_ties_and_failed_fits_count_for_no_one():
     cells = [outcomes.suffices(estimate) for estimate in (ABOVE, ABOVE, BELOW, AROUND, FAILED)]
-    controls = [outcomes.under_controls(ruling(ABOVE, controlled), 1) for controlled in (ABOVE, *[AROUND] * 4)]
+    controls = [outcomes.against_rivals(searched(mean), "asymmetry", 1) for mean in (0.3, 0, 0, 0, 0)]
     rows = [outcomes.Row("", None, outcomes.sampled(ABOVE, 1), *rest) for rest in zip(cells, controls, strict=True)]
     claim = Statement("", "", [*rows, outcomes.Row("", None, outcomes.NO_LOG)], in_headline=True)
     assert page.tally([claim], "posterior") == page.Tally(total=5, agreeing=2, opposing=1, consistent=1)
     assert page.headline([claim, claim._replace(in_headline=False)]) == (
-        "Of 5 published asymmetries that we could refit, 5 hold by MAP, 2 in the posterior, and 1 under the controls"
+        "Of 5 published asymmetries that we could refit, 5 hold by MAP, 2 in the posterior, and 1 against every rival"
     )
 
 
@@ -244,12 +249,12 @@ def test_the_same_subjects_are_compared_in_pairs():
     assert claims.between(first, second, paired=False).outcome == "Cannot tell"
 
 
-@pytest.mark.parametrize(("between_models", "outcome"), [(ABOVE, "Survives"), (AROUND, "Does not survive")])
+@pytest.mark.parametrize(("between_models", "outcome"), [(ABOVE, "Survives"), (AROUND, "Cannot tell")])
 def test_a_llama_effect_must_also_hold_between_models(between_models, outcome):
     key = ("asymmetric", "asymmetry:rlhf")
     found = {
-        llama.BY_RUNS: posteriors.Posterior({key: ABOVE}, {key: ruling(ABOVE, ABOVE)}, pd.DataFrame(), {}, []),
-        llama.BY_MODELS: posteriors.Posterior({key: between_models}, {}, pd.DataFrame(), {}, []),
+        llama.BY_RUNS: searched(0.3, quantity=key[1]),
+        llama.BY_MODELS: posteriors.Posterior({key: between_models}, {}, pd.DataFrame(), {}, None, None),
     }
     steps = [Step("", pd.DataFrame([ABOVE], index=[key[1]]))]
     assert appendix.llama_effect(steps, found, "rlhf", 1).controls.outcome == outcome

@@ -14,7 +14,7 @@ from tests.support import manual
 PINNED = ROOT / "tests" / "released" / "0.1.0" / "manual"
 TUTORIAL = PINNED / "docs" / "tutorial.md"
 PAGES = manual.pages_of(PINNED)
-# Its Python reads this learner's posterior.
+# Its Python reads this learner's posterior, so it takes the changelog's upgrade step of naming it.
 SMALLER_IN_TUTORIAL = manual.SMALLER | {"fit": "--learners asymmetric+trace+v0+decay --method posterior"}
 
 

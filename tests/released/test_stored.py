@@ -39,7 +39,9 @@ def assert_holds(table, released, tolerance=1e-9):
     released = pd.DataFrame(released)
     assert len(table) == len(released)
     for name in released.columns.difference(UNPINNED):
-        assert values_of(table[name]) == pytest.approx(values_of(released[name]), abs=tolerance), name
+        # The release judged no effect of a fit in which any quantity had failed to converge.
+        rows = released["agree"].notna().to_numpy() if name in ("agree", "reason") else slice(None)
+        assert values_of(table[name][rows]) == pytest.approx(values_of(released[name][rows]), abs=tolerance), name
 
 
 def assert_same_file(path, tolerance=1e-9):

@@ -86,9 +86,11 @@ def test_a_formulas_question_is_answered_first(signs, headline, monkeypatch):
         f"beta:{label}": SimpleNamespace(sign=sign, estimated_sign=sign)
         for label, sign in zip(labels, signs, strict=True)
     }
-    verdict = Verdict("Headline.", ["Asymmetry.", *labels, "Ranking."], {}, None, 0, None, None, [], claims)
+    verdict = Verdict(
+        "none", None, [], "Headline.", ["Asymmetry.", *labels, "Ranking."], {}, None, None, None, [], claims, None
+    )
     monkeypatch.setattr("hbelief.verdict.opening.effect_in_words", lambda design, label: label)
-    assert ("MAP" in opening(SimpleNamespace(design=None, posterior_fits={}), verdict)[0]) == any(signs)
+    assert ("MAP" in opening(SimpleNamespace(design=None, posterior_fits={}, search=None), verdict)[0]) == any(signs)
     found = opening(SimpleNamespace(design=None, posterior_fits={"rw": ...}), verdict)
     assert found == (headline, [*labels, "Now for all subjects together. Headline. Asymmetry.", "Ranking."])
     failed = replace(verdict, failures={"rw": ["an R-hat of 1.320"]})

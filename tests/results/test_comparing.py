@@ -8,7 +8,7 @@ import pytest
 import hbelief as hb
 from hbelief.inference.posterior import PosteriorFit
 from hbelief.results.comparison import compare
-from tests.support.altering import controlled
+from tests.support.altering import unrivalled
 from tests.support.pages import opened
 from tests.support.studies import study
 
@@ -43,7 +43,7 @@ def test_agents_fitted_by_different_methods(browser, plain, pessimists, tmp_path
     names = ["_<script>document.title='ran'</script>", "$x^$"]
     compared = compare(dict(zip(names, [plain, pessimists], strict=True)))
     assert list(compared.verdicts["asymmetry"]) == [0, 0] and compared.loo.empty
-    assert list(compare([controlled(plain), controlled(pessimists)]).verdicts["asymmetry"]) == [1, -1]
+    assert list(compare([unrivalled(plain), unrivalled(pessimists)]).verdicts["asymmetry"]) == [1, -1]
     found = compared.estimates.query("quantity == 'asymmetry'").set_index(["result", "method"])["mean"]
     assert found.to_dict() == {
         (names[0], "posterior"): plain.summary.set_index("quantity").at["asymmetry", "mean"],
@@ -51,7 +51,7 @@ def test_agents_fitted_by_different_methods(browser, plain, pessimists, tmp_path
     }
     page = opened(browser, compared.report(tmp_path / "page.html"))
     assert page.locator("#verdicts .named b").all_inner_texts() == [plain.verdict.headline, pessimists.verdict.headline]
-    assert page.inner_text("#verdicts").count("Controlled for no rival explanation.") == 2
+    assert page.inner_text("#verdicts").count("No rivals were searched for.") == 2
     assert names[0] in page.inner_text("#verdicts") and page.locator("script").count() == 0
     assert page.locator("h2").all_inner_texts() == ["Learning curves", "Estimates", "Learners compared", "Each result"]
     opened(browser, tmp_path / "page.html", width=380)

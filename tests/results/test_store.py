@@ -52,7 +52,7 @@ def test_the_folder_has_the_documented_files_and_columns(folder):
         "subject,learner,n_choices,log_likelihood,log_posterior,bic,pp,alpha,beta,alpha_pos,alpha_neg,unused_parameters"
     )
     assert headers["comparison.csv"] == "learner,mean_pp,n_best,pxp,elpd,elpd_diff,dse,max_pareto_k,converged"
-    assert headers["posterior.csv"] == "learner,quantity,mean,lower,upper,p_positive,r_hat,ess_bulk,ess_tail"
+    assert headers["posterior.csv"] == "learner,quantity,mean,lower,upper,p_positive,r_hat,ess_bulk,ess_tail,converged"
     assert {"report.html", "rw.nc", "asymmetric.nc", "trials.csv"} <= {path.name for path in folder.iterdir()}
     manifest = json.loads((folder / "manifest.json").read_text())
     assert (manifest["format_version"], manifest["settings"]["seed"], len(manifest["log_hash"])) == (2, 0, 64)

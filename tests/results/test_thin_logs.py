@@ -93,7 +93,6 @@ def test_an_unused_rate_is_neither_estimated_nor_charged_for(optimists, result):
 def test_the_default_learners_are_those_that_differ_on_the_log(design, more):
     frame = study(n_subjects=2, **design)
     default = hb.fit(frame, method="map", progress=False)
-    assert default.learners[-1].name == f"rw+{'habit' if 'forced' in design else 'trace'}+v0+decay"
     of_all = hb.fit(
         frame,
         "rw,asymmetric,confirmatory,four-rate,hybrid,factual,agency-3,agency-4",
@@ -105,5 +104,10 @@ def test_the_default_learners_are_those_that_differ_on_the_log(design, more):
         == [learner.name for learner in of_all.learners]
         == ["rw", "asymmetric", *more.split()]
     )
-    # With both outcomes always shown, a symmetric learner's start cancels out.
-    assert ["'v0' of rw+" in note for note in default.fit_notes] == [True] * ("forgone" in design)
+
+
+@pytest.mark.slow
+def test_a_start_that_cancels_out_is_not_called_an_explanation():
+    frame = study("rw", {"alpha": 0.3, "beta": 6}, n_subjects=20, forgone=True)
+    verdict = hb.fit(frame, "asymmetric", search=True, method="map", progress=False).verdict
+    assert "starting value" not in str(verdict) and verdict.asymmetry == 0

@@ -1,9 +1,14 @@
-"""Results as they might have come out, without another fit."""
+"""Results and searches as they might have come out, without another fit."""
 
-from dataclasses import fields, replace
+from dataclasses import replace
 
-from hbelief.learners.add_ons import ADD_ONS
-from hbelief.results.records import LearnerRecord
+import numpy as np
+import pandas as pd
+from scipy import special
+
+from hbelief.verdict.averaging import Search
+
+_NORMAL = special.ndtri((np.arange(400) + 0.5) / 400)
 
 
 def altered(result, learner, group, **variables):
@@ -15,16 +20,29 @@ def altered(result, learner, group, **variables):
     return replace(result, posterior_fits=fits)
 
 
-class _WithControlsEstimated(LearnerRecord):
-    @property
-    def parameter_names(self):
-        return [*self.parameters, *(own.name for add_on in self.add_ons for own in ADD_ONS[add_on].parameters)]
+def search_of(*accounts, n_subjects=50):
+    """Each account is (name, log-odds, {quantity: (mean, standard deviation)}). Its add-ons are its explanations."""
+    table = pd.DataFrame(
+        {"learner": name, "base": name.split("+")[0], "has_asymmetry": "asymmetry" in quantities}
+        | {"explanations": name.split("+")[1:], "log_evidence": log_odds, "log_odds": log_odds}
+        for name, log_odds, quantities in accounts
+    ).sort_values("log_odds", ascending=False, kind="stable", ignore_index=True)
+    draws = [(name, key, mean + sd * _NORMAL) for name, _, own in accounts for key, (mean, sd) in own.items()]
+    draws = pd.DataFrame(draws, columns=["learner", "quantity", "draws"])
+    return Search(table.assign(support=special.softmax(table["log_odds"])), draws, n_subjects)
 
 
-def controlled(result, add_ons=("trace", "v0", "decay")):
-    """As if every learner had these add-ons, and they changed no estimate."""
-    records = ({field.name: getattr(learner, field.name) for field in fields(learner)} for learner in result.learners)
-    return replace(result, learners=[_WithControlsEstimated(**record | {"add_ons": add_ons}) for record in records])
+def unrivalled(result):
+    """As if a search had found that the best learner with an asymmetry is far ahead of every other account."""
+    learner = next(record for record in result.ranked_learners if record.contrasts)
+    table = (result.summary if result.posterior_fits else result.map_summary).query("learner == @learner.name")
+    quantities = {
+        row.quantity: (row.mean, (row.upper - row.lower) / 3.92)
+        for row in table.itertuples()
+        if row.quantity.startswith("asymmetry") and "_logit" not in row.quantity
+    }
+    accounts = (learner.name, 0, quantities), ("rw", -50, {})
+    return replace(result, search=search_of(*accounts, n_subjects=len(result.log.subjects)))
 
 
 def shown(verdict):

@@ -309,6 +309,39 @@ def add_ons(p, rows):
             q[lane, o] += p["forget"] * (p["forget_level"] - q[lane, o])
 
 
+@case("rw+unchosen+forced+stakes+sharpen+favourite+win-stay")
+def further_add_ons(p, rows):
+    q, stake, n, last, zero = table(0.5), table(0.0), table(1), {}, -LOW / (HIGH - LOW)
+    for row in (row for row in rows if row.choice):
+        lane = row.lane
+        beta = p["beta"] * (n[lane] / 10) ** p["sharpening"] * (stake[lane] or 1) ** p["stake_power"]
+        by_value = softmax({o: beta * q[lane, o] + p["option_bias"] * (o == min(row.offered)) for o in row.offered})
+        liked = {o: 1.0 if lane not in last or (o == last[lane][0]) == last[lane][1] else 1e-9 for o in row.offered}
+        by_rule = liked[row.choice] / sum(liked.values())
+        yield np.log(p["win_stay_share"] * by_rule + (1 - p["win_stay_share"]) * by_value[row.choice]) * row.counts
+        n[lane], stake[lane] = n[lane] + 1, max([stake[lane], *(abs(raw) / HIGH for raw in row.raw.values())])
+        for o, x in row.shown.items():
+            coded = x + p["stake_weight"] * (zero + (x - zero) / (stake[lane] or 1) - x)
+            share = (1 if o == row.choice else p["unchosen_share"]) * (p["forced_share"] if row.forced else 1)
+            q[lane, o] += share * p["alpha"] * (coded - q[lane, o])
+        if row.choice in row.shown:
+            last[lane] = row.choice, row.shown[row.choice] > 0.5
+
+
+@case("rw+utility+matching")
+def curved(p, rows):
+    q, zero, power = table(0.5), -LOW / (HIGH - LOW), p["value_power"] + 1e-6
+
+    def logit(value):
+        return p["beta"] * ((value + np.sqrt(value**2 + 0.04**2)) ** power - 1) / (2 * power)
+
+    for row in (row for row in rows if row.choice):
+        yield scored(row, lambda o, row=row: logit(q[row.lane, o]))
+        for o, raw in row.raw.items():
+            utility = zero + raw / (HIGH - LOW) * (abs(raw) / HIGH + 0.02) ** (p["utility_power"] - 1)
+            q[row.lane, o] += p["alpha"] * (utility - q[row.lane, o])
+
+
 @case(f"{ROOT / 'models' / 'hidden_state.py'}:hidden_state")
 def hidden_state(p, rows):
     beliefs = {}

@@ -8,16 +8,15 @@ import pytest
 
 import hbelief as hb
 from hbelief.cli import printing
+from hbelief.inference.sampler.convergence import check_convergence
 from hbelief.learners.add_ons import ADD_ONS
-from hbelief.learners.add_ons.add_on import Rival
 from hbelief.learners.adjusting import Adjustments
 from hbelief.learners.library.rates import of_chosen_option
 from hbelief.learners.lookup import BUILT_IN
 from hbelief.report.answers import side_by_side
-from hbelief.verdict.controls import controls_of
 from hbelief.verdict.opening import opening
 from tests.conftest import ROOT
-from tests.support.altering import altered, controlled, shown
+from tests.support.altering import altered, search_of, shown, unrivalled
 from tests.support.studies import PAIR, study
 
 
@@ -33,41 +32,79 @@ def with_rw_behind_by(result, mean, spread=1):
     return altered(result, "rw", "loo", elpd=lambda _: best - mean - np.resize([spread, -spread], 12))
 
 
-@pytest.mark.slow
-def test_optimists_are_called_optimists_under_all_the_controls():
-    verdict = hb.fit(study(n_subjects=20, n_trials=400), method="map", progress=False).verdict
-    assert verdict.asymmetry == 1 and "subjects learn more from good news than from bad" in verdict.headline
-    assert "Not ruled out" not in str(verdict)
-
-
-def test_without_controls_the_verdict_gives_the_estimate_and_claims_nothing(result):
+def test_without_a_search_the_verdict_gives_the_estimate_and_claims_nothing(result):
     verdict, mean = result.verdict, result.summary.set_index("quantity").at["asymmetry", "mean"]
     assert (verdict.winner, verdict.asymmetry, shown(verdict)) == ("asymmetric", 0, 1)
-    assert verdict.headline == f"The asymmetric learner estimates the asymmetry at {mean:.3f}, but has no controls."
-    assert "Not ruled out: perseveration, another starting value and a falling learning rate" in str(verdict)
-    assert "also fit asymmetric+trace+v0+decay" in str(verdict) and "learn more" not in str(verdict)
+    assert verdict.headline.endswith(f"estimates the asymmetry at {mean:.3f}, but no rivals were searched for.")
+    assert "Add --search" in str(verdict) and "learn more" not in str(verdict)
+    assert (verdict.answer, verdict.estimate.mean, len(result.accounts)) == ("cannot tell", mean, 0)
+
+
+def searched(result, *accounts):
+    return replace(result, search=search_of(*accounts, n_subjects=12)).verdict
+
+
+def test_a_sampled_account_is_quoted_by_its_full_posterior(result):
+    verdict = searched(result, ("asymmetric", 0, {"asymmetry": (0.9, 0.01)}), ("rw", -50, {}))
+    assert verdict.estimate[:3] == pytest.approx(result.verdict.estimate[:3], abs=1e-3) and verdict.asymmetry == 1
+
+
+def test_a_reversal_is_called_one(result):
+    plain, rival = ("asymmetric", -40, {"asymmetry": (0.3, 0.02)}), ("asymmetric+trace", 0, {"asymmetry": (-0.2, 0.03)})
+    verdict = searched(result, plain, rival, ("rw+trace", -20, {}))
+    assert verdict.asymmetry == -1 and verdict.claims["asymmetry"].reversed
+    assert verdict.headline.endswith("bad news than from good news: allowing for rivals reverses the asymmetry.")
 
 
 @pytest.mark.parametrize(
-    ("add_ons", "lacking"),
+    ("rival", "equal_rates", "answer", "headline"),
     [
-        (["trace"], "another starting value or a falling learning rate"),
-        (["habit", "decay"], "another starting value"),
-        (["sticky", "v0", "decay"], "perseveration"),
+        ((0.02, 0.04), 4, "explained", "What looks like an asymmetry is better explained by trace."),
+        ((0.0, 0.02), -9, "none", "There is no asymmetry to speak of: on average the rates are within 0.05."),
+        ((0.15, 0.05), -1, "cannot tell", "Cannot tell whether learning is asymmetric: this log confuses that with"),
     ],
-)
-def test_some_of_the_controls_are_not_enough(result, add_ons, lacking):
-    verdict = controlled(result, add_ons).verdict
-    assert verdict.asymmetry == 0 and verdict.headline.endswith(f"but has no control for {lacking}.")
-    assert controlled(result).verdict.asymmetry == 1
+)  # fmt: skip
+def test_each_other_answer_has_its_headline(result, rival, equal_rates, answer, headline):
+    accounts = ("asymmetric", -40, {"asymmetry": (0.3, 0.02)}), ("asymmetric+trace", 0, {"asymmetry": rival})
+    verdict = searched(result, *accounts, ("rw+trace", equal_rates, {}))
+    assert (verdict.answer, verdict.asymmetry, verdict.explanations) == (answer, 0, ["trace"])
+    assert verdict.headline.startswith(headline)
 
 
-def test_an_add_on_that_declares_a_rival_is_tried_and_asked_for(result, monkeypatch):
-    monkeypatch.setitem(ADD_ONS, "fictive", ADD_ONS["fictive"]._replace(controls_for=Rival(4, "fictive updating")))
-    tried = [learner.name for learner in controls_of(hb.get_learner("asymmetric"), result.log)]
-    assert tried[-3:] == ["asymmetric+fictive", "asymmetric+trace+v0+decay+fictive", "rw+trace+v0+decay+fictive"]
-    assert controlled(result).verdict.headline.endswith("but has no control for fictive updating.")
-    assert controlled(result, ("trace", "v0", "decay", "fictive")).verdict.asymmetry == 1
+@pytest.mark.parametrize(("gap", "claimed"), [(0.09, 1), (0.11, 0)])
+def test_a_claim_is_withheld_where_its_learner_misses_the_predictive_checks_badly(result, gap, claimed):
+    checks = pd.DataFrame(
+        {"learner": ["asymmetric", "rw"], "missed": True, "observed": 0.7, "predicted": [0.7 - gap, 0]}
+    )
+    verdict = replace(unrivalled(result), behaviour={"predictions": checks}).verdict
+    assert verdict.asymmetry == claimed and ("misses the predictive checks badly" in str(verdict)) != claimed
+    assert verdict.answer == ("asymmetry" if claimed else "cannot tell")
+
+
+def with_convergence(result, learner, **figures):
+    fit = result.posterior_fits[learner]
+    tree = fit.tree.copy(deep=True)
+    tree.sample_stats.attrs["convergence"] = json.dumps(asdict(check_convergence(tree)) | figures)
+    return replace(result, posterior_fits={**result.posterior_fits, learner: replace(fit, tree=tree)})
+
+
+def test_one_subjects_chains_void_no_group_quantity_and_the_subject_is_named(result):
+    def apart(draws):
+        return draws + (draws["subject"] == "s7") * (draws["chain"] == 0) * 2.0 * draws.std()
+
+    changed = with_convergence(altered(result, "asymmetric", "posterior", beta_subject=apart), "asymmetric")
+    verdict = unrivalled(changed).verdict
+    assert verdict.asymmetry == 1 and not verdict.failures
+    assert "Under asymmetric, the chains disagree about 1 subject ('s7'; R-hat up to" in str(verdict)
+
+
+@pytest.mark.parametrize(("quantity", "shift", "claimed"), [("beta", 0.4, 1), ("asymmetry", 0.4, 0), ("beta", 2, 0)])
+def test_a_quantity_is_judged_by_its_own_chains_unless_they_are_far_apart_on_another(result, quantity, shift, claimed):
+    change = {quantity: lambda draws: draws + (draws["chain"] == 0) * shift * draws.std()}
+    changed = with_convergence(altered(result, "asymmetric", "posterior", **change), "asymmetric")
+    converged = changed.summary.query("learner == 'asymmetric'").set_index("quantity")["converged"]
+    assert not converged[quantity] and converged["alpha_neg"] == (shift < 1)
+    assert unrivalled(changed).verdict.asymmetry == claimed and list(changed.verdict.failures) == ["asymmetric"]
 
 
 def test_the_verdicts_code_names_no_learner_and_no_add_on():
@@ -84,7 +121,7 @@ def test_wording_that_is_narrowed_to_the_chosen_option_keeps_its_phase():
     assert of_chosen_option(contrast, "confirmatory").negative.endswith("about the chosen option where phase is b")
 
 
-def test_an_effect_on_a_rate_needs_the_controls_and_one_on_beta_does_not():
+def test_an_effect_on_a_rate_needs_a_search_and_one_on_beta_does_not():
     other = study(means={"alpha_pos": 0.1, "alpha_neg": 0.5, "beta": 20}, n_trials=400, seed=1)
     frame = pd.concat([study(n_trials=400).assign(group="a"), other.assign(group="b", subject=other["subject"] + "b")])
     formulas = ["asymmetry ~ group", "beta ~ group"]
@@ -92,10 +129,13 @@ def test_an_effect_on_a_rate_needs_the_controls_and_one_on_beta_does_not():
     assert result.verdict.effects == {"asymmetry:group[b]": 0, "beta:group[b]": 1}
     headline = opening(result, result.verdict)[0]
     assert "on beta is above 0. The asymmetric learner estimates the effect of group[b] against a on asym" in headline
-    assert controlled(result).verdict.effects == {"asymmetry:group[b]": -1, "beta:group[b]": 1}
+    assert unrivalled(result).verdict.effects == {"asymmetry:group[b]": -1, "beta:group[b]": 1}
     rates = hb.fit(frame, "asymmetric", formulas="level ~ group", method="map", progress=False)
     assert rates.verdict.effects == {"alpha_pos:group[b]": 0, "alpha_neg:group[b]": 0}
-    assert opening(rates, rates.verdict)[0] == "The intervals of 2 effects on rates exclude 0, but lack the controls."
+    assert (
+        opening(rates, rates.verdict)[0]
+        == "The intervals of 2 effects on rates exclude 0, but no rivals were searched for."
+    )
 
 
 def unconverged(result, *learners):
@@ -125,7 +165,7 @@ def test_a_lone_learner_that_failed_its_diagnostics_says_so_first(result, tmp_pa
 
 def test_every_failed_fit_is_in_the_headline_whether_or_not_the_claim_rests_on_it(result):
     assert not result.verdict.failures and "diagnostics" not in str(result.verdict)
-    unsettled = altered(controlled(result), "rw", "loo", pareto_k=lambda k: k + 1, refitted=lambda done: done & False)
+    unsettled = altered(unrivalled(result), "rw", "loo", pareto_k=lambda k: k + 1, refitted=lambda done: done & False)
     assert unsettled.verdict.headline.startswith("The diagnostics of rw failed. On average, subjects learn more")
     assert unsettled.verdict.paragraphs[0].startswith("The fit of rw has a high Pareto k for")
     many = with_copies(unconverged(result, "rw", "asymmetric"), "rw", ["third"]).verdict
@@ -136,7 +176,7 @@ def test_every_failed_fit_is_in_the_headline_whether_or_not_the_claim_rests_on_i
 @pytest.mark.parametrize(("alpha_pos", "alpha_neg", "sign"), [(0.3, 0.3, 0), (0.1, 0.5, -1)])
 def test_others_are_not(alpha_pos, alpha_neg, sign):
     frame = study(means={"alpha_pos": alpha_pos, "alpha_neg": alpha_neg, "beta": 6})
-    verdict = controlled(hb.fit(frame, "asymmetric", progress=False)).verdict
+    verdict = unrivalled(hb.fit(frame, "asymmetric", progress=False)).verdict
     assert verdict.asymmetry == sign
     assert ("more from bad news" if sign else "Cannot tell") in verdict.headline
 
@@ -178,24 +218,24 @@ def with_copies(result, source, names):
     return replace(result, learners=learners, posterior_fits=fits, map_fits={})
 
 
-def test_controls_that_tie_with_each_other_still_overrule_the_claim(result):
+def test_rivals_that_tie_with_each_other_still_overrule_the_claim(result):
     verdict = with_copies(with_rw_behind_by(result, -5), "rw", ["sticky", "trace"]).verdict
     assert (verdict.winner, shown(verdict)) == (None, 0)
 
 
-def test_a_close_rival_overrules_the_claim_unless_it_is_rw(result):
-    close = controlled(with_rw_behind_by(result, 0.1))
-    assert (close.verdict.asymmetry, with_copies(close, "rw", ["sticky"]).verdict.asymmetry) == (1, 0)
+def test_a_close_rival_overrules_an_estimate_unless_it_is_rw(result):
+    close = with_rw_behind_by(result, 0.1)
+    assert (shown(close.verdict), shown(with_copies(close, "rw", ["sticky"]).verdict)) == (1, 0)
 
 
-def test_a_close_rival_whose_interval_includes_zero_overrules_the_claim(result):
-    both = with_copies(controlled(result), "asymmetric", ["controlled"])
-    assert both.verdict.asymmetry == 1
-    verdict = altered(both, "controlled", "posterior", asymmetry=lambda draws: draws - draws.mean()).verdict
-    assert verdict.asymmetry == 0 and "controlled accounts for the choices about as well" in str(verdict)
+def test_a_close_rival_whose_interval_includes_zero_overrules_an_estimate(result):
+    both = with_copies(result, "asymmetric", ["other"])
+    assert shown(both.verdict) == 1
+    verdict = altered(both, "other", "posterior", asymmetry=lambda draws: draws - draws.mean()).verdict
+    assert shown(verdict) == 0 and "other accounts for the choices about as well" in str(verdict)
 
 
-def test_needless_controls_do_not_let_a_poor_rival_overrule_the_claim():
+def test_needless_add_ons_do_not_let_a_poor_rival_overrule_the_claim():
     result = hb.fit(study(n_trials=400), "asymmetric,asymmetric+v0,wsls", method="map", progress=False)
     result.map_fits["asymmetric+v0"].table["bic"] += 1000
     assert list(result.comparison["learner"]) == ["asymmetric", "wsls", "asymmetric+v0"]
@@ -203,7 +243,7 @@ def test_needless_controls_do_not_let_a_poor_rival_overrule_the_claim():
 
 
 def map_verdict(frame, learners):
-    return controlled(hb.fit(frame, learners, method="map", progress=False)).verdict
+    return unrivalled(hb.fit(frame, learners, method="map", progress=False)).verdict
 
 
 def test_a_second_contrast_can_carry_the_headline():

@@ -1,7 +1,6 @@
 """What a fit adds about behaviour itself: the model-free regressions, and each learner's predictive check."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from functools import cached_property
 from hashlib import sha256
 
 import numpy as np
@@ -22,28 +21,33 @@ from hbelief.logs.log import ChoiceLog
 _REGRESSION_TABLES = [f"regression_{name}" for name in Regressions._fields]
 
 
-class OnFirstUse(Mapping[str, pd.DataFrame]):
-    """Tables that only a report or a folder needs, and that can take longer than the fits."""
+type _Tables = dict[str, pd.DataFrame]
 
-    def __init__(self, make: Callable[[], dict[str, pd.DataFrame]]) -> None:
-        self._make = make
 
-    @cached_property
-    def _tables(self) -> dict[str, pd.DataFrame]:
-        return self._make()
+class _OnFirstUse(Mapping[str, pd.DataFrame]):
+    """Tables that can take longer than the fits, and that a verdict may not need."""
+
+    def __init__(self, makers: Mapping[str, Callable[[], _Tables]]) -> None:
+        self._makers = makers
+        self._made: _Tables = {}
 
     def __getitem__(self, name: str) -> pd.DataFrame:
-        return self._tables[name]
+        if name not in self._made:
+            self._made |= self._makers[name]()
+        return self._made[name]
+
+    def __contains__(self, name: object) -> bool:
+        return name in self._makers
 
     def __iter__(self) -> Iterator[str]:
-        return iter(self._tables)
+        return iter(self._makers)
 
     def __len__(self) -> int:
-        return len(self._tables)
+        return len(self._makers)
 
     def __reduce__(self) -> tuple[object, ...]:
         # Learners hold functions, which could not be pickled.
-        return dict, (self._tables,)
+        return dict, (dict(self),)
 
 
 def behaviour_tables(
@@ -53,25 +57,30 @@ def behaviour_tables(
     seed: int,
     saved: Mapping[str, pd.DataFrame],
     progress: Progress,
-) -> dict[str, pd.DataFrame]:
+) -> Mapping[str, pd.DataFrame]:
     """`predictions` and, since they are sampled too, the regressions' tables where there are posteriors.
 
-    What `saved` holds of them is not made again.
+    Each is made when it is first read, but not what `saved` holds of them.
     """
-    checks = []
-    checked = dict(list(saved["predictions"].groupby("learner"))) if saved else {}
-    with progress.bar("Predictive checks", len(hierarchies)) as done:
-        for hierarchy in hierarchies:
-            learner = hierarchy.learner
-            if (check := checked.get(learner.name)) is None:
-                check = check_predictions(replay, learner, _points(replay.log, hierarchy, fits[learner.name]), seed)
-            checks.append(check)
-            done(len(checks))
-    tables = {"predictions": pd.concat(checks, ignore_index=True)}
-    if any(isinstance(fit, PosteriorFit) for fit in fits.values()):
-        regressions = regressions_in(saved) or regress(replay, seed, progress, _groups(hierarchies[0].design))
-        tables |= dict(zip(_REGRESSION_TABLES, regressions, strict=True))
-    return tables
+
+    def predictions() -> _Tables:
+        checks = []
+        checked = dict(list(saved["predictions"].groupby("learner"))) if saved else {}
+        with progress.bar("Predictive checks", len(hierarchies)) as done:
+            for hierarchy in hierarchies:
+                learner = hierarchy.learner
+                if (check := checked.get(learner.name)) is None:
+                    check = check_predictions(replay, learner, _points(replay.log, hierarchy, fits[learner.name]), seed)
+                checks.append(check)
+                done(len(checks))
+        return {"predictions": pd.concat(checks, ignore_index=True)}
+
+    def regressions() -> _Tables:
+        found = regressions_in(saved) or regress(replay, seed, progress, _groups(hierarchies[0].design))
+        return dict(zip(_REGRESSION_TABLES, found, strict=True))
+
+    is_sampled = any(isinstance(fit, PosteriorFit) for fit in fits.values())
+    return _OnFirstUse({"predictions": predictions} | dict.fromkeys(_REGRESSION_TABLES * is_sampled, regressions))
 
 
 def replay_hash(replay: Replay) -> str:

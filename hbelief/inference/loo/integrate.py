@@ -17,8 +17,8 @@ type LogLikelihood = Callable[[Floats, Integers | None], Floats]
 """(draw, point, offset) values -> (draw, point). It is told the draws, or None for points that serve all."""
 
 _SHARED_POINTS = 2048
-_OWN_POINTS = (64, 512)
-_TOLERATED_ERROR = 0.15
+_OWN_POINTS = {64: 0.15, 512: 0.3}
+"""A draw gets so many points of its own if its error is above this."""
 # Logistic tails are heavier than a normal's, which bounds the weights. This scale widens the spread by 18%.
 _LOGISTIC_SCALE = 0.65
 _DRAWS_AT_ONCE = 128
@@ -45,8 +45,8 @@ def integrate_out(
     if same_for_all_draws:
         value, error = _shared_sample(log_likelihood, centre, covariance, mean, scale, rng)
     precision, pull = _gaussian_likelihood(centre, covariance, mean, scale)
-    for n_points in _OWN_POINTS:
-        poor = np.flatnonzero(~(error <= _TOLERATED_ERROR))
+    for n_points, tolerated in _OWN_POINTS.items():
+        poor = np.flatnonzero(~(error <= tolerated))
         for draws in np.split(poor, range(_DRAWS_AT_ONCE, len(poor), _DRAWS_AT_ONCE)) if len(poor) else ():
             own = _own_samples(log_likelihood, precision, pull, mean, scale, draws, n_points, rng)
             better = ~(own.error >= error[draws])
@@ -123,4 +123,5 @@ def _own_samples(
     log_weight = np.nan_to_num(log_weight, nan=-1e30, neginf=-1e30)
     top = log_weight.max(axis=1)
     value, error = _mean_and_error(np.exp(log_weight - top[:, None]))
-    return Integral(value + top + _log_volume(factor / _ROOT_TWO_PI), error)
+    # LOO averages the reciprocals, which noise inflates by its variance.
+    return Integral(value + top + _log_volume(factor / _ROOT_TWO_PI) + np.fmin(error, 1) ** 2, error)

@@ -9,6 +9,7 @@ from dataclasses import replace
 import numpy as np
 import xarray as xr
 from arviz_stats import loo
+from arviz_stats.base import array_stats
 from joblib import cpu_count
 from scipy.special import logsumexp
 from threadpoolctl import threadpool_limits
@@ -16,15 +17,14 @@ from threadpoolctl import threadpool_limits
 from hbelief._util.arrays import Floats, Integers
 from hbelief._util.progress import Progress
 from hbelief.engine.one_subject import OneSubject
-from hbelief.inference.draws import Draws, draws_of, with_quantities
+from hbelief.inference.draws import Draws, draws_of
 from hbelief.inference.loo.integrate import Integral, integrate_out
-from hbelief.inference.sampler.convergence import check_convergence
 from hbelief.inference.sampler.nuts import Run, Sampler
 
 MAX_INTEGRATION_ERROR = 0.3
 MAX_REFITS = 10
 _REFIT_R_HAT = 1.05
-_REFIT_TUNE = 300
+_REFIT_TUNE, _REFIT_DRAWS = 300, 400
 
 
 def pareto_k_limit(n_draws: int) -> float:
@@ -60,14 +60,14 @@ def integrated(sampler: Sampler, subject: int, fitted: Draws, population: Draws,
 
 
 def _exact_elpd(sampler: Sampler, subject: int, fitted: Draws, run: Run, seed: int) -> tuple[float, bool]:
-    """The subject's log predictive density from a fit to everyone else, and whether that fit's chains agreed."""
+    """The subject's log predictive density from a fit to everyone else, and whether its chains agree on that."""
     # The whole fit guides the refit, which therefore needs less tuning, and only a mean is wanted of it.
-    run = replace(run, tune=min(run.tune, _REFIT_TUNE), thin=min(run.thin, 2))
+    run = replace(run, tune=min(run.tune, _REFIT_TUNE), draws=min(run.draws, _REFIT_DRAWS), thin=min(run.thin, 2))
     tree = sampler.sample(run, seed + 1 + subject, guide=fitted, without=subject)
     posterior = tree.posterior.to_dataset()
-    tree["posterior"] = with_quantities(posterior, sampler.hierarchy)
     values = integrated(sampler, subject, fitted, draws_of(posterior, sampler.hierarchy), seed).log_likelihood
-    return float(logsumexp(values, b=1 / len(values))), check_convergence(tree).r_hat <= _REFIT_R_HAT
+    r_hat = array_stats.rhat(values.reshape(run.chains, -1))
+    return float(logsumexp(values, b=1 / len(values))), bool(r_hat <= _REFIT_R_HAT)
 
 
 def _for_each_subject[T](work: Callable[[int], T], n_subjects: int, done: Callable[[int], None]) -> list[T]:

@@ -147,11 +147,9 @@ def fit_map(
     priors: Priors,
     progress: Progress = SILENT,
     hierarchy: Hierarchy | None = None,
-    optimum: Floats | None = None,
 ) -> MapFit:
-    """`optimum` is what `optima` gives, if it is at hand."""
     learner, effects = likelihood.learner, pd.DataFrame(columns=COLUMNS)
-    natural = (optima(likelihood, priors, progress) if optimum is None else optimum)[None]
+    natural = optima(likelihood, priors, progress)[None]
     if hierarchy and hierarchy.design.fixed_terms and learner.parameters:
         split = likelihood.regrouped(hierarchy.design.conditions.of_lane)
         of_conditions = natural[0] if split is likelihood else optima(split, priors, progress, "MAP by condition")

@@ -1,61 +1,69 @@
-"""Add-ons: mechanisms that compose with any learner, as in `rw+trace+v0`. Several can pass for an asymmetry."""
+"""Add-ons: mechanisms that compose with any learner, as in `rw+trace+v0`. Each can pass for an asymmetry."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 from functools import lru_cache
 
 from hbelief._util.errors import InputError, in_prose, listing
-from hbelief.learners.add_ons import other_options, perseveration, time_course, uncertainty
+from hbelief.learners.add_ons import curvature, kinds_of_outcome, other_options, perseveration, time_course, uncertainty
+from hbelief.learners.add_ons.add_on import AddOn
 from hbelief.learners.contract import Learner
 from hbelief.learners.step import step_of
 
 # They are applied in this order, whatever the name says. So forgetting returns to the fitted start, all that learns
-# from an outcome sees it as `relative` codes it, and a lapse overrides every bonus.
+# from an outcome sees it as `relative` codes it, and a lapse overrides every bonus. Users' own come last.
 ADD_ONS = {
-    "v0": time_course.V0,
-    "decay": time_course.DECAY,
-    "fictive": other_options.FICTIVE,
-    "risk": uncertainty.RISK,
-    "explore": uncertainty.EXPLORE,
-    "relative": other_options.RELATIVE,
-    "forget": time_course.FORGET,
-    "forget-to": time_course.FORGET_TO,
-    "trace": perseveration.TRACE,
-    "habit": perseveration.HABIT,
-    "sticky": perseveration.STICKY,
-    "side": perseveration.SIDE,
-    "lapse": uncertainty.LAPSE,
+    add_on.name: add_on
+    for add_on in (
+        time_course.V0,
+        time_course.DECAY,
+        kinds_of_outcome.UNCHOSEN,
+        kinds_of_outcome.FORCED,
+        other_options.FICTIVE,
+        uncertainty.RISK,
+        uncertainty.EXPLORE,
+        other_options.RELATIVE,
+        other_options.STAKES,
+        curvature.UTILITY,
+        curvature.MATCHING,
+        time_course.SHARPEN,
+        time_course.FORGET,
+        time_course.FORGET_TO,
+        perseveration.TRACE,
+        perseveration.HABIT,
+        perseveration.STICKY,
+        perseveration.SIDE,
+        perseveration.FAVOURITE,
+        perseveration.WIN_STAY,
+        uncertainty.LAPSE,
+    )
 }
 
 
-def parameters_added_by(add_ons: Sequence[str]) -> list[str]:
-    return [parameter.name for name in add_ons for parameter in ADD_ONS[name].parameters]
-
-
-@lru_cache(maxsize=256)
-def with_add_ons(learner: Learner, *names: str) -> Learner:
-    if not names:
+@lru_cache(maxsize=1024)
+def with_add_ons(learner: Learner, *wanted: AddOn | str) -> Learner:
+    if not wanted:
         return learner
-    base, names = learner.base or learner, (*learner.add_ons, *names)
-    full_name = "+".join([base.name, *names])
-    if unknown := [name for name in names if name not in ADD_ONS]:
-        raise InputError(f"There is no add-on {listing(unknown)}, in {full_name!r}. Use {listing(ADD_ONS)}.")
-    added = [parameter for name in names for parameter in ADD_ONS[name].parameters]
-    every = [*base.parameter_names, *parameters_added_by(names)]
-    if twice := sorted({name for name in every if every.count(name) > 1}):
+    base, given = learner.base or learner, [*learner.mechanisms, *wanted]
+    full_name = "+".join([base.name, *(add_on if isinstance(add_on, str) else add_on.name for add_on in given)])
+    if unknown := [name for name in given if isinstance(name, str) and name not in ADD_ONS]:
+        raise InputError(f"There is no add-on {listing(unknown)}, in {full_name!r}. Use {listing(ADD_ONS, 30)}.")
+    add_ons = [ADD_ONS[add_on] if isinstance(add_on, str) else add_on for add_on in given]
+    parameters = [*base.parameters, *(parameter for add_on in add_ons for parameter in add_on.parameters)]
+    names = [parameter.name for parameter in parameters]
+    if twice := sorted({name for name in names if names.count(name) > 1}):
         raise InputError(f"{full_name!r} would have the parameter {listing(twice)} twice. Leave out an add-on.")
-    for name in names:
-        for need in ADD_ONS[name].needs:
+    for add_on in add_ons:
+        for need in add_on.needs:
             if problem := need(step_of(base)):
-                raise InputError(f"+{name} {problem.replace('{}', repr(base.name), 1)}.")
+                raise InputError(f"+{add_on.name} {problem.replace('{}', repr(base.name), 1)}.")
     wrapped = base
-    for name in (name for name in ADD_ONS if name in names):
-        wrapped = ADD_ONS[name].wrap(wrapped)
+    for add_on in filter(add_ons.__contains__, dict.fromkeys([*ADD_ONS.values(), *add_ons])):
+        wrapped = add_on.added_to(wrapped)
     return replace(
         wrapped,
         name=full_name,
-        parameters=[*base.parameters, *added],
-        description=f"{base.name} with {in_prose(ADD_ONS[name].description for name in names)}.",
+        parameters=parameters,
+        description=f"{base.name} with {in_prose(add_on.description for add_on in add_ons)}.",
         base=base,
-        add_ons=names,
+        mechanisms=add_ons,
     )

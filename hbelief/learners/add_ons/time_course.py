@@ -1,4 +1,4 @@
-"""Where values start, how their learning slows, and where they drift when nothing is learned."""
+"""Where values start, how learning slows and choices sharpen, and where values drift when nothing is learned."""
 
 from dataclasses import replace
 from functools import partial
@@ -8,19 +8,24 @@ import pytensor.tensor as pt
 from hbelief._util.arrays import Tensor
 from hbelief.learners.add_ons.add_on import (
     AddOn,
-    Rival,
+    a_beta,
+    at,
     beliefs_in,
     finally_updating,
     first_stage_beliefs,
+    has_graded_outcomes,
     kept_like,
     scaled_outcomes,
+    with_beta_times,
+    with_share_of_update,
     with_states,
 )
 from hbelief.learners.contract import Learner, Named
 from hbelief.learners.parameters import Parameter
-from hbelief.learners.state import States, declared
+from hbelief.learners.state import State, States, declared
 from hbelief.learners.symbols import differ_by_option
 from hbelief.learners.trial import Trial
+from hbelief.logs.lanes import Lanes
 
 
 def _fitted_start(learner: Learner) -> Learner:
@@ -28,23 +33,20 @@ def _fitted_start(learner: Learner) -> Learner:
 
 
 def _falling_rate(learner: Learner) -> Learner:
+    slowed = with_share_of_update(learner, lambda state, _, parameters: 1 / (1 + parameters["decay"] * state["_seen"]))
+
     def learn(state: States, trial: Trial, parameters: Named) -> Named:
-        learned, share = learner.learn(state, trial, parameters), 1 / (1 + parameters["decay"] * state["_seen"])
+        return {**slowed.learn(state, trial, parameters), "_seen": state["_seen"] + 1}
 
-        def slowed(old: Tensor, new: Tensor) -> Tensor:
-            return (
-                (lambda value, is_own: slowed(value, new(value, is_own)))
-                if callable(new)
-                else old + share * (new - old)
-            )
-
-        beliefs = {name: slowed(state[name], learned[name]) for name in beliefs_in(state) if name in learned}
-        return {**learned, **beliefs, "_seen": state["_seen"] + 1}
-
-    def counter(own: Named) -> Named:
+    def counter(own: Named, _: Named) -> Named:
         return {"_seen": kept_like(next((own[name] for name in beliefs_in(own)), None), 0.0)}
 
     return replace(with_states(learner, counter), learn=learn)
+
+
+def _sharpness(state: Named, trial: Trial, parameters: Named) -> Tensor:
+    """The trial-dependent consistency of Yechiam and Busemeyer (2005)."""
+    return pt.exp(parameters["sharpening"] * pt.log(state["_trial"] / 10))
 
 
 def _forgetting(to_level: bool, learner: Learner) -> Learner:
@@ -57,10 +59,14 @@ def _forgetting(to_level: bool, learner: Learner) -> Learner:
             for name, own in zip(names, differ_by_option([state[name] for name in names]), strict=True)
         }
 
-    def firsts(own: Named) -> Named:
+    def firsts(own: Named, _: Named) -> Named:
         return {f"_first_{name}": kept_like(own[name], declared(own[name]).start) for name in beliefs_in(own)}
 
     return finally_updating(with_states(learner, firsts), forget)
+
+
+def _leaves_options_unshown(lanes: Lanes) -> bool:
+    return bool((lanes.exists & ~lanes.shown)[lanes.played].any())
 
 
 def _on_the_scale(name: str) -> Parameter:
@@ -76,19 +82,46 @@ def _on_the_scale(name: str) -> Parameter:
 
 _FORGET = Parameter("forget", "unit", mu_prior="Normal(-2, 2)")
 V0 = AddOn(
-    "a fitted starting value", [_on_the_scale("v0")], _fitted_start, controls_for=Rival(2, "another starting value")
+    "v0",
+    "another starting value",
+    [_on_the_scale("v0")],
+    wrap=_fitted_start,
+    # The default start is only a convention, and among graded outcomes hardly that.
+    chance_on=lambda lanes: 0.9 if has_graded_outcomes(lanes) else 0.5,
+    off=lambda lanes: {"v0": lanes.initial_value},
 )
 DECAY = AddOn(
+    "decay",
     "a falling learning rate",
     [Parameter("decay", "unit", mu_prior="Normal(-3, 2)", sigma_prior="HalfNormal(1)")],
-    _falling_rate,
-    controls_for=Rival(3, "a falling learning rate"),
+    wrap=_falling_rate,
     needs=[first_stage_beliefs],
+    off=at(decay=0),
 )
-FORGET = AddOn("forgetting", [_FORGET], partial(_forgetting, False), needs=[first_stage_beliefs])
+SHARPEN = AddOn(
+    "sharpen",
+    "changing choice consistency",
+    [Parameter("sharpening", "real", False, "Normal(0, 1)", "Normal(0, 0.7)", "HalfNormal(0.3)", "Normal(0, 0.5)")],
+    start=lambda _: {"_trial": State(1.0, shared=True)},
+    wrap=lambda learner: with_beta_times(learner, _sharpness),
+    after_trial=lambda state, *_: {"_trial": state["_trial"] + 1},
+    needs=[a_beta],
+)
+FORGET = AddOn(
+    "forget",
+    "forgetting",
+    [_FORGET],
+    wrap=partial(_forgetting, False),
+    needs=[first_stage_beliefs],
+    searched_on=_leaves_options_unshown,
+    off=at(forget=0),
+)
 FORGET_TO = AddOn(
-    "forgetting towards a fitted level",
+    "forget-to",
+    "forgetting",
     [_FORGET, _on_the_scale("forget_level")],
-    partial(_forgetting, True),
+    wrap=partial(_forgetting, True),
     needs=[scaled_outcomes, first_stage_beliefs],
+    searched_on=_leaves_options_unshown,
+    off=at(forget=0),
 )

@@ -7,6 +7,7 @@ import pytensor.tensor as pt
 from hbelief.learners.add_ons.add_on import (
     AddOn,
     a_value,
+    at,
     first_stage_beliefs,
     kept_like,
     scaled_outcomes,
@@ -28,7 +29,7 @@ def _exploring(learner: Learner) -> Learner:
     def learn(state: States, trial: Trial, parameters: Named) -> Named:
         return {**learner.learn(state, trial, parameters), "_samples": state["_samples"] + 1}
 
-    counting = replace(with_states(learner, lambda own: {"_samples": _of_each_option(own, 0.0)}), learn=learn)
+    counting = replace(with_states(learner, lambda own, _: {"_samples": _of_each_option(own, 0.0)}), learn=learn)
     return with_bonus(counting, lambda state, _, parameters: parameters["exploration"] / pt.sqrt(1 + state["_samples"]))
 
 
@@ -41,7 +42,7 @@ def _averse_to_risk(learner: Learner) -> Learner:
         }
 
     # A fair coin between 0 and 1 has this variance.
-    tracking = replace(with_states(learner, lambda own: {"variance": _of_each_option(own, 0.25)}), learn=learn)
+    tracking = replace(with_states(learner, lambda own, _: {"variance": _of_each_option(own, 0.25)}), learn=learn)
     return with_bonus(tracking, lambda state, _, parameters: -parameters["risk_aversion"] * state["variance"])
 
 
@@ -51,15 +52,23 @@ def _lapsing(learner: Learner) -> Learner:
     )
 
 
-EXPLORE = AddOn("a bonus for options whose outcomes were seldom seen", [Parameter("exploration", "real")], _exploring)
+EXPLORE = AddOn(
+    "explore",
+    "directed exploration",
+    [Parameter("exploration", "real")],
+    wrap=_exploring,
+)
 RISK = AddOn(
-    "an aversion to options whose outcomes vary",
+    "risk",
+    "an attitude to risk",
     [Parameter("risk_aversion", "real"), Parameter("risk_rate", "unit", sigma_prior="HalfNormal(0.75)")],
-    _averse_to_risk,
+    wrap=_averse_to_risk,
     needs=[a_value, scaled_outcomes, first_stage_beliefs],
+    off=at(risk_aversion=0),
 )
 LAPSE = AddOn(
+    "lapse",
     "lapses into random choice",
     [Parameter("lapse", "unit", map_prior="Beta(1.1, 5)", mu_prior="Normal(-3, 1.5)")],
-    _lapsing,
+    wrap=_lapsing,
 )

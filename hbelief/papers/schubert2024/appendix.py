@@ -10,15 +10,15 @@ from hbelief.papers.schubert2024.conventions import Step
 from hbelief.papers.schubert2024.evidence import Dossier, estimate_from
 from hbelief.papers.schubert2024.experiments import LLMS, VARIANTS, llm_name, variant_name
 from hbelief.papers.schubert2024.outcomes import (
+    SURVIVES,
     UNCLEAR,
-    VANISHES,
     Cell,
     Row,
     Section,
+    against_rivals,
     in_words,
     outcome_of,
     sampled,
-    under_controls,
 )
 from hbelief.papers.schubert2024.posteriors import Posterior
 
@@ -73,9 +73,9 @@ def llama_effect(steps: Sequence[Step], posteriors: Mapping[str, Posterior], pre
         return row
     by_runs, by_models = (posteriors[unit] for unit in (llama.BY_RUNS, llama.BY_MODELS))
     joint, grouped = (posterior.estimates[llama.LEARNER, quantity] for posterior in (by_runs, by_models))
-    controls = under_controls(by_runs.claims[llama.LEARNER, quantity], expected)
-    if grouped.sign != expected and joint.sign == expected:
-        controls = controls._replace(outcome=VANISHES if grouped.trusted else UNCLEAR)
+    controls = against_rivals(by_runs, quantity, expected)
+    if grouped.sign != expected and controls.outcome == SURVIVES:
+        controls = controls._replace(outcome=UNCLEAR)
     by_model = f"With a term for each model instead, it is {in_words(grouped, _DIGITS)}." if grouped.trusted else ""
     controls = controls._replace(detail=f"{controls.detail} {by_model}".strip(), digits=_DIGITS)
     return row._replace(posterior=sampled(joint, expected, _DIGITS), controls=controls)

@@ -1,4 +1,4 @@
-"""The paper's claims about learning, each as published, by our MAP fits, by the posterior and under the controls."""
+"""The paper's claims about learning, each as published, by our MAP fits, by the posterior and against its rivals."""
 
 from collections.abc import Callable, Sequence
 from functools import partial
@@ -17,14 +17,13 @@ from hbelief.papers.schubert2024.outcomes import (
     HOLDS,
     NO_LOG,
     REVERSED,
-    SURVIVES,
-    VANISHES,
     Cell,
     Row,
+    against_rivals,
     outcome_of,
+    preferred_against_rivals,
     sampled,
     suffices,
-    under_controls,
 )
 
 DIFFERENCE = "α+ minus α−"
@@ -96,10 +95,7 @@ def _asymmetry(evidence: Evidence, learner: str, expected: int, quantity: str) -
     row = _by_map(evidence, cell, lambda fits: difference(fits).mean())
     if not (posterior := evidence.posterior):
         return row
-    controls = under_controls(posterior.claims[learner, quantity], expected)
-    others = [name for (name, claimed), ruling in posterior.claims.items() if claimed == quantity and not ruling.sign]
-    if controls.outcome == SURVIVES and others:
-        controls = controls._replace(detail=f"Under {in_prose(others)} it does not.")
+    controls = against_rivals(posterior, quantity, expected)
     return row._replace(posterior=sampled(posterior.estimates[learner, quantity], expected), controls=controls)
 
 
@@ -115,13 +111,14 @@ def _preference(evidence: Evidence, learner: str) -> Row:
     row = _by_map(evidence, cell, lambda fits: pp_of(fits, learner).mean())
     if not (posterior := evidence.posterior):
         return row
-    plain, controlled = posterior.lead(learner, other), posterior.lead(*map(posterior.controlled, (learner, other)))
-    if len(get_learner(learner).parameters) < len(get_learner(other).parameters):
-        return row._replace(posterior=suffices(plain), controls=suffices(controlled))
-    controls = sampled(controlled, 1, digits=1)
-    if plain.sign > 0 and controlled.trusted:
-        controls = controls._replace(outcome={1: SURVIVES, 0: VANISHES, -1: REVERSED}[controlled.sign])
-    return row._replace(posterior=sampled(plain, 1, digits=1), controls=controls)
+    lead, is_simpler = (
+        posterior.lead(learner, other),
+        len(get_learner(learner).parameters) < len(get_learner(other).parameters),
+    )
+    return row._replace(
+        posterior=suffices(lead) if is_simpler else sampled(lead, 1, digits=1),
+        controls=preferred_against_rivals(posterior.log_odds(learner, other), is_simpler),
+    )
 
 
 def _by_map(evidence: Evidence, cell: Callable[[pd.DataFrame], Cell], measure: Callable[[pd.DataFrame], float]) -> Row:

@@ -111,7 +111,7 @@ def _meta_rl(dossier: Dossier) -> Section:
     text = (
         "These are the choices of the authors’ own transformers. The claims about their rates are in the tables "
         "above. The agent of the agency task nearly always opens with one arm, which was always the worse one at "
-        "test. That explains its high first regret, and is a preference that none of our controls covers."
+        "test. That explains its high first regret, and the search allows for it as a bias towards one option."
     )
     caption = f"Regret on the free choices of the blocks that were fitted. {_LOWER_REGRET}"
     pictures = [

@@ -3,15 +3,21 @@
 from collections.abc import Sequence
 from typing import NamedTuple, Self
 
+import numpy as np
+from scipy.special import logit
+
+from hbelief._util.errors import in_prose
 from hbelief._util.numerals import number
 from hbelief.papers.parts import Picture, Statement
-from hbelief.verdict.claims import Claim
+from hbelief.papers.schubert2024.posteriors import Posterior
+from hbelief.verdict.averaging import MOST_CHANCE_OF_NO_ASYMMETRY, is_negligible
 from hbelief.verdict.findings import Estimate
+from hbelief.verdict.on_asymmetry import MOST_NAMED
 
 HOLDS, SURVIVES = AGREEING = "Holds", "Survives"
 REVERSED, CONTRADICTED = OPPOSING = "Reversed", "Contradicted"
-CONSISTENT, UNCLEAR, VANISHES = "Consistent", "Cannot tell", "Does not survive"
-SHRINKS, WIDENS = "The estimate shrinks.", "The interval still holds the estimate without controls."
+CONSISTENT, UNCLEAR = "Consistent", "Cannot tell"
+EXPLAINED, NEGLIGIBLE = "Better explained", "None to speak of"
 
 
 class Cell(NamedTuple):
@@ -79,15 +85,28 @@ def suffices(lead: Estimate) -> Cell:
     return cell._replace(outcome=CONSISTENT, detail="a tie") if lead.trusted and not lead.sign else cell
 
 
-def under_controls(claim: Claim, expected: int) -> Cell:
-    """By the rule of every fit's verdict: the interval must exclude 0 with no control, with each, and with all."""
-    found, plain = claim.finding.estimate, claim.family[0].estimate
+def against_rivals(posterior: Posterior, quantity: str, expected: int) -> Cell:
+    """By the rules of every fit's verdict."""
+    claim, search = posterior.claims[quantity], posterior.search
+    assert search
+    found = claim.estimate
     if claim.sign:
         return Cell(found, SURVIVES if claim.sign == expected else REVERSED if expected else CONTRADICTED)
-    vanished = claim.vanished and plain.sign == expected
     if found.sign or not found.trusted:
-        return Cell(found, VANISHES if vanished else UNCLEAR, claim.doubt or "")
-    if vanished:
-        return Cell(found, VANISHES, WIDENS if found.lower <= plain.mean <= found.upper else SHRINKS)
-    # A wider interval does not turn a contradiction into support.
-    return Cell(found, CONSISTENT if not expected and outcome_of(plain, 0) == CONSISTENT else UNCLEAR)
+        return Cell(found, UNCLEAR, claim.doubt or "")
+    # The four answers are about contrasts, and about the subjects' rates as a whole.
+    answer = search.answer(quantity) if quantity == posterior.verdict.contrast else "cannot tell"
+    if answer == "explained":
+        by = f"By {in_prose(search.explanations(symmetric=True)[:MOST_NAMED])}."
+        return Cell(found, EXPLAINED if expected else CONSISTENT, by)
+    if ":" not in quantity and is_negligible(found):
+        return Cell(found, NEGLIGIBLE if expected else CONSISTENT)
+    confused = search.confusions(quantity)[:MOST_NAMED]
+    return Cell(found, UNCLEAR, f"Confused with {in_prose(confused, 'or')}." if confused else "")
+
+
+def preferred_against_rivals(log_odds: float, is_simpler: bool) -> Cell:
+    """From the log-odds of the accounts on the paper's winner against those on its other learner."""
+    sign = int(np.sign(log_odds)) * (abs(log_odds) >= -logit(MOST_CHANCE_OF_NO_ASYMMETRY))
+    outcome = {1: SURVIVES, 0: CONSISTENT if is_simpler else UNCLEAR, -1: REVERSED}[sign]
+    return Cell(None, outcome, f"log-odds {number(log_odds, 1)}")

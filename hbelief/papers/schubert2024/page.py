@@ -2,21 +2,29 @@
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import pandas as pd
 
-from hbelief.learners.library.rates import SYMMETRIC
 from hbelief.papers.parts import Picture, Statement, picture
 from hbelief.papers.schubert2024 import figures
 from hbelief.papers.schubert2024.archive import AUTHORS, CHAMBON
 from hbelief.papers.schubert2024.conventions import TOLERANCE
 from hbelief.papers.schubert2024.evidence import Dossier, audits_in
-from hbelief.papers.schubert2024.outcomes import AGREEING, CONSISTENT, OPPOSING, SHRINKS, WIDENS, Cell, Row, Section
+from hbelief.papers.schubert2024.outcomes import (
+    AGREEING,
+    CONSISTENT,
+    EXPLAINED,
+    NEGLIGIBLE,
+    OPPOSING,
+    REVERSED,
+    UNCLEAR,
+    Cell,
+    Row,
+    Section,
+)
 from hbelief.papers.schubert2024.posteriors import Posterior
 from hbelief.report.rendering import write_page
-from hbelief.verdict.controls import rivals
-from hbelief.verdict.findings import Estimate
 
 METHODS = ("published", "map", "posterior", "controls")
 """The cells of a row, in order."""
@@ -43,7 +51,7 @@ def headline(claims: Sequence[Statement[Row]]) -> str:
     opening = f"Of {by_map.total} published asymmetries that we could refit, {by_map.agreeing} hold by MAP"
     if not sampled.total:
         return opening
-    return f"{opening}, {sampled.agreeing} in the posterior, and {controlled.agreeing} under the controls"
+    return f"{opening}, {sampled.agreeing} in the posterior, and {controlled.agreeing} against every rival"
 
 
 def claims_table(sections: Sequence[Section]) -> pd.DataFrame:
@@ -73,33 +81,6 @@ def overview(claims: Sequence[Statement[Row]]) -> Picture:
     return picture(figure, "Every asymmetry that the paper reports", "")
 
 
-def _under_each_control(dossier: Dossier) -> list[dict[str, Any]]:
-    return [
-        {
-            "log": name,
-            "learner": learner,
-            "quantity": quantity,
-            "estimates": [finding.estimate for finding in ruling.family],
-            "leads": [
-                found.lead(found.controlled(SYMMETRIC), learner),
-                found.lead(found.controlled(learner), found.controlled(SYMMETRIC)),
-            ],
-        }
-        for name, evidence in dossier.items()
-        if (found := evidence.posterior)
-        for (learner, quantity), ruling in found.claims.items()
-    ]
-
-
-def _symmetric_leads(dossier: Dossier) -> list[Estimate]:
-    """For each log that the paper fits, the lead of equal rates with all controls over the best of its learners."""
-    return [
-        found.lead(found.controlled(SYMMETRIC), found.elpd[evidence.experiment.learners].sum().idxmax())
-        for evidence in dossier.values()
-        if (found := evidence.posterior) and evidence.audit
-    ]
-
-
 def write(
     path: Path, sections: Sequence[Section], dossier: Dossier, posteriors: Mapping[str, Posterior],
     notes: Sequence[str], seed: int,
@@ -107,7 +88,7 @@ def write(
     claims = [claim for section in sections for claim in section.claims]
     audits = audits_in(dossier)
     rows = [row for claim in claims if claim.in_headline for row in claim.checks]
-    details = [row.controls.detail for row in rows if row.controls and row.controls.outcome]
+    outcomes = [row.controls.outcome for row in rows if row.controls]
     misread: dict[str, dict[str, int]] = {}
     for name, audit in audits.items():
         if audit.misread:
@@ -115,12 +96,12 @@ def write(
     write_page(
         "schubert2024.html", path, headline=headline(claims), notes=notes, sections=sections, overview=overview(claims),
         tally=tally, n_unjudged=sum(not (row.map and row.map.outcome) for row in rows),
-        n_shrinking=details.count(SHRINKS), n_widening=details.count(WIDENS),
+        others={outcome: outcomes.count(outcome) for outcome in (EXPLAINED, NEGLIGIBLE, REVERSED, UNCLEAR)},
         agreeing=AGREEING, opposing=OPPOSING, sampled=bool(posteriors), seed=seed, audits=audits,
         errors=pd.concat(audit.errors for audit in audits.values()), tolerance=TOLERANCE, misread=misread,
         shortfalls=pd.concat(audit.recomputed["shortfall"] for audit in audits.values()),
-        explanations=list(rivals()), controls=_under_each_control(dossier), repositories=[AUTHORS, CHAMBON],
-        symmetric_leads=_symmetric_leads(dossier),
+        repositories=[AUTHORS, CHAMBON],
+        verdicts={name: evidence.posterior.verdict for name, evidence in dossier.items() if evidence.posterior},
         n_posteriors=sum(len(posterior.failures) for posterior in posteriors.values()),
         failures=[
             (name, learner, checks)

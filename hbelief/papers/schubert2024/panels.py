@@ -12,7 +12,7 @@ from hbelief.papers.schubert2024.regret import Curves
 from hbelief.report.drawing import COLOURS, FAINT, INK, MAP, POSTERIOR
 from hbelief.verdict.findings import Estimate
 
-PUBLISHED, OURS, SAMPLED, CONTROLLED = "As published", "Our MAP", "Posterior", "Posterior, with all controls"
+PUBLISHED, OURS, SAMPLED, CONTROLLED = "As published", "Our MAP", "Posterior", "Against its rivals"
 _MARKS = {PUBLISHED: ("#777777", "s"), OURS: (MAP, "D"), SAMPLED: (POSTERIOR, "o"), CONTROLLED: (COLOURS[2], "^")}
 _FAILED = "Hollow: diagnostics failed"
 _CURVE_COLOURS = (COLOURS[8], COLOURS[4], COLOURS[3])
@@ -99,13 +99,7 @@ def probabilities(axes: Axes, everyone: Sequence[Evidence], learner: str) -> Non
 
 def leads(axes: Axes, everyone: Sequence[Evidence], learner: str, other: str) -> None:
     posteriors = [evidence.posterior for evidence in everyone]
-    series = {
-        SAMPLED: [posterior.lead(learner, other) if posterior else None for posterior in posteriors],
-        CONTROLLED: [
-            posterior.lead(*map(posterior.controlled, (learner, other))) if posterior else None
-            for posterior in posteriors
-        ],
-    }
+    series = {SAMPLED: [posterior.lead(learner, other) if posterior else None for posterior in posteriors]}
     dots(axes, series, [evidence.experiment.label for evidence in everyone])
     axes.axhline(0, color=FAINT, linewidth=1, zorder=0)
     axes.set(title=f"LOO: lead of {learner}", ylabel="elpd ± 2 standard errors")

@@ -44,7 +44,7 @@ def reproduce(
 
     Args:
         data: A folder with the authors' repository and Chambon's. Without it, they are downloaded if `download` allows.
-        method: "map" leaves out the posteriors, LOO and the controls.
+        method: "map" leaves out the posteriors, LOO and the search for rivals.
     """
     if method not in ("map", "both"):
         raise InputError(f"There is no method {method!r} here. Use 'map' or 'both'.")

@@ -72,10 +72,12 @@ def asymmetries(results: Mapping[str, Result]) -> Figure:
     findings = {name: result.verdict.contrasts[0] for name, result in results.items() if result.verdict.contrasts}
     figure = Figure(figsize=(WIDTH, 1.1 + 0.5 * len(findings)))
     ax, handles = figure.subplots(), {}
-    for row, finding in enumerate(findings.values()):
-        for method, shift in (("map", -0.13), ("posterior", 0.13)):
-            if found := getattr(finding, method):
-                title, colour = _METHODS[method]
+    for row, (name, finding) in enumerate(findings.items()):
+        average = results[name].verdict.claims[finding.quantity].average
+        estimates = finding.map, finding.posterior, average and average.estimate
+        styles = *_METHODS.values(), ("Over all accounts", INK)
+        for found, shift, (title, colour) in zip(estimates, (-0.2, 0, 0.2), styles, strict=True):
+            if found:
                 ax.plot([found.lower, found.upper], [row + shift] * 2, color=colour)
                 ax.plot(
                     found.mean, row + shift, "o", color=colour, markerfacecolor=colour if found.trusted else "white"

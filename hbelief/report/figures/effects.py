@@ -1,18 +1,14 @@
-"""Groups and slopes, and each estimate under every control."""
+"""Groups and slopes."""
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from textwrap import fill
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
-from matplotlib.ticker import MaxNLocator
 
-from hbelief.report.drawing import COLOURS, FAINT, INK, MAP, POSTERIOR, WIDTH, dot_style, panels
-from hbelief.verdict.claims import Claim
+from hbelief.report.drawing import COLOURS, FAINT, INK, dot_style, panels
 
 if TYPE_CHECKING:
     from hbelief.results.records import LearnerRecord
@@ -24,36 +20,6 @@ _LONGEST_LABEL = 24
 def _short(label: object) -> str:
     text = str(label)
     return text if len(text) <= _LONGEST_LABEL else f"{text[: _LONGEST_LABEL - 1]}…"
-
-
-def under_controls(claims: Mapping[str, Claim]) -> Figure:
-    """A panel for each quantity, and a row for each learner of the family."""
-    learners = list(dict.fromkeys(finding.learner for claim in claims.values() for finding in claim.family))
-    columns = min(2, len(claims))
-    rows = -(-len(claims) // columns)
-    figure = Figure(figsize=(WIDTH, 0.3 + rows * (0.7 + 0.36 * len(learners))))
-    axes = list(figure.subplots(rows, columns, squeeze=False, sharey=True).flat)
-    for ax, (quantity, claim) in zip(axes, claims.items(), strict=False):
-        for finding in claim.family:
-            methods = [("Hierarchical posterior", finding.posterior, POSTERIOR), ("Per-subject MAP", finding.map, MAP)]
-            given = [(label, found, colour) for label, found, colour in methods if found]
-            for place, (label, found, colour) in enumerate(given):
-                height = learners.index(finding.learner) + 0.3 * (place - (len(given) - 1) / 2)
-                ax.hlines(height, found.lower, found.upper, color=colour, linestyle="-" if found.trusted else ":")
-                ax.plot(found.mean, height, "o", color=colour, markersize=5, label=label)
-        ax.axvline(0, color=INK, linewidth=0.8, zorder=0)
-        ax.set(
-            title=fill(quantity.replace(":", ": ", 1), 44),
-            yticks=range(len(learners)),
-            yticklabels=learners,
-            ylim=(len(learners) - 0.5, -0.5),
-        )
-        ax.xaxis.set_major_locator(MaxNLocator(8 // columns + 2))
-    for spare in axes[len(claims) :]:
-        spare.remove()
-    handles = dict(zip(*axes[0].get_legend_handles_labels()[::-1], strict=True))
-    figure.legend(handles.values(), handles, loc="outside lower center", ncols=2, fontsize=9)
-    return figure
 
 
 def groups_and_slopes(result: Result, learner: LearnerRecord, margins: pd.DataFrame) -> Figure:

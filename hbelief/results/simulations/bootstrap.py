@@ -145,6 +145,7 @@ def _named(result: Result, learners: Learners | None, rivals: Learners | None) -
     notes = []
     if rivals is None:
         rivals = [learner.name for learner in from_fit.symmetric(result) if learner.built_in] or [SYMMETRIC]
+        rivals += [name for name in from_fit.best_symmetric_account(result) if name not in rivals]
         if own := [learner.name for learner in from_fit.symmetric(result) if not learner.built_in]:
             notes.append(f"Your own {listing(own)} did not play: a result holds no code. Pass --rivals FILE.py:NAME.")
     rivals = get_learners(rivals)

@@ -12,7 +12,8 @@ from hbelief.experiments.tasks.task import TaskLike, built_in_tasks
 from hbelief.inference.map.fit import optima
 from hbelief.inference.priors import resolve_priors
 from hbelief.inference.unused import unused_at
-from hbelief.learners.lookup import LearnerLike, get_learners
+from hbelief.learners.add_ons import ADD_ONS
+from hbelief.learners.lookup import BUILT_IN, LearnerLike, get_learners
 from hbelief.results.records import LearnerRecord
 from hbelief.results.result import Result
 
@@ -38,6 +39,12 @@ def plain_asymmetric(result: Result) -> LearnerRecord | None:
 def symmetric(result: Result) -> list[LearnerRecord]:
     """Best first."""
     return [record for record in result.ranked_learners if record.parameters and not record.contrasts]
+
+
+def best_symmetric_account(result: Result) -> list[str]:
+    """Its name, if a search found one that needs none of the user's code. It may have been too far behind to fit."""
+    names = result.search.accounts.query("not has_asymmetry")["learner"] if result.search else []
+    return [name for name in names if set(name.split("+")) <= {*BUILT_IN, *ADD_ONS}][:1]
 
 
 def name_of_built_in(record: LearnerRecord, option: str) -> str:

@@ -37,7 +37,7 @@ from hbelief.results.simulations.from_fit import Learners
 from hbelief.results.simulations.simulation import Simulation
 from hbelief.results.store.loading import ResultLike, as_result
 from hbelief.results.store.replicates import Series, check_count, open_store, run_series
-from hbelief.verdict.claims import focal_among
+from hbelief.verdict.claims import leading_among
 from hbelief.verdict.recovery import NO_ASYMMETRY, confusion_in, on_recovery, power_in
 
 type Sizes = int | Sequence[int]
@@ -121,7 +121,7 @@ def recover(
         fitted: What `fit` returned, or the folder that it wrote. Its log is replayed, and its subjects are the
             population. Without one, give a task.
         learners: Each plays, and each is fitted to all. The default is one with an asymmetry and one without: of a
-            fit's, those with the most controls.
+            fit's, the best with an asymmetry and without.
         task: What is played or, beside a fit, where its outcomes come from.
         population: Values, or (mean, standard deviation), for parameters by name, in the rewards' units.
         subjects: The numbers of subjects for power. Recovery uses the first. The default is the fit's, or 30.
@@ -233,9 +233,11 @@ def _default_learners(log: ChoiceLog, result: Result | None) -> list[str]:
     usual = [SYMMETRIC, "confirmatory" if "confirmatory" in told_apart else "asymmetric"]
     if not result:
         return usual
-    # Power is of use for the learner that the verdict rests on, controls and all.
+    # Power is of use for the learner that the verdict rests on, add-ons and all.
     with_pair = [record for record in result.ranked_learners if record.contrasts]
-    fitted = [focal_among(records) if records else None for records in (from_fit.symmetric(result), with_pair)]
+    fitted = [
+        leading_among(result, records) if records else None for records in (from_fit.symmetric(result), with_pair)
+    ]
     return [
         from_fit.name_of_built_in(record, "--learners") if record else name
         for record, name in zip(fitted, usual, strict=True)

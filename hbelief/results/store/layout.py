@@ -19,6 +19,7 @@ from hbelief._util.netcdf import write_netcdf
 from hbelief.inference.map.fit import MapFit
 from hbelief.inference.posterior import PosteriorFit
 from hbelief.learners.contract import LEARNER_NAME
+from hbelief.verdict.averaging import Search
 
 if TYPE_CHECKING:
     from hbelief.results.result import Result
@@ -27,6 +28,7 @@ type Fit = MapFit | PosteriorFit
 
 _TABLES = {
     "map.csv": "map",
+    "accounts.csv": "accounts",
     "comparison.csv": "comparison",
     "posterior.csv": "summary",
     "effects.csv": "effects",
@@ -58,6 +60,10 @@ class Layout:
     @property
     def log(self) -> Path:
         return self.root / "parts" / "log.parquet"
+
+    @property
+    def search(self) -> tuple[Path, Path]:
+        return self.root / "parts" / "accounts.parquet", self.root / "parts" / "account_draws.parquet"
 
     @property
     def exports(self) -> list[Path]:
@@ -114,6 +120,14 @@ class Layout:
 
     def read_log(self) -> pd.DataFrame:
         return _read_parquet(self.log)
+
+    def write_search(self, search: Search) -> None:
+        for table, path in zip((search.accounts, search.draws), self.search, strict=True):
+            write_parquet(table, path)
+
+    def read_search(self, n_subjects: int) -> Search:
+        accounts, draws = map(_read_parquet, self.search)
+        return Search(accounts.assign(explanations=accounts["explanations"].map(list)), draws, n_subjects)
 
     def write_tables(self, result: Result) -> None:
         for name, attribute in _TABLES.items():

@@ -54,6 +54,7 @@ def load(folder: str | os.PathLike[str]) -> Result:
         packages=manifest.packages,
         behaviour={name: layout.read_behaviour(name) for name in manifest.behaviour},
         replay_hash=manifest.replay_hash,
+        search=layout.read_search(len(log.subjects)) if manifest.searched else None,
     )
 
 

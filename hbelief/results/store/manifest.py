@@ -12,6 +12,7 @@ import pandas as pd
 
 from hbelief._util.files import write_json
 from hbelief.inference.posterior import Sampling
+from hbelief.inference.priors import priors_for
 from hbelief.learners.contrast import Contrast
 from hbelief.logs.log import ChoiceLog, Reading, assemble
 from hbelief.logs.scale import Scale
@@ -41,13 +42,14 @@ class Manifest:
     """The (learner, method) fits that are wholly on disk."""
     behaviour: Sequence[str] = ()
     """The tables about behaviour that are on disk for these fits."""
+    searched: bool = False
 
     @classmethod
     def of(cls, result: Result) -> Self:
         log = result.log
         return cls(
             result.created, result.packages, result.settings, log.fingerprint, result.design.fingerprint,
-            log.reading, log.scale, result.learners, result.fit_notes, result.replay_hash,
+            log.reading, log.scale, result.learners, result.fit_notes, result.replay_hash, searched=bool(result.search),
         )  # fmt: skip
 
     def log_of(self, table: pd.DataFrame) -> ChoiceLog:
@@ -82,6 +84,10 @@ class Manifest:
         if method == "posterior":
             inputs |= {"seed": self.settings.seed, "sampler setting": self.settings.sampling}
         return inputs
+
+    @property
+    def inputs_of_search(self) -> dict[str, object]:
+        return {"set of priors": priors_for("posterior", self.settings.priors), "set of add-ons": self.settings.add_ons}
 
     @property
     def inputs_of_behaviour(self) -> tuple[object, ...]:

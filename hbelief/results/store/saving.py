@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from hbelief.results.result import Result
 
 _MADE_FROM_FITS = ("bootstrap", "recover", "adaptive.html")
+_SEARCH = "a search for rival explanations"
 
 
 class Folder:
@@ -49,6 +50,8 @@ class Folder:
                 f"Note: {left_behind} in {layout.root} came from the fits that are being replaced. Make them again."
             )
         layout.write_log(plan.log.table)
+        if plan.search:
+            layout.write_search(plan.search)
 
     def finished(self, learner: str, method: str) -> Fit | None:
         """A fit that an earlier run saved, unless its files have since been lost."""
@@ -88,6 +91,8 @@ class Folder:
         files = {fit: self.layout.files_of(*fit) for fit in manifest.planned}
         jobs = {_named(*fit): Job(manifest.inputs_of(*fit), files[fit]) for fit in files if fit in fits}
         unfinished = [file for fit in files if fit not in fits for file in files[fit]]
+        if manifest.searched:
+            jobs[_SEARCH] = Job(manifest.inputs_of_search, self.layout.search)
         return Contents(shared, jobs, self.layout.exports, [*unfinished, self.layout.log])
 
     def _holds(self, log: ChoiceLog, earlier: Manifest) -> bool:

@@ -1,4 +1,4 @@
-"""Add-ons, rival learners, and a verdict that survives them or does not."""
+"""Add-ons and rival learners that are fitted by name."""
 
 import numpy as np
 import pandas as pd
@@ -10,8 +10,6 @@ from tests.conftest import PEARCE_HALL
 from tests.support.altering import altered, shown
 
 pytestmark = pytest.mark.slow
-
-CONTROLLED = "asymmetric+trace+v0+decay"
 
 
 def perseverators(weight, seed):
@@ -32,22 +30,16 @@ def test_perseveration_is_not_called_optimism(repeating):
     assert [claim.family[0].estimate.sign for claim in verdict.claims.values()] == [1, 1]
     assert [claim.estimated_sign for claim in verdict.claims.values()] == [0, 0]
     assert (verdict.asymmetry, verdict.effects) == (0, {"asymmetry:group[b]": 0})
-    assert "does not survive the controls" in verdict.headline
+    assert "Under asymmetric alone it is" in str(verdict) and "does not hold under its rivals" in str(verdict)
     assert repeating.summary.set_index("quantity").at["trace_weight:group[b]", "lower"] > 1
 
 
-def test_a_claim_needs_every_control_and_names_those_not_fitted(repeating):
+def test_named_add_ons_give_an_estimate_that_must_hold_under_each_and_no_claim(repeating):
     both = altered(repeating, "asymmetric+trace", "posterior", asymmetry=lambda draws: draws + 1)
     assert (shown(both.verdict), both.verdict.asymmetry) == (1, 0)
-    assert "Not ruled out: another starting value and a falling learning rate" in str(both.verdict)
+    assert "Add --search" in str(both.verdict)
     only_controlled = altered(both, "asymmetric", "posterior", asymmetry=lambda draws: draws - draws.mean()).verdict
     assert shown(only_controlled) == 0 and "does not show under asymmetric," in str(only_controlled)
-
-
-def test_the_default_fits_the_controls(optimists):
-    names = [learner.name for learner in hb.fit(optimists, method="map", progress=False).learners]
-    singles = [f"asymmetric+{add_on}" for add_on in ("trace", "v0", "decay")]
-    assert names == ["rw", "asymmetric", *singles, CONTROLLED, "rw+trace+v0+decay"]
 
 
 def test_rivals_are_fitted_by_both_methods_and_lose_to_the_truth(optimists, tmp_path):

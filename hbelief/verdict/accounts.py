@@ -1,0 +1,138 @@
+"""The accounts of a log that the search may try: a learner, and any set of the mechanisms that the log can show."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import NamedTuple
+
+import numpy as np
+
+from hbelief._util.arrays import Floats
+from hbelief._util.errors import InputError
+from hbelief.engine.binding import bind
+from hbelief.engine.likelihood import Likelihood, runner_of
+from hbelief.engine.program import scoring
+from hbelief.engine.runner import Runner
+from hbelief.inference.evidence import Approximation
+from hbelief.inference.formulas.design import Design
+from hbelief.inference.hierarchy import Hierarchy
+from hbelief.inference.linear_model import LinearModel
+from hbelief.inference.priors import Priors, default_priors
+from hbelief.learners.add_ons import ADD_ONS, with_add_ons
+from hbelief.learners.add_ons.add_on import AddOn
+from hbelief.learners.adjusting import Adjustments
+from hbelief.learners.contract import Learner
+from hbelief.learners.lookup import BUILT_IN, RIVALS, is_built_in
+
+
+class Account(NamedTuple):
+    base: Learner
+    mechanisms: frozenset[AddOn] = frozenset()
+
+    def toggled(self, *mechanisms: AddOn) -> "Account":
+        """With those that it lacks, in the place of any that they overlap, and without those that it has."""
+        added = set(mechanisms) - self.mechanisms
+        kept = {old for old in self.mechanisms - set(mechanisms) if not any(map(old.overlaps, added))}
+        return Account(self.base, frozenset(kept | added))
+
+
+class Accounts:
+    """They are built on the given learners, on each of those with equal rates, and on the usual symmetric rivals.
+
+    The learners' own add-ons, and any in `add_ons`, join the built-in ones. Nothing compiles until one is fitted.
+    """
+
+    def __init__(
+        self, design: Design, learners: Sequence[Learner], add_ons: Sequence[AddOn] = (),
+        adjustments: Adjustments | None = None,
+    ) -> None:  # fmt: skip
+        self.design, self._adjustments = design, adjustments or Adjustments()
+        self._conditions = design.lanes.regrouped(design.conditions.of_lane)
+        self._runners: dict[Learner, Runner] = {}
+        self._checked: set[AddOn | Learner] = set()
+        given = list(dict.fromkeys(learner.base or learner for learner in learners))
+        self._equalised = [base.with_equal_rates() for base in given if base.contrasts and not is_built_in(base)]
+        usual = [] if any(base.stages for base in given) else [BUILT_IN[name] for name in RIVALS]
+        named = {base.name: base for base in (*usual, *self._equalised, *given)}
+        plain = {base: self._adjusted(base) for base in named.values()}
+        self.bases = [base for base, learner in plain.items() if learner.parameters]
+        self._asymmetric = {base for base in self.bases if plain[base].contrasts}
+        own = dict.fromkeys([*add_ons, *(add_on for learner in learners for add_on in learner.mechanisms)])
+        built_in = [add_on for add_on in ADD_ONS.values() if add_on.searched_on(design.lanes)]
+        self.mechanisms = {base: self._taken_by(base, [*own, *built_in]) for base in self.bases}
+        for add_on in own:
+            if self.bases and not any(add_on in taken for taken in self.mechanisms.values()):
+                self._check(self.bases[-1], add_on)
+
+    def _adjusted(self, learner: Learner) -> Learner:
+        return self._adjustments.applied(learner, self.design.lanes)
+
+    def _taken_by(self, base: Learner, wanted: Sequence[AddOn]) -> list[AddOn]:
+        """Of two with one name, the earlier."""
+        taken: dict[str, AddOn] = {}
+        for add_on in wanted:
+            with suppress(InputError):
+                self._check(base, add_on)
+                taken.setdefault(add_on.name, add_on)
+        return [add_on for add_on in dict.fromkeys([*ADD_ONS.values(), *wanted]) if add_on in taken.values()]
+
+    def _check(self, base: Learner, add_on: AddOn) -> None:
+        """Refuse it, if the learner or the log lacks what it needs."""
+        learner = with_add_ons(base, add_on)
+        # The built-in learners all need the same.
+        key = add_on if is_built_in(learner) else learner
+        if key not in self._checked:
+            Likelihood(learner, self.design.lanes).regrouped(self.design.conditions.of_lane)
+            self._checked.add(key)
+
+    def is_asymmetric(self, account: Account) -> bool:
+        return account.base in self._asymmetric
+
+    def learner(self, account: Account, adjusted: bool = True) -> Learner:
+        """Its add-ons are named in one order, however the search came by them."""
+        in_order = [add_on for add_on in self.mechanisms[account.base] if add_on in account.mechanisms]
+        learner = with_add_ons(account.base, *in_order)
+        return self._adjusted(learner) if adjusted else learner
+
+    @property
+    def with_one_mechanism(self) -> list[Learner]:
+        """Between them, these have every parameter that any account has, before any adjustment."""
+        return [with_add_ons(base, add_on) for base, taken in self.mechanisms.items() for add_on in taken]
+
+    def explanations(self, account: Account) -> list[str]:
+        """In words, how it departs from a plain delta rule, other than by an asymmetry."""
+        base = account.base
+        is_usual = self.is_asymmetric(account) or base in self._equalised
+        of_base = None if is_usual else RIVALS.get(base.name if is_built_in(base) else "", f"the {base.name} learner")
+        described = (add_on.description for add_on in self.mechanisms[base] if add_on in account.mechanisms)
+        return list(dict.fromkeys(filter(None, [of_base, *described])))
+
+    def _runner(self, learner: Learner) -> Runner:
+        """Each of its add-ons has been checked already."""
+        if learner not in self._runners:
+            binding = bind(learner, self._conditions)
+            program = scoring(binding.step, binding.arrangement.keying)
+            self._runners[learner] = runner_of(program, binding.trials(program))
+        return self._runners[learner]
+
+    def approximation(self, account: Account, priors: Priors, like: Approximation | None) -> Approximation:
+        """Ready to be fitted, on a kernel that also holds all the mechanisms that can be switched off."""
+        lanes, learner = self.design.lanes, self.learner(account)
+        adjusted = {*self._adjustments.fix, *self._adjustments.vary}
+        idle: list[AddOn] = []
+        for add_on in self.mechanisms[account.base]:
+            is_free = add_on.off and adjusted.isdisjoint(parameter.name for parameter in add_on.parameters)
+            if is_free and not any(map(add_on.overlaps, [*account.mechanisms, *idle])):
+                idle.append(add_on)
+        running = self.learner(account.toggled(*idle))
+        runner = self._runner(running)
+        off = {name: value for add_on in idle if add_on.off for name, value in add_on.off(lanes).items()}
+        held = np.array([off.get(parameter.name, parameter.neutral) for parameter in running.parameters])
+        places = np.array([running.parameter_names.index(name) for name in learner.parameter_names])
+
+        def score(points: Floats) -> Floats:
+            whole = np.empty((len(points), len(held), points.shape[2]))
+            whole[:], whole[:, places] = held[:, None], points
+            return runner.totals(whole, gradient=True)[:, [0, *places + 1]]
+
+        model = LinearModel(Hierarchy(learner, self.design, running), {**default_priors(learner), **priors})
+        return Approximation(model, score, like)
