@@ -16,7 +16,7 @@ from hbelief._util.errors import InputError
 from hbelief._util.files import write_csv
 from hbelief.logs.cells import header_key
 from hbelief.logs.fields import STORED, UNSHOWN_OUTCOME
-from hbelief.logs.formats import check_csv_name
+from hbelief.logs.formats.endings import check_csv_name
 from hbelief.logs.inputs import Columns
 from hbelief.logs.lanes import Lanes
 from hbelief.logs.options import Refuse, find_options

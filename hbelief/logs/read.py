@@ -11,19 +11,21 @@ import pandas as pd
 
 from hbelief._util.arrays import Flags
 from hbelief._util.errors import InputError, counted
-from hbelief.logs import ambiguity, cells, clocks, events, rows, sequence, subjects
-from hbelief.logs.blocks import check_blocks_reset
-from hbelief.logs.codes import check_outcomes
+from hbelief.logs import cells
 from hbelief.logs.column_names import BLOCK_IN_FILE
-from hbelief.logs.columns import ColumnMap
-from hbelief.logs.covariates import CovariateSource, read_covariates
-from hbelief.logs.filters import rows_where
+from hbelief.logs.doubts import ambiguity, clocks
+from hbelief.logs.doubts.blocks import check_blocks_reset
+from hbelief.logs.doubts.codes import check_outcomes
+from hbelief.logs.doubts.offers import check_offers
+from hbelief.logs.doubts.remarks import remarks_on
 from hbelief.logs.limits import MAX_OPTIONS
 from hbelief.logs.log import ChoiceLog, Reading, assemble
-from hbelief.logs.offers import check_offers
-from hbelief.logs.remarks import remarks_on
+from hbelief.logs.rules.columns import ColumnMap
+from hbelief.logs.rules.filters import rows_where
 from hbelief.logs.sheet import Sheet
 from hbelief.logs.sources import Source, gather
+from hbelief.logs.trials import events, rows, sequence, subjects
+from hbelief.logs.trials.covariates import CovariateSource, read_covariates
 
 _PLACE = "place before --where"
 

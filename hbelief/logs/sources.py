@@ -13,13 +13,14 @@ import pandas as pd
 from hbelief._util.errors import InputError, counted, listing
 from hbelief.logs import cells
 from hbelief.logs.column_names import is_extra
-from hbelief.logs.columns import ColumnMap
-from hbelief.logs.formats import SUFFIXES, TRANSCRIPT_ENDING, read_tables
-from hbelief.logs.frames import as_frame, frames_by_name
-from hbelief.logs.layouts import with_layout
+from hbelief.logs.formats.endings import SUFFIXES, TRANSCRIPT_ENDING
+from hbelief.logs.formats.frames import as_frame, frames_by_name
+from hbelief.logs.formats.reader import read_tables
+from hbelief.logs.formats.tables import HEADERS_ABOVE, Table, from_frame, named, sections
 from hbelief.logs.limits import MAX_BYTES, MAX_ROWS
+from hbelief.logs.rules.columns import ColumnMap
+from hbelief.logs.rules.layouts import with_layout
 from hbelief.logs.sheet import Sheet
-from hbelief.logs.tables import HEADERS_ABOVE, Table, from_frame, named, sections
 
 type Source = str | os.PathLike[str] | pd.DataFrame | Iterable[Any]
 

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from hbelief.logs.clocks import trials_run_on
-from hbelief.logs.codes import doubtful_outcomes, shown_outcomes
+from hbelief.logs.doubts.clocks import trials_run_on
+from hbelief.logs.doubts.codes import doubtful_outcomes, shown_outcomes
 from hbelief.logs.log import ChoiceLog
 
 

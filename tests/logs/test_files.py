@@ -9,7 +9,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import hbelief as hb
-from hbelief.logs import delimited, sources
+from hbelief.logs import sources
+from hbelief.logs.formats import delimited
 from tests.support.studies import study
 
 CLEAN = study(n_subjects=3, n_trials=8, forced=0.2).replace({"subject": {"s1": "007", "s2": "NA", "s3": "Zoë"}})

@@ -21,7 +21,7 @@ from hbelief._util.files import csv_bytes, reading, sole_writer, write_bytes, wr
 from hbelief._util.progress import Progress
 from hbelief.experiments.agents.identity import Identity
 from hbelief.experiments.agents.inventory import is_secret
-from hbelief.logs.formats import TRANSCRIPT_ENDING, check_csv_name
+from hbelief.logs.formats.endings import TRANSCRIPT_ENDING, check_csv_name
 
 FORMAT_VERSION = 1
 _BULKY = ("prompt", "thinking", "top_logprobs")

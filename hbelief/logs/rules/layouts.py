@@ -6,7 +6,7 @@ from typing import NamedTuple
 import pandas as pd
 
 from hbelief.logs import cells
-from hbelief.logs.columns import ColumnMap, Rule
+from hbelief.logs.rules.columns import ColumnMap, Rule
 
 
 class _Layout(NamedTuple):

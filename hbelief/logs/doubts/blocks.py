@@ -3,12 +3,12 @@
 import pandas as pd
 
 from hbelief._util.errors import InputError
-from hbelief.logs.carry_over import carry_over_in
-from hbelief.logs.clocks import order_across_blocks, trials_run_on
-from hbelief.logs.columns import ColumnMap
+from hbelief.logs.doubts.carry_over import carry_over_in
+from hbelief.logs.doubts.clocks import order_across_blocks, trials_run_on
 from hbelief.logs.log import ChoiceLog
+from hbelief.logs.rules.columns import ColumnMap
+from hbelief.logs.rules.suggestions import column_option
 from hbelief.logs.sheet import Sheet
-from hbelief.logs.suggestions import column_option
 
 
 def check_blocks_reset(log: ChoiceLog, sheet: Sheet, mapping: ColumnMap, notes: list[str]) -> None:

@@ -7,8 +7,8 @@ from hbelief._util.arrays import Flags
 from hbelief._util.errors import InputError, counted, listing
 from hbelief.logs import cells
 from hbelief.logs.column_names import STANDARD
-from hbelief.logs.filters import in_expression, where_option
 from hbelief.logs.limits import ROWS_TO_JUDGE_BY
+from hbelief.logs.rules.filters import in_expression, where_option
 from hbelief.logs.sheet import Sheet
 
 _SCREEN_NAMES = ("task", "stimulus")

@@ -11,12 +11,12 @@ import pandas as pd
 from hbelief._util.errors import InputError, counted, listing
 from hbelief.logs import cells
 from hbelief.logs.column_names import STANDARD
-from hbelief.logs.columns import ColumnMap
-from hbelief.logs.formats import read_tables
-from hbelief.logs.frames import as_frame
+from hbelief.logs.formats.frames import as_frame
+from hbelief.logs.formats.reader import read_tables
+from hbelief.logs.formats.tables import Table, from_frame
 from hbelief.logs.limits import MAX_BYTES
+from hbelief.logs.rules.columns import ColumnMap
 from hbelief.logs.sheet import Sheet
-from hbelief.logs.tables import Table, from_frame
 
 type CovariateSource = str | os.PathLike[str] | pd.DataFrame
 

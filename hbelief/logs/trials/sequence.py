@@ -10,10 +10,10 @@ from hbelief._util.arrays import Flags, Integers
 from hbelief._util.errors import InputError, counted
 from hbelief.logs import cells
 from hbelief.logs.column_names import RIVALS
-from hbelief.logs.columns import ColumnMap, ranked
+from hbelief.logs.formats.tables import HEADERS_ABOVE
 from hbelief.logs.ordering import combined_codes, stable_order
+from hbelief.logs.rules.columns import ColumnMap, ranked
 from hbelief.logs.sheet import Sheet
-from hbelief.logs.tables import HEADERS_ABOVE
 
 
 def in_time_order(sheet: Sheet, mapping: ColumnMap) -> Sheet:

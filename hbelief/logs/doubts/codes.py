@@ -14,9 +14,9 @@ from hbelief._util.arrays import Flags, Floats, Integers
 from hbelief._util.errors import InputError, counted, in_prose
 from hbelief.logs import cells
 from hbelief.logs.column_names import holds_outcomes
-from hbelief.logs.columns import ColumnMap
+from hbelief.logs.doubts.recurring import traces_of
 from hbelief.logs.lanes import count_within
-from hbelief.logs.recurring import traces_of
+from hbelief.logs.rules.columns import ColumnMap
 from hbelief.logs.sheet import Sheet
 
 _SMALL_CODES = (-1, -9, 9)

@@ -11,8 +11,8 @@ import pandas as pd
 from hbelief._util.arrays import Integers
 from hbelief._util.errors import InputError, listing
 from hbelief.logs import cells
-from hbelief.logs.columns import ColumnMap, Rule
-from hbelief.logs.filters import where_option
+from hbelief.logs.rules.columns import ColumnMap, Rule
+from hbelief.logs.rules.filters import where_option
 from hbelief.logs.sheet import Sheet
 
 _FEWEST_ROWS_OF_A_COPY = 20

@@ -10,8 +10,8 @@ import pandas as pd
 from hbelief._util.arrays import Floats
 from hbelief.logs import cells
 from hbelief.logs.column_names import LOSS
-from hbelief.logs.filters import in_expression
 from hbelief.logs.limits import MAX_OPTIONS, ROWS_TO_JUDGE_BY
+from hbelief.logs.rules.filters import in_expression
 
 _NOT_THE_THING = {
     "subject": r"(run|agent|id)(?![a-z]).*",

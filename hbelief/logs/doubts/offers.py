@@ -12,11 +12,11 @@ from hbelief._util.arrays import Integers
 from hbelief._util.errors import InputError, in_prose, listing
 from hbelief.logs import cells
 from hbelief.logs.column_names import PER_OPTION, STANDARD
-from hbelief.logs.columns import ColumnMap, Rule
 from hbelief.logs.limits import MAX_OPTIONS, ROWS_TO_JUDGE_BY
 from hbelief.logs.log import lane_codes
+from hbelief.logs.rules.columns import ColumnMap, Rule
+from hbelief.logs.rules.suggestions import column_option
 from hbelief.logs.sheet import Sheet
-from hbelief.logs.suggestions import column_option
 
 _SIDES = (("left", "right"), ("top", "bottom"), ("upper", "lower"), ("l", "r"))
 _AMOUNT = r"rew|pay|out|prob|val|mag|point|^p_"

@@ -14,10 +14,10 @@ import pandas as pd
 from hbelief._util.arrays import Integers
 from hbelief._util.errors import InputError
 from hbelief.logs import cells
-from hbelief.logs.columns import ColumnMap
+from hbelief.logs.formats.short_rows import check_short_rows
+from hbelief.logs.formats.tables import HEADER_WITHIN, Table, header_among, header_score, named, sections
 from hbelief.logs.limits import MAX_ROWS
-from hbelief.logs.short_rows import check_short_rows
-from hbelief.logs.tables import HEADER_WITHIN, Table, header_among, header_score, named, sections
+from hbelief.logs.rules.columns import ColumnMap
 
 _DELIMITERS = ",\t;| "
 _MOST_SPARE_CELLS = 200

@@ -12,8 +12,8 @@ from hbelief.logs import cells
 from hbelief.logs.column_names import PER_OPTION, STANDARD
 from hbelief.logs.limits import ROWS_TO_JUDGE_BY
 from hbelief.logs.log import lane_codes
+from hbelief.logs.rules.suggestions import column_option
 from hbelief.logs.sheet import Sheet
-from hbelief.logs.suggestions import column_option
 
 _COUNTER = r"rounds?(_?(n|nr|no|num|number|idx|index))?|.*this(trial)?n|iter(ation)?|step"
 _TIME = r"(?!.*(reaction|resp|decision|choice)).*(time|onset|started|clock|\.t$).*"

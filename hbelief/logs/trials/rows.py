@@ -9,10 +9,10 @@ from hbelief._util.arrays import Flags
 from hbelief._util.errors import counted, listing
 from hbelief.logs import cells
 from hbelief.logs.column_names import LABELS, STANDARD, holds_outcomes
-from hbelief.logs.columns import ColumnMap, Rule
-from hbelief.logs.offers import as_lists
-from hbelief.logs.sequence import group_codes
+from hbelief.logs.doubts.offers import as_lists
+from hbelief.logs.rules.columns import ColumnMap, Rule
 from hbelief.logs.sheet import Sheet
+from hbelief.logs.trials.sequence import group_codes
 
 _NO_TIME = -999
 _SUBJECT_FIX = "Fill it in. If a subject is called NA and pandas read the file, pass hbelief the file itself."

@@ -14,17 +14,10 @@ from python_calamine import CalamineError, CellError, SheetTypeEnum, load_workbo
 from hbelief._util.errors import InputError, raise_if_out_of_memory
 from hbelief._util.files import read_text, reading
 from hbelief.logs.cells import header_key
-from hbelief.logs.columns import ColumnMap
-from hbelief.logs.delimited import read_delimited
-from hbelief.logs.tables import HEADER_WITHIN, Table, from_frame, header_among, header_score, named, sections
-
-WORKBOOKS = {".xlsx", ".xlsm", ".xls", ".xlsb", ".ods"}
-PARQUET = {".parquet", ".pq"}
-JSON = {".json", ".jsonl", ".ndjson"}
-SUFFIXES = WORKBOOKS | PARQUET | JSON | {".csv", ".tsv", ".tab", ".txt", ".dat"}
-
-TRANSCRIPT_ENDING = ".transcript.jsonl"
-"""What a run writes beside its log."""
+from hbelief.logs.formats.delimited import read_delimited
+from hbelief.logs.formats.endings import JSON, PARQUET, WORKBOOKS
+from hbelief.logs.formats.tables import HEADER_WITHIN, Table, from_frame, header_among, header_score, named, sections
+from hbelief.logs.rules.columns import ColumnMap
 
 
 def read_tables(path: Path, mapping: ColumnMap) -> list[Table]:
@@ -84,11 +77,6 @@ def _workbook(path: Path, known: Set[str]) -> list[Table]:
         for _, sheet, body, header in logs
         for rows, own_header in sections(body, header, known)
     ]
-
-
-def check_csv_name(path: Path) -> None:
-    if path.is_dir() or path.suffix.lower() in WORKBOOKS | PARQUET | JSON:
-        raise InputError(f"The log is written as a CSV file, so it cannot be {path}. Give a name that ends in .csv.")
 
 
 def _json(text: str, path: Path) -> Table:

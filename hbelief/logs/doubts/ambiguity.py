@@ -8,7 +8,7 @@ from hbelief._util.errors import InputError, counted, listing
 from hbelief.logs.column_names import PER_OPTION, STANDARD
 from hbelief.logs.limits import ROWS_TO_JUDGE_BY
 from hbelief.logs.log import lane_codes
-from hbelief.logs.suggestions import column_option, with_losses
+from hbelief.logs.rules.suggestions import column_option, with_losses
 
 _RARE = 0.05
 _MOST_CONTEXTS = 32

@@ -22,9 +22,9 @@ from hbelief.logs.column_names import (
     STANDARD,
     holds_outcomes,
 )
-from hbelief.logs.filters import in_expression, terms_of_sum
+from hbelief.logs.rules.filters import in_expression, terms_of_sum
+from hbelief.logs.rules.suggestions import column_option, suggested_rules
 from hbelief.logs.sheet import Sheet
-from hbelief.logs.suggestions import column_option, suggested_rules
 
 
 @dataclass(frozen=True)
