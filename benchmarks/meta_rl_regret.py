@@ -4,11 +4,11 @@ import argparse
 
 import numpy as np
 import pandas as pd
-from hbelief.experiments.running.table import log_table
 
 import hbelief as hb
 from hbelief._util.seeds import generator
 from hbelief.experiments.tasks.schedule import Stream, schedule_for
+from hbelief.experiments.tasks.table import log_table
 from hbelief.experiments.tasks.task import Task
 
 SPLIT_BY = {"partial": "feedback", "full": "feedback", "agency": "agency"}
