@@ -64,7 +64,7 @@ def probe(
         print(hb.dry_probe(probed, described, sets=sets, prompts=prompt or (), seed=seed))
         return
     found = hb.probe(
-        probed, described, sets=sets, prompts=prompt or (), learners=[] if learners == "none" else learners, seed=seed,
+        probed, described, sets=sets, prompts=prompt or (), learners=learners, seed=seed,
         out=out, concurrency=concurrency, max_calls=max_calls, same_agent=same_agent, overwrite=overwrite,
         progress=not quiet,
     )  # fmt: skip

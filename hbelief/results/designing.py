@@ -60,7 +60,7 @@ def design(
         quantity: A contrast or a parameter of the learner, or the difference of two. The default is "asymmetry".
         learners: One, whose quantity is to be measured, or up to four to tell apart. The default is `four-rate` where
             forgone outcomes are shown, and otherwise `asymmetric`.
-        rivals: The add-ons to allow for. The default for a quantity is all that a verdict would try.
+        rivals: The add-ons to allow for, or "none". The default for a quantity is all that a verdict would try.
         population: A value, or a mean and a standard deviation, for some parameters, in the reward's units.
         subjects: How many the study will have. The default is 50, or as many as the log has.
         task: Score this task, and search for none. Beside a `log`, it says where that one's outcomes came from.
@@ -121,9 +121,8 @@ def design(
 
 
 def _add_ons(rivals: Sequence[AddOn | str] | str | None) -> list[AddOn] | None:
-    if isinstance(rivals, str):
-        rivals = [name for name in map(str.strip, rivals.split(",")) if name not in ("", "none")]
-    return None if rivals is None else list(map(get_add_on, rivals))
+    named = map(str.strip, rivals.split(",")) if isinstance(rivals, str) else rivals
+    return None if named is None else [get_add_on(rival) for rival in named if rival not in ("", "none")]
 
 
 def _constraints(

@@ -81,13 +81,13 @@ def probe(
         sets: How many independent sets of histories to show. The intervals come from the spread between them.
         prompts: A language model's framings: "casino", "clinic" or templates' files. The default is the agent's own
             template if it has one, and otherwise those two.
-        learners: Those to fit to the probabilities, or `[]` for none. The default sets equal rates against unequal
+        learners: Those to fit to the probabilities, or "none". The default sets equal rates against unequal
             ones, with and without controls.
         out: The folder to write. The same call resumes a probe that was stopped. Language models need one.
         concurrency: How many sets are asked at once. This and the next three are as for `run`.
 
     Example:
-        >>> hb.probe("thompson", learners=[]).summary.loc["chosen", "curvature"]
+        >>> hb.probe("thompson", learners="none").summary.loc["chosen", "curvature"]
     """
     plan, shown = _plan(agent, task, sets, prompts, seed), Progress(progress)
     check_asking(plan.inner, out is not None, concurrency, max_calls, same_agent, overwrite)
@@ -223,7 +223,7 @@ def _learners(plan: _Plan, wanted: LearnerLike | Sequence[LearnerLike] | None) -
     if wanted is None:
         plain = ["rw", *dict.fromkeys(_ASYMMETRIC[history.kind] for history in plan.histories)]
         wanted = [*plain, *(name + _LINEAR_CONTROLS for name in plain), f"rw{_LINEAR_CONTROLS}{_CURVED_RIVALS}"]
-    elif isinstance(wanted, list | tuple) and not wanted:
+    elif isinstance(wanted, Sequence) and wanted in ("none", ["none"], [], ()):
         return [], []
     learners = get_learners(wanted)
     # The targets are means over labels and positions, so those take turns here, and favour neither option.

@@ -194,7 +194,7 @@ def test_the_command_makes_a_task_whose_log_is_fitted_and_checked_on_it(hbelief_
 def test_a_task_file_that_is_scored_in_its_own_folder_is_left_as_it_is(tmp_path):
     written = "# A comment.\n[[blocks]]\ncontexts = [[0.2, 0.8]]\ntrials = 10\n"
     (tmp_path / "task.toml").write_text(written)
-    quietly(task=tmp_path / "task.toml", rivals="none", subjects=2, out=tmp_path)
+    quietly(task=tmp_path / "task.toml", rivals=["none"], subjects=2, out=tmp_path)
     assert (tmp_path / "task.toml").read_text() == written
 
 
