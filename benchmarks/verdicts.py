@@ -1,7 +1,7 @@
 """How often the verdict is right, on simulated studies from a simulator that shares no code with it.
 
 By default each study gets the search alone, with approximate posteriors and no predictive check. With `--full` it gets
-a whole default fit too, and the two verdicts are compared. The rules were tuned on seeds below 200.
+a whole default fit too, and the two verdicts are compared. The rules were tuned on seeds below 400.
 """
 
 import time
@@ -126,7 +126,7 @@ def main() -> None:
     parser = parser_for(__doc__, "verdicts")
     parser.add_argument("--studies", type=int, default=20, help="of each kind on each task")
     parser.add_argument("--subjects", type=int, help="default: 50")
-    parser.add_argument("--first-seed", type=int, default=200)
+    parser.add_argument("--first-seed", type=int, default=400)
     parser.add_argument("--tasks", nargs="+", default=["partial", "full"])
     parser.add_argument("--cells", nargs="+", default=list(CELLS))
     parser.add_argument("--kinds", nargs="+", help="default: all")
