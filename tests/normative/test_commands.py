@@ -243,6 +243,8 @@ def test_the_reproduction_runs_without_the_data(command, tmp_path, monkeypatch):
     assert code == 0 and len(page.find_all("h2")) == 9 and "Assumed:" in page.text
     assert "data is missing" in page.find("h2", string=people.TITLE).find_next("p").text
     assert all(claim in page.text and claim in printed for claim in claims["claim"])
+    assert "With no noise" in page.find("header").text
+    assert all(page.find(id=link["href"][1:]) for link in page.find_all("a"))
     verdicts = claims.groupby("section")["reproduced"].agg(set)
     assert verdicts["Fixed points"] == verdicts["Reward rate"] == verdicts["More options"] == {"Yes"}
     # The paper's gains are for 1,024 trials, so runs of 32 must not meet them all.
@@ -269,7 +271,7 @@ def test_subjects_in_palminteris_format_are_fitted_and_placed(served, tmp_path):
     read = people.read_experiment(*downloads.obtain([pinned], None, True, SILENT))
     section = people.people(reproduction.Simulations(40, 0, 1, None), read)
     assert judge([section], 0.001)["reproduced"].tolist() == ["Yes", "Yes"] and "16 people" in section.text
-    assert ".." not in section.text
+    assert ".." not in section.text and "not the people's own rates" in section.claims[1].ours
 
 
 def test_the_published_file_is_read_as_the_log_of_it(public):

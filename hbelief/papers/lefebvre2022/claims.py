@@ -40,6 +40,8 @@ class Section:
     assumed: Sequence[str] = ()
     """Settings that are ours, not known to be the paper's."""
     table: pd.DataFrame = field(default_factory=pd.DataFrame)
+    finding: str = ""
+    """What it says of when a bias pays, for the page's opening."""
 
 
 def count_tests(sections: Sequence[Section]) -> int:

@@ -48,6 +48,7 @@ def landscapes(reward: xr.DataArray) -> Section:
     overall = reward.mean("trials")
     maps = {key: overall.sel(temperature=key[0], environment=key[1]) for key in product(TEMPERATURES, ENVIRONMENTS)}
     noisy = [lead_of_bias(rewards) for (temperature, _), rewards in maps.items() if temperature]
+    exact = [lead_of_bias(rewards) for (temperature, _), rewards in maps.items() if not temperature]
     by_length = {
         key: lead_of_bias(reward.sel(temperature=key[0], environment=key[1], trials=key[2]))
         for key in product(TEMPERATURES, ENVIRONMENTS, LENGTHS)
@@ -72,8 +73,9 @@ def landscapes(reward: xr.DataArray) -> Section:
         ),
         Statement(
             "The benefit holds across lengths of the task.",
-            f"Taking each length apart, the gain is {percent_range([lead.share for lead in noisy_by_length.values()])}."
-            + (f" Every gain below 0.1% is at {slight[-1]} trials or fewer." if slight else ""),
+            "With noisy decisions, and each length taken apart, the gain is "
+            f"{percent_range([lead.share for lead in noisy_by_length.values()])}."
+            + (f" Of those gains, all that are below 0.1% are at {slight[-1]} trials or fewer." if slight else ""),
             [lead.test for lead in noisy_by_length.values()],
         ),
         Statement(
@@ -99,7 +101,9 @@ def landscapes(reward: xr.DataArray) -> Section:
         "Reward landscapes",
         "The confirmatory learner sees both outcomes. It learns at alpha_conf from news that favours its choice, and "
         "at alpha_disconf from news against it; pairs of rates are written in that order. Reward is averaged over the "
-        "45 unequal pairs of probabilities from 0.05 to 0.95. A reversal turns each p into 1 − p.",
+        "45 unequal pairs of probabilities from 0.05 to 0.95. A reversal turns each p into 1 − p. The temperature is "
+        "the noise in a softmax choice. Under “hardmax” there is none, and the option with the higher value is "
+        "always taken.",
         claims,
         [
             picture(heat_maps(titled, *CONFIRMATORY, columns=4), "Mean reward, averaged over lengths", KEY),
@@ -117,6 +121,11 @@ def landscapes(reward: xr.DataArray) -> Section:
             f"{WALK['drift']}²), clipped to 0 to 1.",
             "people's typical rates are compared with the unbiased learner of the same mean rate, 0.1.",
         ],
+        finding=(
+            "With noisy decisions, the best confirmatory rates change the reward by "
+            f"{percent_range([lead.share for lead in noisy])} against the best unbiased rate. With no noise, the "
+            f"change is {percent_range([lead.share for lead in exact])}."
+        ),
     )
 
 

@@ -55,8 +55,9 @@ def people(simulations: Simulations, log: ChoiceLog) -> Section:
         ),
         Statement(
             "At the decision noise that people show, confirmatory rates earn more than unbiased ones.",
-            f"They earn {lead.ahead.mean:.3f} at {rates_of(lead.ahead)}, against {lead.behind.mean:.3f} at the best "
-            "unbiased rate.",
+            f"With that noise, the best confirmatory rates of the grid ({rates_of(lead.ahead)}) would earn "
+            f"{lead.ahead.mean:.3f}, and the best unbiased rate {lead.behind.mean:.3f}. Those are not the people's own "
+            "rates, whose reward is given above.",
             [lead.test],
         ),
     ]
@@ -72,4 +73,5 @@ def people(simulations: Simulations, log: ChoiceLog) -> Section:
             "each subject's parameters are our MAP estimates; the paper uses those that Palminteri et al. report.",
             "the two claims are the paper's general ones, applied to this experiment.",
         ],
+        finding=f"People were tested on a task of this kind. {found.headline}",
     )

@@ -71,4 +71,8 @@ def values_over_time(simulations: Simulations) -> Section:
             )
         ],
         table=pd.DataFrame(columns, pd.Index(names, name="Learner")),
+        finding=(
+            f"The size of the bias matters. For one pair of options, a moderate bias earns {earned[1]:.3f} a trial, "
+            f"no bias {earned[0]:.3f}, and an extreme one {earned[2]:.3f}."
+        ),
     )

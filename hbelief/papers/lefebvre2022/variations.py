@@ -37,7 +37,10 @@ def four_learners(simulations: Simulations) -> Section:
 
     def pays(paper: str, learner: str, **sides: int) -> Statement:
         leads = {level: lead_of_bias(maps[learner, level], side) for level, side in sides.items()}
-        ours = [f"{percent(lead.share)} at b = {lead.ahead.bias:.2g} for {level} ones" for level, lead in leads.items()]
+        ours = [
+            f"{percent(lead.share)} for {level} probabilities, at b = {lead.ahead.bias:.2g}"
+            for level, lead in leads.items()
+        ]
         return Statement(
             paper, f"Over the best unbiased rate: {', and '.join(ours)}.", [lead.test for lead in leads.values()]
         )
