@@ -1,6 +1,6 @@
 """From what a user names, `rw` or `my_file.py:name`, to a learner."""
 
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from difflib import get_close_matches
 from pathlib import Path
 
@@ -49,20 +49,41 @@ RIVALS = {SYMMETRIC: None, "bayes": "Bayesian learning"}
 """The learners with no asymmetry that every search builds on, and what each is called where it explains a log."""
 
 
-def is_built_in(learner: Learner) -> bool:
-    base = learner.base or learner
-    ours = any(base.learn is known.learn and base.name == known.name for known in BUILT_IN.values())
-    return ours and all(add_on is ADD_ONS.get(add_on.name) for add_on in learner.mechanisms)
-
-
-def is_in_library(learner: Learner) -> bool:
-    """Whether its name is enough to make it again."""
+def name_in_library(learner: Learner) -> str | None:
+    """That of the library's learner which it is, but for any asymmetry and add-ons."""
     base = learner.base or learner
     name, *split = base.name.split("+")
     if name not in LIBRARY or not ASYMMETRIES.keys() >= set(split):
-        return False
-    ours = all(getattr(base, part) is getattr(LIBRARY[name], part) for part in ("start", "learn", "after_trial"))
-    return ours and all(add_on is ADD_ONS.get(add_on.name) for add_on in learner.mechanisms)
+        return None
+    is_ours = all(getattr(base, part) is getattr(LIBRARY[name], part) for part in ("start", "learn", "after_trial"))
+    return name if is_ours else None
+
+
+def is_built_in(learner: Learner, among: Container[str | None] = BUILT_IN) -> bool:
+    """Whether it is one of these with only built-in add-ons, so that its name is enough to make it again."""
+    ours = all(add_on is ADD_ONS.get(add_on.name) for add_on in learner.mechanisms)
+    return ours and name_in_library(learner) in among
+
+
+def is_in_library(learner: Learner) -> bool:
+    return is_built_in(learner, LIBRARY)
+
+
+def learning_rates_of(learner: Learner) -> list[str]:
+    """Those that it lists as `rates`, compares or calls alpha, but for those of add-ons.
+
+    Of a user's learner with none such, any parameter between 0 and 1 may be one.
+    """
+
+    def is_among(name: str, stems: Sequence[str]) -> bool:
+        """With --vary, a label follows the name."""
+        return any(name == stem or name.startswith(f"{stem}_") for stem in stems)
+
+    unit = [own.name for own in learner.parameters if own.support == "unit"]
+    unit = [name for name in unit if not is_among(name, learner.added_parameters)]
+    paired = [name for pair in learner.contrasts for name in (pair.first, pair.second)]
+    known = [name for name in unit if is_among(name, ["alpha", *learner.rates, *paired])]
+    return known if known or learner.rates or name_in_library(learner) else unit
 
 
 def get_add_on(wanted: AddOn | str) -> AddOn:
