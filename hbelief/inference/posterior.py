@@ -201,31 +201,38 @@ def fit_posterior(
     with progress.bar(f"{name}: compiling"):
         sampler = Sampler(log, likelihood, priors, hierarchy)
     tree, run, convergence = _sample_until_converged(sampler, sampling, seed, progress, shortcut)
-    tree.sample_stats.attrs.update(run=json.dumps(asdict(run)), convergence=json.dumps(asdict(convergence)))
     hierarchy, posterior = sampler.hierarchy, tree.posterior.to_dataset()
     draws = draws_of(posterior, hierarchy)
     # Refits would be slow and no more trustworthy than a fit that did not converge.
     refits = None if convergence.failures else run
-    tree["log_likelihood"], by_subject = subject_loo(sampler, posterior, draws, refits, seed, progress)
-    tree["loo"] = by_subject.merge(trial_loo(hierarchy, sampler.likelihood, draws, progress))
+    tree["log_likelihood"], tree["loo"] = subject_loo(sampler, posterior, draws, refits, seed, progress)
+    return completed(tree, run, convergence, log, likelihood, hierarchy, priors, progress)
+
+
+def completed(
+    tree: xr.DataTree, run: Run, convergence: Convergence, log: ChoiceLog, likelihood: Likelihood,
+    hierarchy: Hierarchy, priors: Priors, progress: Progress,
+) -> PosteriorFit:  # fmt: skip
+    """With all that follows from the draws and their new-subject LOO, whoever sampled them."""
+    tree.sample_stats.attrs.update(run=json.dumps(asdict(run)), convergence=json.dumps(asdict(convergence)))
+    posterior, by_condition = tree.posterior.to_dataset(), likelihood.regrouped(hierarchy.design.conditions.of_lane)
+    draws = draws_of(posterior, hierarchy)
+    tree["loo"] = tree["loo"].to_dataset().merge(trial_loo(hierarchy, by_condition, draws, progress))
     tree["log_prior"] = log_prior(hierarchy, posterior, priors)
     tree["sensitivity"] = sensitivity(tree)
     if margins := summarise_margins(hierarchy, draws):
         tree["margins"] = margins
-    tree["unused"] = _unused(sampler, draws)
+    tree["unused"] = _unused(log, by_condition, hierarchy, draws)
     tree["posterior"] = compacted(posterior, hierarchy)
     return PosteriorFit(tree, latents(log, likelihood.by_lane(), points_by_lane(hierarchy, draws, LATENT_DRAWS)))
 
 
-def _unused(sampler: Sampler, draws: Draws) -> xr.Dataset:
+def _unused(log: ChoiceLog, likelihood: Likelihood, hierarchy: Hierarchy, draws: Draws) -> xr.Dataset:
     """For each parameter, the subjects who use it in none of their conditions, at their posterior means."""
-    hierarchy = sampler.hierarchy
-    by_condition = unused_at(sampler.likelihood, draws.thinned(LATENT_DRAWS).points(hierarchy).mean(axis=0))
+    by_condition = unused_at(likelihood, draws.thinned(LATENT_DRAWS).points(hierarchy).mean(axis=0))
     table = pd.DataFrame(by_condition.T, columns=hierarchy.learner.parameter_names)
     by_subject = table.groupby(hierarchy.design.conditions.subject).all()
-    return xr.Dataset(
-        {name: ("subject", flags) for name, flags in by_subject.items()}, {"subject": sampler.log.subjects}
-    )
+    return xr.Dataset({name: ("subject", flags) for name, flags in by_subject.items()}, {"subject": log.subjects})
 
 
 def sample_posterior(
