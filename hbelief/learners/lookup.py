@@ -65,10 +65,6 @@ def is_built_in(learner: Learner, among: Container[str | None] = BUILT_IN) -> bo
     return ours and name_in_library(learner) in among
 
 
-def is_in_library(learner: Learner) -> bool:
-    return is_built_in(learner, LIBRARY)
-
-
 def learning_rates_of(learner: Learner) -> list[str]:
     """Those that it lists as `rates`, compares or calls alpha, but for those of add-ons.
 

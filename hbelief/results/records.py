@@ -14,7 +14,7 @@ from hbelief.inference.priors import Priors, priors_for
 from hbelief.learners.adjusting import Adjustments
 from hbelief.learners.contract import Learner
 from hbelief.learners.contrast import Contrast
-from hbelief.learners.lookup import is_in_library
+from hbelief.learners.lookup import LIBRARY, is_built_in, learning_rates_of
 from hbelief.learners.step import definition_of, step_of
 from hbelief.results.options import FitOptions
 
@@ -58,7 +58,7 @@ class LearnerRecord:
     add_ons: Sequence[str]
     parameters: Sequence[str]
     rates: Sequence[str]
-    """The parameters that lie between 0 and 1, but for those of add-ons."""
+    """Its learning rates, but for those of add-ons."""
     contrasts: Sequence[Contrast]
     priors: Priors
     engine: Engine
@@ -81,16 +81,14 @@ class LearnerRecord:
     @classmethod
     def of(cls, likelihood: Likelihood, priors: Priors) -> Self:
         learner, step = likelihood.learner, step_of(likelihood.learner)
-        base, added = learner.base or learner, learner.added_parameters
-        unit = [parameter.name for parameter in learner.parameters if parameter.support == "unit"]
         return cls(
             name=learner.name,
             description=learner.description,
-            built_in=is_in_library(learner),
-            base=base.name,
+            built_in=is_built_in(learner, LIBRARY),
+            base=(learner.base or learner).name,
             add_ons=list(learner.add_ons),
             parameters=learner.parameter_names,
-            rates=[name for name in unit if not any(name == own or name.startswith(f"{own}_") for own in added)],
+            rates=learning_rates_of(learner),
             contrasts=list(learner.contrasts),
             priors=priors,
             engine=likelihood.engine,
