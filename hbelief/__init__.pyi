@@ -25,6 +25,10 @@ from .learners.rules import Rule as Rule
 from .learners.rules import Softmax as Softmax
 from .learners.state import State as State
 from .learners.state import States as States
+from .learners.timed_rules import Contaminated as Contaminated
+from .learners.timed_rules import Diffusion as Diffusion
+from .learners.timed_rules import Race as Race
+from .learners.timed_rules import TimedRule as TimedRule
 from .learners.trial import Trial as Trial
 from .logs.log import ChoiceLog as ChoiceLog
 from .logs.read import read_log as read_log

@@ -11,11 +11,11 @@ import numpy as np
 from hbelief._util.arrays import Flags, Floats, Integers, Tensor
 from hbelief._util.errors import InputError
 from hbelief.engine.arrangement import Arrangement, arrange
-from hbelief.engine.program import Program
+from hbelief.engine.program import Program, scoring
 from hbelief.learners.contract import Learner
-from hbelief.learners.step import Step, response, step_of
+from hbelief.learners.step import Step, clock_of, response, step_of
 from hbelief.learners.symbols import read, roots_of, source_of
-from hbelief.learners.trial import field
+from hbelief.learners.trial import ON_THE_LEFT, field
 from hbelief.logs.fields import CONSTANT, DERIVED, FIELDS, STORED
 from hbelief.logs.inputs import Input
 from hbelief.logs.lanes import Lanes, count_within
@@ -66,7 +66,22 @@ class Binding:
         arrays += [self["outcome"], self["shown"]] if self.step.learns_on_misses else []
         arrays += [] if isinstance(arrangement.order, slice) else [arrangement.order, arrangement.length]
         arrays += [] if arrangement.place_of_option is None else [arrangement.place_of_option]
-        return sha256(b"".join(array.tobytes() for array in arrays)).hexdigest() if arrays else ""
+        arrays += [*self._clocks, self.values[ON_THE_LEFT]] if self.step.scores_times else []
+        return _hash_of(arrays)
+
+    @property
+    def times_hash(self) -> str:
+        """Of the response times that it scores. Empty if it scores none."""
+        return _hash_of(self._clocks)
+
+    @property
+    def _clocks(self) -> list[np.ndarray]:
+        return [self.values[scalar] for column in self.step.timed_columns for scalar in clock_of(column)]
+
+    @property
+    def scoring(self) -> Program:
+        untimed = tuple(name for name in self.step.timed_columns if self.values[clock_of(name).is_missing].any())
+        return scoring(self.step, self.arrangement.keying, untimed)
 
     def given(self, values: Mapping[Tensor, np.ndarray]) -> Self:
         return replace(self, values={**self.values, **values})
@@ -82,7 +97,12 @@ class Binding:
         return Trials(arrangement.length, unit, arrangement.n_options, values)
 
 
-def bind(learner: Learner, lanes: Lanes) -> Binding:
+def _hash_of(arrays: list[np.ndarray]) -> str:
+    return sha256(b"".join(array.tobytes() for array in arrays)).hexdigest() if arrays else ""
+
+
+def bind(learner: Learner, lanes: Lanes, to_score: bool = True) -> Binding:
+    """A learner that is only to play needs no response times."""
     step = step_of(learner)
     with _naming(learner):
         later = {stage.column: lanes.read(Input("named_in", stage.column)) for stage in step.stages[1:]}
@@ -97,6 +117,11 @@ def bind(learner: Learner, lanes: Lanes) -> Binding:
             needed = learned_from if read(source) in updating else made & ~lanes.forced
             values[read(source)] = _filled(source, lanes, needed & (source.column not in later))
         step.check_number_on_offer(int(lanes.offered.sum(axis=1).max()), "The learner")
+        values |= {ON_THE_LEFT: lanes.on_the_left} if step.scores_times else {}
+        for column in step.timed_columns if to_score else ():
+            seconds, scored = lanes.response_times(column), values[field("scored")]
+            is_timed = scored & ~np.isnan(seconds)
+            values |= zip(clock_of(column), (np.where(is_timed, seconds, 1.0), scored & ~is_timed), strict=True)
         arrangement = arrange(step, lanes, values[field("played")])
     return Binding(step, lanes, arrangement, values | dict(arrangement.key_flags))
 

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import islice, permutations
+from typing import TypeGuard
 
 import numpy as np
 
@@ -14,9 +15,11 @@ from hbelief.engine.runner import Engine
 from hbelief.learners.adjusting import Adjustments
 from hbelief.learners.contract import Learner
 from hbelief.learners.rules import AtRandom, InProportion, Lapse, Mixture, Probit, Rule, Softmax
-from hbelief.learners.step import TRIAL
+from hbelief.learners.step import TRIAL, step_of
 from hbelief.learners.symbols import differ_by_option, number
+from hbelief.learners.timed_rules import Contaminated, Diffusion, Race, TimedRule
 from hbelief.logs.lanes import Lanes
+from hbelief.logs.times import times_in
 
 _N_PROBES = 8
 _MOST_PAIRINGS = 720
@@ -31,10 +34,10 @@ def prepare(
 ) -> tuple[list[Likelihood], list[str]]:
     """The likelihoods worth fitting beside those given, and a note for each learner that was changed or left out."""
     bound = [Likelihood((adjustments or Adjustments()).applied(learner, lanes), lanes, engine) for learner in learners]
-    _check_same_choices([*beside, *bound])
+    check_same_responses([likelihood.learner for likelihood in (*beside, *bound)])
     prepared = [(likelihood.learner, _without_unused(likelihood)) for likelihood in bound]
     kept = {rival.learner.name: rival for rival in beside}
-    notes = []
+    notes = [] if beside else _notes_on_times(bound)
     # Of two learners that are one model, keep the one that needed no change.
     for learner, likelihood in sorted(prepared, key=lambda pair: pair[1].learner is not pair[0]):
         twins = [name for name, other in kept.items() if _are_one_model(likelihood, other)]
@@ -58,11 +61,36 @@ def prepare(
     return [kept[learner.name] for learner in learners if learner.name in kept], notes
 
 
-def _check_same_choices(likelihoods: Sequence[Likelihood]) -> None:
-    scored = {tuple(likelihood.stages): likelihood.learner.name for likelihood in likelihoods}
+def check_same_responses(learners: Sequence[Learner]) -> None:
+    """A density of choices and times is on another scale than a probability of choices, so neither is the better."""
+    steps = {learner.name: step_of(learner) for learner in learners}
+    scored = {tuple(stage.column for stage in step.stages): name for name, step in steps.items()}
     if len(scored) > 1:
         described = in_prose(f"{name} scores {listing(stages)}" for stages, name in scored.items())
         raise InputError(f"Learners that score different choices cannot be compared: {described}. Fit them apart.")
+    timed = {tuple(step.timed_columns): name for name, step in steps.items()}
+    if len(timed) > 1:
+        fewest, *_, most = (timed[columns] for columns in sorted(timed, key=len))
+        raise InputError(
+            f"{most} scores response times that {fewest} does not, so the two cannot be compared. Give every learner "
+            "+ddm or +race, or fit them apart."
+        )
+
+
+def _notes_on_times(likelihoods: Sequence[Likelihood]) -> list[str]:
+    notes = []
+    for likelihood in likelihoods:
+        lanes = likelihood.lanes
+        if lanes.columns and lanes.drawn_times is None:
+            notes += [
+                note for own in likelihood.binding.step.timed_columns for note in times_in(lanes.columns, own).notes
+            ]
+        if likelihood.learner.timing and not lanes.on_the_left.any():
+            notes.append(
+                "The log does not say which option was on the left, so there is no start bias. For one, add a column "
+                "`listed_first` with that option's label, or `side` with the side chosen."
+            )
+    return list(dict.fromkeys(notes))
 
 
 def parameters_in_use(likelihood: Likelihood) -> Flags:
@@ -91,7 +119,9 @@ def _probes(likelihood: Likelihood, seed: int = 0) -> Floats:
     """Arbitrary parameter values."""
     points = np.empty((_N_PROBES, len(likelihood.learner.parameters), likelihood.lanes.n_subjects))
     for place, parameter in enumerate(likelihood.learner.parameters):
-        points[:, place] = parameter.natural(np.random.default_rng([seed, place]).uniform(-2, 2, points[:, 0].shape))
+        rng = np.random.default_rng([seed, place])
+        low, high = parameter.usual_links or (-2, 2)
+        points[:, place] = parameter.natural(rng.uniform(low, high, points[:, 0].shape))
     return points
 
 
@@ -105,6 +135,8 @@ def _without_unused(likelihood: Likelihood) -> Likelihood:
             f"Learner {learner.name!r} gives no finite likelihood or gradient at "
             f"{', '.join(f'{name}={value:.3g}' for name, value in values)}. Look for a division by 0, the "
             "logarithm or root of a negative number, or a state that grows without bound."
+            + " A time that its rule cannot give needs hb.Contaminated."
+            * likelihood.binding.step.scores_times
         )
     _check_probabilities_add_up(likelihood, points[:1])
     unused = {}
@@ -124,7 +156,11 @@ def _without_unused(likelihood: Likelihood) -> Likelihood:
 def _adds_up_by_construction(rule: Rule) -> bool:
     if type(rule) in (Mixture, Lapse):
         return not differ_by_option([number(vars(rule)["weight"])])[0]
-    return type(rule) in (Softmax, Probit, AtRandom, InProportion)
+    return type(rule) in (Softmax, Probit, AtRandom, InProportion, Diffusion, Race, Contaminated)
+
+
+def _is_own_timed(rule: Rule) -> TypeGuard[TimedRule]:
+    return isinstance(rule, TimedRule) and not _adds_up_by_construction(rule)
 
 
 def _check_probabilities_add_up(likelihood: Likelihood, points: Floats) -> None:
@@ -132,10 +168,19 @@ def _check_probabilities_add_up(likelihood: Likelihood, points: Floats) -> None:
     binding, step = likelihood.binding, likelihood.binding.step
     if all(_adds_up_by_construction(rule) for stage in step.stages for rule in stage.rule.parts):
         return
-    program = program_of(step, binding.arrangement.keying, traced=[TRIAL.sum(s.probability) for s in step.stages])
-    for sums in runner_of(program, binding.trials(program), likelihood.engine).trace(points):
+    shares = [stage.probability for stage in step.stages]
+    shares += [rule.mass(TRIAL) for stage in step.stages for rule in stage.rule.parts if _is_own_timed(rule)]
+    program = program_of(step, binding.arrangement.keying, traced=list(map(TRIAL.sum, shares)))
+    for place, sums in enumerate(runner_of(program, binding.trials(program), likelihood.engine).trace(points)):
         sums = binding.arrangement.restored(sums)[0, binding["scored"]]
-        if abs((worst := sums[np.abs(sums - 1).argmax()]) - 1) > 1e-6:
+        if place >= len(step.stages):
+            # Arbitrary parameters can put a few trials' times beyond the grid, or between its points.
+            if abs((typical := np.median(sums)) - 1) > 0.02:
+                raise InputError(
+                    f"Learner {likelihood.learner.name!r} has a rule whose density adds up to {typical:.3g} over all "
+                    "times and the options on offer, and not to 1."
+                )
+        elif abs((worst := sums[np.abs(sums - 1).argmax()]) - 1) > 1e-6:
             raise InputError(
                 f"Learner {likelihood.learner.name!r} has a rule whose probabilities add up to {worst:.3g} over the "
                 "options on offer, and not to 1. Divide by trial.sum(...), and give all options the same weight in a "

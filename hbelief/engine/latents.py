@@ -9,6 +9,7 @@ from hbelief._util.arrays import Flags, Floats
 from hbelief.engine.likelihood import Likelihood
 from hbelief.learners.step import response
 from hbelief.logs.log import ChoiceLog
+from hbelief.logs.times import time_name
 
 _CELLS_AT_ONCE = 500_000
 _MOST_LABELLED_COLUMNS = 32
@@ -22,7 +23,8 @@ def latents(log: ChoiceLog, likelihood: Likelihood, points: Floats) -> pd.DataFr
     means: dict[tuple[str, str], Floats] = defaultdict(lambda: np.zeros(()))
     for first in range(0, len(points), at_once):
         trace = likelihood.trace(points[first : first + at_once])
-        groups = {"p": {"": trace.probabilities}, "later": trace.later_choices, "state": trace.states}
+        groups = {"p": {"": trace.probabilities}, "later": trace.later_choices}
+        groups["state"] = trace.of_rule | trace.states
         groups["outcome"] = {} if trace.coded_outcome is None else {"": trace.coded_outcome}
         for group, traced in groups.items():
             for name, values in traced.items():
@@ -33,13 +35,14 @@ def latents(log: ChoiceLog, likelihood: Likelihood, points: Floats) -> pd.DataFr
 
     def sides(state: str) -> tuple[Flags, Flags]:
         """The option that was chosen from this state, and the others."""
-        column = binding.step.stage_of(state).column
+        column = binding.step.stage_of(state).column if state in binding.step.states else "choice"
         chosen = lanes.chosen if column == "choice" else binding.values[response(column)] & made[:, None]
         return chosen, lanes.offered & ~chosen
 
     per_option = {"p": means["p", ""]}
     columns = {"p_choice": _the_one(per_option["p"], lanes.chosen)}
     columns |= {f"p_{name}": np.where(made, p, np.nan) for (group, name), p in means.items() if group == "later"}
+    columns |= {time_name(column): lanes.response_times(column) for column in binding.step.timed_columns}
     if "value" in by_name and by_name["value"].ndim == 2:
         if not binding.step.reads_raw_outcomes:
             by_name["value"] = log.scale.in_log_units(by_name["value"])

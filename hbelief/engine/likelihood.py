@@ -1,6 +1,6 @@
 """A learner's likelihood on a log, on either engine."""
 
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -11,18 +11,19 @@ from hbelief._util.errors import InputError
 from hbelief.engine.binding import Trials, bind
 from hbelief.engine.kernel import KernelRunner
 from hbelief.engine.lowering import unsupported
-from hbelief.engine.program import Program, scoring
+from hbelief.engine.program import Program, tracing_first_only
 from hbelief.engine.runner import Engine, Runner
 from hbelief.engine.scan import ScanRunner
 from hbelief.engine.unshown import refuse_unshown_outcomes
 from hbelief.learners.contract import Learner
 from hbelief.logs.lanes import Lanes
+from hbelief.logs.times import time_name
 
 
 class Trace(NamedTuple):
     """What the learner held and expected on each trial, before its outcome."""
 
-    log_probability: Floats  # (point, trial), 0 where not scored
+    log_probability: Floats  # (point, trial), with any time's density, and 0 where not scored
     probabilities: Floats  # (point, trial, option)
     later_choices: dict[str, Floats]
     """By column, the (point, trial) probability of the choice that was made."""
@@ -30,6 +31,8 @@ class Trace(NamedTuple):
     """(point, trial, option), or (point, trial) for one that is shared."""
     coded_outcome: Floats | None
     """(point, trial, option), where the learner does not take outcomes as they are shown."""
+    of_rule: dict[str, Floats]
+    """A timed rule's latents, such as the drift, in the shapes of states."""
 
 
 @lru_cache(maxsize=256)
@@ -53,7 +56,7 @@ class Likelihood:
         self.learner, self.lanes, self.binding = learner, lanes, bind(learner, lanes)
         unshown = ~self.binding["shown"] & self.binding["played"][:, None]
         refuse_unshown_outcomes(learner, lanes.chosen, lanes.offered, unshown)
-        program = scoring(self.binding.step, self.binding.arrangement.keying)
+        program = self.binding.scoring
         self.runner = runner_of(program, self.binding.trials(program, by_lane), engine)
         self._shape = len(learner.parameters), len(lanes.length) if by_lane else lanes.n_subjects
 
@@ -65,6 +68,11 @@ class Likelihood:
     def stages(self) -> list[str]:
         """The columns of the choices that it scores."""
         return [stage.column for stage in self.binding.step.stages]
+
+    @property
+    def responses(self) -> list[str]:
+        """All that it scores, times too. Only likelihoods of the same responses can be compared."""
+        return [*self.stages, *map(time_name, self.binding.step.timed_columns)]
 
     @property
     def n_choices(self) -> Integers:
@@ -86,7 +94,20 @@ class Likelihood:
         log_probability, probabilities = next(traces), next(traces)
         later = {stage.column: next(traces) for stage in step.stages[1:]}
         states = {name: next(traces) for name in step.states}
-        return Trace(log_probability, probabilities, later, states, next(traces, None))
+        timed = step.stages[0].timed
+        of_rule = {name: next(traces) for name in (timed.latents if timed else ())}
+        return Trace(log_probability, probabilities, later, states, next(traces, None), of_rule)
+
+    def log_probabilities(self, points: Floats) -> Floats:
+        """As in `trace`."""
+        return self.binding.arrangement.restored(self._by_trial.trace(self._checked(points))[0])
+
+    @cached_property
+    def _by_trial(self) -> Runner:
+        """A timed rule's probabilities may take a quadrature, which is worth another kernel to leave out."""
+        if not self.binding.step.scores_times:
+            return self.runner
+        return runner_of(tracing_first_only(self.runner.program), self.runner.trials, self.engine)
 
     def tensor(self, values: Tensor) -> Tensor:
         """Each subject's log-likelihood as a differentiable expression of (parameter, subject) values."""

@@ -3,7 +3,9 @@
 import math
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import reduce
 from itertools import count
+from operator import or_
 from typing import Any, Literal, NamedTuple
 
 from llvmlite import ir
@@ -91,9 +93,10 @@ class _Writer:
         ]
         fields = simd.at_row(builder, self._at.fields, first_field_row, loop.n_fields * WIDTH)
         fields = simd.aligned(builder, fields) if loop.mode == "gradient" else fields
-        with self._trials(fields) as trial:
-            for point in points:
-                self._forward(point, *trial)
+        with self._trials(fields) as (trial, inputs, own_fields):
+            for known in self._branches(inputs):
+                for point in points:
+                    self._forward(point, trial, known, own_fields)
         for point in points:
             results = [total.value for total in point.totals]
             if self._program.sound is not None:
@@ -175,6 +178,18 @@ class _Writer:
             numbers = simd.at_row(builder, self._at.numbers, row, loop.width(loop.numbers) * WIDTH)
             inputs = self._loaded(loop.flags, flags, simd.load_mask) | self._loaded(loop.numbers, numbers)
             yield trial, inputs, simd.at_row(builder, fields, trial, loop.n_fields * WIDTH)
+
+    def _branches(self, inputs: dict[Tensor, Value]) -> Iterator[dict[Tensor, Value]]:
+        """A trial's inputs in each version of its body. Where no rare flag can hold, LLVM drops what they need."""
+        if not (rare := self._program.rare):
+            yield inputs
+            return
+        flagged = reduce(or_, vectors_of([inputs[flag] for flag in rare]))
+        with self._builder.if_else(flagged.holds_anywhere, likely=False) as (seldom, usually):
+            with seldom:
+                yield inputs
+            with usually:
+                yield inputs | dict.fromkeys(rare, Vector(self._builder, simd.NEVER))
 
     def _forward(self, point: _Point, trial: ir.Value, inputs: dict[Tensor, Value], fields: ir.Value) -> None:
         state = [register.vector for register in point.state]

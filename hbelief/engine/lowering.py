@@ -2,7 +2,8 @@
 
 import math
 import operator
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from functools import cache, reduce
 from typing import Any
 
@@ -15,8 +16,9 @@ from pytensor.tensor.elemwise import Elemwise
 
 from hbelief._util.arrays import Tensor
 from hbelief.engine import simd
-from hbelief.engine.simd import Vector
-from hbelief.learners.symbols import Across
+from hbelief.engine.private_apis import cgutils
+from hbelief.engine.simd import Register, Vector
+from hbelief.learners.symbols import ELAPSED, Across, OverTime
 
 type Value = Vector | list[Vector]
 """One vector that all options share, or one for each."""
@@ -25,6 +27,8 @@ type Pullback = Callable[[Vector], Sequence[Vector | None]]
 
 # exp(-600) adds nothing to 1, and stays clear of denormal numbers, which are slow.
 LOWEST_LOGIT = -600.0
+LEAST_MASS = 1e-200
+"""Of a cell of time, so that a share of it is defined."""
 
 
 def _folding(combine: Callable[[Vector, Vector], Vector]) -> Callable[..., Vector]:
@@ -62,6 +66,8 @@ _OPERATIONS: dict[type, Callable[..., Vector]] = _LOGIC | {
     ps.Sigmoid: simd.sigmoid,
     ps.Softplus: lambda x: simd.maximum(x, 0.0) + simd.log(1.0 + simd.exp(-abs(x))),
     ps.Tanh: lambda x: 2.0 * simd.sigmoid(2.0 * x) - 1.0,
+    ps.Sin: simd.sine,
+    ps.Cos: lambda x: simd.sine(x, 1),
     ps.Erf: lambda x: 1.0 - simd.erfc(x),
     ps.Erfc: simd.erfc,
     ps.Erfcx: simd.erfcx,
@@ -89,7 +95,7 @@ def unsupported(outputs: Sequence[Tensor]) -> list[str]:
 
 
 def _supported(node: Apply) -> bool:
-    if isinstance(node.op, Across):
+    if isinstance(node.op, Across | OverTime):
         return True
     if not isinstance(node.op, Elemwise) or node.outputs[0].ndim:
         return False
@@ -132,7 +138,15 @@ class Lowering:
         self._tape: list[tuple[Vector, Sequence[Vector], Pullback]] = []
 
     def __call__(self, outputs: Sequence[Tensor]) -> list[Any]:
+        in_time = {ELAPSED} - self._known.keys()
         for node in toposort(outputs, blockers=list(self._known)):
+            if isinstance(node.op, OverTime):
+                combined = self._integral if node.op.kind == "integral" else self._quantile
+                self._known[node.outputs[0]] = combined(node.op, *node.inputs)
+                continue
+            if in_time.intersection(node.inputs):
+                in_time.update(node.outputs)
+                continue
             operands = list(map(self._value, node.inputs))
             if isinstance(node.op, Across):
                 result = getattr(self, f"_{node.op.kind}")(*map(self.for_each_option, operands))
@@ -200,6 +214,8 @@ class Lowering:
         return result.apply("trunc") if isinstance(operation, ps.Cast) else result
 
     def _apply(self, operation: Any, *operands: Vector) -> Vector:
+        if isinstance(operation, ps.Switch) and operands[0].value is simd.NEVER:
+            return operands[2]
         result = _OPERATIONS[type(operation)](*operands)
         inherited = self.unbounded.intersection(operands) and not isinstance(operation, ps.Switch)
         by_constant = isinstance(operation, ps.TrueDiv) and isinstance(operands[1].value, ir.Constant)
@@ -231,6 +247,9 @@ class Lowering:
 
     def _sum(self, values: list[Vector], among: list[Vector]) -> Vector:
         return self._apply(ps.add, *(self._switch(flag, value, 0.0) for flag, value in zip(among, values, strict=True)))
+
+    def _product(self, values: list[Vector], among: list[Vector]) -> Vector:
+        return self._apply(ps.mul, *(self._switch(flag, value, 1.0) for flag, value in zip(among, values, strict=True)))
 
     def _max(self, values: list[Vector], among: list[Vector]) -> Vector:
         counted = [self._switch(flag, value, -math.inf) for flag, value in zip(among, values, strict=True)]
@@ -270,6 +289,58 @@ class Lowering:
             chosen = [*(flag & ~beats for flag in chosen), beats]
             top, top_noise = beats.where(value, top), beats.where(own_noise, top_noise)
         return chosen
+
+    def _time_at(self, grid: OverTime, cells: Vector) -> Vector:
+        return simd.exp_in_range(cells * grid.width + math.log(grid.SHORTEST))
+
+    @contextmanager
+    def _cells(self, grid: OverTime) -> Iterator[tuple[ir.Value, Vector, "Lowering"]]:
+        """The body of a loop, with the cell's number, its length in seconds, and a lowering at its middle."""
+        middle = Register(self._builder, simd.constant(self._builder, 0.5).floats)
+        with cgutils.for_range(self._builder, cgutils.intp_t(grid.n_cells)) as counter:
+            time = self._time_at(grid, middle.vector)
+            inner = Lowering(self._builder, self._n_options, self._known | {ELAPSED: time}, list(self._varying))
+            inner.unbounded |= self.unbounded
+            yield counter.index, time * grid.width, inner
+            middle.set((middle.vector + 1.0).floats)
+
+    def _integral(self, grid: OverTime, density: Tensor) -> Value:
+        """Its slopes by all that the density is made of are summed in the same loop."""
+        builder, before = self._builder, self._builder.block
+
+        def summed(term: Vector) -> Register:
+            total = Register(builder, simd.FLOATS(None), before)
+            total.set((total.vector + term).floats)
+            return total
+
+        def noted(total: Register, slopes: dict[Vector, Register]) -> Vector:
+            known = [slope.vector for slope in slopes.values()]
+            return self._noted(total.vector, list(slopes), lambda by_total: [by_total * slope for slope in known])
+
+        sums = []
+        with self._cells(grid) as (_, length, inner):
+            (densities,) = inner([density])
+            for own in vectors_of([densities]):
+                slopes = inner.pull_back([(own, length)])
+                sums.append((summed(own * length), {by: summed(slopes[by]) for by in slopes if self.varies(by)}))
+        results = [noted(*own) for own in sums]
+        return results if isinstance(densities, list) else results[0]
+
+    def _quantile(self, grid: OverTime, density: Tensor, share: Tensor) -> Vector:
+        """It only draws, and has no gradient."""
+        builder = self._builder
+        masses = cgutils.alloca_once(builder, ir.DoubleType(), grid.n_cells * simd.WIDTH)
+        left, cells = Register(builder, simd.FLOATS(None)), Register(builder, simd.FLOATS(None))
+        with self._cells(grid) as (cell, length, inner):
+            mass = inner([density])[0] * length + LEAST_MASS
+            mass.store(simd.at_row(builder, masses, cell, simd.WIDTH), 0)
+            left.set((left.vector + mass).floats)
+        left.set((left.vector * self._value(share)).floats)
+        with cgutils.for_range(builder, cgutils.intp_t(grid.n_cells)) as counter:
+            mass = simd.load(builder, simd.at_row(builder, masses, counter.index, simd.WIDTH), 0)
+            cells.set((cells.vector + simd.minimum(simd.maximum(left.vector, 0.0), mass) / mass).floats)
+            left.set((left.vector - mass).floats)
+        return self._time_at(grid, cells.vector)
 
 
 def _divides_by_a_shared_number(node: Apply, operands: Sequence[Value]) -> bool:

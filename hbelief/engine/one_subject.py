@@ -32,7 +32,7 @@ class OneSubject:
         batches, scored = self._side_by_side(points), self._likelihood.binding["scored"]
         at_once = max(1, _TRACED_AT_ONCE // len(scored))
         traced = [
-            self._likelihood.trace(batches[first : first + at_once]).log_probability[:, scored]
+            self._likelihood.log_probabilities(batches[first : first + at_once])[:, scored]
             for first in range(0, len(batches), at_once)
         ]
         return np.concatenate(traced).reshape(len(batches) * self._copies, -1)[: len(points)]

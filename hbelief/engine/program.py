@@ -4,7 +4,7 @@ The scan and the kernel each run any program, and know nothing of learners.
 """
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, cached_property, lru_cache
 from typing import NamedTuple
 
@@ -15,8 +15,8 @@ from pytensor.graph.traversal import toposort
 from hbelief._util.arrays import Tensor
 from hbelief.learners.fingerprint import fingerprint_of
 from hbelief.learners.rules import NOISE
-from hbelief.learners.step import TRIAL, StateStep, Step, response
-from hbelief.learners.symbols import across, differ_by_option, number, roots_of, scalar, source_of
+from hbelief.learners.step import TRIAL, Stage, StateStep, Step, clock_of, response
+from hbelief.learners.symbols import ELAPSED, across, differ_by_option, number, roots_of, scalar, source_of
 from hbelief.learners.trial import field
 from hbelief.logs.fields import CONSTANT
 
@@ -37,6 +37,8 @@ class Program:
     traced: list[Tensor]
     sound: Tensor | None = None
     """Unless this holds of a lane's last state, its totals are NaN."""
+    rare: Sequence[Tensor] = ()
+    """Flags among the inputs that seldom hold. A trial on which none does is spared all that they switch on."""
 
     @property
     def expressions(self) -> list[Tensor]:
@@ -45,7 +47,7 @@ class Program:
     @cached_property
     def invariants(self) -> list[Tensor]:
         """The expressions that trials use, and that are the same on all of them."""
-        changing, found = {*self.inputs, *self.state}, []
+        changing, found = {*self.inputs, *self.state, ELAPSED}, []
         for node in toposort(self.expressions):
             if changing.intersection(node.inputs):
                 changing.update(node.outputs)
@@ -61,7 +63,7 @@ class Program:
         """The key of compiled code."""
         groups = self.parameters, self.constants, self.inputs, self.state
         kinds = [[(variable.dtype, variable.tag.per_option) for variable in group] for group in groups]
-        sizes = len(self.totals), len(self.traced)
+        sizes = len(self.totals), len(self.traced), *map(self.inputs.index, self.rare)
         return (
             f"{kinds} {sizes} {fingerprint_of([variable for group in groups for variable in group], self.expressions)}"
         )
@@ -160,17 +162,34 @@ def _held(state: StateStep, slots: Slots | None, own_next: Tensor, other_next: T
 
 
 @lru_cache(maxsize=256)
-def scoring(step: Step, keying: Keying) -> Program:
+def scoring(step: Step, keying: Keying, untimed: tuple[str, ...] = ()) -> Program:
     """Sums the log-likelihood. Traces it, each option's probability, that of each later choice, and the states.
 
-    Last comes the outcome as the learner codes it, if that is not as shown.
+    Then come a timed rule's latents, and the outcome as the learner codes it, if that is not as shown. `untimed` has
+    the columns of the choices that ever lack their time.
     """
     first, *later = step.stages
-    total = pt.switch(field("scored"), sum((stage.log_density for stage in later), first.log_density), 0.0)
+    of_first, *of_others = (_log_density(stage, stage.column in untimed) for stage in step.stages)
+    total = pt.switch(field("scored"), sum(of_others, of_first), 0.0)
     of_later = [across("pick", stage.probability, response(stage.column)) for stage in later]
     states = [state.variable for state in step.states.values()]
     coded = [] if step.coded_outcome is TRIAL.outcome else [step.coded_outcome]
-    return program_of(step, keying, [total], [total, first.probability, *of_later, *states, *coded])
+    latents = first.timed.latents.values() if first.timed else ()
+    program = program_of(step, keying, [total], [total, first.probability, *of_later, *states, *latents, *coded])
+    return replace(program, rare=[clock_of(column).is_missing for column in untimed])
+
+
+def _log_density(stage: Stage, may_lack_time: bool) -> Tensor:
+    """A choice that has no time is scored by its probability, at whatever time."""
+    if not (stage.timed and may_lack_time):
+        return stage.timed.log_density if stage.timed else stage.log_density
+    is_missing = clock_of(stage.column).is_missing
+    return pt.switch(~is_missing, stage.timed.log_density, 0.0) + pt.switch(is_missing, stage.log_density, 0.0)
+
+
+@lru_cache(maxsize=256)
+def tracing_first_only(program: Program) -> Program:
+    return replace(program, traced=program.traced[:1])
 
 
 @lru_cache(maxsize=128)
@@ -184,20 +203,26 @@ def _drawn(step: Step, stage: int) -> Tensor:
     return clone_replace(step.stages[stage].draw, {NOISE.at_random: at_random})
 
 
+def _drawn_time(stage: Stage, chosen: Tensor) -> list[Tensor]:
+    return [graph_replace(stage.timed.draw, {response(stage.column): chosen}, strict=False)] if stage.timed else []
+
+
 @lru_cache(maxsize=128)
 def redrawing(step: Step, keying: Keying, stage: int) -> Program:
-    """Traces a new choice on each trial, and learns from the one that was really made."""
-    return program_of(step, keying, traced=[_drawn(step, stage)])
+    """Traces a new choice on each trial, with any time, and learns from the one that was really made."""
+    drawn = _drawn(step, stage)
+    return program_of(step, keying, traced=[drawn, *_drawn_time(step.stages[stage], drawn)])
 
 
 @lru_cache(maxsize=128)
 def playing(step: Step, keying: Keying, with_probability: bool = False) -> Program:
-    """Traces the learner's own choices. Of the inputs, `outcome` is what each option would pay, and `chosen` is the
-    forced choice."""
+    """Traces the learner's own choices, with any times. Of the inputs, `outcome` is what each option would pay, and
+    `chosen` is the forced choice."""
     made = (TRIAL.forced & TRIAL.chosen) | (~TRIAL.forced & _drawn(step, 0))
     chosen = number(made & ~field("missed"), "bool")
     shown = outcomes_shown(chosen, TRIAL.offered, SHOWS_FORGONE, HIDES_OUTCOME)
-    traced = [chosen, shown, step.stages[0].probability] if with_probability else [chosen]
+    first = step.stages[0]
+    traced = [chosen, shown, first.probability] if with_probability else [chosen, *_drawn_time(first, chosen)]
     return program_of(step, keying, traced=traced, trial={TRIAL.chosen: chosen, TRIAL.shown: shown})
 
 

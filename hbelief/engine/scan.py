@@ -13,17 +13,17 @@ from pytensor.graph.replace import vectorize_graph
 from pytensor.graph.traversal import toposort
 
 from hbelief._util.arrays import Floats, Tensor
-from hbelief.engine.lowering import LOWEST_LOGIT
+from hbelief.engine.lowering import LEAST_MASS, LOWEST_LOGIT
 from hbelief.engine.program import Program
 from hbelief.engine.runner import Runner
-from hbelief.learners.symbols import Across
+from hbelief.learners.symbols import ELAPSED, Across, OverTime
 
 _OPTIONS = -2
 
 
 def _across(kind: str, n_options: Tensor, value: Tensor, among: Tensor, noise: Tensor = 0.0) -> Tensor:
     option = pt.arange(n_options)[:, None]
-    counted = pt.switch(among, pt.second(option, value), 0.0 if kind == "sum" else -np.inf)
+    counted = pt.switch(among, pt.second(option, value), {"sum": 0.0, "product": 1.0}.get(kind, -np.inf))
 
     def first_largest(values: Tensor) -> Tensor:
         return pt.eq(option, pt.argmax(values, axis=_OPTIONS, keepdims=True))
@@ -34,6 +34,7 @@ def _across(kind: str, n_options: Tensor, value: Tensor, among: Tensor, noise: T
     top = disconnected_grad(counted).max(axis=_OPTIONS, keepdims=True)
     results = {
         "sum": lambda: counted.sum(axis=_OPTIONS, keepdims=True),
+        "product": lambda: pt.prod(counted, axis=_OPTIONS, keepdims=True),
         # At a tie, PyTensor's own maximum would count every option's gradient.
         "max": lambda: the_one(counted, first_largest(counted)),
         "pick": lambda: the_one(value, first_largest(pt.second(option, among).astype("int8"))),
@@ -47,11 +48,29 @@ def _across(kind: str, n_options: Tensor, value: Tensor, among: Tensor, noise: T
 
 def widened(outputs: Sequence[Tensor], given: Mapping[Tensor, Tensor], n_options: Tensor) -> list[Tensor]:
     """Scalar expressions for (..., option, lane) arrays. What all options share has an axis of length 1."""
-    known = dict(given)
-    for node in toposort(outputs):
-        if isinstance(node.op, Across):
+    known, in_time = dict(given), {ELAPSED} - given.keys()
+    for node in toposort(outputs, blockers=list(given)):
+        if isinstance(node.op, OverTime):
+            known[node.outputs[0]] = _over_time(node.op, known, n_options, *node.inputs)
+        elif in_time.intersection(node.inputs):
+            in_time.update(node.outputs)
+        elif isinstance(node.op, Across):
             known[node.outputs[0]] = _across(node.op.kind, n_options, *_vectorised(node.inputs, known))
     return _vectorised(outputs, known)
+
+
+def _over_time(
+    grid: OverTime, known: Mapping[Tensor, Tensor], n_options: Tensor, density: Tensor, *share: Tensor
+) -> Tensor:
+    """The grid's cells have an axis before all others."""
+    cells = np.arange(0.5, grid.n_cells).reshape(-1, *[1] * max(2, *(array.ndim for array in known.values())))
+    times = grid.SHORTEST * np.exp(grid.width * cells)
+    masses = widened([density], {**known, ELAPSED: pt.constant(times)}, n_options)[0] * (times * grid.width)
+    if grid.kind == "integral":
+        return masses.sum(axis=0)
+    masses += LEAST_MASS
+    left = _vectorised(share, known)[0] * masses.sum(axis=0) - (masses.cumsum(axis=0) - masses)
+    return grid.SHORTEST * pt.exp(grid.width * (pt.clip(left, 0, masses) / masses).sum(axis=0))
 
 
 def _vectorised(outputs: Sequence[Tensor], known: Mapping[Tensor, Tensor]) -> list[Tensor]:

@@ -20,6 +20,7 @@ WIDTH = 8
 FLOATS = ir.VectorType(ir.DoubleType(), WIDTH)
 MASK = ir.VectorType(ir.IntType(1), WIDTH)
 INTEGERS = ir.VectorType(ir.IntType(64), WIDTH)
+NEVER = MASK(None)
 
 # Fused multiply-adds are allowed. Reassociation is not: it would undo the rounding trick in `exp`.
 _FLAGS = ("contract", "nsz")
@@ -83,6 +84,11 @@ class Vector:
     def mask(self) -> ir.Value:
         return self.value if self.value.type == MASK else (~self.equals(0.0)).value
 
+    @property
+    def holds_anywhere(self) -> ir.Value:
+        bits = self.builder.bitcast(self.mask, ir.IntType(WIDTH))
+        return self.builder.icmp_unsigned("!=", bits, bits.type(0))
+
     def like(self, other: Operand) -> "Vector":
         return other if isinstance(other, Vector) else constant(self.builder, other)
 
@@ -103,9 +109,11 @@ class Vector:
 class Register:
     """A value that changes between iterations."""
 
-    def __init__(self, builder: ir.IRBuilder, first: ir.Value) -> None:
+    def __init__(self, builder: ir.IRBuilder, first: ir.Value, from_block: ir.Block | None = None) -> None:
+        """One that is made within a loop names a block before it, at whose end it takes its first value."""
         self._builder, self._slot = builder, cgutils.alloca_once(builder, first.type)
-        builder.store(first, self._slot)
+        with builder.goto_block(from_block or builder.block):
+            builder.store(first, self._slot)
 
     @property
     def vector(self) -> Vector:
@@ -234,6 +242,14 @@ def power(base: Vector, exponent: Vector) -> Vector:
     half = exponent * 0.5
     whole, even = exponent.apply("floor").equals(exponent), half.apply("floor").equals(half)
     return (base < 0.0).where(whole.where(even.where(size, -size), math.nan), size)
+
+
+def sine(x: Vector, quarter_turns: int = 0) -> Vector:
+    """Of x plus so many quarter turns, to an absolute 1e-15 (1 + |x|)."""
+    half_turns = (x * (1 / math.pi) + (0.5 + quarter_turns / 2)).apply("floor")
+    rest = x - (half_turns - quarter_turns / 2) * math.pi
+    size = rest * _polynomial(rest * rest, [(-1) ** power / math.factorial(2 * power + 1) for power in range(12)])
+    return (half_turns * 0.5).apply("floor").equals(half_turns * 0.5).where(size, -size)
 
 
 def sigmoid(x: Vector) -> Vector:

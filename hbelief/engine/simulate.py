@@ -2,20 +2,21 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import cached_property
 from typing import NamedTuple, Self
 
 import numpy as np
 
 from hbelief._util.arrays import Flags, Floats, Tensor
 from hbelief._util.errors import InputError, listing
-from hbelief.engine.binding import bind
+from hbelief.engine.binding import Binding, bind
 from hbelief.engine.likelihood import runner_of
 from hbelief.engine.program import HIDES_OUTCOME, SHOWS_FORGONE, Program, outcomes_shown, playing, redrawing, shadowing
 from hbelief.engine.runner import Engine
 from hbelief.engine.unshown import refuse_unshown_outcomes
 from hbelief.learners.contract import Learner
 from hbelief.learners.rules import NOISE
-from hbelief.learners.step import TRIAL, step_of
+from hbelief.learners.step import TRIAL, response, step_of
 from hbelief.logs.fields import UNSHOWN_OUTCOME
 from hbelief.logs.lanes import Lanes
 
@@ -49,7 +50,7 @@ class Player:
 
     def __init__(self, learner: Learner, lanes: Lanes, engine: Engine = "kernel") -> None:
         self._learner, self._lanes, self._engine = learner, lanes, engine
-        self._binding = bind(learner, lanes)
+        self._binding = bind(learner, lanes, to_score=False)
         self._feedback = {SHOWS_FORGONE: (self._binding["shown"] & ~lanes.chosen).any(axis=1)}
         self._feedback[HIDES_OUTCOME] = lanes.hides_outcome
 
@@ -59,26 +60,31 @@ class Player:
             raise InputError(f"Learner {self._learner.name!r} cannot play here: {hindrance}.")
         binding, lanes = self._binding, self._lanes
         payoffs = np.where(binding["shown"] & lanes.missed[:, None], binding["outcome"], payoffs)
-        chosen = self._draw(playing(binding.step, binding.arrangement.keying), values, luck, {TRIAL.outcome: payoffs})
+        program = playing(binding.step, binding.arrangement.keying)
+        chosen, times = self._draw(program, "choice", values, luck, {TRIAL.outcome: payoffs})
         shown = outcomes_shown(chosen, lanes.offered, *(flags[:, None] for flags in self._feedback.values()))
         refuse_unshown_outcomes(self._learner, chosen, lanes.offered, ~shown & binding["played"][:, None])
         shown &= lanes.played[:, None]
-        return replace(lanes, chosen=chosen, shown=shown, outcome=np.where(shown, payoffs, UNSHOWN_OUTCOME))
+        outcome = np.where(shown, payoffs, UNSHOWN_OUTCOME)
+        return replace(lanes, chosen=chosen, shown=shown, outcome=outcome, drawn_times=times)
 
     def redraw(self, values: Floats, luck_of_stages: list[Luck]) -> Lanes:
         """With each free choice drawn again, one step ahead of the subject's real choices and outcomes."""
         binding, lanes, redrawn = self._binding, self._lanes, {}
+        drawn_times: dict[str, Floats] = {}
         for place, (stage, luck) in enumerate(zip(binding.step.stages, luck_of_stages, strict=True)):
-            drawn = self._draw(redrawing(binding.step, binding.arrangement.keying, place), values, luck, {})
+            program = redrawing(binding.step, binding.arrangement.keying, place)
+            drawn, times = self._draw(program, stage.column, values, luck, {})
+            drawn_times |= times
             redrawn[stage.column] = np.where(lanes.free[:, None], drawn, lanes.chosen)
-        return replace(lanes, redrawn=redrawn)
+        return replace(lanes, redrawn=redrawn, drawn_times=drawn_times)
 
     def shadowed_by(self, other: Learner, luck: Luck) -> Callable[[Floats, Floats], Floats]:
         """From both learners' (parameter, subject) values and the payoffs, how far apart they are for each subject.
 
         The other is given this one's choices and outcomes. Neither may keep a state beyond a lane.
         """
-        theirs = bind(other, self._lanes)
+        theirs = bind(other, self._lanes, to_score=False)
         binding = self._binding.given({**theirs.values, **self._chance(luck)})
         program = shadowing(binding.step, binding.arrangement.keying, theirs.step, theirs.arrangement.keying)
         runner = runner_of(program, binding.trials(program), self._engine)
@@ -87,7 +93,30 @@ class Player:
     def _chance(self, luck: Luck) -> dict[Tensor, np.ndarray]:
         return {**self._feedback, NOISE.gumbel: luck.gumbel, NOISE.uniform: luck.uniform}
 
-    def _draw(self, program: Program, values: Floats, luck: Luck, given: dict) -> Flags:
+    def _draw(
+        self, program: Program, column: str, values: Floats, luck: Luck, given: dict
+    ) -> tuple[Flags, dict[str, Floats]]:
+        """The choices in that column and, under its name, any times."""
         binding = self._binding.given(self._chance(luck) | given)
         runner = runner_of(program, binding.trials(program, by_lane=True), self._engine)
-        return binding.arrangement.restored(runner.trace(np.require(values[None], np.float64, ["C", "W"]))[0])[0] == 1
+        traces = runner.trace(np.require(values[None], np.float64, ["C", "W"]))
+        drawn, *times = (binding.arrangement.restored(trace)[0] for trace in traces)
+        chosen = drawn == 1
+        if not times:
+            return chosen, {}
+        return chosen, {column: np.where((chosen & self._recorded[column]).any(axis=1), times[0], np.nan)}
+
+    @cached_property
+    def _recorded(self) -> dict[str, Flags]:
+        return {column: _would_be_timed(self._binding, column) for column in self._binding.step.timed_columns}
+
+
+def _would_be_timed(binding: Binding, column: str) -> Flags:
+    """(trial, option): whether that choice would have a time. One that never has, such as not to go, gets none."""
+    lanes, free = binding.lanes, binding.lanes.free & ~binding["missed"]
+    if not lanes.has_times:
+        return free[:, None] & lanes.offered
+    is_timed, labels = ~np.isnan(lanes.response_times(column)), lanes.option_keys
+    made = labels[np.arange(len(labels)), binding.values[response(column)].argmax(axis=1)]
+    never = list(set(made[free]) - set(made[free & is_timed]))
+    return (free & (is_timed | np.isin(made, never)) & is_timed.any())[:, None] & ~np.isin(labels, never)

@@ -12,6 +12,7 @@ import pytensor.tensor as pt
 from hbelief._util.arrays import Tensor
 from hbelief._util.errors import InputError, column_hint, in_prose, listing
 from hbelief.learners.contract import Learner, Named
+from hbelief.learners.timings import START_BIAS
 from hbelief.learners.trial import Trial
 from hbelief.logs import cells
 from hbelief.logs.lanes import Lanes
@@ -30,7 +31,7 @@ class Adjustments:
     """For a parameter, the column at each of whose labels it has a value of its own."""
 
     def check_names(self, learners: Sequence[Learner], lanes: Lanes) -> None:
-        varied = [replace(self, fix={}).applied(learner, lanes) for learner in learners]
+        varied = [replace(self, fix={})._as_asked(learner, lanes) for learner in learners]
         for option, names, having in (("--vary", self.vary, learners), ("--fix", self.fix, varied)):
             known = list(dict.fromkeys(name for learner in having for name in learner.parameter_names))
             if unknown := [name for name in names if name not in known]:
@@ -38,11 +39,22 @@ class Adjustments:
                 raise InputError(f"{option} names {unknown[0]!r}, which no learner of this fit has. {hint}")
 
     def applied(self, learner: Learner, lanes: Lanes) -> Learner:
+        """A start bias is towards a side, so it goes where the log knows none."""
+        if learner.timing and START_BIAS.name in learner.parameter_names and not lanes.on_the_left.any():
+            learner = _unbiased(learner)
+        return self._as_asked(learner, lanes)
+
+    def _as_asked(self, learner: Learner, lanes: Lanes) -> Learner:
         varied = [(name, column) for name, column in self.vary.items() if name in learner.parameter_names]
         phases = tuple((name, cells.header_key(column), _phases(column, lanes)) for name, column in varied)
         if not (varied or self.fix):
             return learner
         return _adjusted(learner, phases, tuple(self.fix.items()), lanes.scale)
+
+
+@lru_cache(maxsize=1024)
+def _unbiased(learner: Learner) -> Learner:
+    return replace(learner.holding({START_BIAS.name: 0.5}), description=learner.description)
 
 
 def _phases(column: str, lanes: Lanes) -> tuple[str, ...]:

@@ -17,6 +17,7 @@ from hbelief.learners.trial import Trial
 
 if TYPE_CHECKING:
     from hbelief.learners.add_ons.add_on import AddOn
+    from hbelief.learners.timings import Timing
 
 type Named = Mapping[str, Tensor]
 type Update = Callable[[States, Trial, Named], Named]
@@ -27,7 +28,7 @@ LEARNER_NAME = re.compile(r"[a-z0-9][a-z0-9_+-]{0,199}")
 # Result tables and posteriors use these beside the parameters' names.
 RESERVED_NAMES = frozenset(
     {"subject", "learner", "n_choices", "log_likelihood", "log_posterior", "bic", "pp", "unused_parameters"}
-    | {"chain", "draw", "coordinate", "z", "included", "choices", "effect", "quantity"}
+    | {"chain", "draw", "coordinate", "z", "included", "choices", "effect", "quantity", "n_parameters"}
 )
 RESERVED_ENDINGS = ("_mu", "_sigma", "_subject", "_logit", "_link", "_effect", "_group_z", "_dim")
 
@@ -97,6 +98,10 @@ class Learner:
     source: str = ""
     unsplit: "Learner | None" = None
     """The learner whose `rates` were split to make this one."""
+    timing: "Timing | None" = None
+    """What turns its rules, add-ons and all, into rules that score times."""
+    untimed: "Learner | None" = None
+    """The learner that `timing` was applied to."""
 
     def __post_init__(self) -> None:
         if not LEARNER_NAME.fullmatch(self.name):
@@ -172,6 +177,8 @@ class Learner:
 
     def with_equal_rates(self) -> "Learner":
         """Of a learner without add-ons. The first rate of each contrast serves for the second too."""
+        if self.timing and self.untimed:
+            return self.timing.applied_to(self.untimed.with_equal_rates())
         seconds = {pair.second: pair.first for pair in self.contrasts}
         return self.unsplit or replace(
             self,

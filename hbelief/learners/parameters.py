@@ -51,6 +51,7 @@ class Parameter:
         per_outcome: It multiplies values or outcomes, as an inverse temperature does, and is reported per unit of the
             log's rewards.
         map_prior: This and the other priors are text in PyMC's notation. One left out is the default for the support.
+        usual: `(low, high)`, between which a search should start, where the likelihood is flat elsewhere.
 
     Example:
         >>> hb.Parameter("curvature", (0, 2), mu_prior="Normal(0, 1)")
@@ -63,6 +64,7 @@ class Parameter:
     mu_prior: str | None = None
     sigma_prior: str | None = None
     effect_prior: str | None = None
+    usual: tuple[float, float] | None = None
 
     def __post_init__(self) -> None:
         support = self.support
@@ -78,6 +80,8 @@ class Parameter:
             raise InputError(
                 f"Parameter {self.name!r} has support {support!r}. Use one of {listing(_BOUNDS)}, or (LOW, HIGH)."
             )
+        if self.usual and not self.bounds[0] < self.usual[0] < self.usual[1] < self.bounds[1]:
+            raise InputError(f"Parameter {self.name!r} is usually in {self.usual}, which is no range in its support.")
         if self.per_outcome and isinstance(support, tuple):
             raise InputError(f"Parameter {self.name!r} has bounds, which could not hold in every unit of reward.")
 
@@ -109,6 +113,11 @@ class Parameter:
             usual = usual._replace(map=f"TruncatedNormal(mu={centre!r}, sigma={width!r}{ends})")
         own = (self.map_prior, self.mu_prior, self.sigma_prior, self.effect_prior)
         return ParameterPriors(*(mine or default for mine, default in zip(own, usual, strict=True)))
+
+    @property
+    def usual_links(self) -> tuple[float, float] | None:
+        ends = sorted(self.link(np.array(self.usual or (), dtype=float)).tolist())
+        return (ends[0], ends[1]) if ends else None
 
     @property
     def neutral(self) -> float:

@@ -55,6 +55,10 @@ class Rule(ABC):
         """With this added to the option's logit, as add-ons such as `+trace` need."""
         raise ValueError(f"the rule {type(self).__name__} has no method `shifted`, which this add-on needs.")
 
+    def preference(self, trial: Trial) -> Tensor:
+        """This option's logit, or what serves as one, which `+ddm` and `+race` turn into a drift."""
+        return pt.log(self.probability(trial) + 1e-12)
+
     @property
     def parts(self) -> list["Rule"]:
         """This rule and those within it."""
@@ -81,6 +85,9 @@ class Softmax(Rule):
     def shifted(self, bonus: Tensor) -> Self:
         return replace(self, logit=self.logit + bonus)
 
+    def preference(self, trial: Trial) -> Tensor:
+        return self.logit
+
 
 @dataclass(frozen=True, eq=False)
 class Probit(Rule):
@@ -104,6 +111,9 @@ class Probit(Rule):
 
     def shifted(self, bonus: Tensor) -> Self:
         return replace(self, strength=self.strength + bonus)
+
+    def preference(self, trial: Trial) -> Tensor:
+        return self.strength
 
 
 @dataclass(frozen=True, eq=False)
@@ -165,6 +175,9 @@ class Lapse(Mixture):
     def shifted(self, bonus: Tensor) -> "Lapse":
         return Lapse(self.second.shifted(bonus), self.weight)
 
+    def preference(self, trial: Trial) -> Tensor:
+        return self.second.preference(trial)
+
 
 HARDMAX = 2.0**200
 """A power of 2 keeps differences of values exact, and one this large leaves only ties to the noise."""
@@ -189,3 +202,6 @@ class EpsilonGreedy(Rule):
 
     def shifted(self, bonus: Tensor) -> Self:
         return replace(self, value=self.value + bonus / self.steepness)
+
+    def preference(self, trial: Trial) -> Tensor:
+        return self.value

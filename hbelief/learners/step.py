@@ -3,7 +3,8 @@
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
-from functools import cached_property, lru_cache
+from functools import cache, cached_property, lru_cache
+from typing import NamedTuple
 
 import pytensor.tensor as pt
 from pytensor.graph.traversal import toposort
@@ -15,10 +16,12 @@ from hbelief.learners.fingerprint import fingerprint_of
 from hbelief.learners.rules import NOISE, Lapse, Rule, Softmax
 from hbelief.learners.state import State, States, at_own_key, declared
 from hbelief.learners.symbols import differ_by_option, number, read, roots_of, scalar, source_of
-from hbelief.learners.trial import Trial
+from hbelief.learners.timed_rules import TimedRule
+from hbelief.learners.trial import ON_THE_LEFT, Trial
 from hbelief.learners.trial import field as trial_field
 from hbelief.logs import cells
 from hbelief.logs.inputs import Input
+from hbelief.logs.times import time_column
 
 TRIAL = Trial()
 INITIAL_VALUE, PLAYED = trial_field("initial_value"), trial_field("played")
@@ -44,6 +47,28 @@ class StateStep:
         return bool(self.at_keys) or self.other_next is not self.other
 
 
+class Clock(NamedTuple):
+    """The scalars for the response time of one of a trial's choices."""
+
+    seconds: Tensor
+    is_missing: Tensor
+
+
+@cache
+def clock_of(column: str) -> Clock:
+    return Clock(scalar(f"time of {column}"), scalar(f"{column} has no time", flag=True))
+
+
+class Timed(NamedTuple):
+    """What a stage has if it scores times."""
+
+    log_density: Tensor
+    """Of the choice and its time."""
+    draw: Tensor
+    """A time for the `response`."""
+    latents: dict[str, Tensor]
+
+
 @dataclass(frozen=True, eq=False)
 class Stage:
     """One of a trial's choices."""
@@ -52,11 +77,14 @@ class Stage:
     rule: Rule
     probability: Tensor
     log_density: Tensor
+    """Of the choice alone."""
     draw: Tensor
+    timed: Timed | None = None
 
     @property
     def expressions(self) -> list[Tensor]:
-        return [self.probability, self.log_density, self.draw]
+        of_times = [self.timed.log_density, self.timed.draw] if self.timed else []
+        return [self.probability, self.log_density, self.draw, *of_times]
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,6 +102,15 @@ class Step:
     @property
     def start(self) -> list[Tensor]:
         return [state.declared.start for state in self.states.values()]
+
+    @property
+    def timed_columns(self) -> list[str]:
+        """Of the choices whose times it scores."""
+        return [stage.column for stage in self.stages if stage.timed]
+
+    @property
+    def scores_times(self) -> bool:
+        return bool(self.timed_columns)
 
     @property
     def updates(self) -> list[Tensor]:
@@ -126,7 +163,7 @@ class Step:
             if rule.most_options and most > rule.most_options:
                 raise InputError(
                     f"{learner} has the rule {type(rule).__name__}, which chooses among at most {rule.most_options} "
-                    f"options, but {most} are on offer."
+                    f"options, but {most} are on offer." + " Use +race for more." * isinstance(rule, TimedRule)
                 )
 
     @cached_property
@@ -234,11 +271,13 @@ class _Tracer:
             rule = choice(before, TRIAL, self._parameters)
             if not isinstance(rule, Rule):
                 raise TypeError("it must return a choice rule, such as hb.Softmax(logit).")
+            if timing := self._learner.timing:
+                rule = timing.rule(rule, TRIAL, self._parameters, column)
             made = replace(TRIAL, chosen=response(column))
             probability = pt.switch(TRIAL.offered, number(rule.probability(made)), 0.0)
-            stage = Stage(
-                column, rule, probability, number(rule.log_density(made)), number(rule.draw(made, NOISE), "bool")
-            )
+            log_density, draw = number(rule.log_density(made)), number(rule.draw(made, NOISE), "bool")
+            stage = Stage(column, rule, probability, log_density, draw, _timed(rule, made, clock_of(column)))
+        self._check_times(stage)
         fields = _AFTER_THE_CHOICE - (set() if first else {"chosen"})
         read_by_density = set(roots_of([stage.log_density])) - {made.chosen}
         for root in (*roots_of([stage.probability, stage.draw]), *read_by_density):
@@ -247,6 +286,23 @@ class _Tracer:
         if differ_by_option([stage.log_density])[0]:
             raise self._refuse("has a rule whose `log_density` differs between options. Use trial.of_chosen(...).")
         return stage
+
+    def _check_times(self, stage: Stage) -> None:
+        if not stage.timed and any(isinstance(part, TimedRule) for part in stage.rule.parts):
+            raise self._refuse(
+                f"has a rule that scores times within {type(stage.rule).__name__}, which gives none. For random "
+                "responses, write hb.Contaminated(rule, share)."
+            )
+        if stage.timed and any(differ_by_option([stage.timed.log_density, stage.timed.draw])):
+            raise self._refuse("has a rule in which more than the drift, such as `non_decision`, differs by option.")
+        # What an untimed rule's probability reads is a predictor. What only its density reads is being scored.
+        known = set() if stage.timed else set(roots_of([stage.probability]))
+        sources = map(source_of, set(roots_of(stage.expressions)) - known)
+        if name := time_column(stage.column, [source.column for source in sources if source]):
+            raise self._refuse(
+                f"reads {name!r} in its rule, which is not known until the choice is made. To score response times, "
+                "write a hb.TimedRule, which is given them."
+            )
 
     def _update(self, part: str, where: Tensor, where_if_shared: Tensor) -> None:
         with self._calling(part):
@@ -262,7 +318,7 @@ class _Tracer:
                 state.next = pt.switch(applies, number(at_own_key(new, state.next)), state.next)
 
     def _check(self, step: Step) -> None:
-        own = {*step.parameters, *NOISE}
+        own = {*step.parameters, *NOISE, ON_THE_LEFT, *(clock_of(stage.column).seconds for stage in step.stages)}
         for name, state in step.states.items():
             own |= {state.variable, state.other, *state.at_keys.values()}
             if state.declared.shared and any(differ_by_option([state.next, state.other_next])):
@@ -300,6 +356,15 @@ class _Tracer:
                     "one option, so that gives the option's own value. Write trial.sum(...), trial.mean(...) or "
                     "trial.max(...) to reach the others."
                 )
+
+
+def _timed(rule: Rule, made: Trial, clock: Clock) -> Timed | None:
+    if not isinstance(rule, TimedRule):
+        return None
+    latents = {name: number(value) for name, value in rule.latents(made).items()}
+    return Timed(
+        number(rule.log_density_of_response(made, clock.seconds)), number(rule.draw_time(made, NOISE)), latents
+    )
 
 
 def _is_hidden(source: Input, fields: set[str], not_yet_made: Sequence[str]) -> bool:

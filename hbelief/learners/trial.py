@@ -7,7 +7,7 @@ from typing import Self
 import pytensor.tensor as pt
 
 from hbelief._util.arrays import Tensor
-from hbelief.learners.symbols import across, differ_by_option, read
+from hbelief.learners.symbols import across, differ_by_option, read, scalar
 from hbelief.logs import cells
 from hbelief.logs.inputs import Input
 
@@ -15,6 +15,10 @@ from hbelief.logs.inputs import Input
 def field(name: str) -> Tensor:
     """One of `logs.fields.FIELDS`."""
     return read(Input("field", name))
+
+
+ON_THE_LEFT = scalar("on the left", per_option=True, flag=True)
+"""As `Trial.first`, but it holds of no option where the log does not say."""
 
 
 @dataclass(frozen=True, eq=False)

@@ -11,6 +11,7 @@ from hbelief._util.errors import InputError, counted
 from hbelief.logs.fields import STORED
 from hbelief.logs.inputs import Columns, Input
 from hbelief.logs.scale import UNIT_SCALE, Scale
+from hbelief.logs.times import time_column, times_in
 
 NO_OPTION = -1
 """In place of an option's number: no one forces this trial, or it was missed, or there is no such option."""
@@ -36,6 +37,8 @@ class Lanes:
     """Each trial's place in `columns`, if these are not the log's own lanes. A log that is played again counts on."""
     redrawn: Mapping[str, Flags] = field(default_factory=dict)
     """By column, (trial, option) choices that are scored in place of those that were made and learned from."""
+    drawn_times: Mapping[str, Floats] | None = None
+    """By the column of their choices, simulated response times in the place of the log's."""
 
     @property
     def span(self) -> float:
@@ -147,6 +150,29 @@ class Lanes:
         return playing * len(columns.table) + (columns.time_across_blocks if across_blocks else columns.rows)[place]
 
     @property
+    def has_times(self) -> bool:
+        if self.drawn_times is not None:
+            return bool(self.drawn_times)
+        return bool(self.columns and time_column("choice", self.columns.table))
+
+    def response_times(self, choice: str = "choice") -> Floats:
+        """Of the choices in that column, in seconds, with NaN where there is none."""
+        if self.drawn_times is None:
+            columns, _, place = self._source
+            return times_in(columns, choice).seconds[place]
+        if choice not in self.drawn_times:
+            raise InputError("The learner scores response times, but these trials were played by one that gives none.")
+        return self.drawn_times[choice]
+
+    @property
+    def on_the_left(self) -> Flags:
+        """(trial, option): on the left or listed first. None is, where the log does not say."""
+        try:
+            return self.read(Input("first")) == 1
+        except InputError:
+            return np.zeros_like(self.offered)
+
+    @property
     def option_keys(self) -> np.ndarray:
         """(trial, option) labels, with "" for one that is not known."""
         columns, _, place = self._source
@@ -191,6 +217,7 @@ class Lanes:
         arrays = {name: getattr(self, name)[trials] for name in STORED}
         redrawn = {column: choices[trials] for column, choices in self.redrawn.items()}
         origin = trials if self.origin is None else self.origin[trials]
+        arrays["drawn_times"] = self.drawn_times and {column: own[trials] for column, own in self.drawn_times.items()}
         return replace(self, length=length, subject=subject, origin=origin, redrawn=redrawn, **arrays)
 
 

@@ -44,6 +44,9 @@ class Reading:
     no_outcome: Sequence[str] = ()
     real_outcome: Sequence[str] = ()
     blocks_reset: bool = False
+    trial_start: str | None = None
+    axes: Sequence[str] = ()
+    only_listed: bool = False
 
 
 @dataclass(frozen=True, eq=False, repr=False)

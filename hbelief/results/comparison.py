@@ -73,10 +73,11 @@ class Comparison:
 
     @cached_property
     def by_log(self) -> list[list[str]]:
-        """The results' names, grouped by the choices that they were fitted to."""
+        """The results' names, grouped by the choices, and any response times, that they were fitted to."""
         names: dict[Hashable, list[str]] = {}
         for name, result in self.results.items():
-            names.setdefault((result.log.fingerprint, *result.learners[0].stages), []).append(name)
+            scored = result.learners[0]
+            names.setdefault((result.log.fingerprint, *scored.stages, scored.times_hash), []).append(name)
         return list(names.values())
 
     @cached_property

@@ -73,6 +73,8 @@ class LearnerRecord:
     lifetimes: Sequence[str] = ("context",)
     """How long its states last."""
     learns_on_misses: bool = False
+    times_hash: str = ""
+    """Of the response times that it scores. Empty if it scores none."""
 
     @property
     def parameter_names(self) -> Sequence[str]:
@@ -98,6 +100,7 @@ class LearnerRecord:
             rules=sorted({type(rule).__name__ for stage in step.stages for rule in stage.rule.parts}),
             lifetimes=sorted({state.declared.lasts for state in step.states.values()}),
             learns_on_misses=learner.learns_on_misses,
+            times_hash=likelihood.binding.times_hash,
         )
 
     @property

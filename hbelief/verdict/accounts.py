@@ -9,8 +9,8 @@ import numpy as np
 from hbelief._util.arrays import Floats
 from hbelief._util.errors import InputError
 from hbelief.engine.binding import bind
+from hbelief.engine.identify import check_same_responses
 from hbelief.engine.likelihood import Likelihood, runner_of
-from hbelief.engine.program import scoring
 from hbelief.engine.runner import Runner
 from hbelief.inference.evidence import Approximation
 from hbelief.inference.formulas.design import Design
@@ -22,6 +22,9 @@ from hbelief.learners.add_ons.add_on import AddOn
 from hbelief.learners.adjusting import Adjustments
 from hbelief.learners.contract import Learner
 from hbelief.learners.lookup import BUILT_IN, RIVALS, is_built_in
+from hbelief.learners.step import step_of
+from hbelief.learners.timings import TIMINGS
+from hbelief.logs.lanes import Lanes
 
 
 class Account(NamedTuple):
@@ -33,6 +36,16 @@ class Account(NamedTuple):
         added = set(mechanisms) - self.mechanisms
         kept = {old for old in self.mechanisms - set(mechanisms) if not any(map(old.overlaps, added))}
         return Account(self.base, frozenset(kept | added))
+
+
+def _usual_rivals(given: Sequence[Learner], lanes: Lanes) -> list[Learner]:
+    """They score what the given learners score, and give times in the same way where they can."""
+    if any(base.stages for base in given):
+        return []
+    usual = TIMINGS["ddm" if lanes.offered.sum(axis=1).max() <= 2 else "race"]
+    timings = dict.fromkeys(base.timing or usual for base in given if step_of(base).scores_times)
+    rivals = [BUILT_IN[name] for name in RIVALS]
+    return [timing.applied_to(rival) for timing in timings for rival in rivals] or rivals
 
 
 class Accounts:
@@ -50,8 +63,11 @@ class Accounts:
         self._runners: dict[Learner, Runner] = {}
         self._checked: set[AddOn | Learner] = set()
         given = list(dict.fromkeys(learner.base or learner for learner in learners))
-        self._equalised = [base.with_equal_rates() for base in given if base.contrasts and not is_built_in(base)]
-        usual = [] if any(base.stages for base in given) else [BUILT_IN[name] for name in RIVALS]
+        check_same_responses(given)
+        self._equalised = [
+            base.with_equal_rates() for base in given if base.contrasts and not is_built_in(base.untimed or base)
+        ]
+        usual = _usual_rivals(given, design.lanes)
         named = {base.name: base for base in (*usual, *self._equalised, *given)}
         plain = {base: self._adjusted(base) for base in named.values()}
         self.bases = [base for base, learner in plain.items() if learner.parameters]
@@ -102,7 +118,8 @@ class Accounts:
         """In words, how it departs from a plain delta rule, other than by an asymmetry."""
         base = account.base
         is_usual = self.is_asymmetric(account) or base in self._equalised
-        of_base = None if is_usual else RIVALS.get(base.name if is_built_in(base) else "", f"the {base.name} learner")
+        plain = base.untimed or base
+        of_base = None if is_usual else RIVALS.get(plain.name if is_built_in(plain) else "", f"the {base.name} learner")
         described = (add_on.description for add_on in self.mechanisms[base] if add_on in account.mechanisms)
         return list(dict.fromkeys(filter(None, [of_base, *described])))
 
@@ -110,8 +127,7 @@ class Accounts:
         """Each of its add-ons has been checked already."""
         if learner not in self._runners:
             binding = bind(learner, self._conditions)
-            program = scoring(binding.step, binding.arrangement.keying)
-            self._runners[learner] = runner_of(program, binding.trials(program))
+            self._runners[learner] = runner_of(binding.scoring, binding.trials(binding.scoring))
         return self._runners[learner]
 
     def approximation(self, account: Account, priors: Priors, like: Approximation | None) -> Approximation:

@@ -27,6 +27,8 @@ def as_written(frame):
 def assert_all_agree(learner, frame, log, options, rng, beta, engines=("kernel", "scan")):
     point = rng.uniform(0.001, 0.999, (1, len(learner.parameters), len(log.subjects)))
     point[:, [name == "beta" for name in learner.parameter_names]] = beta
+    for place, parameter in enumerate(learner.parameters):
+        point[:, place] = np.interp(point[:, place], (0, 1), parameter.usual) if parameter.usual else point[:, place]
     subjects = [
         (learner.name, dict(zip(learner.parameter_names, values, strict=True)), rows, options)
         for values, rows in zip(point[0].T, rows_by_subject(frame), strict=True)

@@ -6,6 +6,8 @@ Complex parameters give exact gradients, by the complex-step method.
 import numpy as np
 import pandas as pd
 
+from tests.support import accumulators
+
 
 def rate(name, p, positive, chosen, forced):
     sign, mirrored = ("pos", "neg") if positive else ("neg", "pos")
@@ -45,6 +47,9 @@ def run(name, p, rows, options, low=0.0, high=1.0):
                 logits = np.array([sum(w * (of[option] - of[choice]) for w, of in weighted) for option in offered])
                 top = logits.real.max()
                 log_probability = -top - np.log(np.exp(logits - top).sum())
+                if "boundary" in p:
+                    left = offered.index(row["listed_first"]) if "listed_first" in row else None
+                    log_probability = accumulators.log_density(p, logits, offered.index(choice), left, row["rt"])
                 if "lapse" in p:
                     log_probability = np.log((1 - p["lapse"]) * np.exp(log_probability) + p["lapse"] / len(offered))
             for option in options:

@@ -103,7 +103,7 @@ class MapObjective:
         if not parameters:
             return np.empty((0, n_subjects))
         low, high = np.array(
-            [_searched(parameter.kind, self.priors[f"{parameter.name}_map"]) for parameter in parameters]
+            [own.usual_links or _searched(own.kind, self.priors[f"{own.name}_map"]) for own in parameters]
         ).T
         grid = qmc.scale(qmc.Sobol(len(parameters), rng=0).random(N_SCREENED), low, high)
         natural = self.natural(grid[:, :, None])

@@ -9,6 +9,7 @@ from hbelief.learners.add_ons.add_on import AddOn
 from hbelief.learners.asymmetries import ASYMMETRIES, with_asymmetry
 from hbelief.learners.contract import Learner
 from hbelief.learners.step import step_of
+from hbelief.learners.timings import TIMINGS
 
 # They are applied in this order, whatever the name says. So forgetting returns to the fitted start, all that learns
 # from an outcome sees it as `relative` codes it, and a lapse overrides every bonus. Users' own come last.
@@ -49,10 +50,14 @@ def with_add_ons(learner: Learner, *wanted: AddOn | str) -> Learner:
     # An asymmetry is no rival to itself, so it is part of the learner that the others are added to.
     if kind := next((name for name in given if isinstance(name, str) and name in ASYMMETRIES), None):
         given.remove(kind)
-        return with_add_ons(with_asymmetry(base, kind), *given)
+        timing = [base.timing.name] if base.timing else []
+        return with_add_ons(with_asymmetry(base.untimed or base, kind), *timing, *given)
+    if kind := next((name for name in given if isinstance(name, str) and name in TIMINGS), None):
+        given.remove(kind)
+        return with_add_ons(TIMINGS[kind].applied_to(base), *given)
     full_name = "+".join([base.name, *(add_on if isinstance(add_on, str) else add_on.name for add_on in given)])
     if unknown := [name for name in given if isinstance(name, str) and name not in ADD_ONS]:
-        known = listing([*ASYMMETRIES, *ADD_ONS], 30)
+        known = listing([*ASYMMETRIES, *TIMINGS, *ADD_ONS], 30)
         raise InputError(f"There is no add-on {listing(unknown)}, in {full_name!r}. Use {known}.")
     add_ons = [ADD_ONS[add_on] if isinstance(add_on, str) else add_on for add_on in given]
     parameters = [*base.parameters, *(parameter for add_on in add_ons for parameter in add_on.parameters)]

@@ -103,6 +103,10 @@ def first_stage_beliefs(step: Step) -> str | None:
     return f"follows a trial's first choice, but {{}} keeps {later[0]!r} for a later one" if later else None
 
 
+def no_times(step: Step) -> str | None:
+    return "gives no times, and {} has contaminant responses in its place" if step.scores_times else None
+
+
 def beliefs_in(states: Collection[str]) -> list[str]:
     """The states that hold what was learned: `value` where there is one, or else all the learner's own."""
     return ["value"] if "value" in states else [name for name in states if not name.startswith("_")]

@@ -10,6 +10,7 @@ from hbelief.learners.add_ons.add_on import (
     at,
     first_stage_beliefs,
     kept_like,
+    no_times,
     scaled_outcomes,
     with_bonus,
     with_share_of_update,
@@ -96,4 +97,5 @@ LAPSE = AddOn(
     "lapses into random choice",
     [Parameter("lapse", "unit", map_prior="Beta(1.1, 5)", mu_prior="Normal(-3, 1.5)")],
     wrap=_lapsing,
+    needs=[no_times],
 )

@@ -1,0 +1,237 @@
+"""Choice rules that score a response's time too, in seconds. Noise has unit variance, as in Stan and hBayesDM."""
+
+import math
+from abc import abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Self
+
+import pytensor.tensor as pt
+
+from hbelief._util.arrays import Tensor
+from hbelief.learners.rules import AtRandom, Mixture, Noise, Rule
+from hbelief.learners.symbols import ELAPSED, across, number, over_time, roots_of
+from hbelief.learners.trial import Trial
+
+type Whose = Callable[[Tensor], Tensor]
+"""From each option's number to that of the option in question."""
+
+_INSTANT = 1e-4
+_GUESSING_SCALE = 2.0
+_SERIES_MEET = 0.4
+"""In time over the squared boundary. On either side, the terms left out come to less than 1e-10."""
+
+
+def _chosen(trial: Trial) -> Whose:
+    return lambda value: across("pick", value, trial.chosen)
+
+
+def _own(value: Tensor) -> Tensor:
+    return number(value)
+
+
+class TimedRule(Rule):
+    """A rule for a choice and its time together, written for one option. One of your own needs only `density`.
+
+    The choice's probability and simulated times follow from that by quadrature, over 0.1 ms to 1,000 s.
+    """
+
+    non_decision: Tensor = 0.0
+    """What a response takes beyond the decision. It is the same for all options."""
+
+    @abstractmethod
+    def density(self, trial: Trial, time: Tensor) -> Tensor:
+        """Of deciding for this option after `time` seconds. Over all times and options on offer, it adds up to 1."""
+
+    def density_of_chosen(self, trial: Trial, time: Tensor) -> Tensor:
+        return _chosen(trial)(self.density(trial, time))
+
+    def density_of_response(self, trial: Trial, rt: Tensor) -> Tensor:
+        """Of the choice that was made, at its response time."""
+        time = rt - self.non_decision
+        return pt.switch(time > _INSTANT, self.density_of_chosen(trial, pt.switch(time > _INSTANT, time, 1.0)), 0.0)
+
+    def log_density_of_response(self, trial: Trial, rt: Tensor) -> Tensor:
+        return pt.log(self.density_of_response(trial, rt))
+
+    def mass(self, trial: Trial) -> Tensor:
+        """This option's density, over all times."""
+        return over_time("integral", self.density(trial, ELAPSED))
+
+    def probability(self, trial: Trial) -> Tensor:
+        mass = self.mass(trial) + 1e-300
+        return mass / trial.sum(mass)
+
+    def draw_time(self, trial: Trial, noise: Noise) -> Tensor:
+        """A response time for the choice that `draw` made with the same noise, which is `trial.chosen`."""
+        return self.non_decision + over_time("quantile", self.density_of_chosen(trial, ELAPSED), noise.uniform)
+
+    def latents(self, trial: Trial) -> dict[str, Tensor]:
+        """For the trial table."""
+        return {}
+
+
+@dataclass(frozen=True, eq=False)
+class _Accumulation(TimedRule):
+    """Its density is a factor times an exponential, whose logarithm is then exact far into the tails."""
+
+    drift: Tensor
+    boundary: Tensor
+    non_decision: Tensor = 0.0
+    start_bias: Tensor = 0.5
+    towards: Tensor = False
+
+    @abstractmethod
+    def _factor_and_exponent(self, trial: Trial, time: Tensor, whose: Whose) -> tuple[Tensor, Tensor]: ...
+
+    def _side(self, trial: Trial) -> Tensor:
+        """1 for the option that the start bias is towards, and -1 for any other. All have 0 if it is towards none."""
+        towards = number(self.towards, "bool")
+        return pt.switch(towards, 1.0, -trial.sum(towards))
+
+    def _start(self, side: Tensor) -> Tensor:
+        return 0.5 + side * (self.start_bias - 0.5)
+
+    def density(self, trial: Trial, time: Tensor) -> Tensor:
+        factor, exponent = self._factor_and_exponent(trial, time, _own)
+        return factor * pt.exp(exponent)
+
+    def density_of_chosen(self, trial: Trial, time: Tensor) -> Tensor:
+        factor, exponent = self._factor_and_exponent(trial, time, _chosen(trial))
+        return factor * pt.exp(exponent)
+
+    def log_density_of_response(self, trial: Trial, rt: Tensor) -> Tensor:
+        # A response that is too early costs more the earlier it is, so that a search finds its way back.
+        time = rt - self.non_decision
+        early = _INSTANT**2 / (2 * _INSTANT - pt.switch(time > _INSTANT, 0.0, time))
+        factor, exponent = self._factor_and_exponent(trial, pt.switch(time > _INSTANT, time, early), _chosen(trial))
+        return exponent + pt.log(factor)
+
+    def shifted(self, bonus: Tensor) -> Self:
+        return replace(self, drift=self.drift + bonus)
+
+
+class Diffusion(_Accumulation):
+    """Between two options, evidence drifts to this one's boundary at its `drift` minus the other's (Ratcliff 1978).
+
+    Args:
+        drift: This option's own, such as a scaled value.
+        boundary: The whole distance between the two boundaries.
+        non_decision: In seconds.
+        start_bias: The share of that distance at which evidence starts, on the way to the option flagged by `towards`.
+        towards: A flag such as `trial.first`. Where no option on offer has it, evidence starts in the middle.
+    """
+
+    most_options = 2
+
+    def _net_drift(self, trial: Trial) -> Tensor:
+        return 2 * self.drift - trial.sum(self.drift)
+
+    def latents(self, trial: Trial) -> dict[str, Tensor]:
+        return {"drift": self._net_drift(trial)}
+
+    def _factor_and_exponent(self, trial: Trial, time: Tensor, whose: Whose) -> tuple[Tensor, Tensor]:
+        """The two series of Navarro and Fuss (2009). Their terms are products of two exponentials, which they share."""
+        drift, side, boundary = whose(self._net_drift(trial)), whose(self._side(trial)), number(self.boundary)
+        way, rate, scale = 1 - self._start(side), 1 / time, 1 / boundary**2
+        standard, inverse = time * scale, boundary**2 * rate
+        is_early, decay = standard < _SERIES_MEET, -(math.pi**2) / 2 * standard
+        near = pt.exp(pt.switch(is_early, 2 * (way - 1) * inverse, 3 * decay))
+        far = pt.exp(pt.switch(is_early, -2 * way * inverse, 5 * decay))
+        both = near * far
+        behind, ahead = near * both, both * far
+        images = way + (way - 2) * near + (way + 2) * ahead + (way - 4) * behind**2 + (way + 4) * (ahead * both) ** 2
+        early = images * (boundary / math.sqrt(2 * math.pi)) * rate * pt.sqrt(rate)
+        angle = math.pi * (number(self.start_bias) - 0.5)
+        sine, cosine = pt.switch(pt.eq(side, 0), 1.0, pt.cos(angle)), side * pt.sin(angle)
+        late = (math.pi * scale) * sine * (1 + 4 * cosine * near + (12 * cosine**2 - 3) * both)
+        exponent = pt.switch(is_early, -0.5 * way**2 * inverse, decay) + drift * (boundary * way - 0.5 * drift * time)
+        return pt.switch(is_early, early, late), exponent
+
+    def probability(self, trial: Trial) -> Tensor:
+        pull, start = 2 * self._net_drift(trial) * self.boundary, self._start(self._side(trial))
+        is_weak = abs(pull) < 1e-3
+        size = pt.switch(is_weak, 1.0, abs(pull))
+        exact = pt.expm1(-size * start) / pt.expm1(-size) * pt.exp(pt.switch(pull < 0, pull * (1 - start), 0.0))
+        series = start + start * (1 - start) * pull * (0.5 + (1 - 2 * start) * pull / 12)
+        return pt.switch(trial.sum(1.0) > 1, pt.switch(is_weak, series, exact), 1.0)
+
+
+class Race(_Accumulation):
+    """Each option on offer has a diffusion of its own, and the first to reach its boundary wins (Tillman et al. 2020).
+
+    Args:
+        drift: This option's. It may be negative, so long as some option's is not.
+        boundary: The distance that each has to go.
+        non_decision: In seconds.
+        start_bias: The option flagged by `towards` has 2 (1 - this) times as far to go, and the others 2 times this.
+        towards: A flag such as `trial.first`. Where no option on offer has it, all have as far to go.
+    """
+
+    def latents(self, trial: Trial) -> dict[str, Tensor]:
+        return {"drift": self.drift}
+
+    def _factor_and_exponent(self, trial: Trial, time: Tensor, whose: Whose) -> tuple[Tensor, Tensor]:
+        """The winner's Wald density, times each loser's chance to be still on its way."""
+        way, per_root = 2 * self.boundary * (1 - self._start(self._side(trial))), 1 / pt.sqrt(2 * time)
+        # Standard scores over √2: of the mean path beyond the boundary, and of its mirror image.
+        beyond, mirrored = (self.drift * time - way) * per_root, (self.drift * time + way) * per_root
+        is_due, is_receding, bell = beyond > 0, mirrored < 0, -(beyond**2)
+        tails = _signed_erfcx(beyond, is_due) - _signed_erfcx(mirrored, ~is_receding)
+        reflected = pt.switch(is_receding, pt.exp(pt.switch(is_receding, 2 * self.drift * way, 0.0)), 0.0)
+        # The floor is far below any rounding error of that difference, and only keeps its sign.
+        waiting = pt.maximum(pt.switch(is_due, tails / 2, 1 - reflected + pt.exp(bell) * tails / 2), 1e-18)
+        of_waiting = pt.switch(is_due, bell, 0.0)
+        all_waiting = across("product", waiting, trial.offered)
+        factor = whose(way) * per_root * all_waiting / (math.sqrt(math.pi) * time * whose(waiting))
+        return factor, whose(bell - of_waiting) + trial.sum(of_waiting)
+
+
+def _signed_erfcx(x: Tensor, is_positive: Tensor) -> Tensor:
+    of_size = pt.erfcx(pt.switch(is_positive, x, -x))
+    return pt.switch(is_positive, of_size, -of_size)
+
+
+@dataclass(frozen=True, eq=False)
+class Contaminated(TimedRule):
+    """A guess on a `share` of the trials, and `rule` on the others.
+
+    A guess is a random choice at a time with the density 8 / (2 + t)³. That covers the fastest responses and the
+    slowest, and unlike a uniform density over the times observed, no stray cell can move it.
+    """
+
+    rule: TimedRule
+    share: Tensor
+
+    def _guess(self, trial: Trial, rt: Tensor) -> Tensor:
+        return 2 * _GUESSING_SCALE**2 / (trial.sum(1.0) * (_GUESSING_SCALE + rt) ** 3)
+
+    def density(self, trial: Trial, time: Tensor) -> Tensor:
+        deciding = time - self.rule.non_decision
+        decided = self.rule.density(trial, pt.switch(deciding > _INSTANT, deciding, 1.0))
+        return self.share * self._guess(trial, time) + (1 - self.share) * pt.switch(deciding > _INSTANT, decided, 0.0)
+
+    def density_of_response(self, trial: Trial, rt: Tensor) -> Tensor:
+        return self.share * self._guess(trial, rt) + (1 - self.share) * self.rule.density_of_response(trial, rt)
+
+    def log_density_of_response(self, trial: Trial, rt: Tensor) -> Tensor:
+        if not roots_of([share := number(self.share)]) and not pt.get_scalar_constant_value(share):
+            return self.rule.log_density_of_response(trial, rt)
+        return pt.log(self.density_of_response(trial, rt))
+
+    def probability(self, trial: Trial) -> Tensor:
+        return Mixture(self.share, AtRandom(), self.rule).probability(trial)
+
+    def draw(self, trial: Trial, noise: Noise) -> Tensor:
+        return Mixture(number(self.share), AtRandom(), self.rule).draw(trial, noise)
+
+    def draw_time(self, trial: Trial, noise: Noise) -> Tensor:
+        share = number(self.share)
+        guessed = _GUESSING_SCALE * (1 / pt.sqrt(1 - noise.below(share).uniform) - 1)
+        return pt.switch(noise.uniform < share, guessed, self.rule.draw_time(trial, noise.above(share)))
+
+    def latents(self, trial: Trial) -> dict[str, Tensor]:
+        return self.rule.latents(trial)
+
+    def shifted(self, bonus: Tensor) -> Self:
+        return replace(self, rule=self.rule.shifted(bonus))
