@@ -9,6 +9,7 @@ import numpy as np
 from hbelief._util.arrays import Flags, Floats, Integers
 from hbelief._util.errors import InputError, counted
 from hbelief.logs.fields import STORED
+from hbelief.logs.followed import as_read
 from hbelief.logs.inputs import Columns, Input
 from hbelief.logs.scale import UNIT_SCALE, Scale
 from hbelief.logs.times import time_column, times_in
@@ -39,6 +40,8 @@ class Lanes:
     """By column, (trial, option) choices that are scored in place of those that were made and learned from."""
     drawn_times: Mapping[str, Floats] | None = None
     """By the column of their choices, simulated response times in the place of the log's."""
+    followed: Mapping[str, Floats] = field(default_factory=dict)
+    """By column, the (trial,) numbers that a learner's own play led to, in place of the log's."""
 
     @property
     def span(self) -> float:
@@ -135,11 +138,15 @@ class Lanes:
 
     def read(self, source: Input) -> Floats:
         """(trial,) or (trial, option), with NaN where a cell is blank."""
+        if source.column in self.followed and source.kind != "of_option":
+            return as_read(source, self.followed[source.column], self)
         columns, _, place = self._source
         return columns.read(source)[place]
 
     def codes(self, column: str) -> Integers:
         """Equal for equal labels, and -1 where blank. Each further playing of a log has blocks of its own."""
+        if (own := self.followed.get(column)) is not None:
+            return np.where(np.isnan(own), -1, np.unique(own, return_inverse=True)[1])
         columns, playing, place = self._source
         codes = columns.codes(column)
         return codes[place] + playing * (codes.max() + 1) * (column == "block")
@@ -216,6 +223,7 @@ class Lanes:
         """These trials, as lanes of the given lengths and subjects."""
         arrays = {name: getattr(self, name)[trials] for name in STORED}
         redrawn = {column: choices[trials] for column, choices in self.redrawn.items()}
+        arrays["followed"] = {column: numbers[trials] for column, numbers in self.followed.items()}
         origin = trials if self.origin is None else self.origin[trials]
         arrays["drawn_times"] = self.drawn_times and {column: own[trials] for column, own in self.drawn_times.items()}
         return replace(self, length=length, subject=subject, origin=origin, redrawn=redrawn, **arrays)

@@ -84,6 +84,9 @@ def resized(
     redrawn = {name: np.stack([own.redrawn[name] for own in replays])[number, trial] for name in replays[0].redrawn}
     times = [own.drawn_times or {} for own in replays]
     played["drawn_times"] = {name: np.stack([own[name] for own in times])[number, trial] for name in times[0]}
+    played["followed"] = {
+        name: np.stack([own.followed[name] for own in replays])[number, trial] for name in replays[0].followed
+    }
     origin = trial + playing[order] * len(lanes.scored)
     log = as_played(replay, replace(new, origin=origin, redrawn=redrawn, **played))
     return replace(log, table=log.table.join(seats.predictors.take(condition[order]).reset_index(drop=True)))

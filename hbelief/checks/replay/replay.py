@@ -12,7 +12,8 @@ from hbelief._util.errors import listing
 from hbelief._util.seeds import generator
 from hbelief.checks.replay.columns import best_by_regret, expected_in, highest
 from hbelief.checks.replay.outcomes import Outcomes, OutcomeSource, one_step, outcomes_for
-from hbelief.engine.simulate import Luck, Player, hindrance_to_play
+from hbelief.engine.following import FollowingPlayer
+from hbelief.engine.simulate import Luck, hindrance_to_play
 from hbelief.experiments.tasks.task import TaskLike, get_task
 from hbelief.learners.contract import Learner
 from hbelief.learners.step import step_of
@@ -62,9 +63,16 @@ class Replay:
     def suited_to(self, learners: Sequence[Learner]) -> "Replay":
         """One step ahead, unless all these can play freely."""
         for learner in learners if self.plays_freely else ():
-            if hindrance := hindrance_to_play(learner) or self._pooled_over_columns(learner):
+            if hindrance := self._unknown_sequel(learner) or self._pooled_over_columns(learner):
                 return replace(self, outcomes=one_step(hindrance, self.outcomes.chances))
         return self
+
+    def _unknown_sequel(self, learner: Learner) -> str | None:
+        if not (in_general := hindrance_to_play(learner)):
+            return None
+        player = FollowingPlayer(learner, self.log.lanes)
+        # What the log says would have followed holds only beside its own payoffs.
+        return in_general if self.source != "payoffs" and (player.follows or learner.stages) else player.hindrance
 
     def _pooled_over_columns(self, learner: Learner) -> str | None:
         if self.source == "observed" and (columns := step_of(learner).trial_columns):
@@ -81,13 +89,14 @@ class Replay:
         lanes = self.log.lanes
         if values.shape[1:] != (len(learner.parameters), len(lanes.length)):
             raise ValueError(f"Expected values for each replicate, parameter and lane, not of shape {values.shape}.")
-        player = Player(learner, lanes)
+        player = FollowingPlayer(learner, lanes)
         for own, number in zip(values, numbers or range(len(values)), strict=True):
             rng = generator(seed, number)
             gumbel = rng.gumbel(size=lanes.chosen.shape)
             if self.outcomes.draw:
                 payoffs = self.outcomes.draw(rng)
-                yield player.play(own, payoffs, Luck(gumbel, rng.random(len(gumbel))))
+                luck = Luck(gumbel, rng.random(len(gumbel)))
+                yield player.play(own, payoffs, luck, *(Luck.drawn(lanes, rng) for _ in learner.stages))
             else:
                 gumbels = [gumbel, *(rng.gumbel(size=gumbel.shape) for _ in learner.stages)]
                 yield player.redraw(own, [Luck(of_stage, rng.random(len(gumbel))) for of_stage in gumbels])
