@@ -92,6 +92,7 @@ class FollowingPlayer(Player):
         trials = binding.given(self._chance(luck) | given).trials(program, by_lane=True)
         traced = runner_of(program, trials, self._engine).trace(np.require(values[None], np.float64, ["C", "W"]))
         chosen, *of_second = (binding.arrangement.restored(own)[0] for own in traced)
+        times = {column: of_second.pop(0) for column in binding.step.timed_columns}
         chosen, later = chosen == 1, {}
         if of_second:
             later[binding.step.stages[1].column], payoffs = of_second[0], of_second[1][:, None]
@@ -99,7 +100,9 @@ class FollowingPlayer(Player):
         refuse_unshown_outcomes(self._learner, chosen, lanes.offered, ~shown & binding["played"][:, None])
         shown &= chosen.any(axis=1, keepdims=True)
         outcome = np.where(shown, payoffs, UNSHOWN_OUTCOME)
-        return self._followed(replace(lanes, chosen=chosen, shown=shown, outcome=outcome), later)
+        made = {"choice": chosen} | {name: own[:, None] == self._option_numbers for name, own in later.items()}
+        times = {column: self._as_recorded(column, made[column], own) for column, own in times.items()}
+        return self._followed(replace(lanes, chosen=chosen, shown=shown, outcome=outcome, drawn_times=times), later)
 
     @cached_property
     def _option_numbers(self) -> Floats:
@@ -129,7 +132,7 @@ def _reads_of(step: Step, column: str, value: Tensor) -> dict[Tensor, Tensor]:
 
 @lru_cache(maxsize=128)
 def _following(step: Step, keying: Keying, columns: tuple[str, ...], firsts: tuple[str, ...]) -> Program:
-    """Traces the learner's own choices and then, with a second stage, the number chosen there and its outcome."""
+    """Traces the learner's own choices, any times and, with a second stage, the number chosen there and its outcome."""
     program = playing(step, keying)
     chosen, known = program.traced[0], dict[Tensor, Tensor]()
     for column in columns:
@@ -139,17 +142,17 @@ def _following(step: Step, keying: Keying, columns: tuple[str, ...], firsts: tup
             is_new, flags = slots.flags()
             known |= {flag: _is_label(value, label) for flag, label in zip(flags, slots.named, strict=True)}
             known[is_new] = number(False, "bool")
-    traced = [chosen]
+    traced = list(program.traced)
     if firsts:
         alone, column = redrawing(step, keying, 1), step.stages[1].column
         luck = {NOISE.gumbel: _SECOND_GUMBEL, NOISE.uniform: _SECOND_UNIFORM}
         states = {own: same for own, same in zip(alone.state, program.state, strict=True) if own is not same}
-        drawn = graph_replace(alone.traced[0], known | states | luck | {TRIAL.chosen: chosen}, strict=False)
+        drawn, *time = graph_replace(alone.traced, known | states | luck | {TRIAL.chosen: chosen}, strict=False)
         first = across("sum", _OPTION_NUMBER, chosen)
         paid = sum(_is_label(first, label) * across("sum", _after("reward", label), drawn) for label in firsts)
         second = across("sum", _OPTION_NUMBER, drawn)
         known |= _reads_of(step, column, second) | {TRIAL.outcome: pt.switch(chosen, paid, UNSHOWN_OUTCOME)}
-        traced += [second, paid]
+        traced += [*time, second, paid]
     updates = graph_replace(program.next, known, strict=False)
     own = {*program.parameters, *program.state, *program.constants}
     inputs = sorted((root for root in roots_of([*updates, *traced]) if root not in own), key=lambda root: root.name)

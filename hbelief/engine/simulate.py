@@ -102,9 +102,10 @@ class Player:
         traces = runner.trace(np.require(values[None], np.float64, ["C", "W"]))
         drawn, *times = (binding.arrangement.restored(trace)[0] for trace in traces)
         chosen = drawn == 1
-        if not times:
-            return chosen, {}
-        return chosen, {column: np.where((chosen & self._recorded[column]).any(axis=1), times[0], np.nan)}
+        return chosen, {column: self._as_recorded(column, chosen, times[0])} if times else {}
+
+    def _as_recorded(self, column: str, chosen: Flags, times: Floats) -> Floats:
+        return np.where((chosen & self._recorded[column]).any(axis=1), times, np.nan)
 
     @cached_property
     def _recorded(self) -> dict[str, Flags]:
