@@ -2,7 +2,6 @@
 
 import argparse
 from collections.abc import Callable
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -13,11 +12,11 @@ import hbelief as hb
 from benchmarks import textbook_learners as textbook
 from benchmarks.common import seconds_per_call
 from hbelief.engine.likelihood import Likelihood
+from tests.support.examples import example_learner
 
 N_SUBJECTS, N_TRIALS = 50, 96
 POINTS_IN_A_CALL = 20
 """The sampler calls the kernel from compiled code, so Python's share of a call is spread thin."""
-MODELS = Path(__file__).parent.parent / "models"
 
 
 def race(learner: hb.Learner, by_textbook: Callable[..., pt.TensorVariable], counts: dict[str, int], first: int) -> str:
@@ -51,7 +50,7 @@ def main() -> None:
         "go_nogo": (textbook.go_nogo, {"cue": 4, "choice": 2, "reward": 2}, 0),
         "two_step": (textbook.two_step, dict.fromkeys(("choice", "left1", "state2", "choice2", "reward"), 2), 1),
     }
-    races |= {name: (f"{MODELS / name}.py:{name}", *example) for name, example in examples.items()}
+    races |= {name: (example_learner(name), *example) for name, example in examples.items()}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("names", nargs="*", metavar="NAME", help=f"some of {', '.join(races)}; default: all")
     for name in parser.parse_args().names or races:

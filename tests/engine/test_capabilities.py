@@ -13,13 +13,12 @@ from hbelief.engine.compiling import cache_key
 from hbelief.engine.likelihood import Likelihood
 from hbelief.engine.simulate import Luck, Player
 from hbelief.learners.adjusting import Adjustments
-from tests.conftest import ROOT
-from tests.support import capabilities
+from tests.support import capabilities, own_learners
 from tests.support.capabilities import CASES, Row, read, rich_log, value_and_gradient
 from tests.support.studies import rows_by_subject
 
 pytestmark = pytest.mark.usefixtures("interpreted")
-TWO_STEP, GO_NOGO = (hb.get_learner(f"{ROOT / 'models' / name}.py:{name}") for name in ("two_step", "go_nogo"))
+TWO_STEP, GO_NOGO = map(hb.get_learner, (own_learners.TWO_STEP, own_learners.GO_NOGO))
 
 
 def points_for(learner, n_subjects, rng):

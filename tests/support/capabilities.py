@@ -12,7 +12,7 @@ import pytensor.tensor as pt
 from scipy import special
 
 import hbelief as hb
-from tests.conftest import ROOT
+from tests.support.examples import example_learner
 from tests.support.studies import awkward
 
 ALPHA, LOW, HIGH = hb.Parameter("alpha", "unit"), -2.0, 3.0
@@ -354,7 +354,7 @@ def curved(p, rows):
             q[row.lane, o] += p["alpha"] * (utility - q[row.lane, o])
 
 
-@case(f"{ROOT / 'models' / 'hidden_state.py'}:hidden_state")
+@case(example_learner("hidden_state"))
 def hidden_state(p, rows):
     beliefs = {}
     for row in (row for row in rows if row.choice):

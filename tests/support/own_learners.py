@@ -1,12 +1,10 @@
 """The example learners, and short ways to write one more."""
 
 import hbelief as hb
-from tests.conftest import ROOT
 from tests.support.capabilities import ALPHA, delta
+from tests.support.examples import example_learner
 
-TWO_STEP, GO_NOGO, HIDDEN_STATE = (
-    f"{ROOT / 'models' / name}.py:{name}" for name in ("two_step", "go_nogo", "hidden_state")
-)
+TWO_STEP, GO_NOGO, HIDDEN_STATE = map(example_learner, ("two_step", "go_nogo", "hidden_state"))
 QUICK = {"method": "map", "progress": False}
 
 

@@ -1,8 +1,6 @@
 """Go/no-go learning with a bias to act and a Pavlovian pull, after Guitart-Masip et al. (2012).
 
 The log has a column `cue`, and the choice 1 for go and 0 for no-go.
-
-hbelief fit choices.csv --column context=none --learners models/go_nogo.py:go_nogo --out out
 """
 
 from pytensor.tensor import TensorVariable

@@ -1,7 +1,4 @@
-"""Hidden-state inference for reversals: one option is the good one, and which that is can change on any trial.
-
-hbelief fit choices.csv --learners rw,models/hidden_state.py:hidden_state --out out
-"""
+"""Hidden-state inference for reversals: one option is the good one, and which that is can change on any trial."""
 
 import pytensor.tensor as pt
 from pytensor.tensor import TensorVariable
