@@ -12,7 +12,7 @@ from hbelief.inference.formulas.design import Design, Scenario
 from hbelief.inference.formulas.formula import SUBJECT, Term
 from hbelief.learners.contract import Learner
 from hbelief.learners.moments import checked_moments, draw_value
-from hbelief.learners.parameters import Parameter
+from hbelief.learners.own_tasks import typical
 from hbelief.logs.scale import Scale
 
 type Moments = Mapping[str, float | tuple[float, float]]
@@ -20,10 +20,6 @@ type Moments = Mapping[str, float | tuple[float, float]]
 
 _MEMBERS = 50_000
 _AT_A_BOUND = 20.0
-# Means and standard deviations, on the scale that the learner sees.
-_BY_SUPPORT = {"unit": (0.3, 0.15), "positive": (2.0, 0.7), "real": (1.0, 0.5)}
-_OF_A_PAIR = (0.4, 0.15), (0.15, 0.08)
-_BY_NAME = {"beta": (6.0, 2.0), "v0": (0.5, 0.15), "decay": (0.1, 0.05), "forget": (0.1, 0.05), "lapse": (0.05, 0.03)}
 
 
 @dataclass(frozen=True, eq=False)
@@ -99,8 +95,8 @@ def population_of(
     members, stated = members[:, rng.integers(members.shape[1], size=_MEMBERS)], []
     for place, parameter in enumerate(parameters):
         if parameter.name in given or not fitted:
-            typical = [parameter.reported(moment, scale) for moment in _typical(parameter, learner)]
-            mean, spread = checked_moments(parameter, given.get(parameter.name, (typical[0], typical[1])))
+            usual = [parameter.reported(moment, scale) for moment in typical(parameter, learner)]
+            mean, spread = checked_moments(parameter, given.get(parameter.name, (usual[0], usual[1])))
             members[place] = parameter.as_seen(draw_value(parameter, (mean, spread), rng, _MEMBERS), scale)
             stated.append(f"{parameter.name} {mean:.3g} ± {spread:.3g}")
     rest = [f"otherwise {fitted.description}"] if fitted and len(stated) < len(parameters) else []
@@ -109,16 +105,3 @@ def population_of(
     return Population(
         learner, members, in_prose([*stated, *rest]), kept, bool(rest and fitted and fitted.method == "map")
     )
-
-
-def _typical(parameter: Parameter, learner: Learner) -> tuple[float, float]:
-    for contrast in learner.contrasts:
-        if parameter.name in (contrast.first, contrast.second):
-            return _OF_A_PAIR[parameter.name == contrast.second]
-    return (isinstance(parameter.support, str) and _BY_NAME.get(parameter.name)) or _within_bounds(
-        parameter, *_BY_SUPPORT[parameter.kind]
-    )
-
-
-def _within_bounds(parameter: Parameter, mean: float, spread: float) -> tuple[float, float]:
-    return parameter.within_bounds(mean), spread * abs(parameter.origin_and_stretch[1])

@@ -1,9 +1,10 @@
 """`hbelief learners`."""
 
 import math
+from collections.abc import Mapping
 from inspect import cleandoc
 from textwrap import fill, indent
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, secho
 
@@ -41,11 +42,17 @@ def _list_all() -> None:
     from hbelief.learners.add_ons import ADD_ONS
     from hbelief.learners.asymmetries import ASYMMETRIES
     from hbelief.learners.lookup import FAMILIES, LIBRARY
+    from hbelief.learners.timings import TIMINGS
 
     width = max(map(len, LIBRARY))
     for family, members in FAMILIES.items():
         _section(family, {learner.name: learner.description for learner in members}, width)
-    for heading, added in (("Asymmetries, for a learner with a delta rule", ASYMMETRIES), ("Add-ons", ADD_ONS)):
+    kinds: dict[str, Mapping[str, Any]] = {
+        "Asymmetries, for a learner with a delta rule": ASYMMETRIES,
+        "Response times": TIMINGS,
+        "Add-ons": ADD_ONS,
+    }
+    for heading, added in kinds.items():
         _section(heading, {f"+{name}": f"{own.description.capitalize()}." for name, own in added.items()}, width)
     printing.paragraphs(["`hbelief learners NAME` shows one in full. Fit it with `hbelief fit LOG --learners NAME`."])
 
@@ -66,8 +73,22 @@ def _show(learner: "Learner") -> None:
         priors = {own.name: f"{own.priors.mu}; {own.priors.sigma}" for own in coordinates_of(learner)}
         _section("Priors on the population, on the link scale: mean; standard deviation", priors)
     _section("Columns", columns)
+    _show_task(learner)
     if learner.rates:
         printing.paragraphs(["It can take +asymmetry or +confirmation."])
+
+
+def _show_task(learner: "Learner") -> None:
+    from hbelief.experiments.agents.simulated import example_agent
+    from hbelief.learners.lookup import name_in_library
+    from hbelief.learners.own_tasks import on_poor_recovery, own_task_of, recovery_of
+
+    if (task := own_task_of(learner)) and (name := name_in_library(learner)):
+        secho("\nIts own task", bold=True)
+        print(f"  hbelief run --task {task} --agent {example_agent(learner)} --out choices.csv")
+        correlations = {parameter: f"{r:.2f}" for parameter, r in recovery_of(name).items()}
+        _section(f"Recovery of {name} there: correlation of MAP estimates with the truth", correlations)
+        printing.paragraphs(filter(None, [on_poor_recovery(name)]))
 
 
 def _range(parameter: "Parameter") -> str:
@@ -79,10 +100,12 @@ def _range(parameter: "Parameter") -> str:
 
 def _columns(learner: "Learner") -> dict[str, str]:
     from hbelief.learners.step import step_of
+    from hbelief.logs.times import time_name
 
     step = step_of(learner)
     columns = {"subject, choice, reward": "as in any log"}
     columns |= {stage.column: "a later choice of the trial" for stage in step.stages[1:]}
+    columns |= {time_name(column): f"the response time of {column}" for column in step.timed_columns}
     for state in step.states.values():
         columns |= dict.fromkeys(state.declared.own_keys, "a label; each has states of its own")
     for source in step.columns:

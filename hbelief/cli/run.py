@@ -12,7 +12,7 @@ from hbelief.cli import options as shared
 TaskName = Annotated[
     str,
     Option(
-        metavar="NAME|FILE", help="partial, partial-3arm, partial-4arm, full, agency, palminteri2017, or a TOML file."
+        metavar="NAME|FILE", help="A built-in task, such as partial, full, reversal, iowa or two-step, or a TOML file."
     ),
 ]
 

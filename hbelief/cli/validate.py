@@ -80,7 +80,7 @@ def recover(
     out: Annotated[Path | None, _out("recover")] = None,
     learners: Annotated[
         str | None,
-        shared.optional("NAMES", "Each plays, and each is fitted. Default: one with an asymmetry, and one without."),
+        shared.optional("NAMES", "Each plays, and each is fitted. Default: the fit's best, or the task's own."),
     ] = None,
     population: Annotated[str | None, shared.optional("VALUES", "The truth, as in alpha_pos=0.3+-0.1,beta=8.")] = None,
     formula: Annotated[

@@ -25,6 +25,7 @@ from hbelief.learners.library import (
     two_step,
 )
 from hbelief.learners.library.rates import SYMMETRIC
+from hbelief.learners.timings import TIMINGS
 
 type LearnerLike = Learner | str
 
@@ -47,13 +48,15 @@ LIBRARY = {learner.name: learner for family in FAMILIES.values() for learner in 
 """All that can be named. The search treats those beyond `BUILT_IN` as it does a user's own."""
 RIVALS = {SYMMETRIC: None, "bayes": "Bayesian learning"}
 """The learners with no asymmetry that every search builds on, and what each is called where it explains a log."""
+_EQUAL_RATES = "-symmetric"
+"""Ends the name of a learner that `with_equal_rates` has made."""
 
 
 def name_in_library(learner: Learner) -> str | None:
-    """That of the library's learner which it is, but for any asymmetry and add-ons."""
+    """That of the library's learner which it is, but for any asymmetry, timing and add-ons."""
     base = learner.base or learner
-    name, *split = base.name.split("+")
-    if name not in LIBRARY or not ASYMMETRIES.keys() >= set(split):
+    name, *parts = (part if part in LIBRARY else part.removesuffix(_EQUAL_RATES) for part in base.name.split("+"))
+    if name not in LIBRARY or not {*ASYMMETRIES, *TIMINGS} >= set(parts):
         return None
     is_ours = all(getattr(base, part) is getattr(LIBRARY[name], part) for part in ("start", "learn", "after_trial"))
     return name if is_ours else None
@@ -107,6 +110,9 @@ def get_learner(wanted: LearnerLike, *add_ons: AddOn | str) -> Learner:
     if file.endswith(".py"):
         return with_add_ons(_from_file(Path(file), name), *add_ons)
     name, *named = (part.strip() for part in wanted.lower().split("+"))
+    unequal, is_equalised, rest = wanted.lower().partition(_EQUAL_RATES)
+    if is_equalised and unequal + is_equalised not in LIBRARY and (whole := get_learner(unequal)).contrasts:
+        return with_add_ons(whole.with_equal_rates(), *filter(None, rest.split("+")), *add_ons)
     if name not in LIBRARY:
         close = "".join(f" Did you mean {match!r}?" for match in get_close_matches(name, LIBRARY, n=1))
         raise InputError(

@@ -34,8 +34,10 @@ def assert_reads_as_it_stands(frame):
         assert all("no sign of learning" in note for note in log.reading.notes)
 
 
-@pytest.mark.parametrize("agent", AGENTS)
-@pytest.mark.parametrize("task", built_in_tasks())
+@pytest.mark.parametrize(
+    ("task", "agent"),
+    [(task, agent) for task in built_in_tasks() for agent in AGENTS if task != "two-step" or agent == "random"],
+)
 def test_what_agents_play(task, agent, interpreted):
     assert_reads_as_it_stands(hb.run(task, agent, subjects=12, seed=3, progress=False).table)
 

@@ -234,7 +234,6 @@ def two_step(p, rows, as_hbayesdm=False):
     u, v, n, last, last_left = table(0.0), table(0.0), 0, None, None
     second_rate = "alpha_second" if "beta_second" in p else "alpha"
     for row in (row for row in rows if not pd.isna(row["choice2"])):
-        a, s, b, r = row["choice"], row["state2"], row["choice2"], row["reward"] / SPAN
         q = 0.7 if as_hbayesdm else 0.5 + 0.2 * np.sign(n)
         best = {state: max(v[state, 1], v[state, 2], key=np.real) for state in (1, 2)}
         logits = {}
@@ -244,8 +243,10 @@ def two_step(p, rows, as_hbayesdm=False):
                 (o == row["left1"]) == last_left
             )
             logits[o] = p["beta"] * value + p.get("stickiness", 0) * (o == last)
-        yield np.log(softmax(logits)[a])
-        yield np.log(softmax({o: p.get("beta_second", p["beta"]) * v[s, o] for o in (1, 2)})[b])
+        yield np.log(softmax(logits)[row["choice"]])
+        a, s = row["choice"], row["state2"]
+        yield np.log(softmax({o: p.get("beta_second", p["beta"]) * v[s, o] for o in (1, 2)})[row["choice2"]])
+        b, r = row["choice2"], row["reward"] / SPAN
         u[a] += rate(p, "alpha", v[s, b] - u[a]) * (v[s, b] - u[a])
         error = r - v[s, b]
         v[s, b] += rate(p, second_rate, error) * error
@@ -254,7 +255,8 @@ def two_step(p, rows, as_hbayesdm=False):
 
 
 def rlwm(p, rows):
-    stimuli, previous = tables(0.5, 0.5), {}
+    share = 1 / len(rows[0].options)
+    stimuli, previous = tables(share, share), {}
     for row in played(rows):
         q, w = stimuli[row.block, row.stimulus]
         by_q, by_w = (
@@ -262,10 +264,10 @@ def rlwm(p, rows):
             for x in (q, w)
         )
         m = p["rho"] * min(1, p["capacity"] / row.set_size, key=np.real)
-        yield np.log(p["lapse"] / 2 + (1 - p["lapse"]) * (m * by_w + (1 - m) * by_q)) * row.counts
+        yield np.log(p["lapse"] * share + (1 - p["lapse"]) * (m * by_w + (1 - m) * by_q)) * row.counts
         previous[row.block] = row.choice
         for memory in (memory for (block, _), (_, memory) in stimuli.items() if block == row.block):
-            memory |= {option: held + p["forget"] * (0.5 - held) for option, held in memory.items()}
+            memory |= {option: held + p["forget"] * (share - held) for option, held in memory.items()}
         for option, reward in row.shown.items():
             won = reward > MIDDLE
             w[option] = 1 if won else w[option] * (1 - p["bias_wm"])

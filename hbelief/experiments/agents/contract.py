@@ -14,7 +14,7 @@ import numpy as np
 
 from hbelief._util.arrays import Integers
 from hbelief.experiments.tasks.schedule import Schedules
-from hbelief.experiments.tasks.task import Task
+from hbelief.experiments.tasks.task import FOR_ANY_AGENT, Task
 
 type Generators = Sequence[np.random.Generator]
 """One for each subject."""
@@ -141,9 +141,13 @@ class Simulation(ABC):
     @abstractmethod
     def settings(self) -> dict[str, Any]: ...
 
-    def check(self, task: Task) -> None:  # noqa: B027
+    def check(self, task: Task) -> None:
         """Refuse a task that this agent cannot play."""
+        task.check_suits("This agent", FOR_ANY_AGENT, "A learner can play it.")
 
     @abstractmethod
     def play(self, task: Task, schedules: Schedules, rngs: Generators) -> tuple[Integers, dict[str, Any]]:
-        """The option on every trial, subject after subject, and columns of one value for each subject."""
+        """The option on every trial, subject after subject, and columns with a value for each subject or trial.
+
+        With a second stage, the options have a row for each.
+        """

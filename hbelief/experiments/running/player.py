@@ -89,7 +89,7 @@ def _on_offer(schedule: BlockSchedule, trial: int) -> tuple[str, ...]:
 
 def rules_of(task: Task, block: Block) -> Rules:
     """What an agent is told of a block."""
-    payouts, features = list(map(task.payout_of, block.options)), task.features
+    payouts, features = list(map(task.payout_of, [*block.options, *block.loss_of_options])), task.features
     has_two = {Feature.AMOUNTS, Feature.STAKES}.isdisjoint(features)
     return Rules(
         n_trials=block.n_trials,
@@ -98,7 +98,7 @@ def rules_of(task: Task, block: Block) -> Rules:
         loss=task.loss if has_two else math.nan,
         has_forced_trials=any(phase.n_forced for phase in block.all_phases),
         shows_forgone=any(phase.shows_forgone for phase in block.all_phases),
-        chances_change=bool(block.reversals or block.drift or any(payout.sequence for payout in payouts)),
+        chances_change=bool(block.reversals or block.drift or any(own.sequence or own.drift for own in payouts)),
         is_simple=not features,
         amounts=task.amounts_in([block]),
         stakes=tuple(block.stakes or ()),

@@ -23,7 +23,7 @@ from hbelief.experiments.running.summary import Played, summarise_run
 from hbelief.experiments.running.transcript import Request, Transcript, open_transcript
 from hbelief.experiments.tasks.schedule import Schedules, Stream, schedule_for
 from hbelief.experiments.tasks.table import by_option, log_table
-from hbelief.experiments.tasks.task import Task, TaskLike, get_task
+from hbelief.experiments.tasks.task import FOR_ANY_AGENT, Task, TaskLike, get_task
 from hbelief.logs.lanes import NO_OPTION
 from hbelief.logs.limits import MAX_ROWS
 
@@ -102,6 +102,8 @@ def dry_run(task: TaskLike, agent: AgentLike, *, subjects: int = 50, seed: int =
 def _check(task: Task, agent: Agent | Simulation, subjects: int, seed: int) -> None:
     if isinstance(agent, Simulation):
         agent.check(task)
+    else:
+        task.check_suits("This agent", FOR_ANY_AGENT, "A learner can play it.")
     if not (isinstance(subjects, Integral) and subjects > 0):
         raise InputError("--subjects must be a whole number above 0.")
     check_seed(seed)
@@ -110,10 +112,8 @@ def _check(task: Task, agent: Agent | Simulation, subjects: int, seed: int) -> N
 
 
 def _simulate(task: Task, agent: Simulation, schedules: Schedules, seed: int) -> pd.DataFrame:
-    choices, of_subjects = agent.play(
-        task, schedules, [generator(seed, Stream.AGENT, n) for n in range(len(schedules))]
-    )
-    columns = {name: np.repeat(values, task.n_trials) for name, values in of_subjects.items()}
+    choices, further = agent.play(task, schedules, [generator(seed, Stream.AGENT, n) for n in range(len(schedules))])
+    columns = {name: np.repeat(values, choices.shape[-1] // len(values)) for name, values in further.items()}
     return log_table(task, schedules, choices).assign(agent=agent.settings["agent"], **columns)
 
 

@@ -3,13 +3,13 @@
 import re
 from collections import Counter
 from itertools import accumulate, combinations, pairwise
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import Field, FiniteFloat, PositiveInt, model_validator
 
 from hbelief._util.errors import counted
 from hbelief._util.toml_files import Strict
-from hbelief.experiments.tasks.payout import Option, Payout
+from hbelief.experiments.tasks.payout import ROUNDED_CHANCES, Option, Payout, Probability, optional
 from hbelief.logs.column_names import STANDARD
 
 LETTERS = "ABCDEFGHJKLMNOPQRSTVW"
@@ -19,11 +19,7 @@ _RUNNERS_COLUMNS = re.compile(r"feedback|agent|listed_first|source|folder|(forgo
 
 type Feedback = Literal["partial", "full", "none"]
 type _Offer = Annotated[list[PositiveInt], Field(min_length=2)]
-
-
-def _optional() -> Any:
-    """Left out of a task's definition unless it is used, since saved runs and weights are known by that."""
-    return Field(None, exclude_if=lambda value: value is None)
+type _Label = str | int | FiniteFloat
 
 
 class Phase(Strict):
@@ -32,11 +28,12 @@ class Phase(Strict):
     trials: PositiveInt
     feedback: Feedback = "partial"
     forced: Annotated[float, Field(ge=0, lt=1)] = 0.0
-    labels: dict[str, str | int | FiniteFloat] = {}
-    offers: Annotated[list[_Offer], Field(min_length=1)] | None = _optional()
+    labels: dict[str, _Label | list[_Label]] = {}
+    """A list has one for each set on offer."""
+    offers: Annotated[list[_Offer], Field(min_length=1)] | None = optional()
     """Options are numbered from 1, through all of the block's contexts."""
-    all_pairs: bool | None = _optional()
-    order: list[PositiveInt] | None = _optional()
+    all_pairs: bool | None = optional()
+    order: list[PositiveInt] | None = optional()
 
     @property
     def n_forced(self) -> int:
@@ -74,8 +71,15 @@ class Block(Phase):
     reversing: Annotated[list[PositiveInt], Field(min_length=1)] | None = None
     drift: Annotated[float, Field(ge=0, le=1)] = 0.0
     pull: Annotated[float, Field(ge=0, le=1)] = 0.0
-    stakes: list[Annotated[FiniteFloat, Field(gt=0)]] | None = _optional()
-    phases: list[Phase] | None = _optional()
+    stakes: list[Annotated[FiniteFloat, Field(gt=0)]] | None = optional()
+    phases: list[Phase] | None = optional()
+    option_order: Literal["fixed"] | None = optional()
+    losses: list[list[Option]] | None = optional()
+    """Laid out as `contexts` is. What each of these pays is taken from what the option in its place does."""
+    punishments: Payout | None = optional()
+    """A win is then a punishment, whose size is drawn for each option and shown before the choice."""
+    transitions: list[list[Probability]] | None = optional()
+    """For each option of a first choice, the chance of reaching each context. A second choice is made there."""
 
     @property
     def all_phases(self) -> list[Phase]:
@@ -84,6 +88,10 @@ class Block(Phase):
     @property
     def options(self) -> list[float | Payout]:
         return [option for context in self.contexts for option in context]
+
+    @property
+    def loss_of_options(self) -> list[float | Payout]:
+        return [loss for context in self.losses or [] for loss in context] or [Payout(sure=0)] * len(self.options)
 
     @property
     def options_of_contexts(self) -> list[list[int]]:
@@ -107,11 +115,14 @@ class Block(Phase):
 
     @property
     def n_trials(self) -> int:
-        return sum(phase.trials * len(self.offers_in(phase)) for phase in self.all_phases)
+        return sum(phase.trials * self._n_sets(phase) for phase in self.all_phases)
 
     @property
     def n_free_trials(self) -> int:
-        return sum((phase.trials - phase.n_forced) * len(self.offers_in(phase)) for phase in self.all_phases)
+        return sum((phase.trials - phase.n_forced) * self._n_sets(phase) for phase in self.all_phases)
+
+    def _n_sets(self, phase: Phase) -> int:
+        return 1 if self.transitions else len(self.offers_in(phase))
 
     def offers_in(self, phase: Phase) -> list[list[int]]:
         """As places in `options`."""
@@ -141,6 +152,39 @@ class Block(Phase):
                 raise ValueError('drift and reversal = "complement" need options that are plain probabilities')
             if reverses and any(payout.sequence for payout in payouts):
                 raise ValueError(f"context {number + 1} has a fixed sequence, which cannot reverse")
+        return self
+
+    @model_validator(mode="after")
+    def _extras_suit_it(self) -> Self:
+        sizes = list(map(len, self.contexts))
+        for number, phase in enumerate(self.all_phases, 1):
+            for name, label in (self.labels | phase.labels).items():
+                if isinstance(label, list) and len(label) != self._n_sets(phase):
+                    raise ValueError(
+                        f"the label {name!r} lists {len(label)}, but phase {number} has "
+                        f"{counted(self._n_sets(phase), 'set')} on offer"
+                    )
+        if self.losses is not None:
+            payouts = [loss for loss in self.loss_of_options if isinstance(loss, Payout)]
+            if list(map(len, self.losses)) != sizes:
+                raise ValueError("losses needs one entry for each option, laid out as contexts is")
+            if self.reversals or any(loss.sequence for loss in payouts) or (self.drift and payouts):
+                raise ValueError("losses cannot reverse or be sequences, and with drift must be plain probabilities")
+            if any(min(loss.amounts, default=loss.expected) < 0 for loss in payouts):
+                raise ValueError("losses are taken away, so write them without a minus sign")
+        if self.punishments and (self.losses or self.stakes or self.punishments.sequence or self.punishments.drift):
+            raise ValueError("punishments cannot go with losses or stakes, nor drift or be a sequence")
+        if self.transitions is not None:
+            if {*sizes} != {len(self.transitions)} or any(len(row) != len(sizes) for row in self.transitions):
+                raise ValueError(
+                    "transitions needs a row for each option of the first choice, with a chance for each context. "
+                    "Each context has as many options as there are rows"
+                )
+            if any(abs(sum(row) - 1) > ROUNDED_CHANCES for row in self.transitions):
+                raise ValueError("each row of transitions must add up to 1")
+            barred = ("forced", "offers", "all_pairs", "order", "stakes", "phases", "losses", "punishments")
+            if given := [key for key in barred if getattr(self, key)] + ["feedback"] * (self.feedback != "partial"):
+                raise ValueError(f"transitions cannot go with {given[0]}")
         return self
 
     @model_validator(mode="after")

@@ -8,7 +8,7 @@ import tomlkit
 
 from hbelief.experiments.tasks.schedule import schedule_for
 from hbelief.experiments.tasks.table import joined, log_table
-from hbelief.experiments.tasks.task import Task
+from hbelief.experiments.tasks.task import Feature, Task
 from hbelief.logs.lanes import NO_OPTION
 
 
@@ -55,5 +55,11 @@ def trial_lists(task: Task, n_subjects: int, seed: int) -> pd.DataFrame:
         forced_option=forced + 1,
     )
     labels = log.columns[log.columns.get_loc("feedback") + 1 :]
-    kept = [*log.filter(regex=r"^(listed_first|stake|(payoff|chance|expected)_\d+)$"), *labels]
-    return table.join(log[[name for name in dict.fromkeys(kept) if name not in table]])
+    of_options = r"(payoff|chance|expected|gain|loss|stake|state2|payoff2_\d+)_\d+"
+    kept = [*log.filter(regex=f"^(listed_first|stake|{of_options})$"), *labels]
+    table = table.join(log[[name for name in dict.fromkeys(kept) if name not in table]])
+    # With a second stage, what a first choice pays is yet to be decided.
+    undecided = (
+        table.filter(regex=r"^(outcome_(left|right|at_\d+)|payoff_\d+)$") if Feature.STAGES in task.features else []
+    )
+    return table.drop(columns=list(undecided))

@@ -1,8 +1,8 @@
 """All that awaits one subject. It depends on the task, the seed and the subject's number, never on the agent."""
 
 import math
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from enum import IntEnum
 from typing import NamedTuple
 
@@ -42,6 +42,12 @@ class BlockSchedule:
     source: Integers
     """Which of the block's `options` each one is."""
     phase: Integers
+    offer: Integers
+    """Which of its phase's sets of options each trial has."""
+    columns: Mapping[str, Floats]
+    """Each option's further numbers, by the column that a log has them in."""
+    second_payoffs: Floats | None = None
+    """(trial, first option, second option), where there is a second choice. `payoffs` are then those of its first."""
 
     def __len__(self) -> int:
         return len(self.context)
@@ -84,6 +90,7 @@ def _block_order(task: Task, seed: int, subject: int) -> list[int]:
 
 
 class _Trials(NamedTuple):
+    offer: Integers
     context: Integers
     forced_choice: Integers
     listed: Integers
@@ -103,7 +110,7 @@ class _Dealer:
             # In each set of so many subjects, every option falls once on every arm.
             group, member = divmod(subject, len(places))
             shared = generator(seed, Stream.BETTER_ARM, group, kind, repetition, number).permutation(places)
-            sources.append(np.roll(shared, member))
+            sources.append(np.array(places) if block.option_order else np.roll(shared, member))
         self._source = np.concatenate(sources)
         self._arm_of_option = self._source.argsort()
         is_plain = [not any(isinstance(option, Payout) for option in context) for context in block.contexts]
@@ -118,11 +125,30 @@ class _Dealer:
         phases = list(map(self._phase, self._block.all_phases))
         trials = _Trials(*map(np.concatenate, zip(*phases, strict=True)))
         phase = np.repeat(np.arange(len(phases)), [len(own.context) for own in phases])
-        payoffs, expected = self._paid(trials, phase)
-        return BlockSchedule(
+        payoffs, expected, columns = self._outcomes(trials, phase)
+        planned = BlockSchedule(
             self._block, trials.context, trials.chances, payoffs, trials.forced_choice, trials.listed, self._letters,
-            expected, trials.source, phase,
+            expected, trials.source, phase, trials.offer, columns,
         )  # fmt: skip
+        return self._in_two_stages(planned, self._block.transitions) if self._block.transitions else planned
+
+    def _in_two_stages(self, planned: BlockSchedule, transitions: list[list[float]]) -> BlockSchedule:
+        """Every context's n-th trial becomes a state of the n-th, so all of them change whichever is reached."""
+        rows = np.argsort(planned.context, kind="stable").reshape(-1, self._block.trials).T
+        chances = np.array(transitions) / np.sum(transitions, axis=1, keepdims=True)
+        luck = self._rng.random((len(rows), len(chances), 1))
+        reached = (luck >= chances.cumsum(axis=1)[:, :-1]).sum(axis=2)
+        payoffs, first = planned.payoffs[np.take_along_axis(rows, reached, axis=1)], rows[:, 0]
+        of_first = ("context", "forced_choice", "listed", "source", "phase", "offer")
+        return replace(
+            planned,
+            **{name: getattr(planned, name)[first] for name in of_first},
+            chances=np.full(reached.shape, np.nan),
+            payoffs=payoffs[..., 0],
+            expected=planned.expected[rows].max(axis=2) @ chances.T,
+            columns={"state2": reached + 1.0},
+            second_payoffs=payoffs,
+        )
 
     def _phase(self, phase: Phase) -> _Trials:
         rng, offers = self._rng, self._block.offers_in(phase)
@@ -143,7 +169,7 @@ class _Dealer:
             forced_choice[rows] = forced_choices(phase, ranks[None], turns[None])[0]
             if len(self._letters) < len(self._block.sizes):
                 self._name_next_context()
-        return _Trials(context, forced_choice, listed, source, chances, rng.random(source.shape))
+        return _Trials(offer, context, forced_choice, listed, source, chances, rng.random(source.shape))
 
     def _changing(self, context: int, arms: Integers) -> tuple[Integers, Floats]:
         """The (trial, arm) sources and chances of a context that reverses or drifts."""
@@ -162,16 +188,39 @@ class _Dealer:
         self._letters.append(self._unused_letters[:size])
         self._unused_letters = self._unused_letters[size:]
 
-    def _paid(self, trials: _Trials, phase: Integers) -> tuple[Floats, Floats]:
-        """What each option pays, and what it can be expected to."""
+    def _outcomes(self, trials: _Trials, phase: Integers) -> tuple[Floats, Floats, dict[str, Floats]]:
+        """What each option pays, what it can be expected to be worth, and its further columns."""
+        block, rng, shape = self._block, self._rng, trials.source.shape
+        payoffs, expected = self._paid(block.options, trials, phase)
+        if block.losses:
+            of_losses = trials._replace(chances=self._chances_of_losses(trials.source), luck=rng.random(shape))
+            lost, expected_loss = self._paid(block.loss_of_options, of_losses, phase)
+            return np.round(payoffs - lost, 12), expected - expected_loss, {"gain": payoffs, "loss": 0.0 - lost}
+        if block.punishments:
+            sizes = np.where(np.isnan(payoffs), np.nan, block.punishments.paid(rng.random(shape), trials.offer))
+            return payoffs, -expected * sizes, {"stake": sizes}
+        return payoffs, expected, {}
+
+    def _chances_of_losses(self, source: Integers) -> Floats:
+        chances = np.full(source.shape, np.nan)
+        for place, loss in enumerate(self._block.loss_of_options):
+            if not isinstance(loss, Payout):
+                here = np.nonzero(source == place)
+                walk = chances_over_time(self._block, 0, np.array([[loss]]), self._rng).ravel()
+                chances[here] = walk.take(np.arange(len(here[0])), mode="clip")
+        return chances
+
+    def _paid(self, options: list[float | Payout], trials: _Trials, phase: Integers) -> tuple[Floats, Floats]:
+        """What each of these pays, and what it can be expected to."""
         task, block, by_chance = self._task, self._block, np.isfinite(trials.chances)
         payoffs = np.where(by_chance, np.where(trials.luck < trials.chances, task.win, task.loss), np.nan)
         expected = task.loss + (task.win - task.loss) * trials.chances
         counts = np.take([own.feedback != "none" for own in block.all_phases], phase)
         for place in np.unique(trials.source[~by_chance & (trials.source != NO_OPTION)]):
-            here, payout = np.nonzero(trials.source == place), task.payout_of(block.options[place])
+            here, payout = np.nonzero(trials.source == place), task.payout_of(options[place])
             turn = np.cumsum(counts[here[0]]) - counts[here[0]]
-            payoffs[here], expected[here] = payout.paid(trials.luck[here], turn), payout.expected
+            wandered = payout.wandering(len(turn), self._rng)
+            payoffs[here], expected[here] = payout.paid(trials.luck[here], turn, wandered), payout.expected + wandered
         if not block.stakes:
             return payoffs, expected
         stakes = np.take(block.stake_of_options, trials.source)

@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Collection, Sequence
 from enum import StrEnum
+from functools import cached_property
 from importlib.resources import files
 from pathlib import Path
 from typing import Annotated, Literal, Self
@@ -18,7 +19,7 @@ from hbelief.experiments.tasks.payout import Payout
 from hbelief.logs.scale import Scale, scale_of
 
 MAX_TRIALS = 100_000
-TABLES: dict[str, type[Strict]] = {"blocks": Block, "phases": Phase, "payout": Payout}
+TABLES: dict[str, type[Strict]] = {"blocks": Block, "phases": Phase, "payout": Payout, "punishments": Payout}
 
 _BUILT_IN = files("hbelief.experiments.tasks") / "builtin"
 
@@ -32,6 +33,19 @@ class Feature(StrEnum):
     OFFERS = "options that are offered in several sets"
     PHASES = "phases"
     NO_FEEDBACK = "trials without feedback"
+    LOSSES = "separate gains and losses"
+    PUNISHMENTS = "punishments whose size is on show"
+    STAGES = "a second choice in each trial"
+
+
+FOR_ANY_AGENT = frozenset(Feature) - {Feature.PUNISHMENTS, Feature.STAGES}
+"""What a `Situation` can tell of. Only learners and `random` play the rest."""
+_COLUMNS_OF = {
+    Feature.STAKES: "stake",
+    Feature.LOSSES: r"(gain|loss)(_\d+)?",
+    Feature.PUNISHMENTS: r"stake_\d+",
+    Feature.STAGES: r"choice2|state2(_\d+)?|payoff2_.*",
+}
 
 
 class Task(Strict):
@@ -48,16 +62,21 @@ class Task(Strict):
         """All that decides how it plays."""
         return self.model_dump(exclude={"description"})
 
-    @property
+    @cached_property
     def features(self) -> list[Feature]:
         payouts = [option for block in self.blocks for option in block.options if isinstance(option, Payout)]
+        has_losses = any(block.losses for block in self.blocks)
         has = {
-            Feature.AMOUNTS: any(not own.sequence or {*own.sequence} - {self.win, self.loss} for own in payouts),
+            Feature.AMOUNTS: has_losses
+            or any(not own.sequence or {*own.sequence} - {self.win, self.loss} for own in payouts),
             Feature.SEQUENCES: any(payout.sequence for payout in payouts),
             Feature.STAKES: any(block.stakes for block in self.blocks),
             Feature.OFFERS: any(block.mixes_options for block in self.blocks),
             Feature.PHASES: any(block.phases for block in self.blocks),
             Feature.NO_FEEDBACK: any(phase.feedback == "none" for phase in self.phases),
+            Feature.LOSSES: has_losses,
+            Feature.PUNISHMENTS: any(block.punishments for block in self.blocks),
+            Feature.STAGES: any(block.transitions for block in self.blocks),
         }
         return [feature for feature in Feature if has[feature]]
 
@@ -68,7 +87,7 @@ class Task(Strict):
     @property
     def pays_by_probabilities(self) -> bool:
         """Whether one probability says all that there is to say of any option."""
-        return {Feature.AMOUNTS, Feature.SEQUENCES, Feature.STAKES}.isdisjoint(self.features)
+        return {Feature.OFFERS, Feature.PHASES, Feature.NO_FEEDBACK}.issuperset(self.features)
 
     def payout_of(self, option: float | Payout) -> Payout:
         if isinstance(option, Payout):
@@ -77,19 +96,24 @@ class Task(Strict):
 
     def amounts_in(self, blocks: Sequence[Block]) -> tuple[float, ...]:
         """All that their options can pay, from the least up. Empty if any draws from a normal distribution."""
-        staked = [
-            (self.payout_of(option), stake)
-            for block in blocks
-            for option, stake in zip(block.options, block.stake_of_options, strict=True)
+        of_options = [
+            {round(stake * (gained - lost), 12) for gained in gain.amounts for lost in loss.amounts}
+            for gain, loss, stake in self._terms(blocks)
         ]
-        amounts = {round(stake * amount, 12) for payout, stake in staked for amount in payout.amounts}
-        return tuple(sorted(amounts)) if all(payout.amounts for payout, _ in staked) else ()
+        return tuple(sorted(set().union(*of_options))) if all(of_options) else ()
+
+    def _terms(self, blocks: Sequence[Block]) -> list[tuple[Payout, Payout, float]]:
+        """Each option's gain, loss and stake."""
+        return [
+            (self.payout_of(gain), self.payout_of(loss), stake)
+            for block in blocks
+            for gain, loss, stake in zip(block.options, block.loss_of_options, block.stake_of_options, strict=True)
+        ]
 
     @property
     def typical_outcomes(self) -> np.ndarray:
         """(option, outcome), spread evenly over what each option of each kind of block pays."""
-        stakes = np.concatenate([block.stake_of_options for block in self.blocks])
-        return stakes[:, None] * [self.payout_of(option).typical for block in self.blocks for option in block.options]
+        return np.array([stake * gain.typical_less(loss) for gain, loss, stake in self._terms(self.blocks)])
 
     @property
     def scale(self) -> Scale:
@@ -128,7 +152,13 @@ class Task(Strict):
             raise ValueError("no trial gives feedback, so there is nothing to learn from")
         if not self.pays_by_probabilities and not np.ptp(self.typical_outcomes):
             raise ValueError("every option always pays the same, so there is nothing to learn from")
-        taken = r"expected_\d+" * (not self.pays_by_probabilities) + "|stake" * (Feature.STAKES in self.features)
+        for key in ("transitions", "punishments"):
+            if len({getattr(block, key) is None for block in self.blocks}) > 1:
+                raise ValueError(f"either every block has {key}, or none has")
+        if Feature.STAGES in self.features and len({len(block.contexts[0]) for block in self.blocks}) > 1:
+            raise ValueError("with transitions, every block needs the same number of options")
+        columns = [r"expected_\d+"] * (not self.pays_by_probabilities)
+        taken = "|".join(columns + [names for feature, names in _COLUMNS_OF.items() if feature in self.features])
         if clashing := [name for phase in self.phases for name in phase.labels if re.fullmatch(taken, name)]:
             raise ValueError(f"the label {clashing[0]!r} must be a name that the log does not already use")
         return self
@@ -156,5 +186,5 @@ def get_task(wanted: TaskLike, outcomes: tuple[float, float] | None = None) -> T
 def _read(name: str) -> dict[str, object]:
     path = _BUILT_IN / f"{name}.toml" if name in built_in_tasks() else Path(name).expanduser()
     if not path.is_file():
-        raise InputError(f"There is no task {name!r}. Use one of {listing(built_in_tasks(), 20)}, or a TOML file.")
+        raise InputError(f"There is no task {name!r}. Use one of {listing(built_in_tasks(), 40)}, or a TOML file.")
     return read_toml(path)
