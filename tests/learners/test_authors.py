@@ -7,6 +7,7 @@ import pytest
 import hbelief as hb
 from hbelief.engine.likelihood import Likelihood
 from hbelief.learners.adjusting import Adjustments
+from tests.support.field import lead_over_authors, tables_in
 
 INPUTS = np.array(list("1101111011100010000100011111011010100000"), dtype=int)
 TRIALS = [4, 14, 27, 39]
@@ -39,7 +40,7 @@ PYHGF = [
 @pytest.fixture
 def field(public):
     """A data set's trials, and its authors' fits."""
-    return lambda name: [pd.read_csv(public / "field" / f"{name}{ending}") for ending in (".csv.gz", "-fits.csv")]
+    return lambda name: tables_in(public / "field", name)
 
 
 def at(fits, learner, log):
@@ -108,3 +109,18 @@ def test_relative_coding(field):
         points = theirs[learner.parameter_names].to_numpy()[:, :, None].repeat(len(log.subjects), axis=2)
         gaps += list(Likelihood(learner, log.lanes).value(points).sum(axis=1) - theirs["log_likelihood"])
     assert len(gaps) == 320 and np.abs(gaps).max() < 1e-6
+
+
+@pytest.mark.parametrize(
+    ("name", "model", "where"),
+    [
+        ("two-step", "hybrid+stimulus+side", "subject <= 8"),
+        ("rlwm", "habit", "subject <= 3"),
+        ("range", None, "subject <= 8"),
+        ("llm-relative", "relative+asymmetry+two-betas", "task == 2 and prompt == 'standard'"),
+    ],
+)
+def test_our_map_is_at_least_as_good_under_their_priors(public, name, model, where):
+    """Some are equal, so the two score the same thing."""
+    lead = lead_over_authors(public / "field", name, model, where)
+    assert len(lead) >= 3 and abs(lead.min()) < 1e-3
