@@ -28,6 +28,9 @@ def side_by_side(verdict: Verdict) -> list[Row]:
     by_bic, by_loo = verdict.map_ranking, verdict.posterior_ranking
     if by_bic or by_loo:
         rows.append(Row(Answer("Best learner"), _ranked(by_bic), _ranked(by_loo), _rankings_agree(by_bic, by_loo)))
+    for learner, parameter, by_map, by_posterior in verdict.parameters:
+        answers = _estimated(by_map, signed=False), _estimated(by_posterior, signed=False)
+        rows.append(Row(Answer(parameter, f"under {learner}"), *answers, ""))
     # Under lesser learners with add-ons, the estimates are in their own sections.
     shown: dict[tuple[str, str], Finding] = {}
     for claim in verdict.claims.values():
@@ -52,13 +55,14 @@ def _ranked(ranking: Ranking | None) -> Answer | None:
     return Answer("Cannot tell", f"{ranking.leader} leads: {ranking.evidence}")
 
 
-def _estimated(found: Estimate | None) -> Answer | None:
+def _estimated(found: Estimate | None, signed: bool = True) -> Answer | None:
     if found is None:
         return None
     if not math.isfinite(found.lower):
         return Answer(estimate(found.mean), "no interval")
     reading = ["below 0", "may be 0", "above 0"][found.sign + 1] if found.trusted else "not reliable"
-    return Answer(f"{estimate(found.mean)}, {reading}", f"95% interval {interval(found.lower, found.upper)}")
+    said = f", {reading}" * (signed or not found.trusted)
+    return Answer(f"{estimate(found.mean)}{said}", f"95% interval {interval(found.lower, found.upper)}")
 
 
 def _rankings_agree(first: Ranking | None, second: Ranking | None) -> str:

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 from hbelief.checks.behaviour.of_fit import regressions_in
 from hbelief.inference.loo import subjects as subject_loo
 from hbelief.inference.sampler import convergence
+from hbelief.learners.own_tasks import on_poor_recovery
 from hbelief.logs.summary import summarise
 from hbelief.report.answers import side_by_side
 from hbelief.report.behaviour_sections import predictions_section, regressions_section
@@ -36,7 +37,8 @@ def write_report(result: Result, path: Path) -> None:
         if len(ranked) > 1 and result.posterior_fits:
             figures["comparison"] = embed(arviz_figures.comparison(result.comparison))
         # Figures for every set of add-ons would bury those of the learners that matter.
-        leading = [claim.finding.learner for claim in verdict.claims.values()] or [ranked[0].name]
+        quoted = [*verdict.parameters, *(claim.finding for claim in verdict.claims.values())]
+        leading = [finding.learner for finding in quoted] or [ranked[0].name]
         leading += [verdict.winner] if verdict.winner else []
         learners = [_about(result, learner, learner.name in leading or not learner.add_ons) for learner in ranked]
         learners.sort(key=lambda about: (about["record"].name != leading[0], not about["in_full"]))
@@ -74,11 +76,13 @@ def write_report(result: Result, path: Path) -> None:
 def _about(result: Result, learner: LearnerRecord, in_full: bool) -> dict[str, Any]:
     fit = result.posterior_fits.get(learner.name)
     figures, drawn = {}, in_full and learner.parameters
-    if drawn and learner.rates:
+    # A lone rate has its panel among the parameters.
+    has_rates = drawn and len(learner.rates) > 1
+    if has_rates:
         figures["rates"] = estimate_figures.rates(result, learner)
-    if drawn and fit and result.map_fits:
-        figures["shrinkage"] = estimate_figures.shrinkage(result, learner)
-    if drawn and fit:
+    if drawn:
+        figures["parameters"] = estimate_figures.parameters(result, learner)
+    if has_rates and fit:
         figures["forest"] = arviz_figures.forest(fit, learner)
     if fit and (drawn or fit.failures):
         figures["ranks"] = arviz_figures.ranks(fit, learner)
@@ -96,6 +100,7 @@ def _about(result: Result, learner: LearnerRecord, in_full: bool) -> dict[str, A
     return {
         "record": learner,
         "in_full": in_full,
+        "on_recovery": on_poor_recovery(learner.base.partition("+")[0]) if learner.built_in else "",
         "correlations": {name: row for name, row in posterior.items() if name.startswith("correlation[")},
         "fit": fit,
         "advice": advice_on(fit) if fit else [],

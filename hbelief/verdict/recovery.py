@@ -71,7 +71,11 @@ def on_recovery(found: Recovery) -> tuple[str, list[str]]:
         return f"{round(share * found.n_replicates):,} of {found.n_replicates:,}"
 
     size = f"{counted(n_subjects, 'subject')} and {counted(n_trials, 'trial')}"
+    correlated = found.parameters[found.parameters["method"] == method].dropna(subset="correlation")
     headline = f"Recovery with {size}."
+    if len(correlated):
+        ends = " to ".join(dict.fromkeys(map(number, correlated["correlation"].agg(["min", "max"]))))
+        headline = f"With {size}, subjects' estimates correlate with the truth at {ends}."
     if len(powered := at_size(found.power.dropna(subset="power"))):
         row = max(powered.itertuples(), key=lambda row: ":" in row.quantity)
         what = f"an asymmetry of {number(row.truth)}"
@@ -91,7 +95,6 @@ def on_recovery(found: Recovery) -> tuple[str, list[str]]:
     right = found.confusion[found.confusion["simulated"] == found.confusion["learner"]]
     if shares := [f"{percent(rows['leads'].mean())} of studies by {name}" for name, rows in right.groupby("criterion")]:
         sentences.append(f"The learner that played leads the comparison in {in_prose(shares)}.")
-    correlated = found.parameters[found.parameters["method"] == method].dropna(subset="correlation")
     if len(correlated):
         worst = correlated.loc[correlated["correlation"].idxmin()]
         sentences.append(

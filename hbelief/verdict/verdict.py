@@ -6,9 +6,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from hbelief._util.errors import counted, in_prose
-from hbelief._util.numerals import percent
+from hbelief._util.errors import in_prose
 from hbelief.verdict.averaging import Answer, Search
+from hbelief.verdict.best_learner import is_about_asymmetry, on_best_learner
 from hbelief.verdict.claims import Claim, claim_of, leading_among, with_posteriors
 from hbelief.verdict.diagnostics import failed_checks, on_unmixed_subjects
 from hbelief.verdict.findings import MIN_SUBJECTS, Estimate, Finding, finding_of
@@ -33,7 +33,7 @@ class Verdict:
     """What explains the choices better, what the asymmetry is confused with, or what else the choices show."""
     conclusion: str
     reasons: list[str]
-    """Paragraphs: one on the asymmetry, one for each effect, and any on caveats and the ranking."""
+    """Paragraphs: one on the asymmetry or the best learner, one for each effect, and any on caveats and the rest."""
     failures: Mapping[str, Sequence[str]]
     """By learner, the checks that its fit failed, in words."""
     winner: str | None
@@ -45,6 +45,8 @@ class Verdict:
     """By quantity: that learner's contrasts, and the effects on whatever the formulas name."""
     search: Search | None
     """With sampled draws in the place of approximate ones, where there are any."""
+    parameters: Sequence[Finding] = ()
+    """Those of the leading learner, where an asymmetry is not the question."""
 
     @property
     def asymmetry(self) -> int:
@@ -100,17 +102,20 @@ def verdict_on(result: Result) -> Verdict:
     search = result.search and with_posteriors(result.search, result)
     focal = leading_among(result, [learner for learner in ranked if learner.contrasts] or ranked)
     claims = {pair.name: claim_of(result, search, focal, pair.name, winner) for pair in focal.contrasts}
-    if claims:
-        found = on_asymmetry(result, search, focal, claims, winner)
+    found = on_asymmetry(result, search, focal, claims, winner) if claims else _untested(search)
+    if is_about_asymmetry(result):
+        headline, first, parameters = found.headline, found.sentences, list[Finding]()
+        aside = ranking.reason if ranking else ""
     else:
-        best = f"{winner} accounts best for the choices." if winner else "Cannot tell which learner is best."
-        found = _untested(search, best if ranking else f"Only {focal.name} was fitted.")
-    paragraphs = [" ".join(found.sentences)]
+        headline, first, parameters = on_best_learner(result, search, ranking)
+        aside = " ".join(found.sentences)
+    paragraphs = [" ".join(first)]
     for learner, quantity in _effects_asked_about(result, focal):
         claims[quantity] = claim_of(result, search, learner, quantity, winner)
         paragraphs.append(_on_effect(result, search, claims[quantity], named=learner is not focal))
     is_untested = any(claim.needs_search and claim.estimated_sign for claim in claims.values())
-    closing = [_on_missing_search(result) * is_untested, ranking.reason if ranking else ""]
+    caveat = _on_missing_search(result) * is_untested
+    closing = [aside, caveat] if parameters else [caveat, aside]
     if search and by_bic and not by_loo and by_bic.leader != search.accounts.at[0, "learner"]:
         closing.append("BIC judges each subject alone. The verdict follows the search, which pools them.")
     closing += [on_unmixed_subjects(name, fit) for name, fit in result.posterior_fits.items()]
@@ -120,7 +125,7 @@ def verdict_on(result: Result) -> Verdict:
         answer=found.answer,
         contrast=found.contrast,
         explanations=found.explanations,
-        conclusion=found.headline,
+        conclusion=headline,
         reasons=paragraphs,
         failures=failures,
         winner=winner,
@@ -129,19 +134,13 @@ def verdict_on(result: Result) -> Verdict:
         contrasts=[finding_of(result, learner.name, pair.name) for learner in in_order for pair in learner.contrasts],
         claims=claims,
         search=search,
+        parameters=parameters,
     )
 
 
-def _untested(search: Search | None, by_ranking: str) -> Conclusion:
+def _untested(search: Search | None) -> Conclusion:
     untested = "No learner that was fitted has a pair of rates to contrast, so asymmetry was not tested."
-    if not search:
-        return Conclusion("cannot tell", None, [], by_ranking, [untested])
-    best, names = search.accounts.iloc[0], search.explanations()
-    having = (
-        f"It has {percent(best['support'])} of the support{f', and allows for {in_prose(names)}' if names else ''}."
-    )
-    headline = f"Of {counted(len(search.accounts), 'account')}, the most probable is {best['learner']}."
-    return Conclusion("cannot tell", None, names, headline, [having, untested])
+    return Conclusion("cannot tell", None, search.explanations() if search else [], "", [untested])
 
 
 def _effects_asked_about(result: Result, focal: LearnerRecord) -> list[tuple[LearnerRecord, str]]:

@@ -30,7 +30,7 @@ def test_it_opens_with_the_conclusion_and_has_every_part(browser, saved):
     figures = set(page.evaluate("[...document.images].map(image => image.alt)"))
     assert {
         "Learning rates",
-        "Shrinkage from MAP to posterior",
+        "Each parameter",
         "Rank plots",
         "Pareto k of new-subject LOO",
     } < figures

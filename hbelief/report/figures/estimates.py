@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -30,22 +30,42 @@ def _dots(ax: Any, columns: pd.DataFrame, colours: list[str], joined: list[tuple
     ax.set_xlim(-0.5, columns.shape[1] - 0.5)
 
 
-def rates(result: Result, learner: LearnerRecord) -> Figure:
+class _Source(NamedTuple):
+    title: str
+    label: str
+    subjects: pd.DataFrame
+    means: pd.DataFrame
+    colour: str
+
+
+def _sources(result: Result, learner: LearnerRecord) -> list[_Source]:
+    def own(summary: pd.DataFrame) -> pd.DataFrame:
+        return summary[summary["learner"] == learner.name].set_index("quantity")
+
     sources = []
     if result.map_fits:
-        sources.append(("Per-subject MAP", result.map_estimates(learner), result.map_summary, MAP))
+        sources.append(_Source("Per-subject MAP", "MAP", result.map_estimates(learner), own(result.map_summary), MAP))
     if result.posterior_fits:
-        sources.append(("Hierarchical posterior", result.posterior_estimates(learner), result.summary, POSTERIOR))
-    names = list(learner.rates)
+        subjects = result.posterior_estimates(learner)
+        sources.append(_Source("Hierarchical posterior", "Posterior", subjects, own(result.summary), POSTERIOR))
+    return sources
+
+
+def _means(ax: Any, means: pd.DataFrame) -> None:
+    """A row beside each cloud."""
+    beside = np.arange(len(means)) + 0.27
+    ax.vlines(beside, means["lower"], means["upper"], color=INK, linewidth=1.8, zorder=3)
+    ax.scatter(beside, means["mean"], color=INK, marker="D", s=26, zorder=3)
+
+
+def rates(result: Result, learner: LearnerRecord) -> Figure:
+    sources, names = _sources(result, learner), list(learner.rates)
     pairs = [(names.index(contrast.first), names.index(contrast.second)) for contrast in learner.contrasts]
     figure, axes = panels(len(sources), height=3.3, sharey=True)
-    for ax, (title, estimates, summary, colour) in zip(axes, sources, strict=True):
-        _dots(ax, estimates[names], [colour] * len(names), pairs)
-        means = summary[summary["learner"] == learner.name].set_index("quantity").loc[names]
-        beside = np.arange(len(names)) + 0.27
-        ax.vlines(beside, means["lower"], means["upper"], color=INK, linewidth=1.8, zorder=3)
-        ax.scatter(beside, means["mean"], color=INK, marker="D", s=26, zorder=3)
-        ax.set_title(title)
+    for ax, source in zip(axes, sources, strict=True):
+        _dots(ax, source.subjects[names], [source.colour] * len(names), pairs)
+        _means(ax, source.means.loc[names])
+        ax.set_title(source.title)
         if sum(map(len, names)) > 40:
             ax.set_xticklabels([name.replace("_", "\n").replace("\n", "_", 1) for name in names])
     top = min(1.0, axes[0].get_ylim()[1])
@@ -53,13 +73,14 @@ def rates(result: Result, learner: LearnerRecord) -> Figure:
     return figure
 
 
-def shrinkage(result: Result, learner: LearnerRecord) -> Figure:
-    by_map, by_posterior = result.map_estimates(learner), result.posterior_estimates(learner)
-    names = [*(contrast.name for contrast in learner.contrasts), *learner.parameters]
-    figure, axes = panels(len(names), height=2.6)
+def parameters(result: Result, learner: LearnerRecord) -> Figure:
+    """Each on a scale of its own."""
+    sources, names = _sources(result, learner), [*(pair.name for pair in learner.contrasts), *learner.parameters]
+    figure, axes = panels(len(names), height=2.4)
     for ax, name in zip(axes, names, strict=True):
-        both = pd.DataFrame({"MAP": by_map[name], "Posterior mean": by_posterior[name]})
-        _dots(ax, both, [MAP, POSTERIOR], [(0, 1)])
+        columns = pd.DataFrame({source.label: source.subjects[name] for source in sources})
+        _dots(ax, columns, [source.colour for source in sources], [(0, 1)] * (len(sources) > 1))
+        _means(ax, pd.DataFrame([source.means.loc[name] for source in sources]))
         if name not in learner.parameters:
             ax.axhline(0, color=INK, linewidth=0.7, zorder=0)
         ax.set_title(name)

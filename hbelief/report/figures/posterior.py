@@ -23,7 +23,7 @@ def _drawn(plot: Any, data: Any, size: tuple[float, float], **options: Any) -> F
 
 def forest(fit: PosteriorFit, learner: LearnerRecord) -> Figure:
     """Rates and their differences, which share a scale."""
-    names = [*learner.rates, *(contrast.name for contrast in learner.contrasts)] or list(learner.parameters)
+    names = [*learner.rates, *(contrast.name for contrast in learner.contrasts)]
     figure = _drawn(
         az.plot_forest,
         fit.tree,

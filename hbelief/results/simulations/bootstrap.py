@@ -15,9 +15,11 @@ from hbelief._util.seeds import check_seed
 from hbelief._util.workers import Workers
 from hbelief.checks.bootstrap import against_nulls, mean_asymmetries, null_replicates
 from hbelief.checks.candidates import Candidate, Estimator
+from hbelief.engine.identify import check_same_responses
 from hbelief.experiments.tasks.task import TaskLike
 from hbelief.learners.library.rates import SYMMETRIC
 from hbelief.learners.lookup import get_learners
+from hbelief.learners.own_tasks import own_task_of
 from hbelief.report.simulation_pages import write_bootstrap
 from hbelief.results.result import Result
 from hbelief.results.simulations import from_fit
@@ -83,7 +85,8 @@ def bootstrap(
     Args:
         fitted: What `fit` returned, or the folder that it wrote.
         learners: Those whose asymmetry is tested. The default is the best-ranked one without add-ons.
-        rivals: Those that play. The default is every symmetric learner of the fit. Others are first fitted by MAP.
+        rivals: Those that play. The default is every symmetric learner of the fit and, for one of the library, itself
+            with equal rates. Any that the fit lacks is first fitted by MAP.
         replicates: The number of simulated logs for each rival.
         task: Where outcomes come from. The default is the fit's task, if it is built in, or else the log.
         estimates: Whether rivals play with "map" estimates or "posterior" draws. The default is a converged posterior.
@@ -100,6 +103,7 @@ def bootstrap(
     with shown.bar("Fitting the observed log"):
         tested, on_tested = from_fit.candidates_for(learners, replay, result)
         playing, on_playing = from_fit.candidates_for(rivals, replay, result)
+        check_same_responses([candidate.learner for candidate in (*tested, *playing)])
         replay = replay.suited_to([candidate.learner for candidate in (*tested, *playing)])
         if plain := [candidate.name for candidate in tested if not candidate.learner.contrasts]:
             raise InputError(f"{listing(plain)} has no pair of rates on this log. Name one that has with --learners.")
@@ -144,8 +148,11 @@ def _named(result: Result, learners: Learners | None, rivals: Learners | None) -
         learners = from_fit.name_of_built_in(best, "--learners")
     notes = []
     if rivals is None:
-        rivals = [learner.name for learner in from_fit.symmetric(result) if learner.built_in] or [SYMMETRIC]
-        rivals += [name for name in from_fit.best_symmetric_account(result) if name not in rivals]
+        fitted = [learner.name for learner in from_fit.symmetric(result) if learner.built_in]
+        # A plain delta rule is no null for a learner of the library, nor for one with times.
+        particular = [own for own in get_learners(learners) if own.contrasts and (own_task_of(own) or own.timing)]
+        nulls = [from_fit.with_equal_rates(own).name for own in particular]
+        rivals = list(dict.fromkeys([*([*fitted, *nulls] or [SYMMETRIC]), *from_fit.best_symmetric_account(result)]))
         if own := [learner.name for learner in from_fit.symmetric(result) if not learner.built_in]:
             notes.append(f"Your own {listing(own)} did not play: a result holds no code. Pass --rivals FILE.py:NAME.")
     rivals = get_learners(rivals)

@@ -19,7 +19,9 @@ from hbelief.inference.map.fit import optima
 from hbelief.inference.priors import resolve_priors
 from hbelief.inference.unused import unused_at
 from hbelief.learners.add_ons import ADD_ONS
-from hbelief.learners.lookup import BUILT_IN, LearnerLike, get_learners
+from hbelief.learners.contract import Learner
+from hbelief.learners.library.rates import SYMMETRIC
+from hbelief.learners.lookup import BUILT_IN, LearnerLike, get_learner, get_learners, is_built_in
 from hbelief.results.records import LearnerRecord
 from hbelief.results.result import Result
 
@@ -49,8 +51,21 @@ def symmetric(result: Result) -> list[LearnerRecord]:
 
 def best_symmetric_account(result: Result) -> list[str]:
     """Its name, if a search found one that needs none of the user's code. It may have been too far behind to fit."""
-    names = result.search.accounts.query("not has_asymmetry")["learner"] if result.search else []
-    return [name for name in names if set(name.split("+")) <= {*BUILT_IN, *ADD_ONS}][:1]
+    if not result.search:
+        return []
+    bases = {*BUILT_IN, *(record.base for record in result.learners if record.built_in)}
+    accounts = result.search.accounts.query("not has_asymmetry")[["learner", "base"]].itertuples(index=False)
+    return [
+        name for name, base in accounts if base in bases and set(name.removeprefix(base).split("+")[1:]) <= {*ADD_ONS}
+    ][:1]
+
+
+def with_equal_rates(learner: Learner) -> Learner:
+    """What its asymmetry is measured against."""
+    base = learner.base or learner
+    if is_built_in(base):
+        return get_learner(SYMMETRIC, *([base.timing.name] if base.timing else []), *learner.mechanisms)
+    return get_learner(base.with_equal_rates(), *learner.mechanisms)
 
 
 def name_of_built_in(record: LearnerRecord, option: str) -> str:

@@ -127,7 +127,7 @@ def judge_for(
     settings = result.settings if result else Settings()
     names = {candidate.name for candidate in powered}
     bases = [learner.base or learner for learner in wanted if learner.name in names]
-    if not all(map(is_built_in, wanted)):
+    if not all(is_built_in(learner) and not learner.timing for learner in wanted):
         learners, contrasts = list(wanted), questions.contrasts
     elif result and settings.searches and not settings.default_learners:
         named = [record.name for record in result.learners if record.built_in]

@@ -23,7 +23,8 @@ from hbelief.inference.coordinates import check_targets
 from hbelief.inference.formulas.building import design_of
 from hbelief.inference.posterior import Sampling
 from hbelief.learners.library.rates import SYMMETRIC, distinguishable
-from hbelief.learners.lookup import get_learners
+from hbelief.learners.lookup import get_learner, get_learners
+from hbelief.learners.own_tasks import first_learner_of
 from hbelief.logs.log import ChoiceLog
 from hbelief.logs.read import read_log
 from hbelief.results.options import Method
@@ -37,6 +38,7 @@ from hbelief.results.simulations.recovery_series import at_each_size, cells_of, 
 from hbelief.results.simulations.sizes import Counts, sizes_of
 from hbelief.results.store.loading import ResultLike, as_result
 from hbelief.results.store.replicates import check_count, open_store, run_series
+from hbelief.verdict.best_learner import is_about_asymmetry, is_for_a_task
 from hbelief.verdict.claims import leading_among
 from hbelief.verdict.power import VERDICT_COLUMNS
 
@@ -77,7 +79,8 @@ def recover(
         fitted: What `fit` returned, or the folder that it wrote. Its log is replayed, and its subjects, with their
             groups and effects, are the population. Without one, give a task.
         learners: Each plays, and each is fitted to all. The default is one with an asymmetry and one without: of a
-            fit's, the best with an asymmetry and without.
+            fit's, the best of each kind. Where an asymmetry is not the question, it is the fit's best two, or the
+            learner that a built-in task is made for.
         task: What is played or, beside a fit, where its outcomes come from.
         population: Values, or (mean, standard deviation), for parameters by name, in the rewards' units. Where there
             are groups, they are the reference group's.
@@ -107,7 +110,7 @@ def recover(
     pool, shown, given = Workers(scheduler, workers), Progress(progress), population or {}
     result = None if fitted is None else as_result(fitted)
     log = result.log if result else _log_of(task, seed)
-    wanted = get_learners(_default_learners(log, result) if learners is None else learners)
+    wanted = get_learners(_default_learners(log, result, task) if learners is None else learners)
     if not any(learner.parameters for learner in wanted):
         raise InputError("These learners have no parameter to recover. Name others with --learners.")
     replay, notes = from_fit.replay_of_fit(result, task) if result else (replay_of(log, task), [])
@@ -210,20 +213,26 @@ def _log_of(task: TaskLike | None, seed: int) -> ChoiceLog:
     """Any agent's log holds the task's schedules and chances."""
     if task is None:
         raise InputError("Name a folder that `hbelief fit` wrote, or a task, as in --task partial.")
-    table = run(get_task(task), "random", subjects=_SCHEDULES, seed=seed, progress=False).table
-    return read_log(table)
+    played = get_task(task)
+    table = run(played, "random", subjects=_SCHEDULES, seed=seed, progress=False).table
+    return read_log(table, real_outcome=played.amounts_in(played.blocks))
 
 
-def _default_learners(log: ChoiceLog, result: Result | None) -> list[str]:
+def _default_learners(log: ChoiceLog, result: Result | None, task: TaskLike | None) -> list[str]:
     told_apart = distinguishable(log.lanes)
     usual = [SYMMETRIC, "confirmatory" if "confirmatory" in told_apart else "asymmetric"]
     if not result:
-        return usual
+        return [own] if (own := first_learner_of(task)) else usual
+    if not is_about_asymmetry(result) and any(map(is_for_a_task, result.learners)):
+        best = [record for record in result.ranked_learners if record.parameters][:2]
+        return [from_fit.name_of_built_in(record, "--learners") for record in best]
     # Power is of use for the learner that the verdict rests on, add-ons and all.
     with_pair = [record for record in result.ranked_learners if record.contrasts]
     fitted = [
         leading_among(result, records) if records else None for records in (from_fit.symmetric(result), with_pair)
     ]
+    if fitted[1] and is_for_a_task(fitted[1]):
+        usual[0] = from_fit.with_equal_rates(get_learner(fitted[1].name)).name
     return [
         from_fit.name_of_built_in(record, "--learners") if record else name
         for record, name in zip(fitted, usual, strict=True)
