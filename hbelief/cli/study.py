@@ -1,16 +1,19 @@
 """The logs, the study file and the flags that override it, for the commands that take them."""
 
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import wraps
 from pathlib import Path
-from typing import Annotated, Any, get_args, get_origin, get_type_hints
+from typing import TYPE_CHECKING, Annotated, Any, get_args, get_origin, get_type_hints
 
 from typer import Argument, Option
 
 from hbelief._util.errors import InputError
 from hbelief.cli.options import pairs
 from hbelief.results.options import Flag, StudyOptions
+
+if TYPE_CHECKING:
+    from hbelief.results.study_file import Study
 
 type Command = Callable[..., None]
 
@@ -19,7 +22,7 @@ _DECLARED: dict[str, tuple[Any, Flag]] = {
 }
 _SOURCES = {
     "logs": Annotated[
-        list[str] | None, Argument(metavar="LOG", help="Files, folders or patterns.", show_default=False)
+        list[str] | None, Argument(metavar="LOG", help="Files, folders, archives or patterns.", show_default=False)
     ],
     "file": Annotated[Path | None, Option("--study", metavar="FILE", help="A TOML file with the logs and options.")],
 }
@@ -46,6 +49,25 @@ def taking_study(*keys: str) -> Callable[[Command], Command]:
         return with_study
 
     return decorate
+
+
+def as_arguments(study: "Study", keys: Sequence[str]) -> str:
+    """The logs, and the flags for those of these keys that are set, as they are typed in a shell."""
+    from hbelief.logs.refusal import quoted
+
+    words = list(map(quoted, study.logs))
+    for key in keys:
+        value, name = getattr(study, key), _DECLARED[key][1].name or f"--{key.replace('_', '-')}"
+        if value is None or isinstance(value, bool):
+            words += [name] * bool(value)
+        elif isinstance(value, tuple):
+            words += [name, *map(str, value)]
+        elif isinstance(value, dict):
+            words += [f"{name} {quoted(f'{left}={right}')}" for left, right in value.items()]
+        else:
+            items = [",".join(value)] * bool(value) if key == "axes" else value if isinstance(value, list) else [value]
+            words += [f"{name}{'=' if str(item).startswith('-') else ' '}{quoted(str(item))}" for item in items]
+    return " ".join(words)
 
 
 def _optional(annotations: dict[str, Any]) -> list[inspect.Parameter]:

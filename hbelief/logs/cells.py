@@ -51,6 +51,17 @@ def text(values: pd.Series) -> pd.Categorical:
     return _merged(codes, unquote_formulas(texts.str.strip()))
 
 
+def of_numbers(values: Floats) -> pd.Categorical:
+    """Rounded, so that 0.1 + 0.2 is the same outcome as 0.3."""
+    return text(pd.Series(values).round(12) + 0.0)
+
+
+def one_key(cell: str) -> str:
+    """The key in a list such as `['f']`, `['f', 'f']` or `f|f`. Any other cell is left as it is."""
+    keys = {key.strip() for key in (cell[1:-1].split(",") if cell[:1] + cell[-1:] == "[]" else cell.split("|"))}
+    return re.sub(r"""^u?(['"])(.*)\1$""", r"\2", keys.pop()) if len(keys) == 1 else cell
+
+
 def _text_of(value: Any) -> str:
     if isinstance(value, list | tuple | np.ndarray):
         return "|".join(map(_text_of, value))

@@ -1,5 +1,6 @@
 """The standard columns, and what else labs call them."""
 
+import re
 from collections.abc import Set
 
 REQUIRED = ("subject", "choice", "reward")
@@ -11,7 +12,9 @@ LABELS = ("block", "context", "choice")
 PER_OPTION = ("forgone_", "payoff_")
 OF_LEARNERS = ("cue", "gain", "loss", "state2", "choice2", "left", "stimulus", "set_size", "pair")
 STAKES = "stake_"
-"""What some of the library's learners read. A rule may make these too."""
+"""What some of the library's learners read."""
+NUMBERED = "column"
+"""A table with no header has `column1`, `column2` and so on."""
 
 # hBayesDM's and HSSM's names, taken only where the standard name is absent.
 ALIASES = {
@@ -30,8 +33,8 @@ RIVALS = {
 # Names that are only ever suggested, never taken.
 LIKELY = {
     "subject": r"(subj?|subject|participant|ppt|pp|run|worker|prolific|user|agent)s?_?(p?id|nr|no|num|number)?|[ps]?id",
-    "choice": r".*(choice|chosen|action|resp|key|arm|selected).*",
-    "reward": r".*(reward|outcome|points|feedback|win|payout|gain).*",
+    "choice": r".*(choice|chosen|action|resp|key|arm|selected).*|cho|deck",
+    "reward": r".*(reward|outcome|points|feedback|win|payout|gain).*|rew|out|fb",
 }
 LOSS = r".*(loss|lost|penalt|punish).*"
 
@@ -39,6 +42,15 @@ LOSS = r".*(loss|lost|penalt|punish).*"
 def holds_outcomes(name: str) -> bool:
     """Whether learners see a standard column's numbers."""
     return name in ("reward", "forgone") or name.startswith("forgone_")
+
+
+def holds_numbers(name: str) -> bool:
+    return name in ("reward", "forgone", "regret", "forced", "scored") or name.startswith(PER_OPTION)
+
+
+def is_likely(name: str, column: str) -> bool:
+    """Whether a column is named as the subject, the choice or the reward might be."""
+    return column == name or column in ALIASES[name] or bool(re.fullmatch(LIKELY[name], column))
 
 
 def is_extra(name: str, known: Set[str]) -> bool:

@@ -10,23 +10,30 @@ import numpy as np
 import pandas as pd
 
 from hbelief._util.arrays import Flags
-from hbelief._util.errors import InputError, counted
+from hbelief._util.errors import InputError, counted, in_prose
 from hbelief.logs import cells
-from hbelief.logs.column_names import BLOCK_IN_FILE
+from hbelief.logs.column_names import BLOCK_IN_FILE, STANDARD
 from hbelief.logs.doubts import ambiguity, clocks
 from hbelief.logs.doubts.blocks import check_blocks_reset
 from hbelief.logs.doubts.codes import check_outcomes
 from hbelief.logs.doubts.offers import check_offers
 from hbelief.logs.doubts.remarks import remarks_on
+from hbelief.logs.doubts.responses import check_any_is_scored, check_choices_meet_outcomes
+from hbelief.logs.formats.request import Request
 from hbelief.logs.limits import MAX_OPTIONS
 from hbelief.logs.log import ChoiceLog, Reading, assemble
 from hbelief.logs.rules.columns import ColumnMap
-from hbelief.logs.rules.filters import rows_where
+from hbelief.logs.rules.evaluation import rows_where
+from hbelief.logs.rules.expressions import parse
+from hbelief.logs.rules.keys import with_single_keys
+from hbelief.logs.rules.making import Maker
 from hbelief.logs.sheet import Sheet
-from hbelief.logs.sources import Source, gather
+from hbelief.logs.sources import Gathered, Source, gather
 from hbelief.logs.trials import events, rows, sequence, subjects
-from hbelief.logs.trials.covariates import CovariateSource, read_covariates
+from hbelief.logs.trials.covariates import Covariates, CovariateSource, read_covariates
+from hbelief.logs.trials.starts import rows_of_trials
 
+COLUMNS_TAKEN = " (With no rule given, hbelief took "
 _PLACE = "place before --where"
 
 type Codes = Sequence[str | float] | str | float
@@ -46,13 +53,16 @@ def read_log(
     initial_value: float | None = None,
     outcome_range: tuple[float, float] | None = None,
     covariates: CovariateSource | None = None,
+    only_listed: bool = False,
+    trial_start: str | None = None,
+    axes: Sequence[str] | str = (),
 ) -> ChoiceLog:
     """Read and check a choice log.
 
     Args:
-        source: Files, folders or patterns; a DataFrame, an Arrow table, a dict of columns or a list of rows as dicts;
-            or a list or dict of such tables, which are read as files are.
-        columns: Rules for the standard columns, such as `{"subject": "run"}`.
+        source: Files, folders, archives or patterns; a DataFrame, an Arrow table, a dict of columns or a list of rows
+            as dicts; or a list or dict of such tables, which are read as files are.
+        columns: Rules for the standard columns and for new ones, such as `{"subject": "run", "late": "trial > 50"}`.
         missed: Codes in the choice column that mean no response.
         no_outcome: Codes among the outcomes that mean that none was shown.
         real_outcome: Outcomes that subjects really got, though they look like codes or stray cells.
@@ -64,6 +74,9 @@ def read_log(
         outcome_range: The outcomes that learners see as 0 and 1. The default is the log's two outcomes, or one
             standard deviation either side of the mean of more.
         covariates: A file or DataFrame with a row for each subject. Its columns join the log's.
+        only_listed: Leave out the subjects that `covariates` lacks.
+        trial_start: Where a trial lies on several rows, what holds for its first, such as `"event == 'cue'"`.
+        axes: What runs along each axis of an array or a wide table, such as `["subject", "trial"]`.
 
     Raises:
         InputError: if the log is faulty or could be read in two ways. The message names the fix.
@@ -79,42 +92,9 @@ def read_log(
     missed, no_outcome, real_outcome = _as_texts(missed), _as_texts(no_outcome), _as_texts(real_outcome)
     if both := set(map(cells.label_key, no_outcome)) & set(map(cells.label_key, real_outcome)):
         raise InputError(f"{min(both)} is given to both --no-outcome and --real-outcome. Choose one.")
-    mapping = ColumnMap(columns or {})
-    notes: list[str] = []
-    skipped: dict[str, int] = {}
-
-    sheet, sources, mapping = gather(source, mapping, notes)
-    aliases = dict(sheet.saved_as)
-    sheet = rows.without_filler(sheet, skipped)
-    notes += rows.unmatched_codes(sheet, mapping, missed, no_outcome)
-    from_jspsych = events.is_from_jspsych(sheet)
-    sheet = events.only_trials(mapping.apply(sheet, missed, no_outcome), skipped)
-    if not len(sheet):
-        raise InputError(f"{sheet.name} has no trials: no row holds a choice.")
-    sheet = rows.with_timeouts_missed(subjects.with_one_spelling(sheet, notes), notes)
-    of_subjects = None if covariates is None else read_covariates(covariates, mapping)
-    sheet = of_subjects.join(sheet) if of_subjects else sheet
-    if where:
-        sheet = _keep_where(sheet, where, skipped, notes)
-    subjects.check_no_copied_file(sheet, mapping, where, notes)
-    if "trial_type" in sheet and "trial" not in sheet and "trial" not in mapping.rules:
-        events.check_events_are_trials(sheet, where, from_jspsych)
-    rows.check_labels(sheet, mapping)
-    sheet = sequence.in_time_order(rows.with_labels(sheet), mapping)
-    if of_subjects:
-        of_subjects.require_subjects_of(sheet)
-    scored = rows_where(sheet, score_where, "--score-where", notes) if score_where else np.ones(len(sheet), bool)
-    table = rows.standard_table(sheet, scored)
-
-    notes += _check_unambiguous(table, sheet, mapping, options, real_outcome)
-
-    if _PLACE in table:
-        table.insert(table.columns.get_loc("choice"), "trial", table.pop(_PLACE).astype(np.int64))
-    if (places := sequence.places_of_blocks(sheet)) is not None:
-        table[BLOCK_IN_FILE] = places
+    if only_listed and covariates is None:
+        raise InputError("--only-listed keeps the subjects of a table of covariates, so it needs --covariates.")
     reading = Reading(
-        sources=sources,
-        columns=aliases | mapping.in_words,
         missed=missed,
         no_outcome=no_outcome,
         real_outcome=real_outcome,
@@ -124,13 +104,92 @@ def read_log(
         options=None if options is None else int(options),
         initial_value=None if initial_value is None else float(initial_value),
         outcome_range=None if outcome_range is None else (float(outcome_range[0]), float(outcome_range[1])),
+        only_listed=bool(only_listed),
+        trial_start=trial_start,
+        axes=_as_axes(axes),
+    )
+    request, notes = Request(ColumnMap(columns or {}), reading.axes, every_event=bool(trial_start)), list[str]()
+    of_subjects = None if covariates is None else read_covariates(covariates, request.mapping)
+    gathered = gather(source, request, list(of_subjects.table) if of_subjects else (), notes)
+    unsaid = dict(gathered.sheet.saved_as) | {
+        name: rule for name, rule in gathered.mapping.in_words.items() if name not in request.mapping.rules
+    }
+    try:
+        return _log_of(gathered, reading, of_subjects, notes)
+    except InputError as error:
+        if unsaid:
+            taken = in_prose(f"`{name}` from {rule!r}" for name, rule in unsaid.items())
+            error.args = (f"{error}{COLUMNS_TAKEN}{taken}.)",)
+        raise
+
+
+def _trials_of(
+    gathered: Gathered, reading: Reading, of_subjects: Covariates | None, skipped: dict[str, int], notes: list[str]
+) -> Sheet:
+    """A row for each trial that is kept, with the standard columns, in time order."""
+    mapping, where = gathered.mapping, reading.where
+    sheet = rows.without_filler(gathered.sheet, skipped)
+    sheet, missed = with_single_keys(sheet, mapping), list(filter(None, map(cells.one_key, reading.missed)))
+    notes += rows.unmatched_codes(sheet, mapping, missed, reading.no_outcome)
+    from_jspsych = events.is_from_jspsych(sheet)
+    several = rows_of_trials(sheet, reading.trial_start, mapping, skipped, notes) if reading.trial_start else None
+    covariates = (
+        of_subjects.of_subjects if of_subjects and not mapping.source_names.isdisjoint(of_subjects.table) else None
+    )
+    sheet = Maker(mapping, missed, reading.no_outcome, notes, covariates, several).with_columns(
+        several.rows if several else sheet
+    )
+    check_choices_meet_outcomes(sheet, mapping, joined=bool(several))
+    sheet = sheet if several else events.only_trials(sheet, skipped)
+    if not len(sheet):
+        raise InputError(f"{sheet.name} has no trials: no row holds a choice.")
+    sheet = rows.with_timeouts_missed(subjects.with_one_spelling(sheet, notes), notes)
+    rows.check_phases_without_outcomes(sheet, gathered.without_outcomes, notes)
+    sheet = of_subjects.join(sheet, mapping.rules.keys() - STANDARD) if of_subjects else sheet
+    if where:
+        sheet = _keep_where(sheet, where, skipped, notes)
+    subjects.check_no_copied_file(sheet, mapping, where, notes)
+    if "trial_type" in sheet and "trial" not in sheet and "trial" not in mapping.rules and not several:
+        events.check_events_are_trials(sheet, where, from_jspsych)
+    if of_subjects and reading.only_listed:
+        sheet = of_subjects.with_its_subjects(sheet, True, skipped, notes)
+    rows.check_labels(sheet, mapping)
+    sheet = sequence.in_time_order(rows.with_labels(sheet), mapping, notes)
+    if "trial" in sheet and (by := _what_follows_the_rows(mapping, reading)):
+        sequence.check_rows_gave_the_order(sheet, by)
+    return of_subjects.with_its_subjects(sheet, False, skipped, notes) if of_subjects else sheet
+
+
+def _what_follows_the_rows(mapping: ColumnMap, reading: Reading) -> str | None:
+    expressions = {f"--column {name}=": rule.expression for name, rule in mapping.rules.items()}
+    expressions["--where"] = parse(reading.where, "--where") if reading.where else None
+    following = (option for option, expression in expressions.items() if expression and expression.follows_the_rows)
+    return "--trial-start" if reading.trial_start else next(following, None)
+
+
+def _log_of(gathered: Gathered, reading: Reading, of_subjects: Covariates | None, notes: list[str]) -> ChoiceLog:
+    mapping, skipped = gathered.mapping, dict[str, int]()
+    sheet, score_where = _trials_of(gathered, reading, of_subjects, skipped, notes), reading.score_where
+    scored = rows_where(sheet, score_where, "--score-where", notes) if score_where else np.ones(len(sheet), bool)
+    table = rows.standard_table(sheet, scored)
+    check_any_is_scored(table, sheet.name)
+    notes += _check_unambiguous(table, sheet, mapping, reading.options, reading.real_outcome)
+
+    if _PLACE in table:
+        table.insert(table.columns.get_loc("choice"), "trial", table.pop(_PLACE).astype(np.int64))
+    if (places := sequence.places_of_blocks(sheet)) is not None:
+        table[BLOCK_IN_FILE] = places
+    reading = replace(
+        reading,
+        sources=gathered.sources,
+        columns={**gathered.sheet.saved_as, **mapping.in_words},
         covariates=Path(of_subjects.name).name if of_subjects else None,
         skipped={why: count for why, count in skipped.items() if count},
     )
     log = assemble(table, reading, sheet.refuse)
-    if "block" in table and not blocks_reset:
+    if "block" in table and not reading.blocks_reset:
         check_blocks_reset(log, sheet, mapping, notes)
-    reading = replace(reading, notes=notes + remarks_on(log))
+    reading = replace(reading, notes=list(dict.fromkeys(notes + remarks_on(log))))
     return replace(log, reading=reading, kept_texts=rows.kept_texts(sheet, table))
 
 
@@ -140,6 +199,15 @@ def as_log(log: ChoiceLog | Source) -> ChoiceLog:
 
 def _as_texts(codes: Codes) -> list[str]:
     return [str(code) for code in np.atleast_1d(np.array(codes, dtype=object)).tolist()]
+
+
+def _as_axes(given: Sequence[str] | str) -> list[str]:
+    axes = [cells.header_key(axis) for text in _as_texts(given) for axis in text.split(",")]
+    if len(set(axes)) < len(axes) or not all(axis.isidentifier() for axis in axes) or (axes and "trial" not in axes):
+        raise InputError(
+            f"--axes {','.join(axes)} should name each axis once, and one of them trial, as in --axes subject,trial."
+        )
+    return axes
 
 
 def _check_unambiguous(
@@ -153,7 +221,8 @@ def _check_unambiguous(
     if options is None and ("offered" not in table or (table["offered"] == "").all()):
         ambiguity.check_option_count(table, sheet.name)
     if "context" not in rules and "context" not in table:
-        ambiguity.check_no_forgotten_context(table, sheet.name)
+        picked_from = [*dict(rules["reward"].by_value).values()] if "reward" in rules else []
+        ambiguity.check_no_forgotten_context(table, sheet.name, picked_from)
     return check_outcomes(table, sheet, mapping, real_outcome)
 
 

@@ -3,7 +3,7 @@
 import shlex
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -11,6 +11,9 @@ import pandas as pd
 from hbelief._util.arrays import Flags, Floats, Integers
 from hbelief._util.errors import InputError, counted
 from hbelief.logs import cells
+from hbelief.logs.column_names import holds_outcomes
+from hbelief.logs.refusal import Refusal, by_rules, column_option
+from hbelief.logs.rules.words import values_of_words
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,15 +74,16 @@ class Sheet:
     def place(self, index: int) -> str:
         return f"{self.file[index]}, row {self.row[index]}"
 
-    def refuse(self, bad: Flags, name: str, problem: str, fix: str) -> None:
+    def refuse(self, bad: Flags, name: str, problem: str, fix: str, answer: Mapping[str, Any] | None = None) -> None:
         """Stop at the first bad cell of a column, if there is one."""
         if bad.any():
             first, more = int(bad.argmax()), int(bad.sum()) - 1
             value = self[name][first][:60]
-            raise InputError(
+            raise Refusal(
                 f"{self.place(first)}, column {self.saved_as.get(name, name)!r}: "
                 f"{repr(value) if value else 'an empty cell'} {problem}"
-                f"{f' (and so in {counted(more, "more row")})' if more else ''}. {fix}"
+                f"{f' (and so in {counted(more, "more row")})' if more else ''}. {fix}",
+                answer,
             )
 
     def numbers(self, name: str, matter: Flags | bool = True) -> Floats:
@@ -97,20 +101,25 @@ class Sheet:
             )
         return parsed
 
-    def outcomes(self, name: str, matter: Flags) -> Floats:
-        """As `numbers`, but a word among them may be a code for no outcome."""
+    def outcomes(self, name: str, matter: Flags | bool) -> Floats:
+        """As `numbers`, but words may stand for outcomes, and one among numbers may be a code for none."""
         column = self[name]
         try:
             return self.numbers(name, matter)
         except InputError as error:
             parsed = cells.numbers(column)
             unread = np.isnan(parsed) & ~cells.is_blank(column) & matter
-            word = column[int(unread.argmax())]
-            if not unread.any() or np.isnan(parsed).all() or any(map(str.isdigit, word)):
+            word, source = column[int(unread.argmax())], self.saved_as.get(name, name)
+            if not unread.any() or any(map(str.isdigit, word)):
                 raise
-            raise InputError(
-                f"{error} If it means that none was shown, pass --no-outcome={shlex.quote(word)}."
-            ) from None
+            if not np.isnan(parsed).all():
+                fix = f"If it means that none was shown, pass --no-outcome={shlex.quote(word)}."
+                raise Refusal(f"{error} {fix}", {"no_outcome": [word]}) from None
+            known = values_of_words(column[unread])
+            rule = f"{source}:{known or ','.join(f'{word}=VALUE' for word in column[unread].unique()[:4])}"
+            standard = name if holds_outcomes(name) else "reward"
+            fix = f"To give words their values, pass {column_option(standard, rule)}."
+            raise Refusal(f"{error} {fix}", by_rules(**{standard: rule}) if known else None) from None
 
     def flags(self, name: str, blank: bool) -> Flags:
         parsed = cells.flags(self[name])

@@ -1,34 +1,41 @@
 """From files, folders, patterns or tables in memory to one sheet."""
 
-import glob
 import io
 import os
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+import re
+from collections.abc import Collection, Iterable, Iterator, Mapping, Set
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from hbelief._util.errors import InputError, counted, listing
+from hbelief._util.errors import InputError
 from hbelief.logs import cells
-from hbelief.logs.column_names import is_extra
-from hbelief.logs.formats.endings import SUFFIXES, TRANSCRIPT_ENDING
+from hbelief.logs.column_names import LOSS, NUMBERED, holds_outcomes, is_extra, is_likely
+from hbelief.logs.folders import BIDS_SUBJECT, logs_at
+from hbelief.logs.formats.endings import uncompressed
 from hbelief.logs.formats.frames import as_frame, frames_by_name
-from hbelief.logs.formats.reader import read_tables
-from hbelief.logs.formats.tables import HEADERS_ABOVE, Table, from_frame, named, sections
-from hbelief.logs.limits import MAX_BYTES, MAX_ROWS
+from hbelief.logs.formats.request import Request
+from hbelief.logs.formats.tables import HEADERS_ABOVE, Found, Table, from_frame, named, sections
+from hbelief.logs.formats.wide import lengthened
+from hbelief.logs.limits import check_rows
+from hbelief.logs.refusal import Refusal, by_rules, column_option
 from hbelief.logs.rules.columns import ColumnMap
 from hbelief.logs.rules.layouts import with_layout
+from hbelief.logs.rules.required import require_columns
 from hbelief.logs.sheet import Sheet
 
 type Source = str | os.PathLike[str] | pd.DataFrame | Iterable[Any]
 
 
-class _Found(NamedTuple):
-    name: str
-    table: Table
-    constants: dict[str, str]
+class Gathered(NamedTuple):
+    sheet: Sheet
+    sources: list[str]
+    mapping: ColumnMap
+    """Settled for these columns, with any rules that a known layout adds."""
+    without_outcomes: list[str]
+    """Files that lack the others' column of outcomes."""
 
 
 class _Part(NamedTuple):
@@ -40,29 +47,40 @@ class _Part(NamedTuple):
     saved_as: dict[str, str]
 
 
-def gather(source: Source, mapping: ColumnMap, notes: list[str]) -> tuple[Sheet, list[str], ColumnMap]:
-    """The rows of every source, the sources' names, and the rules with any that a known layout adds."""
+def gather(source: Source, request: Request, of_subjects: Collection[str], notes: list[str]) -> Gathered:
+    """The rows of every source. `of_subjects` are the covariates, which rules may read too."""
     if isinstance(source, Iterator) and not isinstance(source, io.IOBase):
         source = list(source)
     if (frame := as_frame(source)) is not None:
-        parts, mapping = _parts(_found_in_frame("The DataFrame", frame, mapping, {}), mapping)
-        return _stack(parts, mapping), ["a DataFrame"], mapping
-    if frames := frames_by_name(source):
-        kind, found = "table", []
-        for name, frame in frames.items():
-            found += _found_in_frame(f"Table {name}", frame, mapping, {"source": name, "subject": name})
+        kind, found = "", lengthened(_in_frame("The DataFrame", frame, request.mapping), request)
+        constants: list[dict[str, str]] = [{} for _ in found]
+    elif frames := frames_by_name(source):
+        tables = (item for name, frame in frames.items() for item in _in_frame(f"Table {name}", frame, request.mapping))
+        kind, found = "table", lengthened(list(tables), request)
+        constants = [dict.fromkeys(("source", "subject"), item.name.removeprefix("Table ")) for item in found]
     else:
-        kind, found = "file", _found_in_files(_find_files(_paths_in(source), notes), mapping)
-    parts, mapping = _parts(found, mapping)
-    if subjects := list(
-        {part.name: part.constants["subject"] for part in parts if "subject" in part.constants}.values()
-    ):
-        if len(set(subjects)) < len(subjects):
-            twice = next(name for name in subjects if subjects.count(name) > 1)
-            raise InputError(f"Two files would both be subject {twice!r}. Give only one kind, as in '*.csv'.")
-        notes.append(f"No column names the subject, so each {kind} is one subject, named after it.")
-    names = {part.name: part.constants.get("source", Path(part.name).name) for part in parts}
-    return _stack(parts, mapping), list(names if frames else names.values()), mapping
+        kind, (found, is_bids) = "file", logs_at(_paths_in(source), request, notes)
+        constants = _from_paths(found, is_bids)
+    notes += list(dict.fromkeys(item.table.remark for item in found if item.table.remark))[:3]
+
+    in_files = {name for item in found for name in item.table.cells}
+    mapping = with_layout(request.mapping, [item.table.cells for item in found])
+    mapping = mapping.settled(in_files, {*of_subjects, *(name for own in constants for name in own)})
+    lacking = [_outcomes_left_out(item, found, mapping) for item in found]
+    parts = [
+        _part(item, mapping, own, {*of_subjects, *absent}, alone=len(found) == 1)
+        for item, own, absent in zip(found, constants, lacking, strict=True)
+    ]
+    if not (kind == "file" and is_bids):
+        _check_named_by_path(parts, kind, notes)
+    names = {part.name: part.constants.get("source", "a DataFrame") for part in parts}
+    sources = list(names if kind == "table" else names.values())
+    return Gathered(
+        _stack(parts, mapping),
+        sources,
+        mapping,
+        [item.name for item, absent in zip(found, lacking, strict=True) if absent],
+    )
 
 
 def _paths_in(source: Any) -> list[str | os.PathLike[str]]:
@@ -78,93 +96,85 @@ def _paths_in(source: Any) -> list[str | os.PathLike[str]]:
     return given
 
 
-def _found_in_frame(name: str, frame: pd.DataFrame, mapping: ColumnMap, constants: dict[str, str]) -> list[_Found]:
+def _in_frame(name: str, frame: pd.DataFrame, mapping: ColumnMap) -> list[Found]:
     grid = from_frame(frame, name).cells
     return [
-        _Found(name, Table(named(rows, header, name)), constants)
+        Found(name, Table(named(rows, header, name)))
         for rows, header in sections(grid, list(grid.columns), mapping.known_names)
     ]
 
 
-def _found_in_files(paths: list[Path], mapping: ColumnMap) -> list[_Found]:
-    root = Path(os.path.commonpath([_absolute(path).parent for path in paths]))
-    found = []
-    for path in paths:
-        relative = _absolute(path).relative_to(root)
-        for table in read_tables(path, mapping):
-            sheet = f":{table.sheet}" if table.sheet else ""
-            constants = {
+def _from_paths(found: list[Found], is_bids: bool) -> list[dict[str, str]]:
+    """The columns that each table's path gives."""
+    # Unlike `resolve`, this keeps a link's own name, which is the one that means something.
+    paths = [Path(os.path.normpath(Path(item.path).absolute())) for item in found]
+    root, constants = Path(os.path.commonpath([path.parent for path in paths])), []
+    for item, path in zip(found, paths, strict=True):
+        relative, sheet = path.relative_to(root), f":{item.table.sheet}" if item.table.sheet else ""
+        in_bids = is_bids and re.search(BIDS_SUBJECT, relative.as_posix())
+        constants.append(
+            {
                 "source": relative.as_posix() + sheet,
                 "folder": relative.parent.as_posix() if relative.parent.name else root.name,
-                "subject": relative.with_suffix("").as_posix() + sheet,
+                "subject": in_bids[1] if in_bids else uncompressed(relative).with_suffix("").as_posix() + sheet,
             }
-            found.append(_Found(f"{path}{sheet}", table, constants))
-    return found
-
-
-def _absolute(path: Path) -> Path:
-    """Unlike `resolve`, this keeps a link's own name, which is the one that means something."""
-    return Path(os.path.normpath(path.absolute()))
-
-
-def _find_files(wanted: Sequence[str | os.PathLike[str]], notes: list[str]) -> list[Path]:
-    found: dict[Path, Path] = {}
-    for source in wanted:
-        path = Path(source).expanduser()
-        # Unlike Path.glob, glob.glob takes absolute patterns and passes over dot files, as a shell does.
-        pattern = glob.escape(str(path)) if path.exists() else str(path)
-        matches = sorted(map(Path, glob.glob(pattern, recursive=True)), key=cells.natural_key)  # noqa: PTH207
-        if not matches:
-            raise InputError(f"There is no file {source}.")
-        for match in matches:
-            for file in _logs_in(match, notes) if match.is_dir() else [match]:
-                found.setdefault(file.resolve(), file)
-    if not found:
-        raise InputError("No log was given.")
-    if (size := sum(path.stat().st_size for path in found.values())) > MAX_BYTES:
-        raise InputError(
-            f"The log takes {size / 1e6:,.0f} MB, and hbelief reads at most {MAX_BYTES / 1e6:,.0f} MB. "
-            "Drop the columns that it does not need, or split it."
         )
-    return list(found.values())
+    return constants
 
 
-def _logs_in(folder: Path, notes: list[str]) -> list[Path]:
-    # Dot files and Excel's ~$ locks are nobody's data.
-    files = [
-        path
-        for path in sorted(folder.rglob("*"), key=cells.natural_key)
-        if path.is_file() and not any(part.startswith((".", "~$")) for part in path.relative_to(folder).parts)
-    ]
-    logs = [path for path in files if path.suffix.lower() in SUFFIXES and not path.name.endswith(TRANSCRIPT_ENDING)]
-    if others := sorted(path.name for path in set(files) - set(logs)):
-        notes.append(f"Passed over {counted(len(others), 'file')} of other kinds: {listing(others, 3)}.")
-    if not logs:
-        raise InputError(f"The folder {folder} has no file that ends in {listing(sorted(SUFFIXES), 20)}.")
-    return logs
+def _check_named_by_path(parts: list[_Part], kind: str, notes: list[str]) -> None:
+    unnamed = {part.name: part.constants for part in parts if "subject" in part.constants}
+    subjects = pd.Series([constants["subject"] for constants in unnamed.values()], dtype="str")
+    if subjects.duplicated().any():
+        twice = subjects[subjects.duplicated()].iloc[0]
+        raise InputError(f"Two files would both be subject {twice!r}. Give only one kind, as in '*.csv'.")
+    people = subjects.str.extract(BIDS_SUBJECT)[0].dropna()
+    if people.duplicated().any() and len(people) == len(subjects):
+        rule = r"source~(sub-[A-Za-z0-9]+)"
+        raise Refusal(
+            f"No column names the subject, and several files are of {people[people.duplicated()].iloc[0]}. If they are "
+            f"one person's runs, pass {column_option('subject', rule)}. If each file is one subject, pass "
+            "--column subject=source.",
+            by_rules(subject=rule),
+        )
+    if unnamed:
+        notes.append(f"No column names the subject, so each {kind} is one subject, named after it.")
 
 
-def _parts(found: list[_Found], mapping: ColumnMap) -> tuple[list[_Part], ColumnMap]:
-    mapping = with_layout(mapping, [table.cells for _, table, _ in found])
-    return [_part(name, table, mapping, constants) for name, table, constants in found], mapping
+def _outcomes_left_out(item: Found, found: list[Found], mapping: ColumnMap) -> set[str]:
+    """The columns of outcomes that other tables have, if this one has nothing of the kind, as in a test phase."""
+    frame = item.table.cells
+    rules = [rule for name, rule in mapping.rules.items() if holds_outcomes(name)]
+    read = {name for rule in rules for name in rule.columns_read} | mapping.names_of("reward")
+    absent = (read | {"reward"} - mapping.rules.keys()) & mapping.present - {
+        *frame,
+        *mapping.aliases_in(list(frame)).values(),
+    }
+    if not absent or len(found) < 2:
+        return set()
+    others = [other.table.cells for other in found if not read.isdisjoint(set(other.table.cells) - set(frame))][:1]
+    own = set(frame) - {name for other in others for name in other}
+    return set() if not others or any(is_likely("reward", name) or re.fullmatch(LOSS, name) for name in own) else absent
 
 
-def _part(name: str, table: Table, mapping: ColumnMap, constants: dict[str, str]) -> _Part:
+def _part(item: Found, mapping: ColumnMap, constants: dict[str, str], supplied: Set[str], alone: bool) -> _Part:
+    table = item.table
     if not len(table.cells):
-        raise InputError(f"{name} has no rows of trials.")
+        raise InputError(f"{item.name} has no rows of trials.")
     aliases = mapping.aliases_in(list(table.cells.columns))
     frame = table.cells.rename(columns=aliases)
     constants = {key: value for key, value in constants.items() if key not in frame}
-    if mapping.rules.get("subject") and "subject" not in mapping.source_names:
+    # A single matrix may well hold many subjects, and has no header to show it.
+    unsure = alone and f"{NUMBERED}1" in frame and "subject" not in mapping.rules
+    if unsure or (mapping.rules.get("subject") and "subject" not in mapping.source_names):
         constants.pop("subject", None)
-    mapping.require(name, table.cells, set(constants))
-    return _Part(name, frame, table.semicolons, constants, {new: old for old, new in aliases.items()})
+    require_columns(item.name, table.cells, mapping, {*constants, *supplied}, table.remark)
+    return _Part(item.name, frame, table.semicolons, constants, {new: old for old, new in aliases.items()})
 
 
 def _stack(parts: list[_Part], mapping: ColumnMap) -> Sheet:
     sizes = [len(part.cells) for part in parts]
-    if sum(sizes) > MAX_ROWS:
-        raise InputError(f"The log has {sum(sizes):,} rows, and hbelief reads at most {MAX_ROWS:,}. Split it.")
+    check_rows(sum(sizes), "The log")
     of_part = np.repeat(np.arange(len(parts), dtype=np.min_scalar_type(-len(parts))), sizes)
 
     def column(name: str) -> pd.Categorical:
@@ -189,9 +199,11 @@ def _stack(parts: list[_Part], mapping: ColumnMap) -> Sheet:
         and all(name in part.cells and part.cells[name].dtype == np.float64 for part in parts)
     }
     columns = {name: column(name) for name in names if name not in measured}
-    if "trial" not in columns and "trial" not in mapping.rules:
+    if "trial" not in columns and "trial" not in mapping.rules and mapping.response_column in columns:
         heading = parts[0].saved_as.get(mapping.response_column, mapping.response_column)
-        repeats = cells.holds(columns[mapping.response_column], [heading, heading.replace("_", " ")])
+        repeats = cells.holds(
+            columns[mapping.response_column], [heading, heading.replace("_", " ")] * (not heading.isdigit())
+        )
         if repeats.any() or len(parts) > len(set(files)):
             measured[HEADERS_ABOVE] = np.cumsum(repeats, dtype=float) + of_part
     return Sheet(

@@ -42,6 +42,8 @@ def summarise(log: ChoiceLog) -> dict[str, str]:
         lines["Scale"] = f"learners see {scale.low:g} as 0 and {scale.high:g} as 1"
     optional = {
         "Columns": "; ".join(f"{name}={rule}" for name, rule in reading.columns.items()),
+        "Axes": ", ".join(reading.axes),
+        "A trial starts where": reading.trial_start,
         "Covariates": reading.covariates,
         "Read as missed": ", ".join(reading.missed),
         "Read as no outcome": ", ".join(reading.no_outcome),

@@ -28,7 +28,7 @@ class ReadingOptions:
         dict[str, str],
         Flag(
             "NAME=RULE",
-            "Where a standard column comes from, as in subject=run. May be repeated.",
+            'Where a column comes from, as in subject=run or "late=trial > 50". May be repeated.',
             "--column",
             "subject=run",
         ),
@@ -58,6 +58,13 @@ class ReadingOptions:
         Flag("LOW HIGH", "The outcomes that learners see as 0 and 1. Default: from the log."),
     ] = None
     covariates: Annotated[str | None, Flag("FILE", "A table with a row for each subject.")] = None
+    only_listed: Annotated[bool, Flag(None, "Leave out the subjects that --covariates lacks.", "--only-listed")] = False
+    trial_start: Annotated[
+        str | None, Flag("EXPR", "Where a trial lies on several rows, its first, as in \"event == 'cue'\".")
+    ] = None
+    axes: Annotated[
+        list[str], Flag("NAMES", "What runs along each axis of an array or a wide table, as in subject,trial.")
+    ] = field(default_factory=list)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -91,7 +91,7 @@ def test_the_outcome_from_one_column_per_arm():
         ({"subject": "subjet"}, "Did you mean 'subject'"),
         ({"choice": "none"}, "needs a choice"),
         ({"reward": "trial,forced"}, "is one column"),
-        ({"reward": "not forced"}, "applies only to"),
+        ({"contxt": "trial > 4"}, "Did you mean 'context'"),
         ({"subject": "subject~s\\d"}, "exactly one group"),
         ({"subject": "subject~x(\\d)"}, "'s1' does not match"),
     ],

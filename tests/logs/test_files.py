@@ -9,8 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import hbelief as hb
-from hbelief.logs import sources
-from hbelief.logs.formats import delimited
+from hbelief.logs import limits
 from tests.support.studies import study
 
 CLEAN = study(n_subjects=3, n_trials=8, forced=0.2).replace({"subject": {"s1": "007", "s2": "NA", "s3": "Zoë"}})
@@ -199,11 +198,9 @@ def test_an_event_list_keeps_only_its_trials(tmp_path, numbered):
     )
 
 
-@pytest.mark.parametrize(
-    ("module", "limit", "message"), [(sources, "MAX_BYTES", "MB"), (delimited, "MAX_ROWS", "rows")]
-)
-def test_past_a_limit_a_file_is_refused(tmp_path, monkeypatch, optimists, module, limit, message):
-    monkeypatch.setattr(module, limit, 10)
+@pytest.mark.parametrize(("limit", "message"), [("MAX_BYTES", "MB"), ("MAX_ROWS", "rows")])
+def test_past_a_limit_a_file_is_refused(tmp_path, monkeypatch, optimists, limit, message):
+    monkeypatch.setattr(limits, limit, 10)
     optimists.to_csv(tmp_path / "log.csv")
     with pytest.raises(hb.InputError, match=message):
         hb.read_log(tmp_path / "log.csv")

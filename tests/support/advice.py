@@ -44,7 +44,7 @@ class Checker:
         """The answers that a stop offers."""
         code, out, error = self.command(f"check {arguments}")
         assert code == 2, out
-        return options_in(error)
+        return options_in(error.partition("\n\n")[0])
 
     def read(self, arguments):
         """The log as `check --out` writes it, having seen that it reads back alike with the options that it names."""
@@ -55,6 +55,12 @@ class Checker:
         assert code == 0, error
         assert _counts(again) == _counts(out) != []
         return hb.read_log("clean.csv", **_keywords(needed))
+
+    def suggested(self, arguments):
+        """The arguments of the command that a stop suggests."""
+        code, out, error = self.command(f"check {arguments}")
+        assert code == 2 and "this reads the log" in error, out + error
+        return error.rpartition("hbelief check ")[2].strip()
 
     def following(self, arguments, answer=0):
         return self.read(f"{arguments} {self.offers(arguments)[answer]}")

@@ -1,16 +1,22 @@
 """Logs that could be read in two ways, with different results. Each check stops and offers both readings."""
 
+from collections.abc import Collection
+
 import numpy as np
 import pandas as pd
 
 from hbelief._util.arrays import Integers
 from hbelief._util.errors import InputError, counted, listing
+from hbelief.logs import cells
 from hbelief.logs.column_names import PER_OPTION, STANDARD
 from hbelief.logs.limits import ROWS_TO_JUDGE_BY
 from hbelief.logs.log import lane_codes
-from hbelief.logs.rules.suggestions import column_option, with_losses
+from hbelief.logs.refusal import Refusal, by_rules, column_option
+from hbelief.logs.rules.suggestions import with_losses
 
 _RARE = 0.05
+_CODES = (-1, -9, -99, -999, 99, 999)
+"""Beside options that count from 1."""
 _MOST_CONTEXTS = 32
 
 
@@ -43,13 +49,17 @@ def check_option_count(table: pd.DataFrame, name: str) -> None:
     counts, varies = rewards.size(), rewards.max() > rewards.min()
     # A code for "no response" is rare, or is always paid the same while real options are not.
     suspect = (counts < _RARE * counts.max()) | (~varies & (counts >= 5) & (varies.sum() >= 2))
+    numbers = pd.Series(cells.numbers(pd.Categorical(labels))[counts.index], counts.index)
+    coded = numbers.isin(_CODES)
+    suspect |= coded & ~varies & numbers[~coded].between(1, 8).all()
     suspects = suspect.index[suspect]
     if np.bincount(lane[~np.isin(label, suspects)]).max(initial=0) < most:
         odd = ", ".join(f"{labels[suspect]!r} ({counted(counts[suspect], 'choice')})" for suspect in suspects[:6])
-        raise InputError(
+        raise Refusal(
             f"{name}: beside {listing(labels[suspect.index[~suspect]])}, `choice` holds {odd}, which may not "
             f"be an option. If it means no response, pass --missed={labels[suspects[0]]}. If it is a slip, mend it. "
-            f"If there are {most} options, pass --options {most}."
+            f"If there are {most} options, pass --options {most}.",
+            {"missed": [labels[suspects[0]]]},
         )
     if "context" in table:
         _check_contexts_alike(table[played], most, name)
@@ -66,23 +76,28 @@ def _check_contexts_alike(played: pd.DataFrame, most: int, name: str) -> None:
         )
 
 
-def check_no_forgotten_context(table: pd.DataFrame, name: str) -> None:
-    """For a log with no context. Values pooled across contexts would erase the learning."""
+def check_no_forgotten_context(table: pd.DataFrame, name: str, of_outcomes: Collection[str]) -> None:
+    """For a log with no context. Values pooled across contexts would erase the learning.
+
+    `of_outcomes` are the columns from which outcomes were made.
+    """
     played = _some_choices(table)
     if "offered" in played and played["offered"].nunique() > 1 and played["choice"].nunique() > 2:
         return
     blocks = lane_codes(played)
     others = [column for column in table if column not in STANDARD and not column.startswith(PER_OPTION)]
+    others = [column for column in others if column not in of_outcomes]
     evidence = {column: _context_evidence(played, blocks, pd.factorize(played[column])[0]) for column in others}
     for best in sorted(evidence, key=evidence.__getitem__, reverse=True):
         if evidence[best] > 3 and not _is_part_of_outcome(played, best) and not _is_chosen(played, blocks, best):
-            fix = f"pass {column_option('context', best)}"
+            fix, answer = f"pass {column_option('context', best)}", by_rules(context=best)
             if _holds_choice(played, best) and played.groupby(blocks)["choice"].nunique().max() > 2:
-                fix = "list those in a column `offered`, as A|B"
-            raise InputError(
+                fix, answer = "list those in a column `offered`, as A|B", {}
+            raise Refusal(
                 f"{name} has no `context` column, but choices follow the interleaved column {best!r}: they repeat the "
                 f"last choice with the same {best}, not the last choice made. If it names the set of options on show, "
-                f"{fix}. If not, pass --column context=none."
+                f"{fix}. If not, pass --column context=none.",
+                answer,
             )
 
 

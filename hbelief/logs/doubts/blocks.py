@@ -2,12 +2,11 @@
 
 import pandas as pd
 
-from hbelief._util.errors import InputError
 from hbelief.logs.doubts.carry_over import carry_over_in
 from hbelief.logs.doubts.clocks import order_across_blocks, trials_run_on
 from hbelief.logs.log import ChoiceLog
+from hbelief.logs.refusal import Refusal, by_rules, column_option
 from hbelief.logs.rules.columns import ColumnMap
-from hbelief.logs.rules.suggestions import column_option
 from hbelief.logs.sheet import Sheet
 
 
@@ -16,12 +15,14 @@ def check_blocks_reset(log: ChoiceLog, sheet: Sheet, mapping: ColumnMap, notes: 
     evidence = carry_over_in(log, order_across_blocks(log.table, sheet))
     if evidence is None:
         return
-    unbroken = _without_blocks(log.table, sheet, mapping)
+    rules = _without_blocks(log.table, sheet, mapping)
+    unbroken = " ".join(column_option(name, rule) for name, rule in rules.items())
     if evidence.is_shown:
-        raise InputError(
+        raise Refusal(
             f"{sheet.name}: values would reset at each block, but the first choices of a block follow the outcomes of "
             f"the block before (z = {evidence.above_none:.1f}). If blocks are only rest breaks, pass {unbroken}. If "
-            "subjects were meant to start afresh, pass --blocks-reset."
+            "subjects were meant to start afresh, pass --blocks-reset.",
+            by_rules(**rules),
         )
     suspected = evidence.above_none > 2.5 and evidence.share > 0.5
     if suspected or (trials_run_on(log.table) and evidence.below_all < 3):
@@ -33,8 +34,8 @@ def check_blocks_reset(log: ChoiceLog, sheet: Sheet, mapping: ColumnMap, notes: 
         )
 
 
-def _without_blocks(table: pd.DataFrame, sheet: Sheet, mapping: ColumnMap) -> str:
-    """The options that join the blocks up, and keep the trials in order."""
+def _without_blocks(table: pd.DataFrame, sheet: Sheet, mapping: ColumnMap) -> dict[str, str]:
+    """The rules that join the blocks up, and keep the trials in order."""
     blocks = mapping.rules["block"].sources if "block" in mapping.rules else ("block",)
     numbers = sheet.saved_as.get("trial", "trial")
     if "trial" not in table:
@@ -43,4 +44,4 @@ def _without_blocks(table: pd.DataFrame, sheet: Sheet, mapping: ColumnMap) -> st
         order = ""
     else:
         order = ",".join([*blocks, numbers])
-    return "--column block=none" + (f" {column_option('trial', order)}" if order else "")
+    return {"block": "none"} | ({"trial": order} if order else {})

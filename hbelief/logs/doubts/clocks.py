@@ -12,7 +12,7 @@ from hbelief.logs import cells
 from hbelief.logs.column_names import PER_OPTION, STANDARD
 from hbelief.logs.limits import ROWS_TO_JUDGE_BY
 from hbelief.logs.log import lane_codes
-from hbelief.logs.rules.suggestions import column_option
+from hbelief.logs.refusal import Refusal, by_rules, column_option
 from hbelief.logs.sheet import Sheet
 
 _COUNTER = r"rounds?(_?(n|nr|no|num|number|idx|index))?|.*this(trial)?n|iter(ation)?|step"
@@ -88,11 +88,12 @@ def check_rows_are_in_order(table: pd.DataFrame, sheet: Sheet) -> None:
         best = max(objections)
         blank = cells.is_blank(cells.text(some[best.name]))[trials.rows].any()
         fix = f"{'fill its empty cells and ' * bool(blank)}pass {column_option('trial', best.rule)}"
-        raise InputError(
+        raise Refusal(
             f"{sheet.place(best.row)}: {best.name!r} is less than on the trial before, and there is no `trial` column, "
             "so the rows may be out of order. If it gives the order of the trials, "
             f"{fix if best.gives_an_order else 'save the rows oldest first, since its values repeat'}. "
-            "If the rows do, pass --column trial=none."
+            "If the rows do, pass --column trial=none.",
+            by_rules(trial=best.rule) if best.gives_an_order and not blank else None,
         )
     # A learner that errs only at first has sorted outcomes too, but then each option always pays the same.
     by_chance = min((trials.surprise > 0).sum(), (trials.surprise < 0).sum(), (trials.steps(trials.choice) > 0).sum())
@@ -160,10 +161,11 @@ def check_numbers_give_the_order(table: pd.DataFrame, sheet: Sheet) -> None:
     trials = _Trials.of(table)
     if trials.learning(sheet.saved_order[trials.rows]) > max(4, trials.learning(trials.rows) + 3):
         name = sheet.saved_as.get("trial", "trial")
-        raise InputError(
+        raise Refusal(
             f"{sheet.name}: choices follow the outcomes in the order of the rows, but not in that of {name!r}. If the "
             f"rows are in time order, pass --column trial=none. If the numbers are, pass "
-            f"{column_option('trial', name)}."
+            f"{column_option('trial', name)}.",
+            by_rules(trial="none"),
         )
 
 

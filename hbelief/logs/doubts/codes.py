@@ -11,11 +11,12 @@ import numpy as np
 import pandas as pd
 
 from hbelief._util.arrays import Flags, Floats, Integers
-from hbelief._util.errors import InputError, counted, in_prose
+from hbelief._util.errors import counted, in_prose
 from hbelief.logs import cells
 from hbelief.logs.column_names import holds_outcomes
 from hbelief.logs.doubts.recurring import traces_of
 from hbelief.logs.lanes import count_within
+from hbelief.logs.refusal import Refusal
 from hbelief.logs.rules.columns import ColumnMap
 from hbelief.logs.sheet import Sheet
 
@@ -38,12 +39,15 @@ def check_outcomes(table: pd.DataFrame, sheet: Sheet, mapping: ColumnMap, real: 
     """Notes on values that the log cannot settle. `table` was made from `sheet`, and those in `real` are outcomes."""
     shown = shown_outcomes(table).outcomes
     for name, rule in mapping.rules.items():
-        if name in shown and rule.adds_up(sheet.columns):
-            for _, term in rule.terms:
-                # A code is hidden by what is added to it.
-                values = cells.numbers(sheet[f"original_{term}" if f"original_{term}" in sheet else term])
-                coded = np.isin(values, [value for value in pd.unique(values) if _CODE.fullmatch(_written(value))])
-                shown[name] = np.where(coded & ~np.isnan(shown[name]), values, shown[name])
+        if name in shown and (rule.terms or rule.expression):
+            for source in (source for source in rule.sources if source in sheet):
+                # A code is hidden by what is done to it. But 99 may be a score or a trial's number, which is no term.
+                values = cells.numbers(sheet[f"original_{source}" if f"original_{source}" in sheet else source])
+                codes = [value for value in pd.unique(values) if _CODE.fullmatch(_written(value))]
+                codes = [
+                    code for code in codes if rule.terms or (_stands_alone(code, values) and _written(code) not in real)
+                ]
+                shown[name] = np.where(np.isin(values, codes) & ~np.isnan(shown[name]), values, shown[name])
     doubtful, unsure = _judged(Shown(table, shown), real)
     if not doubtful:
         return [
@@ -56,13 +60,19 @@ def check_outcomes(table: pd.DataFrame, sheet: Sheet, mapping: ColumnMap, real: 
     others = np.concatenate(list(shown.values()))
     n_cells, others = int((others == first).sum()), others[~np.isin(others, np.array(doubtful, dtype=float))]
     also = f" The same goes for {in_prose(doubtful[1:])}." if doubtful[1:] else ""
-    raise InputError(
+    raise Refusal(
         f"{sheet.place(int((shown[name] == first).argmax()))}, column {sheet.saved_as.get(name, name)!r}: "
         f"{doubtful[0]} ({counted(n_cells, 'cell')}) stands apart from the other outcomes, which lie from "
         f"{np.nanmin(others):g} to {np.nanmax(others):g}.{also} If it is a code or a slip, mend it or pass "
         f"{' '.join(f'--no-outcome={value}' for value in doubtful)}. If subjects really got it, pass "
-        f"{' '.join(f'--real-outcome={value}' for value in doubtful)}."
+        f"{' '.join(f'--real-outcome={value}' for value in doubtful)}.",
+        {"no_outcome": doubtful},
     )
+
+
+def _stands_alone(value: float, values: Floats) -> bool:
+    others = values[(values != value) & ~np.isnan(values)]
+    return bool(len(others) and np.abs(others - value).min() > np.ptp(others) / 2)
 
 
 def shown_outcomes(table: pd.DataFrame) -> Shown:
@@ -87,13 +97,27 @@ def _judged(shown: Shown, real: Sequence[str]) -> tuple[list[str], list[str]]:
     values, counts = ordered[first], np.diff(first, append=len(ordered))
     if len(values) < 3:
         return [], []
-    settled = np.isin(values, cells.numbers(cells.text(pd.Series(real, dtype="str"))))
+    settled = np.isin(values, cells.numbers(cells.text(pd.Series(real, dtype="str")))) | _would_be_paid(
+        values, shown.trials
+    )
     doubtful, unsure = _codes(values, counts, settled, shown)
     rest = ~doubtful
     for sign in (1, -1):
         places = np.flatnonzero(rest)[::sign]
         doubtful[places[len(places) - _n_strays(sign * values[places], counts[places]) :]] = True
     return [_written(value) for value in values[doubtful & ~settled]], [_written(value) for value in unsure]
+
+
+def _would_be_paid(values: Floats, trials: pd.DataFrame) -> Flags:
+    """Which values an option that was not chosen would have paid. They are real, unless they are written like codes."""
+    paid, choice = np.zeros(len(values), dtype=bool), trials["choice"].array
+    labels = cells.label_keys(cells.distinct(choice)).map(cells.header_key)
+    for name in (name for name in trials.select_dtypes(float) if name.startswith("payoff_")):
+        others = cells.rows_with(choice, (labels != "") & (labels != cells.label_key(name.removeprefix("payoff_"))))
+        paid |= np.isin(values, trials[name].to_numpy()[others])
+    large = np.flatnonzero(paid & (np.abs(values) >= 9) & (np.round(values, 4) == values))
+    paid[large] = [not _CODE.fullmatch(_written(value)) for value in values[large]]
+    return paid
 
 
 def _written(value: float) -> str:

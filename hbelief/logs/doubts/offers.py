@@ -9,13 +9,14 @@ import numpy as np
 import pandas as pd
 
 from hbelief._util.arrays import Integers
-from hbelief._util.errors import InputError, in_prose, listing
+from hbelief._util.errors import in_prose, listing
 from hbelief.logs import cells
 from hbelief.logs.column_names import PER_OPTION, STANDARD
 from hbelief.logs.limits import MAX_OPTIONS, ROWS_TO_JUDGE_BY
 from hbelief.logs.log import lane_codes
-from hbelief.logs.rules.columns import ColumnMap, Rule
-from hbelief.logs.rules.suggestions import column_option
+from hbelief.logs.refusal import Refusal, by_rules, column_option
+from hbelief.logs.rules.columns import ColumnMap
+from hbelief.logs.rules.rule import Rule
 from hbelief.logs.sheet import Sheet
 
 _SIDES = (("left", "right"), ("top", "bottom"), ("upper", "lower"), ("l", "r"))
@@ -50,16 +51,18 @@ def check_offers(table: pd.DataFrame, sheet: Sheet, mapping: ColumnMap) -> None:
     some = some.take(np.argsort(lane_codes(some), kind="stable"))
     played = _numbered(some)
     as_it_is = sheet.saved_as.get("offered", "offered") if varies else "none"
-    _check_choice_is_no_side(played, name, response, as_it_is if offers else None)
+    if not (rule := rules.get("choice", Rule())).expression and not rule.picks:
+        _check_choice_is_no_side(played, name, response, as_it_is if offers else None)
     if not offers and (
         listed := _columns_of_offers(
             played, {name: sheet[name][some.index] for name in played.columns if name in sheet}
         )
     ):
-        raise InputError(
+        raise Refusal(
             f"{name}: every choice is among the options in {in_prose(map(repr, listed))}, which change from trial to "
             f"trial. If only those were on offer, pass {column_option('offered', ','.join(listed))}. If all options "
-            "always were, pass --column offered=none."
+            "always were, pass --column offered=none.",
+            by_rules(offered=",".join(listed)),
         )
 
 
@@ -140,11 +143,12 @@ def _check_choice_is_no_side(played: _Played, name: str, response: str, offered:
             ]
             in_place = f" {column_option('offered', ','.join(group))}" if offered else ""
             first, *others = (column_option("choice", f"{response}:{rule}") + in_place for rule in rules)
-            raise InputError(
+            raise Refusal(
                 f"{name}: the choices ({listing(played.labels[sides])}) look like sides, with the options in "
                 f"{in_prose(map(repr, group))}. If so, pass {first}"
                 + "".join(f", or {other} if that is the coding" for other in others)
-                + f". If they are the options, pass {column_option('offered', offered or 'none')}."
+                + f". If they are the options, pass {column_option('offered', offered or 'none')}.",
+                by_rules(choice=f"{response}:{rules[0]}", **({"offered": ",".join(group)} if offered else {})),
             )
 
 

@@ -10,7 +10,8 @@ from hbelief.logs import cells
 from hbelief.logs.column_names import ALIASES, LOSS, STANDARD
 from hbelief.logs.limits import ROWS_TO_JUDGE_BY
 from hbelief.logs.log import ChoiceLog
-from hbelief.logs.rules.suggestions import column_option, with_losses
+from hbelief.logs.refusal import column_option
+from hbelief.logs.rules.suggestions import with_losses
 
 
 def remarks_on(log: ChoiceLog) -> list[str]:

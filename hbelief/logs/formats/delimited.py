@@ -13,10 +13,17 @@ import pandas as pd
 
 from hbelief._util.arrays import Integers
 from hbelief._util.errors import InputError
-from hbelief.logs import cells
+from hbelief.logs import cells, limits
+from hbelief.logs.formats.headers import (
+    HEADER_WITHIN,
+    first_row_of_data,
+    header_among,
+    header_score,
+    keys_of,
+    numbered_header,
+)
 from hbelief.logs.formats.short_rows import check_short_rows
-from hbelief.logs.formats.tables import HEADER_WITHIN, Table, header_among, header_score, named, sections
-from hbelief.logs.limits import MAX_ROWS
+from hbelief.logs.formats.tables import Table, is_all_trials, named, sections
 from hbelief.logs.rules.columns import ColumnMap
 
 _DELIMITERS = ",\t;| "
@@ -28,8 +35,8 @@ _PLAIN_DECIMAL = re.compile(r"-?(0|[1-9][0-9]*)\.(0|[0-9]*[1-9])")
 def read_delimited(text: str, path: Path, mapping: ColumnMap) -> list[Table]:
     if "\r" in text:
         text = text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n")
-    if len(text) > MAX_ROWS and text.count("\n") > MAX_ROWS + HEADER_WITHIN:
-        raise InputError(f"{path} has more than {MAX_ROWS:,} rows, the most that hbelief reads. Split it.")
+    if len(text) > limits.MAX_ROWS:
+        limits.check_rows(text.count("\n") - HEADER_WITHIN, path)
     head = list(islice(io.StringIO(text[:1_000_000]), HEADER_WITHIN))
     header, delimiter, top = _find_header(head, mapping.known_names)
     body = text[sum(map(len, head[: top + 1])) :]
@@ -37,7 +44,11 @@ def read_delimited(text: str, path: Path, mapping: ColumnMap) -> list[Table]:
     lengths, padded = _cells_in_rows(body, delimiter), True
     if delimiter == " ":
         # Where single spaces part the header and give every row its length, two mark an empty cell.
-        padded = len(header) != head[top].count(" ") + 1 or not np.isin(lengths, (1, len(header))).all()
+        padded = (
+            header[:1] in (numbered_header(1), [""])
+            or len(header) != head[top].count(" ") + 1
+            or not np.isin(lengths, (1, len(header))).all()
+        )
         lengths = _cells_in_rows(re.sub(r"(?m)^ +| +(?= |$)", "", body), " ") if padded else lengths
     width = min(max(len(header), int(lengths.max(initial=0))), len(header) + _MOST_SPARE_CELLS) + 1
 
@@ -79,7 +90,7 @@ def read_delimited(text: str, path: Path, mapping: ColumnMap) -> list[Table]:
 
 
 def _find_header(head: list[str], known: Set[str]) -> tuple[list[str], str, int]:
-    """The header's cells, the delimiter, and the header's place among these lines."""
+    """The header's cells, the delimiter, and the header's place among these lines, or else the last title's."""
 
     def score(candidate: tuple[list[str], str, int]) -> tuple[int, ...]:
         n_known, several, width = header_score(candidate[0], known)
@@ -87,10 +98,42 @@ def _find_header(head: list[str], known: Set[str]) -> tuple[list[str], str, int]
         return (n_known, several and candidate[1] != " ", width * (candidate[1] != " "))
 
     splits = ((_split(line, mark), mark, number) for mark in _DELIMITERS for number, line in enumerate(head))
-    _, delimiter, best = max(splits, key=score)
+    best_row, delimiter, best = max(splits, key=score)
+    if (n_known := header_score(best_row, known)[0]) < 2 and (regular := _regular_delimiter(head)):
+        rows = [_split(line.strip() if regular == " " else line, regular) for line in head]
+        if (first := first_row_of_data(rows, known)) is not None:
+            return numbered_header(max(len(keys_of(row)) for row in rows[first:])), regular, first - 1
+        if not n_known and (usual := np.median([len(keys_of(row)) for row in rows])) > 2:
+            # Rows with a name before their cells are longer than their header.
+            pairs = zip(head, map(keys_of, rows), strict=True)
+            lengths = np.array([len(keys) + (line.startswith('"') or is_all_trials(keys)) for line, keys in pairs])
+            delimiter, best = regular, int((lengths >= usual).argmax())
     rows = [_split(line, delimiter) for line in head[: best + 1]]
     top = header_among(rows, best, known)
-    return rows[top], delimiter, top
+    return _with_row_names(rows[top], head[top + 1 :], delimiter), delimiter, top
+
+
+def _regular_delimiter(head: list[str]) -> str | None:
+    """The first that parts most of the later lines alike. Commas may be decimal ones, and spaces may be padding."""
+    lines = [line for line in head if line.strip()]
+    for mark in "\t;|, ":
+        lengths = [len(_split(line.strip(" \n"), mark)) for line in lines[len(lines) // 3 :]]
+        if lengths and np.median(lengths) > 1 and np.mean(np.equal(lengths, np.median(lengths))) >= 0.5:
+            return mark
+    return None
+
+
+def _with_row_names(header: list[str], lines: list[str], delimiter: str) -> list[str]:
+    """R's `write.table` begins each row with its name in quotes, and leaves that out of the header."""
+    lines = [line for line in lines[:-1] or lines if any(_split(line, delimiter))]
+    rows, keys = [_split(line, delimiter) for line in lines], keys_of(header)
+    width = len(keys)
+    if not rows or max(len(keys_of(row)) for row in rows) != width + 1 or min(map(len, rows)) <= width:
+        return header
+    names = [row[0] for row in rows]
+    quoted = all(line.startswith('"') and line.count('"') < 2 * width + 2 for line in lines)
+    worded = is_all_trials(keys) and not any(name.isdigit() for name in names)
+    return ["", *header[:width]] if len(set(names)) == len(names) and (quoted or worded) else header
 
 
 def _split(line: str, delimiter: str) -> list[str]:

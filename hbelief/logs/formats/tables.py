@@ -2,17 +2,18 @@
 
 from collections.abc import Iterator, Sequence, Set
 from itertools import pairwise
+from pathlib import PurePath
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
+from hbelief._util.arrays import Integers
 from hbelief._util.errors import InputError
 from hbelief.logs import cells
 from hbelief.logs.cells import header_key
+from hbelief.logs.formats.headers import counted_columns, keys_of
 
-HEADER_WITHIN = 100
-"""Rows in which to look for the header."""
 HEADERS_ABOVE = "headers above"
 """A count that the rows of pasted files carry until their order has been checked."""
 
@@ -23,6 +24,23 @@ class Table(NamedTuple):
     """Set where a workbook has several logs."""
     semicolons: bool = False
     """Where semicolons part the cells, a point may mark thousands."""
+    remark: str = ""
+    """What its reader has to say of how it was found."""
+    has_axes: bool = False
+    """Whether it was made from arrays, to which --axes applies."""
+
+
+class Found(NamedTuple):
+    path: PurePath | str
+    """Of its file, or the name of a table in memory."""
+    table: Table
+    joined: tuple[PurePath | str, ...] = ()
+    """The paths of all the files, if it was made of several."""
+
+    @property
+    def name(self) -> str:
+        """As the user wrote it, for messages."""
+        return f"{self.path}:{self.table.sheet}" if self.table.sheet else str(self.path)
 
 
 def from_frame(frame: pd.DataFrame, name: str) -> Table:
@@ -33,6 +51,8 @@ def from_frame(frame: pd.DataFrame, name: str) -> Table:
 
 def named(grid: pd.DataFrame, header: Sequence[object], name: str) -> pd.DataFrame:
     keys = [header_key(heading) for heading in header]
+    if keys and not keys[0] and is_all_trials(keys[1:]):
+        keys[0] = "subject"  # R writes row names under no heading.
     keep: dict[str, int] = {}
     for place, key in enumerate(keys):
         if key in keep and not np.array_equal(*(cells.text(grid.iloc[:, twin]) for twin in (place, keep[key]))):
@@ -42,20 +62,9 @@ def named(grid: pd.DataFrame, header: Sequence[object], name: str) -> pd.DataFra
     return grid.iloc[:, list(keep.values())].set_axis(list(keep), axis=1)
 
 
-def header_score(row: Sequence[object], known: Set[str]) -> tuple[int, bool, int]:
-    keys = {header_key(cell) for cell in row} - {""}
-    return len(keys & known), len(keys) > 1, len(row)
-
-
-def header_among(rows: Sequence[Sequence[object]], best: int, known: Set[str]) -> int:
-    """The place of the first header. The best one may be a pasted file's, with trials above it."""
-    n_known = header_score(rows[best], known)[0]
-    for place, row in enumerate(rows[:best]):
-        if header_score(row, known)[0] >= max(2, n_known - 2):
-            below = [_keys(later) for later in rows[place + 1 : best]]
-            if sum(len(keys) == len(_keys(row)) and any(map(str.isdigit, keys)) for keys in below) >= 2:
-                return place
-    return best
+def is_all_trials(keys: Sequence[str]) -> bool:
+    """Whether a header has nothing but numbered names, such as `choice_1` to `choice_95`."""
+    return 0 < sum(map(len, counted_columns(keys, 3).values())) == len(keys_of(keys))
 
 
 def sections(
@@ -73,7 +82,7 @@ def _other_headers(grid: pd.DataFrame, header: Sequence[object], known: Set[str]
     # Any header has a name in its second place, though a column of row numbers may leave its first empty.
     if grid.shape[1] < 2 or pd.api.types.is_numeric_dtype(grid.iloc[:, 1]):
         return {}
-    current = _keys(header)
+    current = keys_of(header)
     names, n_known = (set(current) | known) - {""}, len(set(current) & known)
     spellings = [*names, *(name.replace("_", " ") for name in names)]
     candidates = np.zeros(len(grid), dtype=bool)
@@ -88,14 +97,24 @@ def _other_headers(grid: pd.DataFrame, header: Sequence[object], known: Set[str]
     wordy = np.all([np.isnan(cells.numbers(column)) for column in texts], axis=0)
     headers: dict[int, Sequence[object]] = {}
     for row in np.flatnonzero(wordy):
-        keys = _keys([column[row] for column in texts])
+        keys = keys_of([column[row] for column in texts])
         if keys != current and len(set(keys) & names) >= max(2, n_known - 1):
             headers[int(rows.index[row])] = current = keys
     return headers
 
 
-def _keys(header: Sequence[object]) -> list[str]:
-    keys = [header_key(heading) for heading in header]
-    while keys and not keys[-1]:
-        keys.pop()
-    return keys
+def as_written(values: np.ndarray) -> np.ndarray:
+    """In single precision, 0.1 would otherwise become 0.10000000149. Flags become 1 and 0."""
+    if values.dtype == np.float32:
+        distinct, places = np.unique(values, return_inverse=True)
+        return np.asarray(distinct.astype(str).astype(np.float64)[places]).reshape(values.shape)
+    return values.astype(np.int8) if values.dtype == bool else values
+
+
+def without_padding(frame: pd.DataFrame, of_trials: Sequence[str], series: Integers) -> pd.DataFrame:
+    """Empty places fill a matrix up where a subject had fewer trials. A single one is a missed last trial."""
+    empty = pd.Series(bool(of_trials), index=range(len(frame)))
+    for name in of_trials:
+        empty &= cells.is_blank(cells.text(frame[name]))
+    at_end = empty[::-1].groupby(series[::-1]).cummin()[::-1]
+    return frame[~(at_end & (at_end.groupby(series).transform("sum") > 1)).to_numpy()]

@@ -6,7 +6,8 @@ from typing import NamedTuple
 import pandas as pd
 
 from hbelief.logs import cells
-from hbelief.logs.rules.columns import ColumnMap, Rule
+from hbelief.logs.rules.columns import ColumnMap
+from hbelief.logs.rules.rule import Rule
 
 
 class _Layout(NamedTuple):

@@ -1,7 +1,6 @@
 """Rules to offer for standard columns that a file lacks. A name makes a column a candidate, and its cells decide."""
 
 import re
-import shlex
 from collections.abc import Sequence
 
 import numpy as np
@@ -11,7 +10,8 @@ from hbelief._util.arrays import Floats
 from hbelief.logs import cells
 from hbelief.logs.column_names import LOSS
 from hbelief.logs.limits import MAX_OPTIONS, ROWS_TO_JUDGE_BY
-from hbelief.logs.rules.filters import in_expression
+from hbelief.logs.rules.expressions import in_expression
+from hbelief.logs.rules.words import values_of_words
 
 _NOT_THE_THING = {
     "subject": r"(run|agent|id)(?![a-z]).*",
@@ -21,9 +21,10 @@ _NOT_THE_THING = {
 """Such columns are about the subject, the choice or the outcome, without being it."""
 
 
-def column_option(name: str, rule: str) -> str:
-    """As it is typed in a shell."""
-    return f"--column {shlex.quote(f'{name}={rule}')}"
+def first_rows(frame: pd.DataFrame) -> str:
+    """For a message: how each of the first columns begins."""
+    beginnings = (", ".join(cell[:8] or "-" for cell in cells.text(frame[name].head(4))) for name in frame.columns[:12])
+    return "; ".join(f"({number}) {beginning}" for number, beginning in enumerate(beginnings, 1))
 
 
 def suggested_rules(candidates: dict[str, list[str]], frame: pd.DataFrame, choice: str | None) -> dict[str, str]:
@@ -60,6 +61,8 @@ def _outcome_rule(ranked: Sequence[str], frame: pd.DataFrame, choice: str) -> st
         if not plain or re.fullmatch(_NOT_THE_THING["reward"], plain[0]):
             return f"{choice}:{','.join(f'{label}={column}' for label, column in by_option.items())}"
         best = plain[0]
+    if words := values_of_words(cells.text(frame[best])):
+        return f"{best}:{words}"
     numbers = {
         column: cells.numbers(cells.text(frame[column]))
         for column in frame

@@ -1,6 +1,7 @@
 """Joining a table with one row for each subject to a log's rows."""
 
 import os
+from collections.abc import Collection
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
@@ -11,10 +12,13 @@ import pandas as pd
 from hbelief._util.errors import InputError, counted, listing
 from hbelief.logs import cells
 from hbelief.logs.column_names import STANDARD
+from hbelief.logs.folders import files_at
 from hbelief.logs.formats.frames import as_frame
+from hbelief.logs.formats.packed import Unpacker
 from hbelief.logs.formats.reader import read_tables
+from hbelief.logs.formats.request import Request
 from hbelief.logs.formats.tables import Table, from_frame
-from hbelief.logs.limits import MAX_BYTES
+from hbelief.logs.refusal import Refusal
 from hbelief.logs.rules.columns import ColumnMap
 from hbelief.logs.sheet import Sheet
 
@@ -26,10 +30,15 @@ class Covariates(NamedTuple):
     table: pd.DataFrame
     """Text, indexed by subject."""
 
-    def join(self, sheet: Sheet) -> Sheet:
+    def of_subjects(self, subject: pd.Categorical) -> dict[str, pd.Categorical]:
+        rows = self.table.reindex(cells.subject_keys(cells.distinct(subject)), fill_value="")
+        return {name: cells.text(rows[name])[subject.codes] for name in rows}
+
+    def join(self, sheet: Sheet, made: Collection[str]) -> Sheet:
         """Rows of subjects that the table lacks get blanks, since `--where` may yet remove them."""
-        of_subjects = self.table.reindex(cells.subject_keys(cells.distinct(sheet["subject"])), fill_value="")
-        joined = {name: cells.text(of_subjects[name])[sheet["subject"].codes] for name in of_subjects}
+        joined = self.of_subjects(sheet["subject"])
+        # A rule may have made something else of a covariate, under its name.
+        joined = {f"original_{name}" if name in made else name: column for name, column in joined.items()}
         for name in list(joined):
             if name in STANDARD:
                 raise InputError(f"{self.name} has a column {name!r}, a name that logs use for trials. Rename it.")
@@ -46,23 +55,33 @@ class Covariates(NamedTuple):
         measured = {name: values for name, values in sheet.measured.items() if name not in joined}
         return replace(sheet, measured=measured).with_columns(joined)
 
-    def require_subjects_of(self, sheet: Sheet) -> None:
-        if missing := list(dict.fromkeys(np.asarray(sheet["subject"])[~self._has(sheet)])):
-            spelled = dict(zip(cells.label_keys(self.table.index.to_series()), self.table.index, strict=True))
-            alike = spelled.get(cells.label_key(missing[0]))
-            fix = (
-                f"It has {alike!r}, but names must match exactly; a spreadsheet may have made numbers of them."
-                if alike
-                else "Add them, or leave them out of the log with --where."
-            )
+    def with_its_subjects(self, sheet: Sheet, only_listed: bool, skipped: dict[str, int], notes: list[str]) -> Sheet:
+        """Stop at a subject that the table lacks, or leave them out."""
+        names = cells.distinct(sheet["subject"])
+        listed = cells.rows_with(sheet["subject"], cells.subject_keys(names).isin(self.table.index))
+        if not (missing := list(sheet["subject"][~listed].unique())):
+            return sheet
+        found = f"{self.name} lacks {counted(len(missing), 'subject')} of the log: {listing(missing)}."
+        unused = self.table.index.difference(cells.subject_keys(names)).to_series(index=None)
+        spelled = dict(zip(cells.label_keys(unused.reset_index(drop=True)), unused, strict=True))
+        if alike := [spelled[key] for key in cells.label_keys(pd.Series(missing, dtype="str")) if key in spelled]:
             raise InputError(
-                f"{self.name} lacks {counted(len(missing), 'subject')} of the log: {listing(missing)}. {fix}"
+                f"{found} It has {alike[0]!r}, but names must match exactly; a spreadsheet may have made numbers "
+                "of them."
             )
-
-    def _has(self, sheet: Sheet) -> np.ndarray:
-        return cells.rows_with(
-            sheet["subject"], cells.subject_keys(cells.distinct(sheet["subject"])).isin(self.table.index)
-        )
+        if not listed.any():
+            raise InputError(
+                f"{found} It has {listing(self.table.index, 4)}, and none of the log's. Name them alike, as with "
+                "--column subject=RULE."
+            )
+        if not only_listed:
+            raise Refusal(
+                f"{found} To keep only those that it lists, pass --only-listed. Otherwise, add them.",
+                {"only_listed": True},
+            )
+        notes.append(f"{found} They are left out.")
+        skipped["of subjects that the covariates lack"] = int((~listed).sum())
+        return sheet.take(listed)
 
 
 def read_covariates(source: CovariateSource, mapping: ColumnMap) -> Covariates:
@@ -100,10 +119,14 @@ def read_covariates(source: CovariateSource, mapping: ColumnMap) -> Covariates:
 
 
 def _only_table(path: Path, mapping: ColumnMap) -> Table:
-    path = path.expanduser()
-    if path.is_file() and path.stat().st_size > MAX_BYTES:
-        raise InputError(f"{path} is larger than {MAX_BYTES / 1e6:,.0f} MB. It should have one row for each subject.")
-    first, *others = read_tables(path, mapping)
+    with Unpacker() as unpacker:
+        file, *more = files_at(path, unpacker)
+        if more:
+            raise InputError(
+                f"{path} matches several files. The covariates are one table, with a row for each subject."
+            )
+        of_subjects = ColumnMap({name: rule for name, rule in mapping.written.items() if name == "subject"})
+        first, *others = read_tables(file, Request(of_subjects), unpacker)
     if any(other.sheet != first.sheet for other in others):
         sheets = listing(file.sheet for file in (first, *others))
         raise InputError(f"{path} has several sheets of subjects: {sheets}. Save the covariates as one.")

@@ -4,11 +4,12 @@ import numpy as np
 import pandas as pd
 
 from hbelief._util.arrays import Flags
-from hbelief._util.errors import InputError, counted, listing
+from hbelief._util.errors import counted, listing
 from hbelief.logs import cells
 from hbelief.logs.column_names import STANDARD
 from hbelief.logs.limits import ROWS_TO_JUDGE_BY
-from hbelief.logs.rules.filters import in_expression, where_option
+from hbelief.logs.refusal import Refusal
+from hbelief.logs.rules.expressions import both, in_expression, where_option
 from hbelief.logs.sheet import Sheet
 
 _SCREEN_NAMES = ("task", "stimulus")
@@ -110,10 +111,11 @@ def check_events_are_trials(sheet: Sheet, where: str | None, from_jspsych: bool)
         )
     else:
         return
-    raise InputError(
-        f"{sheet.name}: {found}. If they are no trials, pass "
-        f"{where_option(where, _all_but(sheet, doubtful, answered))}. If they are trials without feedback, pass "
-        "--column trial=none."
+    condition = _all_but(sheet, doubtful, answered)
+    raise Refusal(
+        f"{sheet.name}: {found}. If they are no trials, pass {where_option(where, condition)}. If they are trials "
+        "without feedback, pass --column trial=none.",
+        {"where": both(where, condition)},
     )
 
 

@@ -6,11 +6,13 @@ import numpy as np
 import pandas as pd
 
 from hbelief._util.arrays import Flags
-from hbelief._util.errors import counted, listing
+from hbelief._util.errors import InputError, counted, listing
 from hbelief.logs import cells
 from hbelief.logs.column_names import LABELS, STANDARD, holds_outcomes
 from hbelief.logs.doubts.offers import as_lists
-from hbelief.logs.rules.columns import ColumnMap, Rule
+from hbelief.logs.rules.columns import ColumnMap
+from hbelief.logs.rules.keys import check_one_key
+from hbelief.logs.rules.rule import Rule
 from hbelief.logs.sheet import Sheet
 from hbelief.logs.trials.sequence import group_codes
 
@@ -28,7 +30,7 @@ def without_filler(sheet: Sheet, skipped: dict[str, int]) -> Sheet:
         empty &= cells.rows_with(sheet[name], texts == "")
         heading = sheet.saved_as.get(name, name)
         is_heading = texts.str.lower().str.strip("\ufeff").isin([heading, heading.replace("_", " ")])
-        headings += cells.rows_with(sheet[name], is_heading)
+        headings += cells.rows_with(sheet[name], is_heading & (not heading.isdigit()))
     repeated = headings >= 2
     skipped.update({"empty": int(empty.sum()), "a repeat of the header": int(repeated.sum())})
     return sheet.take(~empty & ~repeated)
@@ -37,11 +39,14 @@ def without_filler(sheet: Sheet, skipped: dict[str, int]) -> Sheet:
 def unmatched_codes(sheet: Sheet, mapping: ColumnMap, missed: Sequence[str], no_outcome: Sequence[str]) -> list[str]:
     """Notes on codes that no cell holds. They may be slips, or be meant for other files of the study."""
     response = mapping.response_column
+    on_the_way = [mapping.rules[name] for name in mapping.to_the_response[:-1]]
+    as_it_stands = response in sheet and not any(rule.pattern or rule.expression for rule in on_the_way)
     made_from = [
         name
         for standard, rule in mapping.rules.items()
         if holds_outcomes(standard)
-        for name in rule.columns_read(sheet.columns)
+        for name in rule.columns_read
+        if name in sheet
     ]
     outcomes = [name for name in sheet.columns if holds_outcomes(name) or name in made_from]
 
@@ -54,12 +59,29 @@ def unmatched_codes(sheet: Sheet, mapping: ColumnMap, missed: Sequence[str], no_
         + f" If it marks outcomes that were not shown, pass --no-outcome={code}."
         * occurs(code, outcomes)
         for code in missed
-        if not occurs(code, [response])
+        if as_it_stands and not occurs(code, [response])
     ]
-    summed = any(rule.adds_up(sheet.columns) for rule in mapping.rules.values())
+    summed = any(rule.terms or (rule.expression and holds_outcomes(name)) for name, rule in mapping.rules.items())
     return notes + [
         f"--no-outcome={code} matches no outcome." for code in no_outcome if not occurs(code, outcomes) and not summed
     ]
+
+
+def check_phases_without_outcomes(sheet: Sheet, files: Sequence[str], notes: list[str]) -> None:
+    """`files` have no column of outcomes. They are a test phase only if their subjects learned in another file."""
+    if not files:
+        return
+    theirs, subject = np.asarray(sheet.file.isin(files)), sheet["subject"].codes
+    if (untaught := theirs & ~np.isin(subject, subject[~theirs])).any():
+        row = int(untaught.argmax())
+        raise InputError(
+            f"{sheet.file[row]} has no column of outcomes, and subject {sheet['subject'][row]!r} is in no file that "
+            "has one. If it is a phase without feedback, give it the subject of its learning phase, as with "
+            "--column 'subject=source~(\\d+)'. Otherwise, name its column as the other files do."
+        )
+    notes.append(
+        f"Read {counted(len(files), 'file')} with no column of outcomes as having no feedback: {listing(files, 3)}."
+    )
 
 
 def with_timeouts_missed(sheet: Sheet, notes: list[str]) -> Sheet:
@@ -96,7 +118,10 @@ def check_labels(sheet: Sheet, mapping: ColumnMap) -> None:
             fix = "Fill it in, or pass it to --missed if it means no response." if name == "choice" else "Fill it in."
             errors = cells.rows_with(sheet[name], cells.are_errors(cells.distinct(sheet[name])))
             sheet.refuse(errors, name, "is what a spreadsheet shows where a formula failed", fix)
-    joined = [part for name in LABELS if len(parts := mapping.rules.get(name, Rule()).sources) > 1 for part in parts]
+    check_one_key(sheet, "choice", mapping)
+    joined = [
+        part for name in LABELS if (rule := mapping.rules.get(name, Rule())).lists_columns for part in rule.sources
+    ]
     for name in (*LABELS, *joined, *(f"original_{column}" for column in joined)):
         if name in sheet and (alike := cells.lookalikes(cells.distinct(cells.in_use(sheet[name])))):
             first, second = sorted(alike[:2], key=lambda label: -(sheet[name] == label).sum())

@@ -9,14 +9,16 @@ import pandas as pd
 from hbelief._util.arrays import Flags, Integers
 from hbelief._util.errors import InputError, counted
 from hbelief.logs import cells
-from hbelief.logs.column_names import RIVALS
+from hbelief.logs.column_names import RIVALS, STANDARD
 from hbelief.logs.formats.tables import HEADERS_ABOVE
 from hbelief.logs.ordering import combined_codes, stable_order
-from hbelief.logs.rules.columns import ColumnMap, ranked
+from hbelief.logs.refusal import Refusal, by_rules, column_option
+from hbelief.logs.rules.columns import ColumnMap
+from hbelief.logs.rules.making import ranked
 from hbelief.logs.sheet import Sheet
 
 
-def in_time_order(sheet: Sheet, mapping: ColumnMap) -> Sheet:
+def in_time_order(sheet: Sheet, mapping: ColumnMap, notes: list[str]) -> Sheet:
     """Sorted by subject, block and trial, or refused where that order is in doubt."""
     if "trial" in sheet:
         sheet.refuse(np.isnan(sheet.numbers("trial")), "trial", "is no trial number", "Fill it in, or remove the row.")
@@ -24,8 +26,15 @@ def in_time_order(sheet: Sheet, mapping: ColumnMap) -> Sheet:
         _check_blocks_do_not_return(sheet)
     if "original_block" in sheet and "block" not in sheet and "trial" in sheet and "trial" not in mapping.rules:
         sheet = _numbered_across_blocks(sheet)
-    sheet = sheet.take(time_order(sheet))
-    _check_each_has_a_place(sheet, by_row_order="trial" in mapping.rules)
+    in_order = sheet.take(time_order(sheet))
+    if "context" in sheet and "trial" in sheet and _is_numbered_within_contexts(in_order):
+        notes.append(
+            "Trials are numbered within each context, and are kept as `trial_in_context`. `trial` counts them all."
+        )
+        numbered = sheet.with_columns({"trial": _numbered_across_contexts(sheet), "trial_in_context": sheet["trial"]})
+        in_order = numbered.take(time_order(numbered))
+    sheet = in_order
+    _check_each_has_a_place(sheet, mapping)
     if "trial" not in sheet and "trial" not in mapping.rules:
         _check_no_forgotten_trial(sheet)
     return _without_seams(sheet) if HEADERS_ABOVE in sheet.measured else sheet
@@ -59,21 +68,93 @@ def places_of_blocks(sheet: Sheet) -> Integers | None:
     return first.groupby(sheet["subject"].codes).rank(method="dense").to_numpy(np.int64)
 
 
-def _check_each_has_a_place(sheet: Sheet, by_row_order: bool) -> None:
+def check_rows_gave_the_order(sheet: Sheet, by: str) -> None:
+    """Of a sorted sheet, if `by` has followed the rows as they were saved."""
+    back = (
+        (np.diff(sheet.row) < 0)
+        & (np.diff(group_codes(sheet, "subject", "block")) == 0)
+        & (np.diff(sheet.file.codes) == 0)
+    )
+    if back.any():
+        raise InputError(
+            f"{sheet.place(int(back.argmax()) + 1)}: {by} follows the order of the rows, but `trial` gives another. "
+            "Save the rows oldest first, or pass --column trial=none if they are."
+        )
+
+
+def _repeats(sheet: Sheet) -> Flags:
+    """Of a sorted sheet: whether each row but the first has the number of the one before, which was no miss."""
+    same = (np.diff(group_codes(sheet, "subject", "block")) == 0) & (np.diff(cells.numbers(sheet["trial"])) == 0)
+    if not same.any():
+        return same
+    return same & ~(np.asarray(sheet["choice"] == "")[:-1] & (np.diff(sheet.file.codes) == 0))
+
+
+def _tells_apart(sheet: Sheet, name: str) -> bool:
+    """Whether no two choices have the same number and the same value in this column."""
+    keys = combined_codes([*(sheet[key] for key in ("subject", "block", name) if key in sheet), _trial_ranks(sheet)])
+    return bool(pd.Index(keys[np.asarray(sheet["choice"] != "")]).is_unique)
+
+
+def _is_numbered_within_contexts(sheet: Sheet) -> bool:
+    """Of a sorted sheet. Numbers that start again with each phase may leave few repeats in a context, but not none."""
+    if not _repeats(sheet).any() or not _tells_apart(sheet, "context"):
+        return False
+    lanes = pd.Series(cells.numbers(sheet["trial"])).groupby(group_codes(sheet, "subject", "block", "context"))
+    return bool((lanes.size() > 0.6 * (lanes.max() - lanes.min() + 1)).mean() > 0.9 and lanes.min().median() <= 2)
+
+
+def _numbered_across_contexts(sheet: Sheet) -> pd.Categorical:
+    """In the order of the rows, unless they go against the numbers."""
+    trials = pd.Series(cells.numbers(sheet["trial"]))
+    if not (trials.groupby(group_codes(sheet, "subject", "block", "context")).diff() < 0).any():
+        trials[:] = 0
+    return cells.text(trials.groupby(group_codes(sheet, "subject", "block")).rank(method="first"))
+
+
+def _interleaves(sheet: Sheet) -> str | None:
+    """A column that would do as the context, in a log that has none."""
+    for name in (
+        name for name in sheet.columns if name not in (*STANDARD, *sheet.from_path) and "context" not in sheet
+    ):
+        few = 2 <= len(sheet[name].categories) <= len(sheet) / 3
+        if (
+            few
+            and not _is_in_stretches(sheet, name)
+            and _is_numbered_within_contexts(sheet.with_columns({"context": sheet[name]}))
+        ):
+            return name
+    return None
+
+
+def _is_in_stretches(sheet: Sheet, name: str) -> bool:
+    """Whether no value comes back after another, as the rows were saved."""
+    codes = group_codes(sheet, "subject", "block", name)[np.lexsort((sheet.saved_order, sheet["subject"].codes))]
+    return bool(np.count_nonzero(np.diff(codes)) + 1 == len(pd.unique(codes)) <= len(sheet) / 3)
+
+
+def _marks_blocks(sheet: Sheet) -> str | None:
+    """A column whose values come in a few long stretches, within which the numbers do not repeat."""
+    for name in (name for name in sheet.columns if name not in (*STANDARD, *sheet.from_path)):
+        if _is_in_stretches(sheet, name) and not name.startswith("original_") and _tells_apart(sheet, name):
+            return name
+    return None
+
+
+def _check_each_has_a_place(sheet: Sheet, mapping: ColumnMap) -> None:
     """Stop unless each row of a sheet in time order has a place of its own."""
     same_block = np.diff(group_codes(sheet, "subject", "block")) == 0
     other_file = np.diff(sheet.file.codes) != 0
-    if "trial" in sheet:
-        after_a_miss = np.asarray(sheet["choice"] == "")[:-1] & ~other_file
-        clash = same_block & (np.diff(cells.numbers(sheet["trial"])) == 0) & ~after_a_miss
-    else:
-        clash = same_block & other_file & (not by_row_order)
+    clash = _repeats(sheet) if "trial" in sheet else same_block & other_file & ("trial" not in mapping.rules)
     if not clash.any():
         return
     repeats = np.flatnonzero(clash) + 1
     first = repeats[sheet.saved_order[repeats].argmin()]
     key = ", ".join(f"{name} {sheet[name][first]!r}" for name in ("subject", "block", "trial") if name in sheet)
+    answer = None
     if other_file[first - 1]:
+        if "subject" in sheet.from_path or "source" in mapping.names_of("subject"):
+            answer = by_rules(trial="none")
         fix = (
             "If these are different people, pass --column subject=source,subject. If they are one person's "
             "sessions, pass --column block=source, or --column trial=none if values carry over in file order."
@@ -83,6 +164,27 @@ def _check_each_has_a_place(sheet: Sheet, by_row_order: bool) -> None:
             "The rows run from the last trial to the first. Save them oldest first, or add a column that tells "
             "the repeats apart, as in --column trial=FIRST,SECOND."
         )
+    elif name := _interleaves(sheet):
+        fix = (
+            f"Trials seem to be numbered within {name!r}. If it names the set of options on show, pass "
+            f"{column_option('context', name)}. If not, and the rows are in time order, pass --column trial=none."
+        )
+        answer = by_rules(context=name)
+    elif (np.diff(sheet.row)[clash] == 1).all() and len(repeats) > len(sheet) / 4:
+        fix = (
+            "If each trial lies on several rows, pass --trial-start 'trial != previous(trial)'. If each row is a "
+            "trial, pass --column trial=none."
+        )
+        answer = {"trial_start": "trial != previous(trial)"}
+    elif name := _marks_blocks(sheet):
+        blocks = ",".join(
+            [name, *(mapping.rules["block"].sources if "block" in mapping.rules else ["block"] * ("block" in sheet))]
+        )
+        fix = (
+            f"The numbers start again with {name!r}. If values reset there, pass {column_option('block', blocks)}. If "
+            "they carry on and the rows are in time order, pass --column trial=none. Drop practice trials with --where."
+        ) + f" If it names the subject, pass {column_option('subject', name)}." * ("subject" in sheet.from_path)
+        answer = by_rules(block=blocks)
     elif "subject" in sheet.from_path:
         fix = (
             "No column names the subject, so the whole file is one. Name it with --column subject=NAME, or the "
@@ -90,11 +192,11 @@ def _check_each_has_a_place(sheet: Sheet, by_row_order: bool) -> None:
         )
     else:
         fix = (
-            "If trials are numbered within something else, name it with --column subject=NAME or "
-            "--column block=NAME. If the rows are in time order, pass --column trial=none. Else remove the repeats."
+            "If trials are numbered within something else, name it with --column subject=NAME, --column block=NAME or "
+            "--column context=NAME. If the rows are in time order, pass --column trial=none. Else remove the repeats."
         )
     count = f" ({counted(len(repeats), 'row')} repeat a key)" if len(repeats) > 1 else ""
-    raise InputError(f"{sheet.place(first)} repeats {key} from {sheet.place(first - 1)}{count}. {fix}")
+    raise Refusal(f"{sheet.place(first)} repeats {key} from {sheet.place(first - 1)}{count}. {fix}", answer)
 
 
 def _run_backwards(sheet: Sheet, same_block: Flags) -> bool:
@@ -165,4 +267,10 @@ def _check_no_forgotten_trial(sheet: Sheet) -> None:
             fix = (
                 f"Pass --column trial={name} to follow it, --column trial=none to follow the rows, or name the blocks."
             )
-            as_text.refuse(goes_back, name, "is less than in the row before, and there is no `trial` column", fix)
+            as_text.refuse(
+                goes_back,
+                name,
+                "is less than in the row before, and there is no `trial` column",
+                fix,
+                by_rules(trial=name),
+            )

@@ -9,10 +9,12 @@ import numpy as np
 import pandas as pd
 
 from hbelief._util.arrays import Integers
-from hbelief._util.errors import InputError, listing
+from hbelief._util.errors import listing
 from hbelief.logs import cells
-from hbelief.logs.rules.columns import ColumnMap, Rule
-from hbelief.logs.rules.filters import where_option
+from hbelief.logs.refusal import Refusal
+from hbelief.logs.rules.columns import ColumnMap
+from hbelief.logs.rules.expressions import both, where_option
+from hbelief.logs.rules.rule import Rule
 from hbelief.logs.sheet import Sheet
 
 _FEWEST_ROWS_OF_A_COPY = 20
@@ -48,7 +50,8 @@ def check_no_copied_file(sheet: Sheet, mapping: ColumnMap, where: str | None, no
             return
         in_files = [] if subject.pattern or "subject" in sheet.from_path else subject.sources or ["subject"]
         apart = shlex.quote(f"subject={','.join(['source', *in_files])}")
-        raise InputError(f"{found} If they are two subjects, pass --column {apart}.")
+        answer = {"where": both(where, f"source != {copy!r}")}
+        raise Refusal(f"{found} If they are two subjects, pass --column {apart}.", answer)
 
 
 def _copies(sheet: Sheet, mapping: ColumnMap) -> Iterator[tuple[str, str]]:

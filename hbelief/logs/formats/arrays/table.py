@@ -1,0 +1,144 @@
+"""One table from a file's variables: the array with the choices, and every other that fits it."""
+
+import math
+from collections import Counter
+from collections.abc import Iterator, Sequence, Set
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from hbelief._util.arrays import Flags
+from hbelief._util.errors import InputError, listing
+from hbelief.logs import cells
+from hbelief.logs.column_names import ALIASES, STANDARD
+from hbelief.logs.formats.arrays.axes import COLUMNS, axes_of, with_axes
+from hbelief.logs.formats.arrays.nested import Array, Node, arrays_in, only
+from hbelief.logs.formats.arrays.variables import main_array, names_along
+from hbelief.logs.formats.headers import HEADER_WITHIN, first_row_of_data, numbered_header
+from hbelief.logs.formats.request import Request
+from hbelief.logs.formats.tables import Table, named, without_padding
+from hbelief.logs.limits import check_rows
+
+_MOST_BESIDE = 32
+"""Columns of a matrix that stands beside the trials' vectors."""
+_OF_A_TRIAL = {*STANDARD, *ALIASES["choice"], *ALIASES["reward"], *ALIASES["trial"]} - {"subject", "block"}
+"""A single value with such a name is what a loop left behind."""
+
+
+class _Fitted(NamedTuple):
+    array: Array
+    ending: str
+    """Of the name of one of a matrix's columns."""
+    values: np.ndarray
+    """They broadcast to the rows' shape."""
+
+
+def table_of_arrays(tree: Node, name: str, part: str, request: Request) -> Table:
+    everything = list(arrays_in(only(tree, part.split(".") if part else (), name), name))
+    main = main_array(everything, name, part, request.mapping.names_of("choice"))
+    arrays = [array for array in everything if array.frame is None or array.frame == main.path[: len(array.frame)]]
+    axes = axes_of(main, arrays, name, request)
+    along_rows = [place for place, axis in enumerate(axes) if axis != COLUMNS]
+    shape = tuple(main.values.shape[place] for place in along_rows)
+    check_rows(math.prod(shape), name)
+    # Trials go innermost, so that the rows are in time order.
+    order = sorted(range(len(shape)), key=lambda place: axes[along_rows[place]] == "trial")
+
+    def flat(values: np.ndarray) -> np.ndarray:
+        return np.broadcast_to(values, shape).transpose(order).ravel()
+
+    def column(values: np.ndarray) -> object:
+        if not values.ndim:
+            return cells.text(pd.Series([values.item()]))[np.zeros(math.prod(shape), dtype=np.int8)]
+        return pd.Series(flat(values), dtype=None if values.dtype.kind in "fiu" else object)
+
+    places = {along_rows[place]: flat(np.indices(shape, sparse=True)[place]) for place in order}
+    *outer, trial = places.values()
+    present, own = main.where_present, pd.DataFrame()
+    if COLUMNS in axes:
+        across = axes.index(COLUMNS)
+        present, header = present.any(axis=across), names_along(main, across, arrays)
+        own = pd.DataFrame({place: column(values) for place, values in enumerate(np.moveaxis(main.values, across, 0))})
+        if not header and (header := _first_row(own, flat(present) & (trial == 0), name)):
+            present = present & (np.indices(shape, sparse=True)[order[-1]] > 0)
+        own = named(own, header or numbered_header(own.shape[1]), name)
+    else:
+        _check_lengths(main, arrays, request.mapping.known_names, name)
+    fitted = [found for array in arrays if array is not main or own.empty for found in _fitted(array, main, shape)]
+    others = {key: column(values) for key, values in _with_names(fitted, main, set(own), request).items()}
+    kept = flat(present)
+    frame = pd.DataFrame({**own, **others})[kept]
+    if outer:
+        series = np.ravel_multi_index([place[kept] for place in outer], [place.max() + 1 for place in outer])
+        of_trials = frame.select_dtypes(exclude="category").groupby(series).nunique(dropna=False).max() > 1
+        frame = with_axes(frame, {axis: place[kept] for axis, place in places.items()}, main, axes, name, request)
+        frame = without_padding(frame, list(of_trials.index[of_trials]), series)
+    remark = _passed_over(everything, main, {found.array.path for found in fitted}, min(shape))
+    return Table(frame.set_axis(range(1, len(frame) + 1)), remark=remark, has_axes=True)
+
+
+def _fitted(array: Array, main: Array, shape: tuple[int, ...]) -> Iterator[_Fitted]:
+    """The columns that an array gives to rows of this shape, if any."""
+    own, values = array.values.shape, array.values
+    if not own:
+        if not pd.isna(values.item()) and array.key not in _OF_A_TRIAL:
+            yield _Fitted(array, "", values)
+    elif own == shape:
+        yield _Fitted(array, "", values)
+    elif own[:-1] == shape and own[-1] <= _MOST_BESIDE:
+        yield from (_Fitted(array, f"_{place + 1}", values[..., place]) for place in range(own[-1]))
+    elif own == shape[: len(own)] and array.n_listed == len(own) <= main.n_listed:
+        yield _Fitted(array, "", values.reshape(own + (1,) * (len(shape) - len(own))))
+    elif len(own) == 1 and main.values.shape.count(own[0]) == shape.count(own[0]) == 1:
+        yield _Fitted(array, "", values.reshape([length if length == own[0] else 1 for length in shape]))
+
+
+def _with_names(fitted: list[_Fitted], main: Array, taken: Set[str], request: Request) -> dict[str, np.ndarray]:
+    """Of namesakes, the one that has most axes or lies beside the choices keeps its name. Others take their paths."""
+
+    def claim(found: _Fitted) -> tuple[int, bool, str]:
+        array = found.array
+        return -array.values.ndim, array.path[:-1] != main.path[:-1], array.key + found.ending
+
+    claims, columns = Counter(map(claim, fitted)), dict[str, np.ndarray]()
+    for found in sorted(fitted, key=lambda found: claim(found)[:2]):
+        short, full = found.array.key + found.ending, cells.header_key(found.array.name) + found.ending
+        is_free = claims[claim(found)] == 1 and short not in columns and short not in taken
+        key = (short if is_free and full not in request.mapping.source_names else full) or numbered_header(1)[0]
+        if key not in taken:
+            columns.setdefault(key, found.values)
+    return columns
+
+
+def _first_row(frame: pd.DataFrame, first: Flags, name: str) -> list[str] | None:
+    """A cell array may have its header there."""
+    head = frame.head(HEADER_WITHIN).astype(object).fillna("").to_numpy().tolist()
+    if not all(isinstance(cell, str) and cell for cell in head[0]) or first_row_of_data(head) is not None:
+        return None
+    if (frame[first] != head[0]).any(axis=None):
+        raise InputError(f"{name} has cell arrays with different headers. Give them all the same columns.")
+    return list(head[0])
+
+
+def _check_lengths(main: Array, arrays: Sequence[Array], known: Set[str], name: str) -> None:
+    """A vector that is shorter than the choices may have lost any of its places."""
+    for other in (array for array in arrays if array.is_named(known) and array.values.ndim == main.values.ndim):
+        if other.values.shape == main.values.shape:
+            differs = np.argwhere(main.where_present != other.where_present)
+            where = f" in item {differs[0, 0] + 1}" if len(differs) else None
+        else:
+            where = (
+                f", as {main} and {other}" if other.path[:-1] == main.path[:-1] and other.key in _OF_A_TRIAL else None
+            )
+        if where:
+            raise InputError(
+                f"{name}: {main.name!r} and {other.name!r} differ in size{where}, so their trials cannot be matched. "
+                "Give each a place for every trial, with NaN where there is no value."
+            )
+
+
+def _passed_over(arrays: Sequence[Array], main: Array, taken: Set[tuple[str, ...]], fewest: int) -> str:
+    large = (array for array in arrays if array.values.ndim and array.values.size >= fewest and not array.is_text)
+    others = [str(array) for array in large if array is not main and array.path not in taken]
+    return f"Read {main}, and passed over {listing(others, 6)}. To read another, write FILE:VARIABLE." * bool(others)

@@ -1,0 +1,65 @@
+"""A trial that lies on several rows, such as a cue's, a response's and an outcome's."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from hbelief._util.arrays import Flags, Integers
+from hbelief._util.errors import InputError
+from hbelief.logs import cells
+from hbelief.logs.rules.expressions import in_expression
+from hbelief.logs.sheet import Sheet
+
+
+@dataclass(frozen=True, eq=False)
+class TrialRows:
+    rows: Sheet
+    """Each trial's together, and in time order."""
+    starts: Flags
+    marked_by: tuple[str, ...]
+    """The columns by which the first rows were found."""
+
+    @cached_property
+    def trial(self) -> Integers:
+        return np.cumsum(self.starts) - 1
+
+    def joined(self) -> Sheet:
+        """A row for each trial, with the first cell of each column that is not empty."""
+        rows = self.rows
+        return replace(
+            rows.take(self.starts),
+            columns={name: self.first(column) for name, column in rows.columns.items()},
+            measured={
+                name: pd.Series(values).groupby(self.trial).first().to_numpy() for name, values in rows.measured.items()
+            },
+            with_codes={name: self.first(column) for name, column in rows.with_codes.items()},
+        )
+
+    def first(self, column: pd.Categorical, backwards: bool = False) -> pd.Categorical:
+        filled = np.flatnonzero(~cells.is_blank(column, cells.BLANKS))[:: -1 if backwards else 1]
+        trials, places = np.unique(self.trial[filled], return_index=True)
+        taken = np.flatnonzero(self.starts)
+        taken[trials] = filled[places]
+        return cells.in_use(column[taken])
+
+    def _second_values(self, column: pd.Categorical) -> Flags:
+        keys = cells.recode(cells.labels(column), cells.label_keys)
+        return np.asarray(keys != "") & (np.asarray(keys) != np.asarray(self.first(keys))[self.trial])
+
+    def holds_several(self, column: pd.Categorical) -> bool:
+        return bool(self._second_values(column).any())
+
+    def only(self, column: pd.Categorical, source: str, name: str) -> pd.Categorical:
+        """Each trial's one value. `column` holds what the rule for `name` found in the rows of `source`."""
+        column = cells.recode(column, lambda texts: texts.mask(texts.str.lower().isin(cells.NOTHING), ""))
+        if (second := self._second_values(column)).any():
+            row, read = int(second.argmax()), in_expression(self.rows.saved_as.get(source, source))
+            raise InputError(
+                f"{self.rows.place(row)}: for the {name}, column {read!r} gives {column[row]!r}, but an earlier row of "
+                f"that trial gave {self.first(column)[self.trial[row]]!r}. If a new trial has begun, mend "
+                f"--trial-start. If not, say which row counts, in a --column rule with first({read}), last({read}), "
+                f"first({read}, CONDITION) or any(CONDITION)."
+            )
+        return self.first(column)
