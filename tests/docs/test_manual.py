@@ -24,6 +24,13 @@ RECIPES = {
     "sides.csv": {"Options": "4 (2 on offer at a time)"},
     "runs.csv": {"Contexts": "2 per subject", "Forgone outcomes shown": "0"},
     "sessions.csv": {"Blocks": "4 per subject; values reset at each", "Forced": "6"},
+    "matrix.csv": {"Trials": "24 (8 per subject)", "Options": "2"},
+    "wide": {"Trials": "24 (8 per subject)", "Options": "2"},
+    "arrays.mat": {"Trials": "24 (8 per subject)", "Options": "2"},
+    "eprime.txt": {"Choices scored": "8", "Blocks": "2 per subject; values reset at each"},
+    "events.tsv": {"Choices scored": "5", "Missed": "1", "Without feedback": "0"},
+    "feeder.csv": {"Choices scored": "6", "Options": "2"},
+    "phases": {"Choices scored": "6", "Without feedback": "2", "Options": "4 (2 on offer at a time)"},
 }
 
 

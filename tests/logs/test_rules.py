@@ -201,7 +201,7 @@ def test_derived_columns_are_predictors_in_a_study_file(hbelief_command):
     saved(pd.DataFrame({"subject": [f"s{number}" for number in range(1, 7)], "age": range(20, 80, 10)}), "people.csv")
     Path("study.toml").write_text(
         'logs = "log.csv"\ncovariates = "people.csv"\nformulas = ["asymmetry ~ group + second"]\n[columns]\n'
-        'group = "\'old\' if age >= 50 else \'young\'"\nsecond = "context == \'y\'"\nwon = "feedback > 0"\n'
+        "group = \"'old' if age >= 50 else 'young'\"\nsecond = \"context == 'y'\"\nwon = \"feedback > 0\"\n"
     )
     table = hb.read_study("study.toml").read_log().table
     assert (table["group"] == np.where(table["age"] >= 50, "old", "young")).all() and table["won"].equals(
