@@ -5,7 +5,7 @@ import numpy as np
 import pandas as pd
 import pymc as pm
 import pytest
-from scipy.special import logsumexp
+from scipy.special import logit, logsumexp
 
 import hbelief as hb
 from hbelief.inference.draws import draws_of
@@ -40,10 +40,15 @@ def test_the_compiled_density_is_the_pymc_models_times_a_jacobian(few, interpret
         hb.build_model(few, "asymmetric", formulas=formulas, correlated=correlated),
     )
     position, start = np.random.default_rng(0).normal(0, 0.5, compiled.n_dim), model.initial_point()
-    constrained = np.concatenate([[name.endswith("__")] * np.size(value) for name, value in start.items()])
+    logged, as_odds = (
+        np.concatenate([[name.endswith(ending)] * np.size(value) for name, value in start.items()])
+        for ending in ("_log__", "_logodds__")
+    )
 
     def in_the_model(position):
-        return np.where(constrained, position, expanded_at(compiled, position))
+        values = expanded_at(compiled, position)
+        values[logged], values[as_odds] = np.log(values[logged]), logit(values[as_odds])
+        return values
 
     def derivative(function):
         steps = 1e-5 * np.eye(len(position))

@@ -19,6 +19,8 @@ from hbelief.inference.sampler.mixed_model import MixedModel
 
 _VAGUE_PRECISION = 0.25
 """Takes the place of a fixed coefficient's prior."""
+_KNEE = 0.5
+"""As a share of a spread's typical value."""
 
 
 class OfConditions(NamedTuple):
@@ -51,6 +53,11 @@ class OfCoefficients(NamedTuple):
 class Approximation(NamedTuple):
     subjects: OfSubjects
     coefficients: OfCoefficients
+    knees: Floats
+    """For each of the population's variables. Unless it is 0, that one is `knee * softplus(x)` rather than `exp(x)`.
+
+    On a logarithmic scale the upper tail of a spread is a wall, on which trajectories diverge.
+    """
 
 
 def _membership(model: MixedModel) -> Floats:
@@ -64,6 +71,7 @@ def blank_approximation(model: MixedModel) -> Approximation:
     return Approximation(
         OfSubjects(np.zeros((*shape, shape[1])), np.zeros(shape), np.zeros((*shape, size))),
         OfCoefficients(np.eye(size), np.zeros(size), 1 - membership.sum(axis=0), membership),
+        np.zeros(len(model.priors)),
     )
 
 
@@ -104,7 +112,14 @@ def approximate(model: MixedModel, conditions: OfConditions, population: Populat
     summed = ([0, 1], [0, 1])
     joint = np.tensordot(common, precision @ common, summed) - np.tensordot(subjects.coupling, absorbed, summed)
     force = np.tensordot(pull, common, summed) - np.tensordot(subjects.pull, absorbed, summed)
-    return Approximation(subjects, _of_coefficients(model, population, joint, force))
+    return Approximation(subjects, _of_coefficients(model, population, joint, force), _knees(model, population))
+
+
+def _knees(model: MixedModel, population: Population) -> Floats:
+    sigmas = np.append(np.linalg.norm(population.scale, axis=2).mean(axis=0), population.group_sigma.mean(axis=0))
+    knees = np.zeros(len(model.priors))
+    knees[model.n_coefficients :][: len(sigmas)] = _KNEE * sigmas
+    return knees * [prior.is_logarithm for prior in model.priors]
 
 
 def _of_coefficients(model: MixedModel, population: Population, precision: Floats, pull: Floats) -> OfCoefficients:

@@ -73,6 +73,8 @@ class CompiledPrior(NamedTuple):
     function: Any
     """From an unconstrained value to rows of: the value, its slope, the log-density, and its slope."""
     centre: float
+    is_logarithm: bool
+    """Whether the unconstrained value is the logarithm of the value."""
 
 
 @cache
@@ -86,7 +88,8 @@ def compile_prior(text: str) -> CompiledPrior | None:
     if unsupported(outputs):
         return None
     function = compile_rows(1, lowered([free], outputs), cache_key(__name__, fingerprint_of([free], outputs)))
-    return CompiledPrior(function, float(model.initial_point()[free.name]))
+    is_logarithm = model.rvs_to_transforms[variable] is pm.distributions.transforms.log
+    return CompiledPrior(function, float(model.initial_point()[free.name]), is_logarithm)
 
 
 @cache

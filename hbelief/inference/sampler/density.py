@@ -42,10 +42,16 @@ def _integers(table: Integers, slot: int) -> Integers:
 def _apply_priors(table: Integers, free: Floats, first: int, last: int, found: Floats) -> None:
     rows, length = np.zeros((5, WIDTH)), np.full(1, WIDTH)
     for place in range(first, last):
-        rows[4, 0] = free[place]
+        knee, rows[4, 0], slope, bend = _doubles(table, Slot.KNEES.value)[0, place], free[place], 1.0, 0.0
+        if knee:
+            softplus = max(free[place], 0.0) + math.log1p(math.exp(-abs(free[place])))
+            rising = math.exp(free[place] - softplus)
+            rows[4, 0], slope = math.log(knee * softplus), rising / softplus
+            bend = 1 - rising - slope
         by_address((rows[4], rows, length), (_integers(table, Slot.PRIORS.value)[place],))
-        for row in range(4):
-            found[row, place] = rows[row, 0]
+        found[_VALUE, place], found[_SLOPE, place] = rows[_VALUE, 0], rows[_SLOPE, 0] * slope
+        found[_DENSITY, place] = rows[_DENSITY, 0] + (math.log(slope) if knee else 0.0)
+        found[_DENSITY_SLOPE, place] = rows[_DENSITY_SLOPE, 0] * slope + bend
 
 
 @summing

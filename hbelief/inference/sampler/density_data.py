@@ -19,12 +19,12 @@ class Slot(IntEnum):
     NUMBERS, PRIORS, GROUP_OF, SUBJECT_OF, LIKELIHOOD_TABLE = range(5)  # integers
     VALUES, LOADINGS, OWN_VALUES, OWN_LOADINGS, INCLUDED = range(5, 10)
     PRECISION, PULL, COUPLING = range(10, 13)
-    BASIS, BASIS_PULL, BASIS_PRECISION, SHRINKING, CONSTANT = range(13, 18)
+    BASIS, BASIS_PULL, BASIS_PRECISION, SHRINKING, CONSTANT, KNEES = range(13, 19)
 
 
 class DensityData:
     def __init__(self, model: MixedModel, approximation: Approximation) -> None:
-        (subjects, coefficients), size, n_subjects = approximation, model.n_offsets, len(model.included)
+        (subjects, coefficients, knees), size, n_subjects = approximation, model.n_offsets, len(model.included)
         functions = [*compile_transport(size), model.likelihood.function]
         n_fixed, n_normal = model.n_coefficients - len(model.group_of), size * n_subjects + len(model.group_of)
         integers = {
@@ -48,6 +48,7 @@ class DensityData:
             Slot.BASIS_PRECISION: coefficients.precision,
             Slot.SHRINKING: coefficients.shrinking,
             Slot.CONSTANT: np.linalg.slogdet(coefficients.basis)[1] - n_normal * np.log(2 * np.pi) / 2,
+            Slot.KNEES: knees,
         }
         self.arrays = {
             slot.name: np.array(entries, dtype=kind, order="C", ndmin=2)

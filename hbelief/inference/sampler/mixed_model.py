@@ -28,6 +28,8 @@ class MixedModel(NamedTuple):
     """For each coefficient that is a level of a grouping factor, its grouped column."""
     directions: Sequence[str] = ()
     """With grouped columns, a name for the way in which each coefficient moves the links."""
+    usual: Sequence[tuple[float, float] | None] = ()
+    """For each of the first coefficients, any range outside which the likelihood is too flat to start."""
 
     @property
     def n_coefficients(self) -> int:

@@ -15,6 +15,7 @@ from hbelief._util.errors import InputError, raise_if_out_of_memory
 from hbelief.engine.kernel import KernelRunner
 from hbelief.engine.likelihood import Likelihood
 from hbelief.engine.private_apis import nutpie_model
+from hbelief.inference.coordinates import coordinates_of
 from hbelief.inference.draws import Draws, draws_of
 from hbelief.inference.formulas.building import design_of
 from hbelief.inference.hierarchy import Hierarchy
@@ -25,10 +26,13 @@ from hbelief.inference.sampler.c_functions import CompiledPrior, compile_prior, 
 from hbelief.inference.sampler.density import compile_density
 from hbelief.inference.sampler.density_data import DensityData
 from hbelief.inference.sampler.mixed_model import MixedModel
+from hbelief.inference.sampler.starts import Starts, SubjectsLikelihood
 from hbelief.logs.log import ChoiceLog
 
 _STATISTICS = ["diverging", "energy", "depth", "n_steps", "step_size", "mean_tree_accept", "logp"]
 _GUIDING_DRAWS = 400
+_DEPTH, _PILOT_DEPTH = 10, 5
+"""A pilot needs only each subject's own posterior. Long trajectories would go on moving the population against them."""
 
 
 @dataclass(frozen=True)
@@ -52,26 +56,20 @@ def compile_model(
     shapes: Mapping[str, tuple[int, ...]],
     dims: Mapping[str, tuple[str, ...]] | None = None,
     coords: Mapping[str, list[str]] | None = None,
+    of_subjects: SubjectsLikelihood | None = None,
 ) -> Any:
     """For nutpie. `shapes` names the population's variables, in the order of their priors. Subjects' `z` follows."""
-    shape = (model.n_offsets, len(model.included))
-    centre = np.concatenate([[prior.centre for prior in model.priors], np.zeros(np.prod(shape))])
-    reach = np.ones_like(centre)
-    if approximation:
-        # Chains must start further apart than the posterior is wide, or R-hat could not tell.
-        centre[: model.n_coefficients], reach[: model.n_coefficients] = 0, 3
-
-    def start(seed: int) -> Floats:
-        return centre + np.random.default_rng(seed).uniform(-reach, reach)
-
     data = DensityData(model, approximation or blank_approximation(model))
-    return nutpie_model(*compile_density(), data.table, data, start, {**shapes, "z": shape}, dims or {}, coords or {})
+    start = Starts(model, approximation, data, of_subjects)
+    shapes = {**shapes, "z": (model.n_offsets, len(model.included))}
+    return nutpie_model(*compile_density(), data.table, data, start, shapes, dims or {}, coords or {})
 
 
 def run_nutpie(
-    compiled: Any, names: Sequence[str], run: Run, seed: int, done: Callable[[int], None] = lambda iterations: None
-) -> xr.DataTree:
-    """The named variables' draws after tuning, thinned."""
+    compiled: Any, names: Sequence[str], run: Run, seed: int, done: Callable[[int], None] = lambda iterations: None,
+    depth: int = _DEPTH,
+) -> xr.DataTree:  # fmt: skip
+    """The named variables' draws after tuning, thinned. A trajectory has at most `2**depth` steps."""
     # A blocking call would swallow Ctrl-C and return the chains cut short.
     trace = nutpie.sample(
         compiled,
@@ -80,6 +78,7 @@ def run_nutpie(
         tune=run.tune,
         draws=run.draws * run.thin,
         target_accept=run.target_accept,
+        maxdepth=depth,
         seed=seed,
         save_warmup=False,
         progress_bar=False,
@@ -139,7 +138,7 @@ class Sampler:
         spent = 0
         if self._priors and guide is None:
             pilot = replace(run, tune=run.tune // 6, draws=run.tune // 6, thin=1)
-            tree = self._sample(self.for_nutpie(included), pilot, seed + 2**40, done)
+            tree = self._sample(self.for_nutpie(included), pilot, seed + 2**40, done, _PILOT_DEPTH)
             guide, spent = draws_of(tree.posterior.to_dataset(), self.hierarchy), pilot.iterations
             run = replace(run, tune=run.tune - pilot.tune - pilot.draws)
         return self._sample(self.for_nutpie(included, guide), run, seed, lambda count: done(spent + count))
@@ -149,6 +148,7 @@ class Sampler:
             return self._by_pytensor.with_data(included=included)
         hierarchy, runner = self.hierarchy, self.likelihood.runner
         columns = [*hierarchy.fixed, *(hierarchy.grouped[place] for place in hierarchy.group_of)]
+        usual = {parameter.name: parameter.usual_links for parameter in hierarchy.learner.parameters}
         model = MixedModel(
             coefficients=hierarchy.coefficient_arrays,
             offsets=hierarchy.offset_arrays,
@@ -158,17 +158,26 @@ class Sampler:
             likelihood=learner_likelihood(tuple(own.support for own in hierarchy.learner.parameters), runner),
             group_of=hierarchy.group_of,
             directions=[column.direction.name for column in columns],
+            usual=[usual.get(coordinate.name) for coordinate in coordinates_of(hierarchy.learner)],
         )
         approximation = None
         if guide:
             guide = guide.thinned(_GUIDING_DRAWS)
             approximation = approximate(model, of_learner(hierarchy, self.likelihood, guide), guide.population)
         shapes = {free.name: () if free.labels is None else (free.size,) for free in hierarchy.variables}
-        return compile_model(model, approximation, shapes, *dims_and_coords(hierarchy, self.log))
+        return compile_model(model, approximation, shapes, *dims_and_coords(hierarchy, self.log), self._of_subjects)
 
-    def _sample(self, compiled: Any, run: Run, seed: int, done: Callable[[int], None]) -> xr.DataTree:
+    def _of_subjects(self, population: Floats, z: Floats) -> Floats:
+        hierarchy, subject = self.hierarchy, self.hierarchy.design.conditions.subject
+        by_condition = self.likelihood.value(Draws(hierarchy.population(population), z).points(hierarchy))
+        return np.add.reduceat(by_condition, np.flatnonzero(np.diff(subject, prepend=-1)), axis=1)
+
+    def _sample(
+        self, compiled: Any, run: Run, seed: int, done: Callable[[int], None], depth: int = _DEPTH
+    ) -> xr.DataTree:
+        names = [*(free.name for free in self.hierarchy.variables), "z"]
         try:
-            return run_nutpie(compiled, [*(free.name for free in self.hierarchy.variables), "z"], run, seed, done)
+            return run_nutpie(compiled, names, run, seed, done, depth)
         except RuntimeError as error:
             raise_if_out_of_memory(error)
             reason = " ".join(str(error).partition("Stack backtrace")[0].split())
