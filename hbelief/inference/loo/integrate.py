@@ -65,7 +65,9 @@ def _log_volume(triangular: Floats) -> Floats:
 
 
 def _mean_and_error(weights: Floats) -> Integral:
-    total, squares = weights.sum(axis=-1, dtype=np.float64), np.einsum("...i,...i", weights, weights)
+    # BLAS sums several times faster than NumPy does.
+    total = (weights @ np.ones(weights.shape[-1], weights.dtype)).astype(np.float64)
+    squares = np.vecdot(weights, weights)
     with np.errstate(all="ignore"):
         error = np.sqrt(np.maximum(squares / total**2 - 1 / weights.shape[-1], 0))
         # Below this, squares of single-precision weights underflow and the error cannot be known.
