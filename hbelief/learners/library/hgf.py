@@ -60,9 +60,10 @@ def _filter_and_keep_last(state: Named, trial: Trial, parameters: Named) -> Name
 HGF = Learner(
     "hgf",
     [
-        Parameter("kappa", (0, 2)),
+        Parameter("kappa", (0, 2), mu_prior="Normal(0, 1)", sigma_prior="HalfNormal(0.5)"),
         Parameter("omega", (-10, 0)),
-        Parameter("omega_volatility", (-15, 0)),
+        # Choices say little of it, and above about -3 the filter can turn chaotic, where no sampler can follow.
+        Parameter("omega_volatility", (-15, 0), mu_prior="Normal(-0.25, 0.4)", sigma_prior="HalfNormal(0.2)"),
         near_one("beta"),
     ],
     start=_start,

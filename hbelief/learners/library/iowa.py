@@ -108,10 +108,13 @@ VPP = replace(
     name="vpp",
     parameters=[
         *PVL_DELTA.parameters,
-        Parameter("gain_push", "real"),
-        Parameter("loss_push", "real"),
+        # Choices fix only each push times 1 - value_weight, so the priors keep both from running off together.
+        *(
+            Parameter(name, "real", mu_prior="Normal(0, 1)", sigma_prior="HalfNormal(0.75)")
+            for name in ("gain_push", "loss_push")
+        ),
         _RETENTION,
-        Parameter("value_weight", "unit"),
+        Parameter("value_weight", "unit", mu_prior="Normal(0, 1)", sigma_prior="HalfNormal(0.75)"),
     ],
     start=lambda initial_value, _: {"value": shift_of(initial_value), "perseverance": 0.0},
     logit=_value_and_perseverance,
@@ -130,7 +133,8 @@ ORL = Learner(
     "orl",
     [
         *GAIN_AND_LOSS_RATES,
-        Parameter("fading", (0, 5), mu_prior="Normal(-1.5, 1.5)"),
+        # Beyond 2, so little survives the first trial that any weight would do.
+        Parameter("fading", (0, 5), mu_prior="Normal(-2, 1)", sigma_prior="HalfNormal(0.75)"),
         Parameter("frequency_weight", "real"),
         Parameter("perseverance_weight", "real"),
     ],
