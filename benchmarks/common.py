@@ -1,6 +1,7 @@
 """The logs that benchmarks run on, and how they are timed."""
 
 import argparse
+import os
 import time
 from collections.abc import Callable, Mapping
 from typing import NamedTuple
@@ -13,6 +14,7 @@ from hbelief.cli.demo_log import simulate_optimists
 from hbelief.engine.likelihood import Likelihood
 from hbelief.inference.priors import default_priors
 from hbelief.inference.sampler.nuts import Sampler
+from hbelief.learners.adjusting import Adjustments
 
 
 def log_from_arguments(description: str | None) -> pd.DataFrame:
@@ -44,7 +46,7 @@ class Rectangle(NamedTuple):
 
 
 def sampler_for(log: hb.ChoiceLog, name: str = "asymmetric") -> Sampler:
-    learner = hb.get_learner(name)
+    learner = Adjustments().applied(hb.get_learner(name), log.lanes)
     return Sampler(log, Likelihood(learner, log.lanes), default_priors(learner))
 
 
@@ -52,6 +54,18 @@ def timed[T](work: Callable[[], T]) -> tuple[float, T]:
     start = time.perf_counter()
     result = work()
     return time.perf_counter() - start, result
+
+
+class Cost(NamedTuple):
+    seconds: float
+    processor_seconds: float
+    """Of all threads, and of the processes that were started and have ended."""
+
+
+def cost_of[T](work: Callable[[], T]) -> tuple[Cost, T]:
+    before = sum(os.times()[:4])
+    seconds, result = timed(work)
+    return Cost(seconds, sum(os.times()[:4]) - before), result
 
 
 def seconds_per_call(contenders: Mapping[str, Callable[[], object]], rounds: int = 15) -> dict[str, float]:

@@ -1,67 +1,97 @@
-"""Effective samples per second against the same model in Stan. Needs CmdStan, found through $CMDSTAN."""
+"""Effective draws a second against the same model and priors in Stan. Needs CmdStan, found through $CMDSTAN."""
 
-import logging
-import shutil
-import tempfile
+import argparse
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
 import cmdstanpy
 import numpy as np
+import pandas as pd
 from arviz_stats.base import array_stats
-from joblib import cpu_count
 
 import hbelief as hb
-from benchmarks.common import Rectangle, log_from_arguments, sampler_for, timed
+from benchmarks.cmdstan import StanModel
+from benchmarks.common import Cost, cost_of, sampler_for
+from benchmarks.examples import example_for
 
-# A one-second run is at the mercy of any slow spell, so hbelief gets more, spread between Stan's.
-N_SEEDS = {"Stan": 2, "hbelief": 30}
+LEARNERS = ("fictitious", "orl", "two-step", "rw+ddm", "asymmetric")
+
+
+class Sampled(NamedTuple):
+    population: np.ndarray  # (variable, chain, draw)
+    divergences: int
+    steps: float
+
+
+def parsed() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("learner", choices=LEARNERS)
+    parser.add_argument(
+        "log", type=Path, help="a log with no forced trials or forgone outcomes, or the examples' folder"
+    )
+    parser.add_argument("--chains", type=int, default=hb.Sampling.chains)
+    parser.add_argument("--tune", type=int, default=hb.Sampling.tune)
+    parser.add_argument("--draws", type=int, default=hb.Sampling.draws)
+    parser.add_argument("--seeds", type=int, default=1, help="Stan's runs")
+    parser.add_argument("--beside", type=int, default=3, help="hbelief's runs before each of Stan's, and after it")
+    parser.add_argument("--compiled-in", type=Path, default=Path("out/stan"), help="keeps Stan's compiled programs")
+    return parser.parse_args()
 
 
 def main() -> None:
-    logging.getLogger("cmdstanpy").disabled = True
-    log = hb.read_log(log_from_arguments(__doc__))
-    trials, sampler, run = Rectangle.of(log), sampler_for(log), hb.Sampling(tune=1000).run(0)
-    n_subjects, n_trials = trials.choice.shape
-    data = {"N": n_subjects, "T": n_trials, "C": trials.context.max() + 1, "reward": trials.reward}
-    data |= {"context": trials.context + 1, "choice": trials.choice + 1, "played": trials.played.astype(int)}
-    names = [variable.name for variable in sampler.hierarchy.variables]
+    arguments = parsed()
+    name, path = arguments.learner, arguments.log
+    sampler = sampler_for(example_for(name, path) if path.is_dir() else hb.read_log(path), name)
+    model = StanModel(sampler, arguments.compiled_in)
+    run = hb.Sampling(arguments.chains, arguments.tune, arguments.draws).run(0)
+    names, of_stan = [variable.name for variable in sampler.hierarchy.variables], []
 
-    def in_stan(seed: int) -> np.ndarray:
-        fit = model.sample(
-            data, chains=run.chains, parallel_chains=cpu_count(), seed=seed, iter_warmup=run.tune,
-            iter_sampling=run.draws, adapt_delta=run.target_accept, show_progress=False,
-        )  # fmt: skip
-        first = fit.column_names.index("mu[1]")
-        return fit.draws()[:, :, first : first + len(names)].T
+    def in_stan(seed: int) -> Sampled:
+        chains = [chain.draws for chain in model.sample(run, seed)]
+        of_stan.append(whole := pd.concat(chains))
+        population = np.array([chain.filter(regex=r"^(mu|sigma)\.") for chain in chains]).transpose(2, 0, 1)
+        return Sampled(population, whole["divergent__"].sum(), whole["n_leapfrog__"].mean())
 
-    def in_hbelief(seed: int) -> np.ndarray:
-        posterior = sampler.sample(run, seed).posterior
-        return np.array([posterior[name] for name in names])
+    def in_hbelief(seed: int) -> Sampled:
+        tree = sampler.sample(run, seed)
+        population, statistics = np.array([tree.posterior[name] for name in names]), tree.sample_stats
+        return Sampled(population, int(statistics["diverging"].sum()), float(statistics["n_steps"].mean()))
 
-    with tempfile.TemporaryDirectory() as folder:
-        source = shutil.copy(Path(__file__).with_name("asymmetric.stan"), folder)
-        model = cmdstanpy.CmdStanModel(
-            stan_file=source, stanc_options={"O1": True}, cpp_options={"STAN_NO_RANGE_CHECKS": True}
-        )
-        runs: dict[str, list[tuple[float, np.ndarray]]] = {"Stan": [], "hbelief": []}
-        for seed in range(1, N_SEEDS["hbelief"] + 1):
-            runs["hbelief"].append(timed(partial(in_hbelief, seed)))
-            if seed % (N_SEEDS["hbelief"] // N_SEEDS["Stan"]) == 5:
-                runs["Stan"].append(timed(partial(in_stan, seed)))
+    sampler.for_nutpie(np.ones(len(sampler.log.subjects)))  # Neither's compilation is timed.
+    # A short run is at the mercy of any slow spell, so hbelief gets more of them, around Stan's.
+    order: list[Callable] = [*[in_hbelief] * arguments.beside, in_stan, *[in_hbelief] * arguments.beside]
+    runs: dict[Callable, list[tuple[Cost, Sampled]]] = {in_stan: [], in_hbelief: []}
+    for seed, sample in enumerate(order * arguments.seeds, 1):
+        runs[sample].append(cost_of(partial(sample, seed)))
 
-    print(f"CmdStan {'.'.join(map(str, cmdstanpy.cmdstan_version()))}; sums over seeds: {N_SEEDS}")
-    rates, pooled = [], []
-    for name, own in runs.items():
-        seconds, ess = sum(first for first, _ in own), sum(array_stats.ess(draws).min() for _, draws in own)
-        rates.append(ess / seconds)
-        pooled.append(np.concatenate([draws for _, draws in own], axis=1))
-        print(f"{name:<8}{seconds:8.2f} s, lowest bulk ESS {ess:.0f}, {rates[-1]:.1f} per second")
-    print(f"hbelief is {rates[1] / rates[0]:.0f} x as fast")
-    for name, theirs, mine in zip(names, *pooled, strict=True):
+    print(
+        f"{name} on {len(sampler.log.subjects)} subjects, {run}, CmdStan {cmdstanpy.cmdstan_version()}. Means of runs:"
+    )
+    table = pd.DataFrame({"Stan": scores(runs[in_stan]), "hbelief": scores(runs[in_hbelief])})
+    print(table.assign(ratio=table["hbelief"] / table["Stan"]).round(3).to_string())
+    print(f"At Stan's draws, the log-densities differ by a constant, to {model.disagreement(pd.concat(of_stan)):.0e}.")
+    pooled = [np.concatenate([sampled.population for _, sampled in own], axis=1) for own in runs.values()]
+    for variable, theirs, mine in zip(names, *pooled, strict=True):
         gap = (mine.mean() - theirs.mean()) / np.hypot(array_stats.mcse(mine), array_stats.mcse(theirs))
-        both = (f"{draws.mean():.3f} ± {draws.std():.3f}" for draws in (theirs, mine))
-        print("{:<16} Stan {}, hbelief {}: {:+.1f} MCSE".format(name, *both, gap))
+        both = (f"{draws.mean():6.3f} ± {draws.std():.3f}" for draws in (theirs, mine))
+        print("{:<26} Stan {}, hbelief {}: {:+.1f} MCSE".format(variable, *both, gap))
+
+
+def scores(runs: list[tuple[Cost, Sampled]]) -> dict[str, float]:
+    wall, processor = np.mean([cost for cost, _ in runs], axis=0)
+    ess = np.mean([array_stats.ess(sampled.population).min() for _, sampled in runs])
+    return {
+        "runs": len(runs),
+        "seconds": wall,
+        "processor seconds": processor,
+        "steps for a draw": np.mean([sampled.steps for _, sampled in runs]),
+        "divergences": np.mean([sampled.divergences for _, sampled in runs]),
+        "lowest bulk ESS": ess,
+        "ESS a second": ess / wall,
+        "ESS a processor second": ess / processor,
+    }
 
 
 if __name__ == "__main__":

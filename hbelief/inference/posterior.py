@@ -244,7 +244,9 @@ def sample_posterior(
     hierarchy: Hierarchy | None = None,
 ) -> tuple[xr.DataTree, Convergence]:
     """The draws alone, with no cross-validation: for studies that fit hundreds of simulated logs."""
-    tree, _, convergence = _sample_until_converged(Sampler(log, likelihood, priors, hierarchy), sampling, seed, SILENT)
+    sampler = Sampler(log, likelihood, priors, hierarchy)
+    tree, run, convergence = _sample_until_converged(sampler, sampling, seed, SILENT)
+    tree.sample_stats.attrs["run"] = json.dumps(asdict(run))
     return tree, convergence
 
 
