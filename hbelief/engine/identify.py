@@ -33,8 +33,8 @@ def prepare(
     beside: Sequence[Likelihood] = (),
 ) -> tuple[list[Likelihood], list[str]]:
     """The likelihoods worth fitting beside those given, and a note for each learner that was changed or left out."""
+    check_same_responses([*(likelihood.learner for likelihood in beside), *learners])
     bound = [Likelihood((adjustments or Adjustments()).applied(learner, lanes), lanes, engine) for learner in learners]
-    check_same_responses([likelihood.learner for likelihood in (*beside, *bound)])
     prepared = [(likelihood.learner, _without_unused(likelihood)) for likelihood in bound]
     kept = {rival.learner.name: rival for rival in beside}
     notes = [] if beside else _notes_on_times(bound)

@@ -60,6 +60,7 @@ def latents(log: ChoiceLog, likelihood: Likelihood, points: Floats) -> pd.DataFr
         else:
             chosen, other = sides(name)
             columns |= {f"{name}_chosen": _the_one(state, chosen), f"{name}_unchosen": _the_one(state, other)}
+            per_option |= {name: state} if (other.sum(axis=1) > 1).any() else {}
     labels = sorted(set(log.option_labels.flat) - {""})
     if len(labels) <= _MOST_LABELLED_COLUMNS:
         for name, values in per_option.items():

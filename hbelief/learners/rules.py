@@ -21,6 +21,11 @@ class Noise(NamedTuple):
     at_random: Tensor
     """Whether this is the option that was drawn evenly from those on offer. Use it instead of `gumbel`, not with it."""
 
+    def uniforms_of_option(self) -> list[Tensor]:
+        """Three draws from 0 to 1 in the place of `gumbel`, each from 17 of its bits."""
+        whole = pt.exp(-pt.exp(-self.gumbel))
+        return [whole, *(whole * 2.0**bits - pt.floor(whole * 2.0**bits) for bits in (17, 34))]
+
     def below(self, share: Tensor) -> Self:
         """With a fresh `uniform`, given that it fell below `share`."""
         return self._replace(uniform=self.uniform / share)

@@ -156,6 +156,10 @@ class Step:
         variable = self.states[state].variable
         return next((stage for stage in self.stages if variable in roots_of(stage.expressions)), self.stages[0])
 
+    def refuse_times(self, learner: str, use: str) -> None:
+        if self.scores_times:
+            raise InputError(f"{learner} scores response times, and {use} has only choices. Leave out +ddm or +race.")
+
     def check_number_on_offer(self, most: int, learner: str) -> None:
         if self.most_options and most > self.most_options:
             raise InputError(f"{learner} is made for at most {self.most_options} options, but {most} are on offer.")
@@ -272,7 +276,7 @@ class _Tracer:
             if not isinstance(rule, Rule):
                 raise TypeError("it must return a choice rule, such as hb.Softmax(logit).")
             if timing := self._learner.timing:
-                rule = timing.rule(rule, TRIAL, self._parameters, column)
+                rule = timing.rule(rule, before, TRIAL, self._parameters, column)
             made = replace(TRIAL, chosen=response(column))
             probability = pt.switch(TRIAL.offered, number(rule.probability(made)), 0.0)
             log_density, draw = number(rule.log_density(made)), number(rule.draw(made, NOISE), "bool")

@@ -16,7 +16,7 @@ from hbelief.learners.trial import Trial
 type Whose = Callable[[Tensor], Tensor]
 """From each option's number to that of the option in question."""
 
-_INSTANT = 1e-4
+_INSTANT, _NEVER = 1e-4, 1e30
 _GUESSING_SCALE = 2.0
 _SERIES_MEET = 0.4
 """In time over the squared boundary. On either side, the terms left out come to less than 1e-10."""
@@ -24,10 +24,6 @@ _SERIES_MEET = 0.4
 
 def _chosen(trial: Trial) -> Whose:
     return lambda value: across("pick", value, trial.chosen)
-
-
-def _own(value: Tensor) -> Tensor:
-    return number(value)
 
 
 class TimedRule(Rule):
@@ -93,7 +89,7 @@ class _Accumulation(TimedRule):
         return 0.5 + side * (self.start_bias - 0.5)
 
     def density(self, trial: Trial, time: Tensor) -> Tensor:
-        factor, exponent = self._factor_and_exponent(trial, time, _own)
+        factor, exponent = self._factor_and_exponent(trial, time, number)
         return factor * pt.exp(exponent)
 
     def density_of_chosen(self, trial: Trial, time: Tensor) -> Tensor:
@@ -173,7 +169,7 @@ class Race(_Accumulation):
 
     def _factor_and_exponent(self, trial: Trial, time: Tensor, whose: Whose) -> tuple[Tensor, Tensor]:
         """The winner's Wald density, times each loser's chance to be still on its way."""
-        way, per_root = 2 * self.boundary * (1 - self._start(self._side(trial))), 1 / pt.sqrt(2 * time)
+        way, per_root = self._way(trial), 1 / pt.sqrt(2 * time)
         # Standard scores over √2: of the mean path beyond the boundary, and of its mirror image.
         beyond, mirrored = (self.drift * time - way) * per_root, (self.drift * time + way) * per_root
         is_due, is_receding, bell = beyond > 0, mirrored < 0, -(beyond**2)
@@ -186,9 +182,28 @@ class Race(_Accumulation):
         factor = whose(way) * per_root * all_waiting / (math.sqrt(math.pi) * time * whose(waiting))
         return factor, whose(bell - of_waiting) + trial.sum(of_waiting)
 
+    def _way(self, trial: Trial) -> Tensor:
+        return 2 * self.boundary * (1 - self._start(self._side(trial)))
+
+    def _arrival(self, trial: Trial, noise: Noise) -> Tensor:
+        """By the method of Michael, Schucany and Haas (1976), which is far quicker than the quadrature."""
+        radius, angle, coin = noise.uniforms_of_option()
+        way, speed = self._way(trial), abs(number(self.drift)) + 1e-12
+        spread = -pt.log(radius) * pt.cos(math.pi * angle) ** 2 / way
+        pace = speed + spread + pt.sqrt(spread * (spread + 2 * speed))
+        # One that drifts away arrives only by chance, and then as if it had drifted closer.
+        coin /= pt.exp(2 * pt.minimum(self.drift, 0.0) * way)
+        return pt.switch(coin > 1, _NEVER, pt.switch(coin * (pace + speed) < pace, way / pace, way * pace / speed**2))
+
+    def draw(self, trial: Trial, noise: Noise) -> Tensor:
+        return across("largest", -self._arrival(trial, noise), trial.offered, 0.0)
+
+    def draw_time(self, trial: Trial, noise: Noise) -> Tensor:
+        return self.non_decision + _chosen(trial)(self._arrival(trial, noise))
+
 
 def _signed_erfcx(x: Tensor, is_positive: Tensor) -> Tensor:
-    of_size = pt.erfcx(pt.switch(is_positive, x, -x))
+    of_size = pt.erfcx(abs(x))
     return pt.switch(is_positive, of_size, -of_size)
 
 

@@ -47,11 +47,15 @@ class Timing:
     accumulation: Callable[..., TimedRule]
     """From the trial, each option's preference, and the rule's other arguments by name."""
     equations: list[str]
+    changed: Callable[[Named, Named], Named] = lambda state, parameters: {}
+    """Set by an add-on: the arguments that differ from trial to trial, in the first choice."""
 
-    def rule(self, untimed: Rule, trial: Trial, parameters: Named, column: str) -> TimedRule:
+    def rule(self, untimed: Rule, state: Named, trial: Trial, parameters: Named, column: str) -> TimedRule:
         """Of the choice in that column. Only the first has a start bias."""
         given = {own.name: parameters[_at(own.name, column)] for own in self.of_each_stage}
-        given |= {"start_bias": parameters[START_BIAS.name], "towards": ON_THE_LEFT} if column == "choice" else {}
+        if column == "choice":
+            given |= {"start_bias": parameters[START_BIAS.name], "towards": ON_THE_LEFT}
+            given |= self.changed(state, parameters)
         preference = parameters.get(DRIFT_SCALE.name, 1.0) * untimed.preference(trial)
         return Contaminated(self.accumulation(trial, preference, **given), parameters[CONTAMINANT.name])
 

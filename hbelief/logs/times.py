@@ -48,7 +48,8 @@ def times_in(columns: Columns, choice: str) -> Times:
             return Times(np.full(len(columns.rows), np.nan), [note])
         likely = next(filter(_LIKELY_NAME.fullmatch, columns.table), "COLUMN")
         raise InputError(
-            f"The learner scores response times, but the log has no column 'rt'. Name it with --column rt={likely}."
+            f"The learner scores response times, but the log has no column 'rt'. Name it with --column rt={likely}, or "
+            "use a learner that scores choices alone."
         )
     written, chose = columns.numbers(name), columns.labels(choice) != ""
     if "forced" in columns.table:

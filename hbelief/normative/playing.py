@@ -118,6 +118,7 @@ class GridPlayer:
     def check(self, lanes: Sequence[TaskLane]) -> None:
         """Stop unless the learner can play these, the lanes of one task, each on its own."""
         step, about = step_of(self.learner), f"Learner {self.learner.name!r}"
+        step.refuse_times(about, "a sweep")
         keys = [
             key for state in step.states.values() for key in state.declared.own_keys if key not in ("block", "context")
         ]

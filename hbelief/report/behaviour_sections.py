@@ -7,12 +7,13 @@ import pandas as pd
 
 from hbelief._util.errors import counted, in_prose
 from hbelief._util.numerals import interval, number
-from hbelief.checks.behaviour import binomial, predictive
+from hbelief.checks.behaviour import binomial, predictive, times
 from hbelief.checks.behaviour.regressions import Regressions
 from hbelief.report import behaviour_wording as words
 from hbelief.report.answers import Answer
 from hbelief.report.drawing import embed, house_style
 from hbelief.report.figures import measures as measure_figures
+from hbelief.report.figures.times import time_predictions
 from hbelief.verdict.findings import Estimate
 
 _SHOWN_AT_ONCE = 4
@@ -97,7 +98,7 @@ def _regression_methods(cells: pd.DataFrame, predictor: str, best_known: bool) -
     )
 
 
-def predictions_section(checks: Sequence[pd.DataFrame]) -> dict[str, Any]:
+def predictions_section(checks: Sequence[pd.DataFrame], of_times: pd.DataFrame | None = None) -> dict[str, Any]:
     """The template's `predictions`, from one table of `check_predictions` for each learner, best first."""
     checks = [check for check in checks if len(check)]
     if not checks:
@@ -117,7 +118,9 @@ def predictions_section(checks: Sequence[pd.DataFrame]) -> dict[str, Any]:
         f"more than {predictive.MISS_IN_SD} standard deviations of the replays, and at least "
         f"{predictive.SMALLEST_MISS}, from their mean"
     )
+    timed = None if of_times is None or of_times.empty else _times(of_times, list(everyone["learner"].unique()), cut)
     return {
+        "times": timed,
         "summary": _who_misses(checks),
         "how": f"Each learner {how}",
         "measures": {words.TITLES[name]: words.share_of(name, known) for name, known in best_known.items()},
@@ -129,7 +132,39 @@ def predictions_section(checks: Sequence[pd.DataFrame]) -> dict[str, Any]:
         "n_folded": len(checks) - cut,
         "rule": rule,
         "methods": f"To check its predictions, each learner {how} We counted a miss where the subjects' share of "
-        f"choices lay {rule}.",
+        f"choices lay {rule}." + (timed["methods"] if timed else ""),
+    }
+
+
+def _times(everyone: pd.DataFrame, ranked: Sequence[str], cut: int) -> dict[str, Any]:
+    checks = [everyone[everyone["learner"] == name] for name in ranked]
+    with house_style():
+        figures = [embed(time_predictions(some, everyone)) for some in (checks[:cut], checks[cut:]) if some]
+    n_levels, findings = int(everyone["difficulty"].fillna(1).max()), []
+    for name, check in zip(ranked, checks, strict=True):
+        if (missed := check[check["missed"]]).empty:
+            findings.append(f"{name} misses none of {counted(len(check), 'quantile')}.")
+            continue
+        worst: Any = max(missed.itertuples(), key=lambda cell: abs(cell.predicted / cell.observed - 1))
+        findings.append(
+            f"{name} misses {len(missed)} of {counted(len(check), 'quantile')}. Most of all, it is too "
+            f"{'slow' if worst.predicted > worst.observed else 'fast'} {words.which_times(worst, n_levels)}, with "
+            f"{worst.predicted:.2f} s against {worst.observed:.2f} s."
+        )
+    worth = "expected outcome" if everyone["best_known"].all() else "mean outcome so far"
+    difficulty = f"A choice is the easier, the further the best option on offer leads the next in {worth}."
+    rule = (
+        f"more than {times.MISS_IN_SD} standard deviations of the replays, and at least "
+        f"{times.SMALLEST_MISS:.0%} of their own time, from the replays' median"
+    )
+    quantiles = f"{in_prose(f'{share:.0%}' for share in times.QUANTILES)} quantiles"
+    return {
+        "findings": findings,
+        "figures": figures,
+        "caption": f"The {quantiles} of response times, pooled over subjects. {difficulty}",
+        "rule": rule,
+        "methods": f" We likewise compared the {quantiles} of response times, by difficulty and over learning, and "
+        f"counted a miss where the subjects lay {rule}. {difficulty}",
     }
 
 

@@ -19,6 +19,8 @@ EFFECTS = {
     "learning": Answer("Learning curve overall", "the mean over its stages"),
 }
 TITLES = {"learning": "Learning curve", "staying": "Staying", "preference": "Preference among equals"}
+TIME_TITLES = {"better": "Choices of the best option", "worse": "Choices of a worse one", "learning": "Over learning"}
+_DIFFICULTIES = [["all"], ["hard", "easy"], ["hard", "middling", "easy"], ["hardest", "hard", "easy", "easiest"]]
 
 
 def share_of(measure: str, best_known: bool) -> str:
@@ -44,6 +46,20 @@ def after(cell: Any) -> str:
 def paid(cell: Any) -> str:
     """A cell of preference."""
     return "rich" if cell.outcome == "good" else "poor"
+
+
+def difficulty(level: float, n_levels: int) -> str:
+    return _DIFFICULTIES[n_levels - 1][int(level) - 1]
+
+
+def which_times(cell: Any, n_levels: int) -> str:
+    quantile = "median" if cell.quantile == 0.5 else f"{cell.quantile:.0%} quantile"
+    if cell.measure == "learning":
+        return f"at the {quantile} {trials(cell.first, cell.last)}"
+    option = "the best option" if cell.measure == "better" else "a worse option"
+    return f"at the {quantile} for {option}" + f" in the {difficulty(cell.difficulty, n_levels)} choices" * (
+        n_levels > 1
+    )
 
 
 def where(cell: Any) -> str:

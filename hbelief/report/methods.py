@@ -27,6 +27,8 @@ _RULES = {
     "Softmax": "a softmax over the options on offer",
     "Probit": "a probit rule",
     "InProportion": "a win-stay, lose-shift rule",
+    "Diffusion": "a two-boundary diffusion",
+    "Race": "a race of one diffusion for each option",
     "EpsilonGreedy": "an epsilon-greedy rule, fitted as a lapse over a steep softmax",
 }
 _CARRIED_OVER = {"block": "a block's contexts", "subject": "blocks"}
@@ -92,6 +94,7 @@ def _data(result: Result) -> str:
             for lifetime, between in _CARRIED_OVER.items()
             if (names := [learner.name for learner in result.learners if lifetime in learner.lifetimes])
         ),
+        *_times(result.learners),
         *_adjustments(result.settings),
         _rule_for_claims(result),
     ]
@@ -113,7 +116,7 @@ def _misses(learners: Sequence[LearnerRecord]) -> str:
 def _rules(learners: Sequence[LearnerRecord]) -> str:
     by_rule: dict[str, list[str]] = {}
     for learner in learners:
-        parts = [name for name in learner.rules if name not in ("AtRandom", "Lapse", "Mixture")]
+        parts = [name for name in learner.rules if name not in ("AtRandom", "Lapse", "Mixture", "Contaminated")]
         rule = in_prose(_RULES.get(name, f"the rule {name}") for name in parts) if parts else "chance"
         if "Mixture" in learner.rules:
             rule = f"a mixture of policies ({rule})"
@@ -122,6 +125,21 @@ def _rules(learners: Sequence[LearnerRecord]) -> str:
     lapses = any("Lapse" in learner.rules or "lapse" in learner.add_ons for learner in learners)
     rules = (rule + f" in {in_prose(names)}" * (len(by_rule) > 1) for rule, names in by_rule.items())
     return ", and ".join(rules) + ", but for any lapses" * lapses
+
+
+def _times(learners: Sequence[LearnerRecord]) -> list[str]:
+    rules, parameters = ({name for own in learners for name in getattr(own, part)} for part in ("rules", "parameters"))
+    sentences = {
+        "The likelihood was the joint density of each choice and its response time in seconds, or the choice's "
+        "probability where it had no time.": learners[0].times_hash,
+        "Drifts followed the learners' logits, noise had unit variance, and nothing else varied at random from trial "
+        "to trial.": rules & {"Diffusion", "Race"}
+        and all({"ddm", "race"} & set(own.base.split("+")) for own in learners),
+        "A fitted share of responses were contaminants: random choices at times with the density 8 / (2 + t)³.": (
+            "Contaminated" in rules and any(name.startswith("contaminant") for name in parameters)
+        ),
+    }
+    return [sentence for sentence, holds in sentences.items() if holds]
 
 
 def _adjustments(settings: Settings) -> list[str]:

@@ -48,7 +48,9 @@ def write_report(result: Result, path: Path) -> None:
         "regressions": regressions and regressions_section(regressions),
         "predictions": None
         if checks is None
-        else predictions_section([checks[checks["learner"] == learner.name] for learner in ranked]),
+        else predictions_section(
+            [checks[checks["learner"] == learner.name] for learner in ranked], result.behaviour.get("time_predictions")
+        ),
     }
     write_page(
         "report.html",

@@ -91,10 +91,16 @@ class History:
         total, count = self._seen
         return (total.sum(axis=0) + _MIDDLE) / (count.sum(axis=0) + 1)
 
+    @property
+    def paid(self) -> Floats:
+        """(trial, option): the mean of its earlier outcomes and one of mid-range."""
+        total, count = self._seen
+        return ((total + _MIDDLE) / (count + 1)).T
+
     @cached_property
     def _paid_best(self) -> Flags:
-        offered, (total, count) = self._by_option[1], self._seen
-        paid = np.where(offered, (total + _MIDDLE) / (count + 1), -np.inf)
+        offered = self._by_option[1]
+        paid = np.where(offered, self.paid.T, -np.inf)
         return offered & (paid >= paid.max(axis=0) - ALIKE - _ROUNDING)
 
     def _best(self, known: Flags | None) -> Flags:

@@ -10,12 +10,15 @@ from hbelief._util.arrays import Floats
 from hbelief._util.progress import Progress
 from hbelief.checks.behaviour.predictive import MOST_REPLAYS, check_predictions
 from hbelief.checks.behaviour.regressions import MAX_GROUPS_OF_ONE_SUBJECT, Regressions, regress
+from hbelief.checks.behaviour.times import TimeCheck
 from hbelief.checks.replay.replay import Replay
 from hbelief.inference.draws import draws_of, points_by_lane
 from hbelief.inference.formulas.design import Design
 from hbelief.inference.hierarchy import Hierarchy
 from hbelief.inference.map.fit import MapFit, point_in
 from hbelief.inference.posterior import PosteriorFit
+from hbelief.learners.contract import Learner
+from hbelief.learners.step import step_of
 from hbelief.logs.log import ChoiceLog
 
 _REGRESSION_TABLES = [f"regression_{name}" for name in Regressions._fields]
@@ -58,29 +61,46 @@ def behaviour_tables(
     saved: Mapping[str, pd.DataFrame],
     progress: Progress,
 ) -> Mapping[str, pd.DataFrame]:
-    """`predictions` and, since they are sampled too, the regressions' tables where there are posteriors.
+    """`predictions`, any `time_predictions` and, where there are posteriors, the regressions' tables.
 
     Each is made when it is first read, but not what `saved` holds of them.
     """
 
+    predicted = ["predictions", *["time_predictions"] * _times_first_choice(hierarchies[0].learner)]
+
     def predictions() -> _Tables:
-        checks = []
-        checked = dict(list(saved["predictions"].groupby("learner"))) if saved else {}
+        checks: list[_Tables] = []
+        checked = {name: dict(list(saved[name].groupby("learner"))) if name in saved else {} for name in predicted}
         with progress.bar("Predictive checks", len(hierarchies)) as done:
             for hierarchy in hierarchies:
                 learner = hierarchy.learner
-                if (check := checked.get(learner.name)) is None:
-                    check = check_predictions(replay, learner, _points(replay.log, hierarchy, fits[learner.name]), seed)
-                checks.append(check)
+                if all(learner.name in by_learner for by_learner in checked.values()):
+                    checks.append({name: by_learner[learner.name] for name, by_learner in checked.items()})
+                else:
+                    checks.append(_checked(replay, learner, _points(replay.log, hierarchy, fits[learner.name]), seed))
                 done(len(checks))
-        return {"predictions": pd.concat(checks, ignore_index=True)}
+        return {name: pd.concat([check[name] for check in checks], ignore_index=True) for name in predicted}
 
     def regressions() -> _Tables:
         found = regressions_in(saved) or regress(replay, seed, progress, _groups(hierarchies[0].design))
         return dict(zip(_REGRESSION_TABLES, found, strict=True))
 
     is_sampled = any(isinstance(fit, PosteriorFit) for fit in fits.values())
-    return _OnFirstUse({"predictions": predictions} | dict.fromkeys(_REGRESSION_TABLES * is_sampled, regressions))
+    return _OnFirstUse(
+        dict.fromkeys(predicted, predictions) | dict.fromkeys(_REGRESSION_TABLES * is_sampled, regressions)
+    )
+
+
+def _times_first_choice(learner: Learner) -> bool:
+    return "choice" in step_of(learner).timed_columns
+
+
+def _checked(replay: Replay, learner: Learner, points: Floats, seed: int) -> _Tables:
+    if not _times_first_choice(learner):
+        return {"predictions": check_predictions(replay, learner, points, seed)}
+    times = TimeCheck(replay)
+    of_choices = check_predictions(replay, learner, points, seed, times.add)
+    return {"predictions": of_choices, "time_predictions": times.table(learner.name)}
 
 
 def replay_hash(replay: Replay) -> str:

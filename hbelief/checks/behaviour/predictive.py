@@ -1,5 +1,6 @@
 """Predictive checks: would a fitted learner, in the subjects' place, have done what they did?"""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,7 @@ from hbelief.checks.behaviour.tables import CELL, table_of
 from hbelief.checks.replay.replay import Replay
 from hbelief.inference.intervals import INTERVAL
 from hbelief.learners.contract import Learner
+from hbelief.logs.lanes import Lanes
 
 MISS_IN_SD = 3
 """A learner is checked on some twenty cells, and by chance one of those would lie outside its 95% interval."""
@@ -26,11 +28,14 @@ _COLUMNS = {
 }  # fmt: skip
 
 
-def check_predictions(replay: Replay, learner: Learner, draws: Floats, seed: int = 0) -> pd.DataFrame:
+def check_predictions(
+    replay: Replay, learner: Learner, draws: Floats, seed: int = 0, watch: Callable[[Lanes], None] = lambda played: None
+) -> pd.DataFrame:
     """One row for each cell of each measure: the subjects' share of choices, and the learner's with its 95% interval.
 
     `draws` is (draw, parameter, lane), on the scale that the learner sees; a MAP fit has one draw. `source` and
-    `description` say how the learner got its outcomes. Under one seed, all learners meet the same luck.
+    `description` say how the learner got its outcomes. Under one seed, all learners meet the same luck. `watch` is
+    shown each replay.
     """
     lanes, replay = replay.log.lanes, replay.suited_to([learner])
     yardstick = Yardstick.of(lanes, replay.best)
@@ -38,6 +43,7 @@ def check_predictions(replay: Replay, learner: Learner, draws: Floats, seed: int
     n_replays = int(np.clip(_TRIALS_REPLAYED // len(lanes.scored), FEWEST_REPLAYS, MOST_REPLAYS))
     shares: dict[str, list[Floats]] = {name: [] for name in observed}
     for played in replay.play(learner, draws[np.arange(n_replays) * len(draws) // n_replays], seed):
+        watch(played)
         for name, measure in (yardstick.measures(played) if replay.plays_freely else observed).items():
             shares[name].append(_share(measure, played.responses))
 

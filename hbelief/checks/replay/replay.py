@@ -48,11 +48,15 @@ class Replay:
         return self.outcomes.draw is not None
 
     @cached_property
+    def expected(self) -> Floats | None:
+        """Each (trial, option)'s expected outcome or chance to win, or None if that is not known."""
+        expected = expected_in(self.log)
+        return self.outcomes.chances if expected is None else expected
+
+    @cached_property
     def best(self) -> Flags | None:
         """The options on offer with the highest expected outcome, (trial, option), or None if that is not known."""
-        chances = expected_in(self.log)
-        chances = self.outcomes.chances if chances is None else chances
-        return best_by_regret(self.log) if chances is None else highest(chances, self.log.lanes.offered)
+        return best_by_regret(self.log) if self.expected is None else highest(self.expected, self.log.lanes.offered)
 
     @cached_property
     def fingerprint(self) -> str:

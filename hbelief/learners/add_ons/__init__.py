@@ -4,7 +4,15 @@ from dataclasses import replace
 from functools import lru_cache
 
 from hbelief._util.errors import InputError, in_prose, listing
-from hbelief.learners.add_ons import curvature, kinds_of_outcome, other_options, perseveration, time_course, uncertainty
+from hbelief.learners.add_ons import (
+    caution,
+    curvature,
+    kinds_of_outcome,
+    other_options,
+    perseveration,
+    time_course,
+    uncertainty,
+)
 from hbelief.learners.add_ons.add_on import AddOn
 from hbelief.learners.asymmetries import ASYMMETRIES, with_asymmetry
 from hbelief.learners.contract import Learner
@@ -29,6 +37,7 @@ ADD_ONS = {
         curvature.UTILITY,
         curvature.MATCHING,
         time_course.SHARPEN,
+        caution.CAUTION,
         time_course.FORGET,
         time_course.FORGET_TO,
         perseveration.TRACE,

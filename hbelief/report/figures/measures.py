@@ -15,7 +15,7 @@ from hbelief.report import behaviour_wording as words
 from hbelief.report.drawing import COLOURS, FAINT, INK, POSTERIOR, WIDTH
 
 _MISSED, _PREDICTED = "#c4281c", "#a9cde3"
-_TIME = "Trial within block and context"
+LANE_TIME = "Trial within block and context"
 
 
 def _middles(cells: pd.DataFrame) -> pd.Series:
@@ -70,7 +70,7 @@ def _estimated_learning(ax: Any, cells: pd.DataFrame, styles: dict[str, Any]) ->
         ax.plot(_middles(own), own["mean"], **style)
         ax.plot(_middles(own), own["observed"], "_", color=INK, markersize=6)
     ax.plot(cells["chance"].groupby(_middles(cells)).mean(), ":", color=FAINT, zorder=0)
-    ax.set(xlabel=_TIME, ylabel="Probability")
+    ax.set(xlabel=LANE_TIME, ylabel="Probability")
     ax.xaxis.set_major_locator(MaxNLocator(6, integer=True))
 
 
@@ -97,32 +97,48 @@ def predictions(checks: Sequence[pd.DataFrame], everyone: pd.DataFrame) -> Figur
     for ax, name in zip(axes[0], measures, strict=True):
         title = words.TITLES[name].replace("Preference a", "A")
         figure.text(sum(ax.get_position().intervalx) / 2, 1 - 0.48 / height, title, ha="center", fontsize=10.5)
+    draw_key(figure, "upper center")
+    return figure
+
+
+def draw_key(figure: Figure, place: Any, with_chance: bool = True) -> None:
     key = {
         "subjects": Line2D([], [], color=INK, marker="o", markersize=4, linestyle=""),
         "subjects, missed": Line2D([], [], color=_MISSED, marker="X", markersize=7, linestyle=""),
         "learner": Line2D([], [], color=POSTERIOR),
         "its 95% interval": Patch(color=_PREDICTED),
-        "chance": Line2D([], [], color=FAINT, linestyle=":"),
     }
-    figure.legend(key.values(), key, loc="upper center", ncols=len(key), fontsize=8.5, borderaxespad=0)
-    return figure
+    key |= {"chance": Line2D([], [], color=FAINT, linestyle=":")} if with_chance else {}
+    figure.legend(key.values(), key, loc=place, ncols=len(key), fontsize=8.5, borderaxespad=0)
 
 
 def _against(ax: Any, name: str, cells: pd.DataFrame, labelled: bool) -> None:
     if name == "learning":
         x = _middles(cells).to_numpy()
-        ax.fill_between(x, cells["lower"], cells["upper"], color=_PREDICTED, lw=0)
-        ax.plot(x, cells["predicted"], color=POSTERIOR, linewidth=1.3)
+        as_band(ax, x, cells)
         ax.plot(x, cells["chance"], ":", color=FAINT)
         ax.xaxis.set_major_locator(MaxNLocator(6, integer=True))
-        ax.set_xlabel(_TIME * labelled, fontsize=9)
+        ax.set_xlabel(LANE_TIME * labelled, fontsize=9)
     else:
         x = np.arange(len(cells))
-        ax.bar(x, cells["upper"] - cells["lower"], 0.6, cells["lower"], color=_PREDICTED)
-        ax.hlines(cells["predicted"], x - 0.3, x + 0.3, color=POSTERIOR, linewidth=1.3)
+        as_bars(ax, x, cells)
         ax.plot(_spans(len(x)), cells["chance"].repeat(2), ":", color=FAINT)
         ax.set_xlim(-0.6, len(x) - 0.4)
         _name_cells(ax, name, cells, labelled)
+    draw_subjects(ax, x, cells)
+
+
+def as_band(ax: Any, x: np.ndarray, cells: pd.DataFrame) -> None:
+    ax.fill_between(x, cells["lower"], cells["upper"], color=_PREDICTED, lw=0)
+    ax.plot(x, cells["predicted"], color=POSTERIOR, linewidth=1.3)
+
+
+def as_bars(ax: Any, x: np.ndarray, cells: pd.DataFrame) -> None:
+    ax.bar(x, cells["upper"] - cells["lower"], 0.6, cells["lower"], color=_PREDICTED)
+    ax.hlines(cells["predicted"], x - 0.3, x + 0.3, color=POSTERIOR, linewidth=1.3)
+
+
+def draw_subjects(ax: Any, x: np.ndarray, cells: pd.DataFrame) -> None:
     missed = cells["missed"].to_numpy()
     ax.plot(x[~missed], cells["observed"][~missed], "o", color=INK, markersize=3.5)
     ax.plot(x[missed], cells["observed"][missed], "X", color=_MISSED, markersize=7, markeredgewidth=0)

@@ -37,6 +37,7 @@ _TABLES = {
 }
 _BEHAVIOUR = {
     "predictions": "predictions.csv",
+    "time_predictions": "time_predictions.csv",
     "regression_effects": "regressions.csv",
     "regression_cells": None,
     "regression_fits": None,
