@@ -46,11 +46,11 @@ def results_of(work: Callable[[Any], dict], jobs: Sequence[dict], arguments: arg
 
 
 def posterior_of(
-    log: hb.ChoiceLog, learner: hb.Learner | str, formulas: Sequence[str] = (), seed: int = 0
+    log: hb.ChoiceLog, learner: hb.Learner | str, formulas: Sequence[str] = (), seed: int = 0, **design: Any
 ) -> tuple[PosteriorFit, Convergence]:
     """The very draws that `hb.fit` makes with default settings."""
     learner = hb.get_learner(learner)
-    likelihood, hierarchy = Likelihood(learner, log.lanes), Hierarchy(learner, design_of(log, formulas))
+    likelihood, hierarchy = Likelihood(learner, log.lanes), Hierarchy(learner, design_of(log, formulas, **design))
     tree, convergence = sample_posterior(
         log, likelihood, default_priors(learner), hb.Sampling(), seed_for(learner.name, seed), hierarchy
     )

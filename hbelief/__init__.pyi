@@ -36,6 +36,7 @@ from .papers.lookup import reproduce as reproduce
 from .results.comparison import compare as compare
 from .results.designing import design as design
 from .results.fitting import fit as fit
+from .results.from_pymc import from_pymc as from_pymc
 from .results.probing import dry_probe as dry_probe
 from .results.probing import probe as probe
 from .results.probing_result import load_probe as load_probe

@@ -11,7 +11,7 @@ from hbelief.checks.candidates import Candidate
 from hbelief.checks.simulated_studies import Studies, Study
 from hbelief.inference.hierarchy import Hierarchy
 from hbelief.inference.intervals import INTERVAL, mean_and_test
-from hbelief.inference.map.fit import bic_of, effects_by_map, optima
+from hbelief.inference.map.fit import bic_and_effects, optima
 from hbelief.inference.posterior import PosteriorFit, Sampling, fit_posterior, sample_posterior
 
 POPULATION = 0
@@ -60,13 +60,13 @@ class Cell:
     def _by_map(self, candidate: Candidate, study: Study) -> pd.DataFrame:
         likelihood, priors = candidate.likelihood(study.log), candidate.priors_for("map")
         optimum = optima(likelihood, priors)
-        parts = [_rows("bic", bic_of(likelihood, likelihood.value(optimum[None])[0]))] if self._compares else []
+        bic, effects = bic_and_effects(Hierarchy(candidate.learner, study.design), likelihood, priors, optimum)
+        parts = [_rows("bic", bic)] if self._compares else []
         for name, estimates in candidate.quantities(candidate.informed(likelihood, optimum)).items():
             found = mean_and_test(pd.Series(estimates), tested=False)
             parts += [_rows(name, found["mean"], *(found.get(end, np.nan) for end in ("lower", "upper")))]
             parts += [_rows(name, estimates)]
         if self.effects:
-            effects = effects_by_map(Hierarchy(candidate.learner, study.design), likelihood, priors, optimum)
             asked = effects.loc[effects["quantity"].isin(self.effects), ["quantity", "mean", "lower", "upper"]]
             parts += [_rows(*row) for row in asked.itertuples(index=False)]
         return pd.concat(parts).assign(converged=True, passed=True)

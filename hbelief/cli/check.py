@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 _MOST_PROBLEMS = 8
 
 
-@taking_study(*keys_of(ReadingOptions), "formulas")
+@taking_study(*keys_of(ReadingOptions), "formulas", "retest", "split_half")
 def check(
     study: "Study",
     *,

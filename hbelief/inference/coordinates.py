@@ -14,9 +14,11 @@ from hbelief.inference.formulas.design import Design
 from hbelief.inference.formulas.formula import Term
 from hbelief.learners.contract import Learner
 from hbelief.learners.contrast import Contrast
+from hbelief.learners.lookup import learning_rates_of
 from hbelief.learners.parameters import ParameterPriors
 
 CONTRAST_PRIORS = ParameterPriors("", "Normal(0, 1.5)", "HalfNormal(1.5)", "Normal(0, 1.5)")
+_OF_RATES = ("alpha", "asymmetry", "level")
 
 
 @dataclass(frozen=True, eq=False)
@@ -89,6 +91,30 @@ def inestimable_directions(term: Term, learner: Learner, design: Design) -> list
     return [direction for direction in wanted if not _is_estimable(term, direction, learner, design)]
 
 
+def parameters_split_by(term: Term, learner: Learner, design: Design) -> list[str]:
+    """Those that differ with a term in one subject's MAP fit: only the ones named, as in the papers that split rates.
+
+    A learner that lacks a named rate or asymmetry splits its own rates, and one that lacks all else splits everything.
+    """
+    named = {formula.target for formula in design.formulas if any(map(term.same_as, formula.terms))}
+    split = {name for own in coordinates_of(learner) if own.name in named for name in own.loadings}
+    split |= named.intersection(learner.parameter_names)
+    if any(name.startswith(_OF_RATES) for name in named.difference(targets_of(learner))):
+        split |= set(learning_rates_of(learner))
+    if not split or design.is_of_occasions(term):
+        split = set(learner.parameter_names)
+    alone = [Coordinate(own.name, {own.name: 1}, own.priors, own.name) for own in learner.parameters]
+    return [
+        own.name for own in alone if own.name in split - _exempt(design) and _is_estimable(term, own, learner, design)
+    ]
+
+
+def _exempt(design: Design) -> set[str]:
+    """Those that have only a formula like `beta ~ 1`."""
+    with_terms = {formula.target for formula in design.formulas if formula.terms}
+    return {formula.target for formula in design.formulas} - with_terms
+
+
 @lru_cache(maxsize=32)
 def _in_use(learner: Learner, design: Design) -> dict[str, Flags]:
     used = parameters_in_use(Likelihood(learner, design.lanes).regrouped(design.conditions.of_lane))
@@ -108,10 +134,7 @@ def _wanted_directions(term: Term, learner: Learner, design: Design) -> list[Coo
     """Sharing keeps a group that differs in one parameter from seeming to differ in another."""
     targets, coordinates = set(targets_of(learner)), coordinates_of(learner)
     named = {formula.target for formula in design.formulas if any(map(term.same_as, formula.terms))} & targets
-    exempt = {formula.target for formula in design.formulas} - {
-        formula.target for formula in design.formulas if formula.terms
-    }
-    everywhere = design.shared or not named
+    exempt, everywhere = _exempt(design), design.shared or not named or design.is_of_occasions(term)
     taking = (targets if everywhere else named | set(learner.added_parameters)) - exempt
     directions = [
         coordinate for coordinate in coordinates if len(coordinate.loadings) == 1 and coordinate.name in taking

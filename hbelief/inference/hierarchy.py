@@ -9,7 +9,7 @@ PyTensor expressions, with any leading axes. The PyMC model and the summaries of
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import groupby
+from itertools import compress, groupby
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -166,6 +166,12 @@ class Hierarchy:
         names = self.learner.parameter_names
         found = [column.direction.loadings.get(name, 0) for column in columns for name in names]
         return np.array(found, dtype=np.float64).reshape(len(columns), len(names))
+
+    def moved_by(self, term: Term) -> list[str]:
+        """The contrasts and the parameters that a fixed term can move."""
+        by_parameter = self.loadings([column for column in self.fixed if column.term.same_as(term)]).any(axis=0)
+        moved = list(compress(self.learner.parameter_names, by_parameter))
+        return [*(pair.name for pair in self.learner.contrasts if {pair.first, pair.second} & set(moved)), *moved]
 
     def values(self, columns: Sequence[Column], scenario: Scenario | None = None) -> Floats:
         """(column, condition)."""

@@ -1,11 +1,13 @@
 """The hierarchical PyMC model."""
 
 from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
 
+from hbelief._util.arrays import Tensor
 from hbelief._util.errors import InputError
 from hbelief.engine.likelihood import Likelihood
 from hbelief.engine.runner import Engine
@@ -13,12 +15,22 @@ from hbelief.inference import population as reported
 from hbelief.inference.coordinates import check_targets
 from hbelief.inference.formulas.building import design_of
 from hbelief.inference.hierarchy import Hierarchy, Variable
+from hbelief.inference.observed import Responses, observe
 from hbelief.inference.priors import Priors, parse_prior, resolve_priors
 from hbelief.learners.adjusting import Adjustments
 from hbelief.learners.lookup import LearnerLike, get_learner
 from hbelief.logs.log import ChoiceLog
 from hbelief.logs.read import as_log
 from hbelief.logs.sources import Source
+
+
+class Origin(NamedTuple):
+    """What a model was built from."""
+
+    options: Mapping[str, Any]
+    """As a result's settings hold them."""
+    priors: Priors
+    deterministics: Sequence[str]
 
 
 def build_model(
@@ -28,6 +40,8 @@ def build_model(
     formulas: str | Sequence[str] = (),
     share_predictors: bool = True,
     correlated: bool = False,
+    retest: str | None = None,
+    split_half: str | None = None,
     priors: Priors | None = None,
     fix: Mapping[str, float] | None = None,
     vary: Mapping[str, str] | None = None,
@@ -36,18 +50,36 @@ def build_model(
     """The model that `fit` samples, to inspect, extend or sample as you like.
 
     `NAME` is a parameter's or contrast's population mean, and `NAME_subject` each subject's value. `effect` holds
-    the formulas' effects and any correlations.
+    the formulas' effects and the correlations between coordinates. `choices` is observed, with one term for each
+    scored trial, and is drawn one step ahead of the real history. `from_pymc` takes the model back.
     """
     log, learner = as_log(log), get_learner(learner)
     adjustments = Adjustments(fix or {}, vary or {})
     adjustments.check_names([learner], log.lanes)
     learner = adjustments.applied(learner, log.lanes)
-    design = design_of(log, formulas, share_predictors, correlated)
+    design = design_of(log, formulas, share_predictors, correlated, retest=retest, split_half=split_half)
     check_targets(design, [learner])
     if not learner.parameters:
         raise InputError(f"Learner {learner.name!r} has no parameters, so there is no model to sample.")
-    likelihood = Likelihood(learner, log.lanes, engine).regrouped(design.conditions.of_lane)
-    return hierarchical_model(log, Hierarchy(learner, design), likelihood, resolve_priors([learner], priors)[0])
+    likelihood, hierarchy = Likelihood(learner, log.lanes, engine), Hierarchy(learner, design)
+    likelihood.regrouped(design.conditions.of_lane)  # Refuses a predictor that varies while a state carries over.
+    options = {
+        "formulas": [formulas] if isinstance(formulas, str) else list(formulas),
+        "share_predictors": design.shared,
+        "correlated": bool(correlated),
+        "retest": retest,
+        "split_half": split_half,
+        "priors": dict(priors or {}),
+        "fix": dict(adjustments.fix),
+        "vary": dict(adjustments.vary),
+        "engine": engine,
+    }
+    (resolved,) = resolve_priors([learner], priors)
+    model, natural = _without_choices(log, hierarchy, resolved)
+    with model:
+        origin = Origin(options, resolved, [variable.name for variable in model.deterministics])
+        observe(Responses(log, likelihood, hierarchy), natural, model["included"], origin)
+    return model
 
 
 def prior_text(variable: Variable, priors: Priors) -> str:
@@ -64,6 +96,16 @@ def dims_and_coords(hierarchy: Hierarchy, log: ChoiceLog) -> tuple[dict[str, tup
 
 
 def hierarchical_model(log: ChoiceLog, hierarchy: Hierarchy, by_condition: Likelihood, priors: Priors) -> pm.Model:
+    """For a sampler, which needs only the density."""
+    model, natural = _without_choices(log, hierarchy, priors)
+    with model:
+        by_subject = pt.zeros(len(log.subjects))[hierarchy.design.conditions.subject].inc(by_condition.tensor(natural))
+        pm.Potential("choices", model["included"] * by_subject, dims="subject")
+    return model
+
+
+def _without_choices(log: ChoiceLog, hierarchy: Hierarchy, priors: Priors) -> tuple[pm.Model, Tensor]:
+    """The model, and its (parameter, condition) values as the learner sees them."""
     (dims, coords), n_subjects = dims_and_coords(hierarchy, log), len(log.subjects)
     with pm.Model(coords=coords) as model:
         free = [
@@ -78,13 +120,11 @@ def hierarchical_model(log: ChoiceLog, hierarchy: Hierarchy, by_condition: Likel
         natural = hierarchy.natural(hierarchy.links(population, z))
         for name, mean in reported.overall(hierarchy, population).items():
             pm.Deterministic(name, mean)
-        if effects := reported.effects(hierarchy, population) | reported.correlations(hierarchy, population):
+        if effects := reported.effects(hierarchy, population) | reported.between_coordinates(hierarchy, population):
             model.add_coord("quantity", list(effects))
             pm.Deterministic("effect", pt.stack(list(effects.values())), dims="quantity")
         for name, values in hierarchy.of_subjects(natural).items():
             pm.Deterministic(f"{name}_subject", values, dims="subject")
         # A weight of 0 leaves a subject out, with no need to compile again.
-        included = pm.Data("included", np.ones(n_subjects), shape=(n_subjects,), dims="subject")
-        by_subject = pt.zeros(n_subjects)[hierarchy.design.conditions.subject].inc(by_condition.tensor(natural))
-        pm.Potential("choices", included * by_subject, dims="subject")
-    return model
+        pm.Data("included", np.ones(n_subjects), shape=(n_subjects,), dims="subject")
+    return model, natural

@@ -5,6 +5,7 @@ import numpy as np
 from hbelief._util.arrays import Floats, Values
 from hbelief.inference.formulas.design import Scenario
 from hbelief.inference.hierarchy import Hierarchy, Population
+from hbelief.inference.individual_differences import in_the_population
 
 _FEW_CONDITIONS = 4
 _GOLDEN_RATIO = (5**0.5 - 1) / 2
@@ -57,15 +58,11 @@ def overall(hierarchy: Hierarchy, population: Population) -> dict[str, Values]:
 
 def effect_names(hierarchy: Hierarchy) -> dict[str, list[str]]:
     """For each effect, the quantities that its term can move."""
-    learner, names = hierarchy.learner, {}
+    names = {}
     for label, (term, _) in hierarchy.design.effects.items():
         loadings = hierarchy.loadings([column for column in hierarchy.fixed if column.term == term]).T
         on_links = hierarchy.on_link_scale(list(loadings))
-        moved = [name for name in learner.parameter_names if on_links[f"{name}_link"].any()]
-        contrasts = [
-            contrast.name for contrast in learner.contrasts if contrast.first in moved or contrast.second in moved
-        ]
-        names[label] = [*contrasts, *moved, *(name for name, values in on_links.items() if values.any())]
+        names[label] = [*hierarchy.moved_by(term), *(name for name, values in on_links.items() if values.any())]
     return names
 
 
@@ -89,8 +86,13 @@ def correlation_names(hierarchy: Hierarchy) -> dict[str, tuple[int, int]]:
     return {f"correlation[{names[j]}, {names[i]}]": (i, j) for i in range(len(names)) for j in range(i)}
 
 
-def correlations(hierarchy: Hierarchy, population: Population) -> dict[str, Values]:
-    """Between subjects' coordinates, on the link scale."""
+def correlations(hierarchy: Hierarchy, population: Population) -> dict[str, Floats]:
+    """Of every kind, for arrays of draws."""
+    return between_coordinates(hierarchy, population) | in_the_population(hierarchy, population)
+
+
+def between_coordinates(hierarchy: Hierarchy, population: Population) -> dict[str, Values]:
+    """Their correlations between subjects, on the link scale."""
     covariance = population.scale @ population.scale.mT
     return {
         name: covariance[..., i, j] / (covariance[..., i, i] * covariance[..., j, j]) ** 0.5

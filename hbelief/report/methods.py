@@ -9,6 +9,7 @@ import numpy as np
 
 from hbelief._util.errors import counted, in_prose
 from hbelief._util.numerals import percent
+from hbelief.inference.formulas.pairings import pairings_of
 from hbelief.inference.hierarchy import LKJ_ETA
 from hbelief.inference.map.fit import N_SCREENED, N_STARTS, prior_follows_reward_units
 from hbelief.learners.add_ons import ADD_ONS
@@ -17,6 +18,7 @@ from hbelief.learners.lookup import BUILT_IN
 from hbelief.learners.parameters import SOFTPLUS_SCALE
 from hbelief.verdict.averaging import MOST_CHANCE_OF_NO_ASYMMETRY, MOST_CHANCE_OF_NO_EFFECT, NEGLIGIBLE, Search
 from hbelief.verdict.claims import BAD_MISS
+from hbelief.verdict.individual_differences import pairing_in_words
 from hbelief.verdict.ranking import CLEAR_LEAD
 
 if TYPE_CHECKING:
@@ -42,6 +44,9 @@ def methods_of(result: Result) -> list[str]:
         paragraphs += [_posterior(result), _loo(result)]
     if result.design.terms and not result.effects.empty:
         paragraphs.append(_formulas(result))
+    if not result.correlations.empty:
+        paragraphs.append(_correlations(result))
+    paragraphs += [_extension(learner) for learner in result.learners if learner.extension]
     if result.search:
         paragraphs.append(_search(result, result.search))
     return paragraphs
@@ -232,7 +237,7 @@ def _posterior(result: Result) -> str:
         return "No learner had parameters to sample."
     joint = (
         f"jointly normal, with an LKJ({LKJ_ETA:g}) prior on their correlations,"
-        if result.settings.correlated
+        if result.design.correlated
         else "independent and normal"
     )
     by_run: dict[str, list[str]] = {}
@@ -242,8 +247,11 @@ def _posterior(result: Result) -> str:
         described = (
             f"{run.chains} chains of {run.tune:,} tuning steps and {kept} at a target acceptance of {run.target_accept}"
         )
+        # Only draws that came from PyMC have no record of their tuning.
+        described = described if run.tune else f"{run.chains} chains of {kept} after tuning"
         by_run.setdefault(described, []).append(name)
     runs = "; ".join(run + (f" for {in_prose(names)}" if len(by_run) > 1 else "") for run, names in by_run.items())
+    by_nutpie = f" of nutpie {result.packages['nutpie']}" * all(fit.run.tune > 0 for fit in fits.values())
     checks = [fit.convergence for fit in fits.values()]
     r_hat = np.ceil(1000 * max(check.r_hat for check in checks)) / 1000
     bulk, tail = np.floor(np.min([(check.ess_bulk, check.ess_tail or 0) for check in checks], axis=0))
@@ -255,7 +263,7 @@ def _posterior(result: Result) -> str:
         f"for positive parameters{beta * _has_beta(result)}. On that scale, "
         f"the priors on the population's means were {_priors(result, '_mu')}, and on its standard deviations "
         f"{_priors(result, '_sigma')}. The models were written in PyMC {result.packages['pymc']} and sampled "
-        f"with the No-U-Turn sampler of nutpie {result.packages['nutpie']}, using {runs}. Over the main quantities, "
+        f"with the No-U-Turn sampler{by_nutpie}, using {runs}. Over the main quantities, "
         f"R-hat was at most {r_hat:.3f} and the effective sample size at least {bulk:,.0f} in the bulk and "
         f"{tail:,.0f} in the tails (Vehtari et al., 2021), with "
         f"{counted(sum(check.divergences for check in checks), 'divergent draw')}. We report population means on the "
@@ -265,17 +273,28 @@ def _posterior(result: Result) -> str:
 
 
 def _formulas(result: Result) -> str:
-    settings, conditions = result.settings, result.design.conditions
+    settings, design = result.settings, result.design
     entered = (
         "Each term also entered every parameter that no formula exempted."
         if settings.share_predictors
         else "Terms entered only the parameters named and those of add-ons, or all those of a learner without them."
     )
+    named = (
+        " The parameters that a formula named differed with its terms, on the link scale, and the rest were shared; a "
+        "learner without a named rate split its own rates."
+    ) * any(not design.is_of_occasions(term) for term in design.within_terms)
+    # hbelief 0.1 saved no estimates by condition, and shared no parameter.
+    by_condition = (
+        f"fitted all of a subject's conditions at once by MAP.{named} Each free value had its parameter's prior, and "
+        "counted in BIC. We"
+        if any(fit.conditions is not None for fit in result.map_fits.values())
+        else "fitted each subject's conditions apart by MAP and"
+    )
     two_stage = (
-        " In the two-stage analysis, we fitted each subject's conditions apart by MAP and regressed the estimates on "
+        f" In the two-stage analysis, we {by_condition} regressed the estimates on "
         "the fixed terms by least squares, with standard errors clustered by subject (CR2, with the degrees of "
         "freedom of Bell and McCaffrey)."
-        if len(conditions.subject) > len(result.log.subjects)
+        if design.splits_subjects
         else " In the two-stage analysis, we regressed subjects' MAP estimates on the fixed terms by least squares."
     )
     joint = (
@@ -285,10 +304,39 @@ def _formulas(result: Result) -> str:
         "same priors on their standard deviations as subjects' parameters. Effects on the natural scale are "
         "differences between population means, averaged over the other predictors and computed for each draw."
     )
+    specified = [f"We specified {in_prose(own.text for own in design.formulas)}. {entered}"] if design.formulas else []
+    specified += [
+        f"Every parameter had a term for {'the' if own.kind == 'retest' else 'odd against even'} {own.named}"
+        f"{'s' * (own.kind == 'split_half')}, which varied between subjects."
+        for own in design.occasions
+    ]
+    return f"{' '.join(specified)}{two_stage if result.map_fits else ''}{joint if result.posterior_fits else ''}"
+
+
+def _correlations(result: Result) -> str:
+    pairings = pairings_of(result.design).values()
+    two_stage = " The two-stage figure was Pearson's correlation of the MAP estimates, with Fisher's interval."
+    joint = (
+        " The joint figure was the correlation of the parameters themselves, on the natural scale, among new subjects "
+        "from each draw of the population, whose predictors were like those observed."
+    )
+    joint += " For a trait we weighted those by the Bayesian bootstrap." * any(
+        own.trait is not None for own in pairings
+    )
     return (
-        f"We specified {in_prose(formula.text for formula in result.design.formulas)}. {entered}"
+        f"We estimated each parameter's {'; and its '.join(map(pairing_in_words, pairings))}."
         f"{two_stage if result.map_fits else ''}{joint if result.posterior_fits else ''}"
     )
+
+
+def _extension(learner: LearnerRecord) -> str:
+    known = (
+        " In cross-validation we left out only a subject's choices, and took their "
+        f"{in_prose(learner.informed_by)} as known."
+        if learner.informed_by
+        else ""
+    )
+    return f"We extended the model of {learner.name} in PyMC, with {'; '.join(learner.extension)}.{known}"
 
 
 def _loo(result: Result) -> str:

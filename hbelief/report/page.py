@@ -17,6 +17,7 @@ from hbelief.report.figures import curves as behaviour_figures
 from hbelief.report.figures import estimates as estimate_figures
 from hbelief.report.figures import posterior as arviz_figures
 from hbelief.report.group_questions import accounts_section, effects_section
+from hbelief.report.individual_differences import differences_section, extension_section
 from hbelief.report.methods import methods_of
 from hbelief.report.rendering import write_page
 from hbelief.verdict import diagnostics, ranking
@@ -43,6 +44,7 @@ def write_report(result: Result, path: Path) -> None:
         learners = [_about(result, learner, learner.name in leading or not learner.add_ons) for learner in ranked]
         learners.sort(key=lambda about: (about["record"].name != leading[0], not about["in_full"]))
         sections = {"accounts": accounts_section(result, verdict), "effects": effects_section(result, verdict)}
+        sections |= {"differences": differences_section(result, verdict), "extension": extension_section(result)}
     regressions, checks = regressions_in(result.behaviour), result.behaviour.get("predictions")
     of_behaviour = {
         "regressions": regressions and regressions_section(regressions),
@@ -111,5 +113,6 @@ def _about(result: Result, learner: LearnerRecord, in_full: bool) -> dict[str, A
         "map": by_quantity(result.map_summary),
         "posterior": posterior,
         "subjects": subjects,
+        "cautions": result.cautions(learner),
         "any_unused": any(unused.any(axis=None) for _, _, unused in subjects),
     }

@@ -23,13 +23,13 @@ from hbelief.engine.runner import Engine
 from hbelief.experiments.tasks.task import Task, TaskLike
 from hbelief.inference.coordinates import check_targets
 from hbelief.inference.draws import Draws
-from hbelief.inference.formulas.building import design_of
 from hbelief.inference.formulas.design import Design
 from hbelief.inference.hierarchy import Hierarchy
 from hbelief.inference.map.fit import MapFit, fit_map
 from hbelief.inference.population import subject_quantity
 from hbelief.inference.posterior import PosteriorFit, Sampling, Shortcut, fit_posterior
 from hbelief.inference.priors import Priors, priors_of, resolve_priors
+from hbelief.inference.subject_estimates import summarise_conditions
 from hbelief.learners.add_ons.add_on import AddOn
 from hbelief.learners.contract import Learner
 from hbelief.learners.library.rates import SYMMETRIC, distinguishable
@@ -45,6 +45,7 @@ from hbelief.results.store.saving import Folder, open_folder
 from hbelief.verdict.accounts import Accounts
 from hbelief.verdict.averaging import Search
 from hbelief.verdict.findings import MIN_SUBJECTS
+from hbelief.verdict.individual_differences import cautions_on
 from hbelief.verdict.notes import notes_on_unused
 from hbelief.verdict.search import search
 
@@ -60,6 +61,8 @@ def fit(
     formulas: str | Sequence[str] = (),
     share_predictors: bool = True,
     correlated: bool = False,
+    retest: str | None = None,
+    split_half: str | None = None,
     task: TaskLike | None = None,
     method: Method = "both",
     seed: int = 0,
@@ -84,6 +87,8 @@ def fit(
         formulas: Such as "asymmetry ~ group + scale(age)", in Bambi's syntax, on the log's columns.
         share_predictors: A predictor named for one parameter enters the others too.
         correlated: Estimate the correlations between subjects' parameters.
+        retest: A column of sessions, between which each parameter's reliability is estimated.
+        split_half: "block" or "context", to estimate it between each subject's odd and even ones.
         task: The task that was played, on which the predictive checks let the learners play.
         method: Per-subject "map" fits with BIC, the hierarchical "posterior" with LOO, or "both".
         priors: Replacements by name, such as `{"asymmetry_mu": "Normal(0, 0.5)"}`.
@@ -104,9 +109,11 @@ def fit(
         formulas=formulas,
         share_predictors=bool(share_predictors),
         correlated=bool(correlated),
+        retest=retest,
+        split_half=split_half,
         default_learners=learners is None,
         search=None if search is None else bool(search),
-        task=_name_of(task),
+        task=name_of_task(task),
         fix=dict(fix or {}),
         vary=dict(vary or {}),
     )
@@ -135,7 +142,8 @@ def _analyse(
     """Log, engine, search, inference, checks, verdict, result, report. A result draws its own verdict."""
     replay = replay_of(question.log, task)
     models, found, notes = _compile(question, settings, shown)
-    plan = replace(_plan(replay, question.design, settings, models, notes, shown), search=found)
+    records = [model.record for model in models]
+    plan = replace(plan_of(replay, question.design, settings, records, notes, shown), search=found)
     with nullcontext() if out is None else open_folder(Path(out), plan, overwrite, shown) as folder:
         map_fits, posterior_fits = _infer(models, settings, folder, shown)
         behaviour = _check(replay, models, posterior_fits or map_fits, settings, folder, shown)
@@ -146,7 +154,7 @@ def _analyse(
     return result
 
 
-def _name_of(task: TaskLike | None) -> str | None:
+def name_of_task(task: TaskLike | None) -> str | None:
     if isinstance(task, Task):
         return "given in Python"
     return None if task is None else Path(task).name
@@ -157,7 +165,7 @@ def checked_question(
     priors: Priors | None = None,
 ) -> Question:  # fmt: skip
     """Formulas, adjustments and priors are held against every learner that might be fitted. This compiles nothing."""
-    design = design_of(log, settings.formulas, settings.share_predictors, settings.correlated)
+    design = settings.design_of(log)
     wanted = get_learners((distinguishable(log.lanes) or SYMMETRIC) if learners is None else learners)
     own = [get_add_on(add_on) for add_on in ([add_ons] if isinstance(add_ons, AddOn | str) else add_ons)]
     if own and not settings.searches:
@@ -188,9 +196,20 @@ class _Model(NamedTuple):
         log, likelihood, hierarchy, record, shortcut = self
         if method == "map":
             return fit_map(log, likelihood, record.priors_for(method), shown, hierarchy)
-        return fit_posterior(
+        fitted = fit_posterior(
             log, likelihood, record.priors_for(method), settings.sampling, settings.seed, shown, hierarchy, shortcut
         )
+        return with_subjects_described(fitted, hierarchy, record)
+
+
+def with_subjects_described(fitted: PosteriorFit, hierarchy: Hierarchy, record: LearnerRecord) -> PosteriorFit:
+    """With their estimates by condition, and on their draws a word about the analyses that would be circular."""
+    if record.parameters and hierarchy.design.splits_subjects:
+        fitted.tree["conditions"] = summarise_conditions(hierarchy, fitted.tree.posterior.to_dataset())
+    if cautions := cautions_on(hierarchy.design, record, fitted):
+        for quantity in record.of_subjects:
+            fitted.tree.posterior[f"{quantity}_subject"].attrs["caution"] = cautions.on(quantity)
+    return fitted
 
 
 def _compile(question: Question, settings: Settings, shown: Progress) -> tuple[list[_Model], Search | None, list[str]]:
@@ -233,15 +252,16 @@ def _shortcut(learner: Learner, guide: Draws, design: Design, found: Search) -> 
     return Shortcut(guide if fits else None, incidental, any(found.average(name).estimate.sign for name in quoted))
 
 
-def _plan(
-    replay: Replay, design: Design, settings: Settings, models: Sequence[_Model], notes: list[str], shown: Progress
-) -> Result:
+def plan_of(
+    replay: Replay, design: Design, settings: Settings, learners: Sequence[LearnerRecord], notes: list[str],
+    shown: Progress,
+) -> Result:  # fmt: skip
     """The result as yet without fits: all that a folder needs to tell which of its own it can reuse."""
     plan = Result(
         log=replay.log,
         design=design,
         settings=settings,
-        learners=[model.record for model in models],
+        learners=learners,
         map_fits={},
         posterior_fits={},
         fit_notes=notes,

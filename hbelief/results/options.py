@@ -96,6 +96,12 @@ class FitOptions:
     ] = field(default_factory=list)
     share_predictors: Annotated[bool, Flag(None, "Each predictor enters all parameters. Default: yes.")] = True
     correlated: Annotated[bool, Flag(None, "Let subjects' parameters be correlated. Default: no.")] = False
+    retest: Annotated[
+        str | None, Flag("COLUMN", "Estimate each parameter's reliability between the sessions in this column.")
+    ] = None
+    split_half: Annotated[
+        str | None, Flag("block|context", "Estimate it between each subject's odd and even blocks or contexts.")
+    ] = None
     search: Annotated[
         bool | None, Flag(None, "Search for rival explanations, as a claim needs. Default: unless --learners is given.")
     ] = None

@@ -9,6 +9,8 @@ from hbelief._util.seeds import check_seed
 from hbelief.engine.likelihood import Likelihood
 from hbelief.engine.runner import Engine
 from hbelief.inference.coordinates import level_name
+from hbelief.inference.formulas.building import design_of
+from hbelief.inference.formulas.design import Design
 from hbelief.inference.posterior import Sampling
 from hbelief.inference.priors import Priors, priors_for
 from hbelief.learners.adjusting import Adjustments
@@ -16,6 +18,7 @@ from hbelief.learners.contract import Learner
 from hbelief.learners.contrast import Contrast
 from hbelief.learners.lookup import LIBRARY, is_built_in, learning_rates_of
 from hbelief.learners.step import definition_of, step_of
+from hbelief.logs.log import ChoiceLog
 from hbelief.results.options import FitOptions
 
 
@@ -43,6 +46,10 @@ class Settings(FitOptions):
     def adjustments(self) -> Adjustments:
         return Adjustments(self.fix, self.vary)
 
+    def design_of(self, log: ChoiceLog, saved: bool = False) -> Design:
+        occasions = {"retest": self.retest, "split_half": self.split_half}
+        return design_of(log, self.formulas, self.share_predictors, self.correlated, **occasions, saved=saved)
+
     @property
     def methods(self) -> list[str]:
         return ["map", "posterior"] if self.method == "both" else [self.method]
@@ -67,7 +74,7 @@ class LearnerRecord:
     stages: Sequence[str] = ("choice",)
     """The columns of the choices that it scores."""
     columns_hash: str = ""
-    """Of what it reads of the log beyond the standard fields."""
+    """Of what it reads of the log beyond the standard fields and, if it came from PyMC, of its draws."""
     rules: Sequence[str] = ("Softmax",)
     """The classes of its choice rules, those within others included."""
     lifetimes: Sequence[str] = ("context",)
@@ -75,6 +82,12 @@ class LearnerRecord:
     learns_on_misses: bool = False
     times_hash: str = ""
     """Of the response times that it scores. Empty if it scores none."""
+    extension: Sequence[str] = ()
+    """The variables that a user added to its model in PyMC, each with its distribution."""
+    informed_by: Sequence[str] = ()
+    """The names of those that depend on subjects' own parameters."""
+    added_quantities: Sequence[str] = ()
+    """Their numbers that are reported of the population."""
 
     @property
     def parameter_names(self) -> Sequence[str]:
@@ -107,6 +120,11 @@ class LearnerRecord:
     def quantities(self) -> list[str]:
         """What is reported of the population."""
         return [*self.parameters, *(name for pair in self.contrasts for name in (pair.name, f"{pair.name}_logit"))]
+
+    @property
+    def of_subjects(self) -> list[str]:
+        """What is reported of each subject."""
+        return [*self.parameters, *(pair.name for pair in self.contrasts)]
 
     def describes(self, learner: Learner) -> bool:
         """Whether the learner is defined as it was for this fit."""

@@ -1,7 +1,7 @@
 """What `fit` returns and `load` opens: several learners' fits to one log, their tables and the verdict."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -12,11 +12,12 @@ import xarray as xr
 from scipy import special
 
 from hbelief.inference.comparison import compare_by_bic, compare_by_elpd, posterior_probabilities
-from hbelief.inference.effects import effects_table
+from hbelief.inference.effects import correlations_table, effects_table
 from hbelief.inference.formulas.design import Design
 from hbelief.inference.intervals import mean_and_test
-from hbelief.inference.map.fit import UNUSED, MapFit
+from hbelief.inference.map.fit import N_PARAMETERS, UNUSED, MapFit, unused_in
 from hbelief.inference.posterior import PosteriorFit
+from hbelief.inference.subject_estimates import posterior_by_condition
 from hbelief.inference.unused import with_contrasts
 from hbelief.logs.log import ChoiceLog
 from hbelief.report.page import write_report
@@ -24,6 +25,7 @@ from hbelief.results.records import LearnerRecord, Settings
 from hbelief.results.store.saving import open_folder
 from hbelief.verdict.averaging import Search
 from hbelief.verdict.diagnostics import diagnosis
+from hbelief.verdict.individual_differences import Cautions, cautions_on
 from hbelief.verdict.notes import notes_on_levels
 from hbelief.verdict.verdict import Verdict, verdict_on
 
@@ -46,6 +48,7 @@ _SUMMARY_COLUMNS = [
 _ACCOUNT_COLUMNS = [
     "learner", "has_asymmetry", "explanations", "log_evidence", "support", "mean", "lower", "upper", "sampled"
 ]  # fmt: skip
+_ESTIMATE_COLUMNS = ["quantity", "map", "mean", "lower", "upper", "caution"]
 _MAP_SUMMARY_COLUMNS = ["learner", "quantity", "mean", "lower", "upper", "t", "df", "p"]
 
 
@@ -53,9 +56,9 @@ _MAP_SUMMARY_COLUMNS = ["learner", "quantity", "mean", "lower", "upper", "t", "d
 class Result:
     """Fits of several learners to one log.
 
-    The tables `comparison`, `map`, `map_summary`, `summary`, `effects`, `sensitivity`,
-    `accounts`,
-    `trial_level_comparison` and `trials` are DataFrames, and `posterior[learner]` is a DataTree for ArviZ.
+    The tables `comparison`, `map`, `map_summary`, `summary`, `effects`, `correlations`, `subject_estimates`,
+    `sensitivity`, `accounts`, `trial_level_comparison` and `trials` are DataFrames, and `posterior[learner]` is a
+    DataTree for ArviZ.
     """
 
     log: ChoiceLog
@@ -90,6 +93,8 @@ class Result:
             return pd.DataFrame(columns=[*_MAP_COLUMNS, UNUSED])
         shares = posterior_probabilities(self._bic)
         table = pd.concat([fit.table.assign(pp=shares[name]) for name, fit in self.map_fits.items()])
+        if N_PARAMETERS in table:
+            table[N_PARAMETERS] = table[N_PARAMETERS].fillna(0).astype(np.int64)
         columns = sorted(dict.fromkeys([*_MAP_COLUMNS, *table]), key=lambda name: name == UNUSED)
         return table[columns].sort_index(kind="stable").reset_index(drop=True)
 
@@ -149,6 +154,42 @@ class Result:
         return effects_table(self.design, self.map_fits, self.posterior_fits)
 
     @cached_property
+    def correlations(self) -> pd.DataFrame:
+        """Each parameter's correlation with a formula's traits, and its reliabilities, by both methods."""
+        return correlations_table(self.design, self.map_fits, self.posterior_fits)
+
+    @cached_property
+    def subject_estimates(self) -> pd.DataFrame:
+        """A row for each learner, subject, condition and quantity: the MAP estimate, and the posterior's interval.
+
+        `map` is empty where it would be only the prior's mode. `caution` names the analyses that would be circular.
+        """
+        conditions = self.design.conditions
+        predictors = conditions.table.drop(columns="subject", errors="ignore")
+        predictors = predictors.rename(columns={name: f"{name}_column" for name in ("learner", *_ESTIMATE_COLUMNS)})
+        predictors.insert(0, "subject", np.array(self.log.subjects)[conditions.subject])
+        tables = []
+        for learner in self.learners:
+            if own := [predictors.join(part) for part in self._by_condition(learner)]:
+                tables.append(pd.concat(own).sort_index(kind="stable").assign(learner=learner.name))
+        table = pd.concat(tables, ignore_index=True) if tables else pd.DataFrame()
+        return table.reindex(columns=["learner", *predictors, *_ESTIMATE_COLUMNS]).astype({"caution": "str"})
+
+    def _by_condition(self, learner: LearnerRecord) -> Iterator[pd.DataFrame]:
+        """For each quantity. hbelief 0.1 saved none where a subject has several conditions."""
+        by_map, fit = self.map_fits.get(learner.name), self.posterior_fits.get(learner.name)
+        table = by_map and (by_map.conditions if self.design.splits_subjects else by_map.table)
+        estimates = None if table is None else _estimates_in(table, learner).reset_index(drop=True)
+        cautions = self.cautions(learner)
+        for quantity in learner.of_subjects:
+            parts = [
+                None if estimates is None else estimates[quantity].rename("map"),
+                fit and posterior_by_condition(fit.tree, self.design, quantity),
+            ]
+            if any(part is not None for part in parts):
+                yield pd.concat(parts, axis=1).assign(quantity=quantity, caution=cautions and cautions.on(quantity))
+
+    @cached_property
     def sensitivity(self) -> pd.DataFrame:
         """How far each quantity's posterior moves when the priors, or the likelihood, are raised to a power."""
         rows = [
@@ -175,22 +216,21 @@ class Result:
 
     def map_estimates(self, learner: LearnerRecord) -> pd.DataFrame:
         """A learner's parameters and contrasts, by subject. NaN where one rests on a parameter that they never use."""
-        fit = self.map_fits[learner.name]
-        table = fit.table.set_index("subject")[list(learner.parameters)].mask(fit.unused(learner.parameters))
-        for pair in learner.contrasts:
-            first, second = table[pair.first], table[pair.second]
-            table[pair.name] = first - second
-            # Under a flat prior a rate can end on its bound, where the logit means nothing.
-            inside = table[[pair.first, pair.second]].dropna().stack().between(1e-6, 1 - 1e-6).all()
-            table[f"{pair.name}_logit"] = special.logit(first) - special.logit(second) if inside else np.nan
-        return table
+        return _estimates_in(self.map_fits[learner.name].table, learner)
 
     def posterior_estimates(self, learner: LearnerRecord) -> pd.DataFrame:
-        """Posterior means of a learner's parameters and contrasts, by subject."""
+        """Posterior means of a learner's parameters and contrasts, by subject.
+
+        They lean toward what the fit's predictors imply, so relating them to one is circular. See `cautions`.
+        """
         draws = self.posterior_fits[learner.name].tree.posterior
-        names = [*learner.parameters, *(pair.name for pair in learner.contrasts)]
-        means = {name: draws[f"{name}_subject"].mean(["chain", "draw"]).to_series() for name in names}
+        means = {name: draws[f"{name}_subject"].mean(["chain", "draw"]).to_series() for name in learner.of_subjects}
         return pd.DataFrame(means, index=pd.Index(self.log.subjects, name="subject"))
+
+    def cautions(self, learner: LearnerRecord) -> Cautions | None:
+        """What subjects' posterior estimates must not be related to, and the figures to use instead."""
+        fit = self.posterior_fits.get(learner.name)
+        return cautions_on(self.design, learner, fit) if fit else None
 
     def unused(self, learner: LearnerRecord, method: str) -> pd.DataFrame:
         """Flags by subject, for the parameters and contrasts of which their own trials say nothing."""
@@ -235,3 +275,15 @@ class Result:
     def __repr__(self) -> str:
         table = self.comparison.dropna(axis=1, how="all").to_string(index=False, float_format="{:.2f}".format)
         return f"{self.verdict.headline}\n{table}"
+
+
+def _estimates_in(fitted: pd.DataFrame, learner: LearnerRecord) -> pd.DataFrame:
+    unused = unused_in(fitted, learner.parameters).to_numpy()
+    table = fitted.set_index("subject")[list(learner.parameters)].mask(unused)
+    for pair in learner.contrasts:
+        first, second = table[pair.first], table[pair.second]
+        table[pair.name] = first - second
+        # Under a flat prior a rate can end on its bound, where the logit means nothing.
+        inside = table[[pair.first, pair.second]].dropna().stack().between(1e-6, 1 - 1e-6).all()
+        table[f"{pair.name}_logit"] = special.logit(first) - special.logit(second) if inside else np.nan
+    return table

@@ -47,19 +47,23 @@ class Study(Strict, StudyOptions):  # type: ignore[misc]  # mypy cannot see that
 
     def describe_formulas(self, log: ChoiceLog) -> dict[str, str]:
         """What was understood of them, once their left sides are known to be parameters."""
-        if not self.formulas:
+        if not (self.formulas or self.retest or self.split_half):
             return {}
+        from hbelief.inference.formulas.pairings import pairings_of
         from hbelief.results.fitting import checked_question
         from hbelief.results.records import Settings
+        from hbelief.verdict.individual_differences import pairing_in_words
         from hbelief.verdict.notes import effect_in_words, notes_on_levels
 
         settings = Settings(**self.model_dump(include={*keys_of(FitOptions)}), default_learners=self.learners is None)
         design = checked_question(log, self.learners, self.add_ons, settings).design
-        notes = notes_on_levels(design)
-        return {
+        lines = {
             "Formulas": "; ".join(formula.text for formula in design.formulas),
             "Effects": "; ".join(effect_in_words(design, effect) for effect in design.effects) or "none",
-        } | ({"Caution": " ".join(notes)} if notes else {})
+            "Correlations": "; ".join(map(pairing_in_words, pairings_of(design).values())),
+            "Caution": " ".join(notes_on_levels(design)),
+        }
+        return {name: line for name, line in lines.items() if line}
 
     def fit(
         self, out: str | os.PathLike[str] | None = None, *, overwrite: bool = False, progress: bool = True

@@ -129,9 +129,24 @@ def _own_doubt(result: Result, focal: LearnerRecord, claim: Claim) -> str | None
         return f"But {TOO_FEW} whose trials bear on it."
     if result.design.has_groupings and not (main.posterior or average):
         return "But MAP tests take subjects to be independent, and these come in groups. Fit the posterior too."
+    if not (main.posterior or average) and (shared := _shared_by_map(result, focal, main.quantity)):
+        return (
+            f"But MAP shares {in_prose(shared)} between the conditions, and a difference there can pass for this. "
+            f"Name {'them' if shared[1:] else 'it'} in a formula too, or fit the posterior."
+        )
     if average and not claimable_sign(main.quantity, estimate):
         return f"But a difference of {NEGLIGIBLE} or less is too small to tell from a slight misfit."
     return None
+
+
+def _shared_by_map(result: Result, focal: LearnerRecord, quantity: str) -> list[str]:
+    """The parameters that take an effect's term in the hierarchy, and that a subject's MAP fit does not split."""
+    label = quantity.partition(":")[2]
+    if not (label and result.design.shared and result.design.effects[label][0] in result.design.within_terms):
+        return []
+    effects = result.map_fits[focal.name].effects
+    unknown = set(effects["quantity"][effects["mean"].isna()])
+    return [name for name in focal.parameters if f"{name}:{label}" in unknown]
 
 
 def held_rivals(settings: Settings) -> str | None:

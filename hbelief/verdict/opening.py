@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
+from hbelief.verdict.individual_differences import on_reliability, reliability_headline
 from hbelief.verdict.notes import effect_in_words
 from hbelief.verdict.on_asymmetry import as_estimated
 from hbelief.verdict.verdict import Verdict
@@ -13,12 +14,12 @@ if TYPE_CHECKING:
 
 
 def opening(result: Result, verdict: Verdict) -> tuple[str, list[str]]:
-    """A headline and its paragraphs. Whoever wrote a formula wants that answered first."""
-    if not verdict.effects:
+    """A headline and its paragraphs. Whoever wrote a formula or asked for reliability wants that answered first."""
+    if not (headline := _on_effects(result, verdict) if verdict.effects else reliability_headline(result)):
         return verdict.headline, verdict.paragraphs
-    n_effects, (overall, *rest) = len(verdict.effects), verdict.reasons
+    n_answers, (overall, *rest) = len(verdict.effects) + len(on_reliability(result, verdict.claims)), verdict.reasons
     together = f"Now for all subjects together. {verdict.conclusion} {overall}"
-    return verdict.after_failures(_on_effects(result, verdict), [*rest[:n_effects], together, *rest[n_effects:]])
+    return verdict.after_failures(headline, [*rest[:n_answers], together, *rest[n_answers:]])
 
 
 def _on_effects(result: Result, verdict: Verdict) -> str:

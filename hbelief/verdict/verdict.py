@@ -12,6 +12,7 @@ from hbelief.verdict.best_learner import is_about_asymmetry, on_best_learner
 from hbelief.verdict.claims import Claim, claim_of, leading_among, with_posteriors
 from hbelief.verdict.diagnostics import failed_checks, on_unmixed_subjects
 from hbelief.verdict.findings import MIN_SUBJECTS, Estimate, Finding, finding_of
+from hbelief.verdict.individual_differences import on_reliability, on_trait
 from hbelief.verdict.notes import effect_in_words
 from hbelief.verdict.on_asymmetry import MOST_NAMED, Conclusion, on_asymmetry
 from hbelief.verdict.ranking import Ranking, rank_by_bic, rank_by_loo
@@ -112,7 +113,9 @@ def verdict_on(result: Result) -> Verdict:
     paragraphs = [" ".join(first)]
     for learner, quantity in _effects_asked_about(result, focal):
         claims[quantity] = claim_of(result, search, learner, quantity, winner)
-        paragraphs.append(_on_effect(result, search, claims[quantity], named=learner is not focal))
+        on_effect = _on_effect(result, search, claims[quantity], named=learner is not focal)
+        paragraphs.append(on_effect + on_trait(result, claims[quantity]))
+    paragraphs += on_reliability(result, claims)
     is_untested = any(claim.needs_search and claim.estimated_sign for claim in claims.values())
     caveat = _on_missing_search(result) * is_untested
     closing = [aside, caveat] if parameters else [caveat, aside]

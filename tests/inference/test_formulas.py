@@ -226,15 +226,6 @@ def test_two_stage_is_a_t_test_between_groups_and_a_regression_on_a_number(frame
     assert list(found[["map_mean", "map_p"]]) == pytest.approx([line.slope, line.pvalue])
 
 
-def test_two_stage_is_a_paired_t_test_within_subjects(frame):
-    apart = [
-        hb.fit(frame.query(f"context == '{context}'"), "asymmetric", method="map", progress=False) for context in "yx"
-    ]
-    test = stats.ttest_rel(*(result.map_estimates(result.learners[0])["asymmetry"] for result in apart))
-    found = two_stage(frame, "asymmetry ~ context", "asymmetry:context[y]")[1]
-    assert list(found[["map_p", "map_lower"]]) == pytest.approx([test.pvalue, test.confidence_interval().low])
-
-
 @pytest.mark.parametrize(
     "saved",
     [

@@ -84,14 +84,13 @@ def test_it_is_kept_out_of_a_test_between_groups(frame, fitted, of_the_rest):
 def test_it_is_kept_out_for_the_one_condition_that_never_uses_it(optimists):
     lucky = optimists["subject"].isin(LUCKY) & (optimists["context"] == "y")
     frame = optimists.assign(reward=optimists["reward"].mask(lucky, 1.0))
-    result = by_map(frame, formulas="asymmetry ~ context")
+    result = by_map(frame, formulas=["asymmetry ~ context", "beta ~ context"])
     first, second = (
         by_map(part).map["alpha_neg"] for part in (frame.query("context == 'x'"), frame[~lucky].query("context == 'y'"))
     )
     effect = result.effects.set_index("quantity").at["alpha_neg:context[y]", "map_mean"]
-    assert effect == pytest.approx(second.mean() - first.mean(), abs=1e-6) and set(result.map["unused_parameters"]) == {
-        ""
-    }
+    assert effect == pytest.approx(second.mean() - first.mean(), abs=1e-6)
+    assert set(result.map["unused_parameters"]) == {""}
 
 
 def marked_in(page):

@@ -38,7 +38,7 @@ def test_a_fix_is_applied_on_a_rerun_and_the_earlier_result_is_kept(tmp_path, mo
     table = study(n_subjects=5)
     earlier = fit(table, tmp_path)
     (tmp_path / "notes.txt").write_text("mine")
-    monkeypatch.setattr("hbelief.inference.map.fit.bic_of", lambda likelihood, log_likelihood: -log_likelihood)
+    monkeypatch.setattr("hbelief.inference.map.fit.bic_of", lambda k, n, log_likelihood: -log_likelihood)
     pd.testing.assert_frame_equal(fit(table, tmp_path).map, earlier.map)
 
     change_the_code()

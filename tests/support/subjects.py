@@ -45,10 +45,11 @@ def _trials(task, n, rng):
     return block, 0 * block, forced, kind >= 2, np.where(swapped[..., None], chances[..., ::-1], chances)
 
 
-def simulate(task, kinds, seed, rates=None, confirmatory=True, mean_beta=6):
+def simulate(task, kinds, seed, rates=None, confirmatory=True, mean_beta=6, own=None):
     """One subject for each of `kinds`, such as "forgetting+lapses". Gives the log and the true mean asymmetry.
 
     `rates` are the population's means for good and bad news. Without them each subject has one rate for both.
+    `own` gives each subject's two rates and beta instead.
     """
     rng, n = np.random.default_rng(seed), len(kinds)
     block, context, forced, shows_both, chances = _trials(task, n, rng)
@@ -68,6 +69,8 @@ def simulate(task, kinds, seed, rates=None, confirmatory=True, mean_beta=6):
     if rates:
         good, bad = share(rates[0], 0.13), share(rates[1], 0.07 if rates[1] < 0.2 else 0.13)
     beta = rng.gamma(9, mean_beta / 9, (n, 1))
+    if own is not None:
+        good, bad, beta = (np.asarray(values)[:, None] for values in own)
     start = np.select([has("low start"), has("high start")], [number(0.1, 0.1), number(0.9, 0.1)], 0.5)
     trace_rate = np.where(has("last choice"), 1.0, share(0.3, 0.1))
     trace_weight = has("perseveration") * number(2, 1) + has("last choice") * number(1, 0.5)

@@ -15,7 +15,7 @@ from hbelief.checks.replay.replay import Replay
 from hbelief.inference.draws import draws_of, points_by_lane
 from hbelief.inference.formulas.design import Design
 from hbelief.inference.hierarchy import Hierarchy
-from hbelief.inference.map.fit import MapFit, point_in
+from hbelief.inference.map.fit import MapFit
 from hbelief.inference.posterior import PosteriorFit
 from hbelief.learners.contract import Learner
 from hbelief.learners.step import step_of
@@ -120,7 +120,7 @@ def _points(log: ChoiceLog, hierarchy: Hierarchy, fit: MapFit | PosteriorFit) ->
         return np.empty((1, 0, len(log.lanes.length)))
     if isinstance(fit, PosteriorFit):
         return points_by_lane(hierarchy, draws_of(fit.tree.posterior.to_dataset(), hierarchy), MOST_REPLAYS)
-    return point_in(fit.table, learner, log.scale)[None, :, log.lanes.subject]
+    return fit.points_by_lane(hierarchy)
 
 
 def _groups(design: Design) -> pd.Series | None:

@@ -8,11 +8,12 @@ from typing import Any
 import pandas as pd
 
 from hbelief._util.errors import InputError
-from hbelief.inference.formulas.checks import are_subjects, check_design, varies_within
-from hbelief.inference.formulas.conditions import Conditions, conditions_of
+from hbelief.inference.formulas.checks import are_subjects, check_design
+from hbelief.inference.formulas.conditions import Conditions, conditions_of, varies_within
 from hbelief.inference.formulas.design import Design
 from hbelief.inference.formulas.formula import SUBJECT, Formula, Term, by_label, parse_formula
 from hbelief.inference.formulas.labels import bare_label_of
+from hbelief.inference.formulas.occasions import occasions_of
 from hbelief.inference.formulas.predictor import columns_read_by, evaluate
 from hbelief.logs.log import ChoiceLog
 
@@ -23,25 +24,36 @@ def design_of(
     shared: bool = True,
     correlated: bool = False,
     *,
+    retest: str | None = None,
+    split_half: str | None = None,
     saved: bool = False,
 ) -> Design:
     """`saved` is for formulas that come from a result folder, and so have been fitted already."""
     parsed = [parse_formula(written) for written in ([formulas] if isinstance(formulas, str) else formulas)]
     parsed = _as_fitted(parsed) if saved else parsed
+    occasions, n_written = occasions_of(log, retest, split_half), len(parsed)
+    parsed += [own.formula for own in occasions]
     parts = by_label(part for formula in parsed for part in formula.parsed.values())
     used = dict.fromkeys(name for term in _each_once(parsed) for name in (*term.predictors, *term.factor))
     columns = [*(column for name in used for column in columns_read_by(parts[name])), *(SUBJECT if used else ())]
-    conditions = conditions_of(log, list(dict.fromkeys(columns)))
+    halved = [own.named for own in occasions if own.kind == "split_half"]
+    conditions = conditions_of(log, list(dict.fromkeys(columns)), halved)
+    for own in occasions:
+        own.check(conditions.table)
     names = dict.fromkeys(name for term in _each_once(parsed) for name in term.predictors)
     predictors = {name: evaluate(parts[name], conditions.table, conditions.weights) for name in names}
     within = {name for name, predictor in predictors.items() if varies_within(predictor.values, conditions.subject)}
     factors = {t.factor: _factor(t.factor, parts, conditions) for t in _each_once(parsed) if t.factor}
     # As in (1 | site/subject): subjects vary already.
-    own = [name for name, levels in factors.items() if len(name) > 1 and are_subjects(levels, conditions)]
-    parsed = [_with_slopes(formula, within, own) for formula in parsed]
+    nested = [name for name, levels in factors.items() if len(name) > 1 and are_subjects(levels, conditions)]
+    parsed = [_with_slopes(formula, within, nested) for formula in parsed]
     terms = _each_once(parsed)
     factors = {t.factor: _factor(t.factor, parts, conditions) for t in terms if t.factor}
-    design = Design(parsed, conditions, log.lanes, predictors, factors, terms, bool(shared), bool(correlated))
+    # Independent slopes against one session would set that one apart from the rest.
+    correlated = bool(correlated) or any(conditions.table[own.column].nunique() > 2 for own in occasions)
+    design = Design(
+        parsed[:n_written], conditions, log.lanes, predictors, factors, terms, bool(shared), correlated, occasions
+    )
     check_design(design)
     return design
 

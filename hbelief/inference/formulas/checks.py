@@ -5,9 +5,8 @@ from itertools import combinations, product
 import numpy as np
 import pandas as pd
 
-from hbelief._util.arrays import Floats
 from hbelief._util.errors import InputError, listing
-from hbelief.inference.formulas.conditions import Conditions
+from hbelief.inference.formulas.conditions import Conditions, varies_within
 from hbelief.inference.formulas.design import Design
 from hbelief.inference.formulas.formula import SUBJECT, Term
 
@@ -23,11 +22,6 @@ def check_design(design: Design) -> None:
     _check_columns_are_read_once(design)
     _check_varying_terms(design)
     _check_effects_have_their_own_names(design)
-
-
-def varies_within(values: Floats, groups: np.ndarray) -> bool:
-    of_groups = pd.DataFrame(values).groupby(groups)
-    return bool((of_groups.max() - of_groups.min()).to_numpy().max() > 1e-12)
 
 
 def are_subjects(levels: pd.Categorical, conditions: Conditions) -> bool:

@@ -24,10 +24,31 @@ class Conditions(NamedTuple):
         counts = np.bincount(self.subject)
         return 1 / (counts[self.subject] * len(counts))
 
+    @property
+    def starts(self) -> Integers:
+        """Each subject's first."""
+        return np.flatnonzero(np.diff(self.subject, prepend=-1))
 
-def conditions_of(log: ChoiceLog, columns: Sequence[str]) -> Conditions:
-    by_lane = pd.DataFrame({name: _by_lane(log, name) for name in columns}, index=range(len(log.lanes.length)))
-    codes = np.column_stack([log.lanes.subject, *(pd.factorize(by_lane[name], sort=True)[0] for name in columns)])
+
+def varies_within(values: np.ndarray, groups: np.ndarray) -> bool:
+    of_groups = pd.DataFrame(values).groupby(groups)
+    return bool((of_groups.max() - of_groups.min()).to_numpy().max() > 1e-12)
+
+
+def half_of(column: str) -> str:
+    """The name of the predictor that says whether a lane has an odd or an even one of a subject's labels."""
+    return f"half_of_{column}"
+
+
+def conditions_of(log: ChoiceLog, columns: Sequence[str], halved: Sequence[str] = ()) -> Conditions:
+    """The labels of a `halved` column go to two halves in turn, within each condition that the other columns make."""
+    read = [name for name in columns if name not in map(half_of, halved)]
+    by_lane = pd.DataFrame({name: _by_lane(log, name) for name in read}, index=range(len(log.lanes.length)))
+    for name in halved:
+        labels = pd.Series(pd.factorize(_by_lane(log, name), sort=True)[0])
+        places = labels.groupby([log.lanes.subject, *(by_lane[other] for other in read)]).rank("dense").astype(int)
+        by_lane[half_of(name)] = pd.Categorical.from_codes((places - 1) % 2, ["odd", "even"], ordered=True)
+    codes = np.column_stack([log.lanes.subject, *(pd.factorize(by_lane[name], sort=True)[0] for name in by_lane)])
     _, first, of_lane = np.unique(codes, axis=0, return_index=True, return_inverse=True)
     return Conditions(by_lane.iloc[first].reset_index(drop=True), log.lanes.subject[first], of_lane)
 

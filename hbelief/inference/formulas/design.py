@@ -10,9 +10,10 @@ import numpy as np
 import pandas as pd
 
 from hbelief._util.arrays import Floats
-from hbelief.inference.formulas.conditions import Conditions
+from hbelief.inference.formulas.conditions import Conditions, varies_within
 from hbelief.inference.formulas.formula import SUBJECT, Formula, Term
 from hbelief.inference.formulas.labels import bare_label_of
+from hbelief.inference.formulas.occasions import Occasions
 from hbelief.inference.formulas.predictor import Predictor
 from hbelief.logs.lanes import Lanes
 
@@ -33,6 +34,8 @@ class Design:
     """Of all formulas, each once."""
     shared: bool
     correlated: bool
+    occasions: Sequence[Occasions] = ()
+    """Their terms are among `terms`, but their formulas, which name no parameter, are not among `formulas`."""
 
     @property
     def weights(self) -> Floats:
@@ -41,6 +44,23 @@ class Design:
     @property
     def fixed_terms(self) -> list[Term]:
         return [term for term in self.terms if not term.factor]
+
+    @property
+    def splits_subjects(self) -> bool:
+        """Whether any subject has several conditions."""
+        return len(self.conditions.subject) > self.lanes.n_subjects
+
+    @cached_property
+    def within_terms(self) -> list[Term]:
+        """The fixed terms that vary within some subject."""
+        return [term for term in self.fixed_terms if varies_within(self.matrix(term), self.conditions.subject)]
+
+    @property
+    def between_terms(self) -> list[Term]:
+        return [term for term in self.fixed_terms if term not in self.within_terms]
+
+    def is_of_occasions(self, term: Term) -> bool:
+        return any(term.same_as(own) for occasions in self.occasions for own in occasions.formula.terms)
 
     @property
     def has_groupings(self) -> bool:
@@ -81,7 +101,7 @@ class Design:
     def relabelled(self) -> dict[str, str]:
         """The predictors' labels, by what hbelief 0.1 saved in their place."""
         parts = {name: part for formula in self.formulas for name, part in formula.parsed.items()}
-        bare = {bare_label_of(parts[name]): name for name in self.predictors}
+        bare = {bare_label_of(parts[name]): name for name in self.predictors if name in parts}
         return {old: name for old, name in bare.items() if old not in self.predictors}
 
     @cached_property
@@ -89,5 +109,6 @@ class Design:
         """A hash of all in it that a fit depends on."""
         named = [(formula.target, formula.terms) for formula in self.formulas]
         digest = sha256(repr((named, self.shared or not named, self.correlated)).encode())
+        digest.update("".join(occasions.option for occasions in self.occasions).encode())
         digest.update(self.conditions.table.to_csv(index=False).encode() + self.conditions.of_lane.tobytes())
         return digest.hexdigest()

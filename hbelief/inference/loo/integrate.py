@@ -44,7 +44,7 @@ def integrate_out(
     value, error = np.zeros(len(mean)), np.full(len(mean), np.nan)
     if same_for_all_draws:
         value, error = _shared_sample(log_likelihood, centre, covariance, mean, scale, rng)
-    precision, pull = _gaussian_likelihood(centre, covariance, mean, scale)
+    precision, pull = gaussian_likelihood(centre, covariance, mean, scale)
     for n_points, tolerated in _OWN_POINTS.items():
         poor = np.flatnonzero(~(error <= tolerated))
         for draws in np.split(poor, range(_DRAWS_AT_ONCE, len(poor), _DRAWS_AT_ONCE)) if len(poor) else ():
@@ -54,17 +54,17 @@ def integrate_out(
     return Integral(value, error)
 
 
-def _logistic_points(n_coordinates: int, n_points: int, rng: np.random.Generator) -> tuple[Floats, Floats]:
+def logistic_points(n_coordinates: int, n_points: int, rng: np.random.Generator) -> tuple[Floats, Floats]:
     """Evenly spread (coordinate, point) values, and their log-density."""
     uniform = np.clip(qmc.Sobol(n_coordinates, rng=rng).random(n_points).T, 1e-9, 1 - 1e-9)
     return _LOGISTIC_SCALE * special.logit(uniform), np.log(uniform * (1 - uniform) / _LOGISTIC_SCALE).sum(axis=0)
 
 
-def _log_volume(triangular: Floats) -> Floats:
+def log_volume(triangular: Floats) -> Floats:
     return np.log(np.diagonal(triangular, axis1=-2, axis2=-1)).sum(axis=-1)
 
 
-def _mean_and_error(weights: Floats) -> Integral:
+def mean_and_error(weights: Floats) -> Integral:
     # BLAS sums several times faster than NumPy does.
     total = (weights @ np.ones(weights.shape[-1], weights.dtype)).astype(np.float64)
     squares = np.vecdot(weights, weights)
@@ -79,10 +79,10 @@ def _shared_sample(
     rng: np.random.Generator,
 ) -> Integral:  # fmt: skip
     size = len(centre)
-    unit, log_density = _logistic_points(size, _SHARED_POINTS * (1 if size <= 4 else 4), rng)
+    unit, log_density = logistic_points(size, _SHARED_POINTS * (1 if size <= 4 else 4), rng)
     factor = np.linalg.cholesky(covariance)
     offsets = factor @ unit
-    log_weight = log_likelihood((centre + offsets.T)[None], None)[0] - log_density + _log_volume(factor)
+    log_weight = log_likelihood((centre + offsets.T)[None], None)[0] - log_density + log_volume(factor)
     log_weight = np.nan_to_num(log_weight, nan=-1e30, neginf=-1e30)
     top = log_weight.max()
 
@@ -96,12 +96,12 @@ def _shared_sample(
     of_points, of_draws, parts = of_points.astype(np.float32), of_draws.astype(np.float32), []
     for first in range(0, len(of_draws), _DRAWS_AT_ONCE):
         exponent = of_draws[first : first + _DRAWS_AT_ONCE] @ of_points
-        parts.append(_mean_and_error(np.exp(exponent.clip(-80, 0, out=exponent), out=exponent)))
+        parts.append(mean_and_error(np.exp(exponent.clip(-80, 0, out=exponent), out=exponent)))
     value, error = (np.concatenate(pieces) for pieces in zip(*parts, strict=True))
-    return Integral(value + top - _log_volume(scale * _ROOT_TWO_PI), error)
+    return Integral(value + top - log_volume(scale * _ROOT_TWO_PI), error)
 
 
-def _gaussian_likelihood(centre: Floats, covariance: Floats, mean: Floats, scale: Floats) -> tuple[Floats, Floats]:
+def gaussian_likelihood(centre: Floats, covariance: Floats, mean: Floats, scale: Floats) -> tuple[Floats, Floats]:
     """The precision and pull of the Gaussian that would turn the average population into this posterior."""
     population = np.linalg.inv(np.atleast_2d(np.cov(mean.T)) + (scale @ scale.mT).mean(axis=0))
     strength, directions = np.linalg.eigh(np.linalg.inv(covariance) - population)
@@ -118,12 +118,12 @@ def _own_samples(
     covariance = np.linalg.inv(np.eye(size) + scale.mT @ precision @ scale)
     centre = covariance @ scale.mT @ (pull - mean @ precision)[:, :, None]
     factor = np.linalg.cholesky((covariance + covariance.mT) / 2)
-    unit, log_density = _logistic_points(size, n_points, rng)
+    unit, log_density = logistic_points(size, n_points, rng)
     # Flipping signs at random keeps the draws' errors from all pointing one way.
     z = centre + (factor * rng.choice([-1.0, 1.0], (len(draws), 1, size))) @ unit
     log_weight = log_likelihood((mean[:, :, None] + scale @ z).mT, draws) - (z**2).sum(axis=1) / 2 - log_density
     log_weight = np.nan_to_num(log_weight, nan=-1e30, neginf=-1e30)
     top = log_weight.max(axis=1)
-    value, error = _mean_and_error(np.exp(log_weight - top[:, None]))
+    value, error = mean_and_error(np.exp(log_weight - top[:, None]))
     # LOO averages the reciprocals, which noise inflates by its variance.
-    return Integral(value + top + _log_volume(factor / _ROOT_TWO_PI) + np.fmin(error, 1) ** 2, error)
+    return Integral(value + top + log_volume(factor / _ROOT_TWO_PI) + np.fmin(error, 1) ** 2, error)

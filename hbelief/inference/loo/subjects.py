@@ -2,9 +2,11 @@
 
 import math
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 import xarray as xr
@@ -18,6 +20,7 @@ from hbelief._util.arrays import Floats, Integers
 from hbelief._util.progress import Progress
 from hbelief.engine.one_subject import OneSubject
 from hbelief.inference.draws import Draws, draws_of
+from hbelief.inference.hierarchy import Hierarchy
 from hbelief.inference.loo.integrate import Integral, integrate_out
 from hbelief.inference.sampler.nuts import Run, Sampler
 
@@ -32,17 +35,34 @@ def pareto_k_limit(n_draws: int) -> float:
     return min(1 - 1 / math.log10(n_draws), 0.7) if n_draws > 1 else 0.7
 
 
-def integrated(sampler: Sampler, subject: int, fitted: Draws, population: Draws, seed: int) -> Integral:
-    """A subject's likelihood under each draw of `population`. `fitted` saw the subject, and guides the search."""
-    hierarchy = sampler.hierarchy
+class Columns(NamedTuple):
+    """How the coefficients and one subject's offsets move that subject's (parameter, condition) links, flattened."""
+
+    conditions: Integers
+    common: Floats
+    own: Floats
+
+    @property
+    def to_mean(self) -> Floats:
+        """Whatever the coefficients do that the subject's offsets could also do is the mean of those offsets."""
+        return self.common @ np.linalg.pinv(self.own)
+
+
+def columns_of(hierarchy: Hierarchy, subject: int) -> Columns:
     conditions = np.flatnonzero(hierarchy.design.conditions.subject == subject)
-    one, shape = OneSubject(sampler.likelihood, conditions), (len(hierarchy.learner.parameters), len(conditions))
     common, own = (
         (loadings[:, :, None] * values[:, None, conditions]).reshape(len(values), -1)
         for values, loadings in (hierarchy.coefficient_arrays, hierarchy.offset_arrays)
     )
-    # Whatever the coefficients do that the subject's offsets could also do is the mean of those offsets.
-    to_mean = common @ np.linalg.pinv(own)
+    return Columns(conditions, common, own)
+
+
+def integrated(sampler: Sampler, subject: int, fitted: Draws, population: Draws, seed: int) -> Integral:
+    """A subject's likelihood under each draw of `population`. `fitted` saw the subject, and guides the search."""
+    hierarchy = sampler.hierarchy
+    conditions, common, own = columns = columns_of(hierarchy, subject)
+    one, shape = OneSubject(sampler.likelihood, conditions), (len(hierarchy.learner.parameters), len(conditions))
+    to_mean = columns.to_mean
     rest = population.population.coefficients @ (common - to_mean @ own)
 
     def log_likelihood(values: Floats, draws: Integers | None) -> Floats:
@@ -59,15 +79,16 @@ def integrated(sampler: Sampler, subject: int, fitted: Draws, population: Draws,
     )
 
 
-def _exact_elpd(sampler: Sampler, subject: int, fitted: Draws, run: Run, seed: int) -> tuple[float, bool]:
-    """The subject's log predictive density from a fit to everyone else, and whether its chains agree on that."""
-    # The whole fit guides the refit, which therefore needs less tuning, and only a mean is wanted of it.
-    run = replace(run, tune=min(run.tune, _REFIT_TUNE), draws=min(run.draws, _REFIT_DRAWS), thin=min(run.thin, 2))
-    tree = sampler.sample(run, seed + 1 + subject, guide=fitted, without=subject)
-    posterior = tree.posterior.to_dataset()
+def shortened(run: Run) -> Run:
+    """For a refit, of which only a mean is wanted."""
+    return replace(run, tune=min(run.tune, _REFIT_TUNE), draws=min(run.draws, _REFIT_DRAWS), thin=min(run.thin, 2))
+
+
+def _refit(sampler: Sampler, fitted: Draws, run: Run, seed: int, subject: int) -> Floats:
+    """The subject's (chain, draw) likelihood under a fit to everyone else, which the whole fit guides."""
+    posterior = sampler.sample(run, seed + 1 + subject, guide=fitted, without=subject).posterior.to_dataset()
     values = integrated(sampler, subject, fitted, draws_of(posterior, sampler.hierarchy), seed).log_likelihood
-    r_hat = array_stats.rhat(values.reshape(run.chains, -1))
-    return float(logsumexp(values, b=1 / len(values))), bool(r_hat <= _REFIT_R_HAT)
+    return values.reshape(run.chains, -1)
 
 
 def _for_each_subject[T](work: Callable[[int], T], n_subjects: int, done: Callable[[int], None]) -> list[T]:
@@ -91,6 +112,15 @@ def subject_loo(
         integrals = _for_each_subject(
             lambda subject: integrated(sampler, subject, draws, draws, seed), n_subjects, done
         )
+    refit = partial(_refit, sampler, draws, shortened(run), seed) if run else None
+    return leave_subjects_out(name, posterior, integrals, refit, progress)
+
+
+def leave_subjects_out(
+    name: str, posterior: xr.Dataset, integrals: Sequence[Integral], refit: Callable[[int], Floats] | None,
+    progress: Progress,
+) -> tuple[xr.Dataset, xr.Dataset]:  # fmt: skip
+    """The same, from each subject's integrals. A `refit` gives them by chain and draw, from a fit without that one."""
     coords = {dim: posterior[dim] for dim in ("chain", "draw", "subject")}
     stacked = np.stack([integral.log_likelihood for integral in integrals], axis=-1)
     values = xr.DataArray(stacked.reshape([len(labels) for labels in coords.values()]), coords, list(coords))
@@ -101,13 +131,15 @@ def subject_loo(
             pointwise=True,
         )
 
-    pareto_k, elpd, refitted = psis.pareto_k.to_numpy(), psis.elpd_i.to_numpy().copy(), np.zeros(n_subjects, bool)
-    limit = pareto_k_limit(len(draws.z))
+    pareto_k, elpd, refitted = psis.pareto_k.to_numpy(), psis.elpd_i.to_numpy().copy(), np.zeros(len(integrals), bool)
+    limit = pareto_k_limit(len(stacked))
     worst = [subject for subject in np.argsort(-pareto_k)[:MAX_REFITS] if pareto_k[subject] > limit]
-    if run and worst:
+    if refit and worst:
         with progress.bar(f"{name}: exact refits for LOO", len(worst)) as done:
             for count, subject in enumerate(worst, 1):
-                elpd[subject], refitted[subject] = _exact_elpd(sampler, int(subject), draws, run, seed)
+                exact = refit(int(subject))
+                elpd[subject] = logsumexp(exact.ravel(), b=1 / exact.size)
+                refitted[subject] = array_stats.rhat(exact) <= _REFIT_R_HAT
                 done(count)
     # PSIS weights ignore a constant, so this shift makes ArviZ's own estimate the exact one.
     shift = elpd - psis.elpd_i

@@ -1,11 +1,13 @@
-"""The two-stage analysis of formulas: a MAP fit for each subject and condition, then least squares, as in the paper."""
+"""The two-stage analysis of formulas: a MAP fit for each subject, then least squares, as in the paper."""
 
 import numpy as np
 import pandas as pd
 
 from hbelief._util.arrays import Flags, Floats, Integers
 from hbelief.inference.hierarchy import Hierarchy
+from hbelief.inference.individual_differences import of_estimates
 from hbelief.inference.intervals import t_test
+from hbelief.inference.map.split import terms_that_split
 from hbelief.inference.population import effect_names, subject_quantity
 from hbelief.inference.unused import with_contrasts
 
@@ -16,6 +18,7 @@ NEAR_BOUND = 0.02
 def two_stage(hierarchy: Hierarchy, natural: Floats, unused: Flags) -> pd.DataFrame:
     """`natural` is (parameter, condition). Each test leaves out the estimates that rest on an `unused` parameter.
 
+    A parameter that a subject's conditions share has no estimate of an effect between them.
     `at_bound` is the share of estimates that have a rate in the quantity next to 0 or 1.
     """
     design, learner = hierarchy.design, hierarchy.learner
@@ -28,9 +31,14 @@ def two_stage(hierarchy: Hierarchy, natural: Floats, unused: Flags) -> pd.DataFr
     }
     edge |= {contrast.name: edge[contrast.first] | edge[contrast.second] for contrast in learner.contrasts}
     only_prior = with_contrasts(pd.DataFrame(unused.T, columns=learner.parameter_names), learner.contrasts)
-    moved, rows = effect_names(hierarchy), []
-    for label, (_, scenarios) in design.effects.items():
+    splitting = terms_that_split(hierarchy)
+    splitting |= {pair.name: splitting[pair.first] + splitting[pair.second] for pair in learner.contrasts}
+    moved, rows = effect_names(hierarchy), list[dict]()
+    for label, (term, scenarios) in design.effects.items():
         for name in moved[label]:
+            if term in design.within_terms and term not in splitting[subject_quantity(name)]:
+                rows.append({"quantity": f"{name}:{label}"})
+                continue
             usable = ~only_prior[subject_quantity(name)].to_numpy()
             terms = list(dict.fromkeys(design.effects[direction][0] for direction in moved if name in moved[direction]))
             columns = np.hstack([np.ones((len(usable), 1)), *(design.matrix(term) for term in terms)])
@@ -41,6 +49,13 @@ def two_stage(hierarchy: Hierarchy, natural: Floats, unused: Flags) -> pd.DataFr
             at_bound = edge[subject_quantity(name)][usable].mean() if usable.any() else np.nan
             rows.append({"quantity": f"{name}:{label}", **found, "at_bound": at_bound})
     return pd.DataFrame(rows, columns=COLUMNS)
+
+
+def two_stage_correlations(hierarchy: Hierarchy, natural: Floats, unused: Flags) -> pd.DataFrame:
+    """The same for the correlations with traits and between occasions."""
+    learner = hierarchy.learner
+    only_prior = with_contrasts(pd.DataFrame(unused.T, columns=learner.parameter_names), learner.contrasts)
+    return pd.DataFrame(of_estimates(hierarchy, hierarchy.reported(list(natural)), only_prior), columns=COLUMNS)
 
 
 def _least_squares(columns: Floats, values: Floats, contrast: Floats, subject: Integers) -> dict[str, float]:

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from hbelief.report.drawing import COLOURS, FAINT, INK, dot_style, panels
+from hbelief.report.drawing import COLOURS, FAINT, INK, MAP, POSTERIOR, dot_style, panels
 
 if TYPE_CHECKING:
     from hbelief.results.records import LearnerRecord
@@ -63,3 +63,22 @@ def _line(ax: Any, line: pd.DataFrame, numeric: bool, shift: float, colour: str,
         places = np.arange(len(line)) + shift
         ax.vlines(places, line["lower"], line["upper"], color=colour, linewidth=2)
         ax.plot(places, line["mean"], "D", color=colour, markersize=5, label=label)
+
+
+def correlations_by_method(table: pd.DataFrame) -> Figure:
+    """One learner's rows of `correlations`, with a panel for each `label` and a line for each `target`."""
+    by_label = list(table.groupby("label", sort=False))
+    figure, axes = panels(len(by_label), height=1.1 + 0.4 * max(len(rows) for _, rows in by_label))
+    methods = [("Two-stage MAP", "map_", MAP), ("Joint posterior", "", POSTERIOR)]
+    methods = [method for method in methods if table[f"{method[1]}mean"].notna().any()]
+    for ax, (label, rows) in zip(axes, by_label, strict=True):
+        for number, (name, prefix, colour) in enumerate(methods):
+            places = np.arange(len(rows)) + 0.26 * (number - (len(methods) - 1) / 2)
+            ax.hlines(places, rows[f"{prefix}lower"], rows[f"{prefix}upper"], color=colour, linewidth=2)
+            ax.plot(rows[f"{prefix}mean"], places, "D", color=colour, markersize=5, label=name)
+        ax.axvline(0, color=INK, linewidth=0.7, zorder=0)
+        ax.set_yticks(range(len(rows)), map(_short, rows["target"]))
+        ax.set(xlim=(-1.04, 1.04), xticks=[-1, -0.5, 0, 0.5, 1], ylim=(len(rows) - 0.5, -0.5), title=_short(label))
+    if methods:
+        figure.legend(*axes[0].get_legend_handles_labels(), loc="outside upper center", ncols=2, fontsize=9)
+    return figure

@@ -15,9 +15,8 @@ from hbelief.inference.draws import draws_of
 from hbelief.inference.formulas.design import Design
 from hbelief.inference.formulas.formula import Term
 from hbelief.inference.hierarchy import Hierarchy
-from hbelief.inference.map.fit import optima
+from hbelief.inference.map.fit import estimates_by_condition
 from hbelief.inference.priors import resolve_priors
-from hbelief.inference.unused import unused_at
 from hbelief.learners.add_ons import ADD_ONS
 from hbelief.learners.contract import Learner
 from hbelief.learners.library.rates import SYMMETRIC
@@ -113,11 +112,10 @@ def estimates_of(
         draws = np.stack([fit.tree.posterior[f"{name}_subject"].to_numpy() for name in names], axis=2)
         draws = draws.reshape(-1, *draws.shape[2:])
         return Estimates(candidate.as_seen(draws[:: -(-len(draws) // _MOST_DRAWS)], result.log.scale), "posterior")
-    likelihood = candidate.likelihood(result.log)
-    likelihood = likelihood.regrouped(result.design.conditions.of_lane) if by_condition else likelihood
-    optimum = optima(likelihood, candidate.priors_for("map"))
+    split = Hierarchy(candidate.learner, result.design) if by_condition else None
+    optimum, never_used = estimates_by_condition(split, candidate.likelihood(result.log), candidate.priors_for("map"))
     # A replay may need a parameter that the subject never used. The others' mean stands in, and not the prior.
-    for values, unused in zip(optimum, unused_at(likelihood, optimum), strict=True):
+    for values, unused in zip(optimum, never_used, strict=True):
         if not unused.all():
             values[unused] = values[~unused].mean()
     return Estimates(optimum[None], "map")

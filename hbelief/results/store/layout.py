@@ -16,7 +16,7 @@ import xarray as xr
 from hbelief._util.errors import InputError, raise_if_out_of_memory
 from hbelief._util.files import write_csv, write_parquet
 from hbelief._util.netcdf import write_netcdf
-from hbelief.inference.map.fit import MapFit
+from hbelief.inference.map.fit import N_PARAMETERS, MapFit
 from hbelief.inference.posterior import PosteriorFit
 from hbelief.learners.contract import LEARNER_NAME
 from hbelief.verdict.averaging import Search
@@ -32,6 +32,8 @@ _TABLES = {
     "comparison.csv": "comparison",
     "posterior.csv": "summary",
     "effects.csv": "effects",
+    "correlations.csv": "correlations",
+    "subject_estimates.csv": "subject_estimates",
     "sensitivity.csv": "sensitivity",
     "trials.csv": "trials",
 }
@@ -89,26 +91,32 @@ class Layout:
         return _read_parquet(self._behaviour(name))
 
     def files_of(self, learner: str, method: str) -> tuple[Path, ...]:
-        """Where a fit's estimates, its trials and any two-stage effects are."""
+        """Where a fit's estimates, its trials, and any two-stage effects and estimates by condition are."""
         if not LEARNER_NAME.fullmatch(learner) or method not in ("map", "posterior"):
             raise InputError(f"{self.manifest} is damaged: it lists a fit {learner!r}, {method!r}.")
         parts = self.root / "parts"
         estimates = parts / f"{learner}.map.parquet" if method == "map" else self.root / f"{learner}.nc"
-        return estimates, *(parts / f"{learner}.{method}-{part}.parquet" for part in ("trials", "effects"))
+        return estimates, *(
+            parts / f"{learner}.{method}-{part}.parquet" for part in ("trials", "effects", "conditions")
+        )
 
     def write_fit(self, learner: str, method: str, fit: Fit) -> None:
-        estimates, trials, effects = self.files_of(learner, method)
+        estimates, trials, effects, conditions = self.files_of(learner, method)
         write_parquet(fit.trials, trials)
         if isinstance(fit, MapFit):
             write_parquet(fit.table, estimates)
             write_parquet(fit.effects, effects)
+            if fit.conditions is not None:
+                write_parquet(fit.conditions, conditions)
         else:
             write_netcdf(fit.tree, estimates)
 
     def read_fit(self, learner: str, method: str) -> Fit:
-        estimates, trials, effects = self.files_of(learner, method)
+        estimates, trials, effects, conditions = self.files_of(learner, method)
         if method == "map":
-            return MapFit(_read_parquet(estimates), _read_parquet(trials), _read_parquet(effects))
+            table = _read_parquet(estimates)
+            by_condition = _read_parquet(conditions) if N_PARAMETERS in table else None
+            return MapFit(table, _read_parquet(trials), _read_parquet(effects), by_condition)
         with _reading(estimates):
             tree = xr.load_datatree(estimates, engine="h5netcdf")
         # Sums over thousands of draws need double precision, though the draws themselves do not.

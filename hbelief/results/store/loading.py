@@ -9,7 +9,6 @@ import pandas as pd
 import xarray as xr
 
 from hbelief._util.errors import InputError
-from hbelief.inference.formulas.building import design_of
 from hbelief.inference.map.fit import MapFit
 from hbelief.results.result import Result
 from hbelief.results.store.layout import Fit, Layout
@@ -37,7 +36,7 @@ def load(folder: str | os.PathLike[str]) -> Result:
     if not learners:
         raise InputError(f"{root} has nothing to show yet. {cut_short}")
     log, settings = manifest.log_of(layout.read_log()), manifest.settings
-    design = design_of(log, settings.formulas, settings.share_predictors, settings.correlated, saved=True)
+    design = settings.design_of(log, saved=True)
     fits: dict[str, dict[str, Any]] = {"map": {}, "posterior": {}}
     for learner in learners:
         for method in settings.methods:

@@ -76,6 +76,7 @@ class Manifest:
         pairs = [(pair.name, pair.first, pair.second) for pair in learner.contrasts]
         inputs: dict[str, object] = {
             f"definition of {name}": sha256(repr((learner.fingerprint, learner.parameters, pairs)).encode()).digest(),
+            "extension in PyMC": list(learner.extension),
             f"content of the columns that {name} reads": learner.columns_hash,
             "formula or predictor": self.design_hash,
             "set of priors": learner.priors_for(method),
