@@ -1,7 +1,7 @@
-"""The default verdict on each cell of Hayes, Yax and Palminteri (2024): five tasks, four language models, two prompts.
+"""The default verdict's answer on each cell of Hayes, Yax and Palminteri (2024): five tasks, four models, two prompts.
 
-`log` has them all, with the columns `task`, `llm` and `prompt`. Each fit is the default one but by MAP: it has the
-search and the predictive checks, and samples nothing.
+`log` has them all, with the columns `task`, `llm` and `prompt`. This is the default fit's search alone. A whole fit
+also samples the leading accounts, and withholds a claim if the best of them misses a predictive check badly.
 """
 
 import time
@@ -10,24 +10,25 @@ from pathlib import Path
 import pandas as pd
 
 import hbelief as hb
-from benchmarks.studies import parser_for, results_of
+from benchmarks.studies import parser_for, results_of, searched
 from tests.support.field import CELL
 
 
-def verdict(job: dict) -> dict:
+def answer(job: dict) -> dict:
     start, trials = time.process_time(), pd.read_csv(job["log"])
     runs = trials[(trials[CELL] == [job[name] for name in CELL]).all(axis=1)].dropna(axis=1, how="all")
-    result = hb.fit(runs, method="map", progress=False)
-    found = result.verdict
+    found = searched(hb.read_log(runs))
+    leading = found.accounts.query("has_asymmetry")["learner"].iloc[0]
+    answers = {name: found.answer(name) for name in found.draws.loc[found.draws["learner"] == leading, "quantity"]}
+    # As in a verdict, no other pair of rates may leave room for an asymmetry.
+    contrast = max(answers, key=lambda name: (answers[name] == "asymmetry", answers[name] == "cannot tell"))
     return {
-        "answer": found.answer,
-        "by the search alone": found.search.answer(found.contrast),
-        "contrast": found.contrast,
-        "estimate": found.estimate[:3],
-        "with no rival": found.search.plain(found.contrast)[:3],
-        "best account": result.accounts.at[0, "learner"],
-        "headline": found.headline,
-        "doubt": found.claims[found.contrast].doubt,
+        "answer": answers[contrast],
+        "contrast": contrast,
+        "estimate": found.average(contrast).estimate[:3],
+        "with no rival": found.plain(contrast)[:3],
+        "best account": found.accounts.at[0, "learner"],
+        "most needed": "; ".join(found.explanations(answers[contrast] == "explained")[:2]),
         "seconds": round(time.process_time() - start),
     }
 
@@ -39,12 +40,15 @@ def main() -> None:
     arguments = parser.parse_args()
     cells = pd.read_csv(arguments.log, usecols=CELL).drop_duplicates()
     cells = cells.query(arguments.where) if arguments.where else cells
-    table = results_of(verdict, cells.assign(log=str(arguments.log)).to_dict("records"), arguments).drop(columns="log")
+    table = results_of(answer, cells.assign(log=str(arguments.log)).to_dict("records"), arguments).drop(columns="log")
+    table["brief"] = [
+        f"{plain[0]:.2f} → {found[0]:.2f}, {said}"
+        for plain, found, said in table[["with no rival", "estimate", "answer"]].to_numpy()
+    ]
     for name in ("estimate", "with no rival"):
         table[name] = ["{:.2f} ({:.2f} to {:.2f})".format(*figures) for figures in table[name]]
-    for row in table.to_dict("records"):
-        print(*(f"{key}: {value}" for key, value in row.items()), sep="\n  ")
-    print(pd.crosstab(table["llm"], table["answer"], margins=True))
+    print(table.drop(columns="brief").to_string(index=False), end="\n\n")
+    print(table.pivot(index=["task", "prompt"], columns="llm", values="brief").to_csv(sep="|"))
 
 
 if __name__ == "__main__":
