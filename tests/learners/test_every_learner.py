@@ -40,7 +40,8 @@ def test_it_plays_is_fitted_and_checked_and_is_recovered(name, monkeypatch):
     monkeypatch.setattr("hbelief.checks.behaviour.predictive.MOST_REPLAYS", 50)
     result, parameters = by_map(name), LIBRARY[name].parameter_names
     assert result.notes == [] and list(result.learners[0].parameters) == parameters
-    assert result.trials.select_dtypes("number").notna().any().all()
+    latents = result.trials.filter(regex="^p_choice|_chosen$")
+    assert np.isfinite(latents).all(axis=None) and result.trials.shape[1] > latents.shape[1] > 0
     assert result.map["log_likelihood"].sum() > -np.log(result.log.lanes.offered.sum(axis=1)).sum() * (
         1 + len(LIBRARY[name].stages)
     )
