@@ -156,17 +156,17 @@ def label_keys(texts: pd.Series) -> pd.Series:
     parsed = _parse(texts)
     exact = ~np.isnan(parsed) & (np.abs(parsed) < LONGEST_EXACT)
     written = pd.Series(parsed[exact] + 0.0).astype("str").str.removesuffix(".0")
-    keys = _as_seen(texts).str.lower()
+    keys = as_seen(texts).str.lower()
     keys[exact] = written.to_numpy()
     return keys
 
 
 def subject_keys(names: pd.Series) -> pd.Series:
     """Equal for names that a program has saved in two ways: `1` and `1.0`, but not `1` and `01`."""
-    return _as_seen(names).str.replace(r"(^|/)(-?[0-9]+)[.,]0+(/|$)", r"\1\2\3", regex=True)
+    return as_seen(names).str.replace(r"(^|/)(-?[0-9]+)[.,]0+(/|$)", r"\1\2\3", regex=True)
 
 
-def _as_seen(texts: pd.Series) -> pd.Series:
+def as_seen(texts: pd.Series) -> pd.Series:
     """Equal for texts that look the same, such as an é of one code point and of two."""
     if texts.str.isascii().all():
         return texts

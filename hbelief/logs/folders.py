@@ -155,7 +155,7 @@ class _Search:
         ]
 
     def _read(self, files: list[File], sure: bool = False) -> list[Found]:
-        found = []
+        found, times_given = [], Counter(file.path for file in files)
         for file in files:
             try:
                 tables = read_tables(file, self.request, self.unpacker)
@@ -164,7 +164,8 @@ class _Search:
                     raise
                 self.failures[file.path] = error
             else:
-                found += [Found(file.path, table._replace(sheet=table.sheet or file.part)) for table in tables]
+                part = file.part if times_given[file.path] > 1 else ""
+                found += [Found(file.path, table._replace(sheet=table.sheet or part)) for table in tables]
         return found
 
     def _logs_among(self, tables: list[Found]) -> list[Found]:

@@ -152,9 +152,15 @@ def _outcomes_left_out(item: Found, found: list[Found], mapping: ColumnMap) -> s
     }
     if not absent or len(found) < 2:
         return set()
-    others = [other.table.cells for other in found if not read.isdisjoint(set(other.table.cells) - set(frame))][:1]
-    own = set(frame) - {name for other in others for name in other}
-    return set() if not others or any(is_likely("reward", name) or re.fullmatch(LOSS, name) for name in own) else absent
+    others = (set(other.table.cells) for other in found)
+    learning = next((names for names in others if not read.isdisjoint(names - set(frame))), None)
+    if learning is None:
+        return set()
+    return (
+        set()
+        if any(is_likely("reward", name) or re.fullmatch(LOSS, name) for name in set(frame) - learning)
+        else absent
+    )
 
 
 def _part(item: Found, mapping: ColumnMap, constants: dict[str, str], supplied: Set[str], alone: bool) -> _Part:

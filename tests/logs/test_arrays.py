@@ -288,6 +288,15 @@ def test_labels_name_things_and_codes_are_numbers(save):
         assert_reads_as(WORDED.assign(reward=CODED["won"]), path, columns={"reward": rule})
 
 
+def test_a_wide_tables_columns_have_all_labels_or_all_codes():
+    frame = pd.concat([pd.DataFrame(MATRICES[name]).add_prefix(f"{name}_") for name in OF_TRIALS], axis=1)
+    labels = {f"choice_{trial}": {1: "A", 2: "B"} for trial in range(12)}
+    pyreadstat.write_sav(frame, "log.sav", variable_value_labels=labels)
+    assert_reads_as(WORDED, "log.sav")
+    pyreadstat.write_sav(frame.assign(choice_2=9), "log.sav", variable_value_labels=labels)
+    assert_reads_as(LOG, "log.sav", missed=9)
+
+
 ZEROS = np.zeros(300_000)
 
 

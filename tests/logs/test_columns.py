@@ -145,6 +145,13 @@ def test_a_miss_code_is_not_taken_for_an_option(share, reward):
     assert [hb.read_log(frame, **fix).lanes.n_options for fix in ({"missed": -9}, {"options": 3})] == [2, 3]
 
 
+def test_a_code_beside_options_that_count_from_one_is_noticed_in_a_short_log():
+    frame = pd.DataFrame({"subject": 1, "choice": [1, 2, -1, 3, 2, 1], "reward": [1, 0, 0, 1, 1, 0]})
+    with pytest.raises(hb.InputError, match="--missed=-1"):
+        hb.read_log(frame)
+    assert hb.read_log(frame.replace({"choice": {2: 0, 3: 0}})).lanes.n_options == 3
+
+
 def test_contexts_of_different_sizes_are_not_evened_out():
     third = (LOG["context"] == "y") & (LOG["trial"] % 3 == 0)
     with pytest.raises(hb.InputError, match="add an `offered` column"):

@@ -4,6 +4,7 @@ import bz2
 import gzip
 import io
 import lzma
+import os
 import tarfile
 import tempfile
 import zipfile
@@ -203,3 +204,11 @@ def test_one_of_a_workbooks_sheets():
     assert_reads_as(LOG, "log.xlsx:main study")
     with pytest.raises(hb.InputError, match=r"no sheet 'x'. It has 'Pilot', 'Main study'"):
         hb.read_log("log.xlsx:x")
+
+
+def test_a_pipe_is_read_once():
+    reader, writer = os.pipe()
+    os.write(writer, TEXT)
+    os.close(writer)
+    assert_reads_as(LOG, f"/dev/fd/{reader}")
+    os.close(reader)

@@ -208,7 +208,7 @@ def test_derived_columns_are_predictors_in_a_study_file(hbelief_command):
         table["reward"]
     )
     _, out, error = hbelief_command("check --study study.toml")
-    assert "group[young] against old; second" in out, error
+    assert "group[young] against old; one unit of second" in out, error
 
 
 def test_a_covariate_may_say_which_key_was_which():

@@ -58,6 +58,9 @@ def test_columns_by_number_are_explained():
         hb.read_log(saved(LOG, header=False))
     with pytest.raises(hb.InputError, match="--column subject=source"):
         hb.read_log("log.csv", columns={"choice": "4", "reward": "5"})
+    with pytest.raises(hb.InputError, match=r"row 1, column 'column5': '#DIV/0!'"):
+        faulty = LOG.assign(reward=LOG["reward"].astype(object).mask(LOG.index == 0, "#DIV/0!"))
+        hb.read_log(saved(faulty, "faulty.csv", header=False), columns=BY_NUMBER)
     with pytest.raises(hb.InputError, match="5 may be a column or a value"):
         hb.read_log("log.csv", columns=BY_NUMBER | {"reward": "4:1=5,2=3"})
 
@@ -157,10 +160,11 @@ AT_CUES = "trial_type.str.startswith('cue')"
 @settings(max_examples=10)
 @given(way=SAVING, sides=st.lists(st.booleans(), min_size=12, max_size=12), by_kind=st.booleans())
 def test_bids_events(way, sides, by_kind):
-    events = events_of(ONE, sides)
+    events = events_of(ONE, sides).replace("Press: left", "Press:\xa0left")
     path = resaved(events.sort_values("trial_type") if by_kind else events, "sub-01_events.tsv", way, na_rep="n/a")
     log = assert_reads_as(ONE, path, columns=OF_EVENTS, trial_start=AT_CUES)
     assert log.reading.skipped["before the first trial"] == 1
+    assert "No rule reads 1 cell of 'trial_type', which hold 'Outcome: too slow'." in log.reading.notes
 
 
 def test_rows_that_disagree_within_a_trial_are_refused():
@@ -213,12 +217,16 @@ def test_an_outcome_on_jspsychs_next_row(check, numbered):
     assert trials_of(check.read(arguments)) == trials_of(hb.read_log(ONE))
 
 
-def test_a_button_that_ends_the_feedback_is_no_choice():
+def test_a_button_that_ends_the_feedback_is_no_choice(check):
     events = [event | {"response": 1} if event.get("task") == "feedback" else event for event in screens(False)]
     options = {"trial_start": "task == 'choice'"}
     with pytest.raises(hb.InputError, match="for the choice, column 'response'"):
         hb.read_log(events, columns={"subject": "trial_type.notna()"}, **options)
     assert_reads_as(ONE, [events], columns={"choice": "first(response, task == 'choice')"}, **options)
+    Path("1.json").write_text(json.dumps([event | {"a": 1, "b": 2} for event in events]))
+    for rule in ("", "--column choice=response:1=a,2=b"):
+        arguments = check.suggested(f"""1.json --trial-start "task == 'choice'" {rule}""")
+        assert trials_of(check.read(arguments)) == trials_of(hb.read_log(ONE))
 
 
 def test_a_test_phase_in_a_file_with_no_outcomes():

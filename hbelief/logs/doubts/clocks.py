@@ -106,7 +106,7 @@ def check_rows_are_in_order(table: pd.DataFrame, sheet: Sheet) -> None:
 
 def _objection(name: str, table: pd.DataFrame, trials: _Trials) -> _Objection | None:
     rule, times = _as_times(name, table[name].take(trials.rows), trials)
-    if (filled := ~np.isnan(times)).mean() < 0.5:
+    if (filled := ~np.isnan(times)).mean() < 0.5 or np.array_equal(times, trials.reward, equal_nan=True):
         return None
     trials, times = trials.among(filled), times[filled]
     steps = trials.steps(times)

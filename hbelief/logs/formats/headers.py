@@ -63,12 +63,15 @@ def first_row_of_data(rows: Sequence[Sequence[object]], known: Set[str] = frozen
     )
     if not numbers or not below or counts_columns:
         return None
+    n_headings = 0
     for place, key in enumerate(first):
         column = [keys[place] for keys in below if place < len(keys) and keys[place] not in cells.NOTHING]
-        is_word = key not in cells.NOTHING and not _NUMBER.fullmatch(key)
-        if is_word and column and key not in column and (key in known or all(map(_NUMBER.fullmatch, column))):
-            return None
-    return top
+        if column and key not in (*cells.NOTHING, *column) and not _NUMBER.fullmatch(key):
+            if key in known:
+                return None
+            n_headings += all(map(_NUMBER.fullmatch, column))
+    # One word among numbers is a faulty cell.
+    return None if 2 * n_headings > len(numbers) else top
 
 
 def counted_columns(keys: Sequence[str], fewest: int) -> dict[str, dict[int, str]]:

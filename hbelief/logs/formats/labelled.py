@@ -28,21 +28,31 @@ def read_labelled(stored: Path, name: str, ending: str, mapping: ColumnMap, allo
         raise_if_out_of_memory(error)
         raise InputError(f"{name} is damaged, or is not what its ending says: {error}") from error
     allowance.spend(max(0, len(frame) * row_bytes - stored.stat().st_size), name)
+    for column in (column for column, kind in about.readstat_variable_types.items() if kind == "float"):
+        frame[column] = as_written(frame[column].to_numpy(np.float32))
+    return from_frame(pd.DataFrame(with_labels(dict(frame.items()), about.variable_value_labels, mapping)), name)
+
+
+def with_labels(
+    codes: Mapping[str, pd.Series], labels: Mapping[str, Mapping[Any, str]], mapping: ColumnMap
+) -> dict[str, pd.Series]:
+    """Each column's labels, with its codes as `NAME_code`.
+
+    Codes that are read as numbers keep the name, and the labels are `NAME_label`. So do all the columns that share
+    their labels, such as those of a wide table, if one has a code with no label of its own.
+    """
+    words = {name: codes[name].map(own) for name, own in labels.items() if own}
+    partial = [
+        labels[name]
+        for name, own in words.items()
+        if (own.count(), own.nunique()) != (codes[name].count(), codes[name].nunique())
+    ]
     columns: dict[str, pd.Series] = {}
-    for column, values in frame.items():
-        if about.readstat_variable_types[column] == "float":
-            values = pd.Series(as_written(values.to_numpy(np.float32)))
-        columns |= with_labels(column, values, about.variable_value_labels.get(column, {}), mapping)
-    return from_frame(pd.DataFrame(columns), name)
-
-
-def with_labels(name: str, codes: pd.Series, labels: Mapping[Any, str], mapping: ColumnMap) -> dict[str, pd.Series]:
-    """The labels, with the codes as `NAME_code`. But codes that are read as numbers, or have not each a label of their
-    own, keep the name, and the labels are `NAME_label`."""
-    if not labels:
-        return {name: codes}
-    words = codes.map(labels)
-    complete = words.count() == codes.count() and words.nunique() == codes.nunique()
-    if complete and not mapping.wants_codes(header_key(name)):
-        return {name: words, f"{name}_code": codes}
-    return {name: codes, f"{name}_label": words}
+    for name, own in codes.items():
+        if name not in words:
+            columns[name] = own
+        elif labels[name] in partial or mapping.wants_codes(header_key(name)):
+            columns |= {name: own, f"{name}_label": words[name]}
+        else:
+            columns |= {name: words[name], f"{name}_code": own}
+    return columns | {name: own for name, own in codes.items() if name not in words}

@@ -79,7 +79,9 @@ class Unpacker(ExitStack):
         return found
 
     def _unpacked(self, file: File, allowance: Allowance) -> Path:
-        stored = self._copy(file.open_member, file.path, allowance) if file.open_member else file.path
+        # A pipe can be read only once.
+        first = file.open_member or (partial(file.path.open, "rb") if file.path.is_fifo() else None)
+        stored = self._copy(first, file.path, allowance) if first else file.path
         for _ in range(_MOST_LAYERS):
             with stored.open("rb") as stream:
                 start = stream.read(6)

@@ -105,6 +105,7 @@ def _other_headers(grid: pd.DataFrame, header: Sequence[object], known: Set[str]
 
 def as_written(values: np.ndarray) -> np.ndarray:
     """In single precision, 0.1 would otherwise become 0.10000000149. Flags become 1 and 0."""
+    values = values if values.dtype.isnative else values.astype(values.dtype.newbyteorder())
     if values.dtype == np.float32:
         distinct, places = np.unique(values, return_inverse=True)
         return np.asarray(distinct.astype(str).astype(np.float64)[places]).reshape(values.shape)

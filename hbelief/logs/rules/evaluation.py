@@ -276,7 +276,7 @@ class Scope:
             pattern = re.compile(written, re.IGNORECASE)
         except (re.error, OverflowError) as error:
             self._refuse(f": the pattern is not valid: {error}.")
-        found = [pattern.search(text) for text in column.categories]
+        found = [pattern.search(text) for text in cells.as_seen(cells.distinct(column))]
         if method != "extract":
             holds = np.array([match is not None for match in found], dtype=bool)[column.codes]
             return holds.astype(float) if self.filters else self._known(holds, self._is_empty(value))
@@ -300,7 +300,8 @@ class Scope:
         if name == "sum":
             return pd.Series(rows._numbers(rows._value(node))).groupby(trials.trial).sum(min_count=1).to_numpy()
         value = rows._value(ast.IfExp(condition, node, ast.Constant(None)) if condition else node)
-        taken = trials.first(rows._texts(value), backwards=name == "last")
+        column = rows._texts(value)
+        taken = cells.in_use(column[trials.starts]) if name == "start" else trials.first(column, name == "last")
         return _Texts(taken, value.name if isinstance(value, _Texts) else "the result")
 
 

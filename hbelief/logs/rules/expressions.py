@@ -24,7 +24,7 @@ OF_NUMBERS = {
     "max": (2, 9),
 }
 ALONG_ROWS = {"previous": (1, 2), "cumsum": (1, 1)}
-OF_A_TRIALS_ROWS = {"first": (1, 2), "last": (1, 2), "any": (1, 1), "sum": (1, 1)}
+OF_A_TRIALS_ROWS = {"start": (1, 1), "first": (1, 2), "last": (1, 2), "any": (1, 1), "sum": (1, 1)}
 _FUNCTIONS = OF_NUMBERS | ALONG_ROWS | OF_A_TRIALS_ROWS
 _METHODS = {"isin": (1, 1), "isna": (0, 0), "notna": (0, 0), "between": (2, 3), "abs": (0, 0), "fillna": (1, 1)}
 _METHODS |= dict.fromkeys(("str.startswith", "str.endswith", "str.contains", "str.extract"), (1, 1))

@@ -1,13 +1,13 @@
 """Making the columns that the rules describe."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pandas as pd
 
 from hbelief._util.arrays import Flags, Floats
-from hbelief._util.errors import listing
+from hbelief._util.errors import counted, listing
 from hbelief.logs import cells
 from hbelief.logs.column_names import holds_outcomes
 from hbelief.logs.rules.columns import ColumnMap
@@ -34,6 +34,8 @@ class Maker:
     of_subjects: OfSubjects | None = None
     """The covariates for each row's subject."""
     trial_rows: TrialRows | None = None
+    _unmatched: dict[str, Flags] = field(default_factory=dict)
+    """Among a trial's several rows, the cells of a column that no pattern or list of values has taken."""
 
     def with_columns(self, sheet: Sheet) -> Sheet:
         """A row for each trial, with the standard columns blank where they hold a code.
@@ -52,6 +54,7 @@ class Maker:
             ]
             sheet = sheet.with_columns({name: self._of_trials(name, name, sheet) for name in unruled})
         made = self._made(rules, sheet)
+        self._note_unmatched(rules)
         displaced = {name for name, rule in rules.items() if rule != Rule((name,))}
         displaced |= {name for name in self.mapping.source_names - rules.keys() if name.startswith("forgone_")}
 
@@ -138,6 +141,21 @@ class Maker:
             return cells.in_use(rows[self.trial_rows.starts])
         return self.trial_rows.only(rows, source, name)
 
+    def _matched(self, source: str, found: pd.Categorical) -> pd.Categorical:
+        self._unmatched[source] = self._unmatched.get(source, True) & np.asarray(found == "")
+        return found
+
+    def _note_unmatched(self, rules: Mapping[str, Rule]) -> None:
+        """An outcome that the rule forgot would pass for none."""
+        computed = {source for rule in rules.values() if rule.expression for source in rule.sources}
+        for source in (source for source in self._unmatched if source not in computed):
+            assert self.trial_rows
+            column = self.trial_rows.rows[source]
+            left = column[self._unmatched[source] & ~self.trial_rows.starts & ~cells.is_blank(column)]
+            if len(left):
+                kinds = listing(cells.in_use(left).value_counts().sort_values(ascending=False, kind="stable").index, 6)
+                self.notes.append(f"No rule reads {counted(len(left), 'cell')} of {source!r}, which hold {kinds}.")
+
     def _played(self, name: str, sheet: Sheet) -> Flags | bool:
         """Other rows may hold words where trials have numbers."""
         return ~cells.is_blank(sheet["choice"]) if "choice" in sheet and name not in ("subject", "choice") else True
@@ -170,10 +188,10 @@ class Maker:
         source = rule.sources[0]
 
         def parts_of(column: pd.Categorical) -> pd.Categorical:
-            return cells.recode(column, lambda texts: texts.str.extract(rule.pattern)[0].fillna("").str.strip())
+            return cells.recode(column, lambda texts: _extract(texts, rule.pattern))
 
         if self.trial_rows and (rows := self._on_rows(source)) is not None:
-            return self.trial_rows.only(parts_of(rows), source, name)
+            return self.trial_rows.only(self._matched(source, parts_of(rows)), source, name)
         part = parts_of(sheet[source])
         unmatched = np.asarray(part == "") & np.asarray(sheet[source] != "")
         if name == "choice":
@@ -187,7 +205,10 @@ class Maker:
         rows = self._on_rows(source)
         if self.trial_rows and rows is not None and self.trial_rows.holds_several(rows):
             listed = cells.recode(rows, lambda texts: texts.where(cells.label_keys(texts).isin(targets), ""))
-            sheet = sheet.with_columns({source: self.trial_rows.only(listed, source, name)})
+            picks = self.mapping.in_words[name].partition(":")[2]
+            sheet = sheet.with_columns(
+                {source: self.trial_rows.only(self._matched(source, listed), source, name, picks)}
+            )
         keys = cells.recode(sheet[source], cells.label_keys)
         picked = np.full(len(sheet), "", dtype=object)
         for key, column in rule.by_value:
@@ -204,6 +225,12 @@ class Maker:
             unknown &= ~cells.holds(sheet[source], self.no_outcome) & self._played(name, sheet)
         sheet.refuse(unknown, source, problem, f"{fix}, with the value none if it stands for an empty cell.")
         return cells.text(pd.Series(picked))
+
+
+def _extract(texts: pd.Series, pattern: str) -> pd.Series:
+    """A text that does not match as it was saved may match as it looks, with plain spaces."""
+    parts = texts.str.extract(pattern)[0]
+    return parts.fillna(cells.as_seen(texts[parts.isna()]).str.extract(pattern)[0]).fillna("").str.strip()
 
 
 def ranked(sources: Sequence[str], sheet: Sheet) -> pd.Categorical:

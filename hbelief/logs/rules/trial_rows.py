@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 
 from hbelief._util.arrays import Flags, Integers
-from hbelief._util.errors import InputError
 from hbelief.logs import cells
+from hbelief.logs.refusal import Refusal, by_rules, column_option
 from hbelief.logs.rules.expressions import in_expression
 from hbelief.logs.sheet import Sheet
 
@@ -51,15 +51,25 @@ class TrialRows:
     def holds_several(self, column: pd.Categorical) -> bool:
         return bool(self._second_values(column).any())
 
-    def only(self, column: pd.Categorical, source: str, name: str) -> pd.Categorical:
-        """Each trial's one value. `column` holds what the rule for `name` found in the rows of `source`."""
+    def only(self, column: pd.Categorical, source: str, name: str, picks: str = "") -> pd.Categorical:
+        """Each trial's one value. `column` holds what the rule for `name` found in the rows of `source`.
+
+        `picks` is the right side of that rule, if it picks by the source's values.
+        """
         column = cells.recode(column, lambda texts: texts.mask(texts.str.lower().isin(cells.NOTHING), ""))
-        if (second := self._second_values(column)).any():
-            row, read = int(second.argmax()), in_expression(self.rows.saved_as.get(source, source))
-            raise InputError(
-                f"{self.rows.place(row)}: for the {name}, column {read!r} gives {column[row]!r}, but an earlier row of "
-                f"that trial gave {self.first(column)[self.trial[row]]!r}. If a new trial has begun, mend "
-                f"--trial-start. If not, say which row counts, in a --column rule with first({read}), last({read}), "
-                f"first({read}, CONDITION) or any(CONDITION)."
-            )
-        return self.first(column)
+        if not (second := self._second_values(column)).any():
+            return self.first(column)
+        row, read = int(second.argmax()), in_expression(self.rows.saved_as.get(source, source))
+        rules = {"first_key": f"start({read})", name: f"first_key:{picks}"} if picks else {name: f"start({read})"}
+        # As where a later screen is ended with a button.
+        likely = name == "choice" and np.mean(column[self.starts] != "") > 0.5
+        options = " ".join(column_option(*rule) for rule in rules.items())
+        raise Refusal(
+            f"{self.rows.place(row)}: for the {name}, column {read!r} gives {column[row]!r}, but an earlier row of "
+            f"that trial gave {self.first(column)[self.trial[row]]!r}. "
+            + f"If only a trial's first row holds its choice, pass {options}. "
+            * bool(likely)
+            + "If a new trial has begun, mend --trial-start. Otherwise, say which row counts, in a --column rule with "
+            f"first({read}), last({read}), first({read}, CONDITION) or any(CONDITION).",
+            by_rules(**rules) if likely else None,
+        )

@@ -51,9 +51,7 @@ def _plain(item: Any, mapping: ColumnMap) -> Node:
     names = _vector(attributes["names"]).tolist() if "names" in attributes else []
     if kind == "VEC":
         if "data.frame" in _classes(attributes):
-            return Frame(
-                pair for key, column in zip(names, item.value, strict=True) for pair in _columns(key, column, mapping)
-            )
+            return _frame(dict(zip(names, item.value, strict=True)), mapping)
         items = [_plain(inner, mapping) for inner in item.value]
         if "dim" in attributes and len(shape := _vector(attributes["dim"])) == 2:
             return [items[row :: shape[0]] for row in range(shape[0])]
@@ -72,24 +70,21 @@ def _plain(item: Any, mapping: ColumnMap) -> Node:
     return Labelled(values.squeeze(), tuple(labels[place] for place in long), tuple(axes[place] for place in long))
 
 
-def _columns(name: str, item: Any, mapping: ColumnMap) -> Iterator[tuple[str, Node]]:
+def _frame(items: dict[str, Any], mapping: ColumnMap) -> Frame:
     """The package haven keeps SPSS's and Stata's labels and missing codes as attributes."""
-    attributes = dict(_pairs(item.attributes))
-    if (
-        not (labels := attributes.get("labels"))
-        or "names" not in dict(_pairs(labels.attributes))
-        or "levels" in attributes
-    ):
-        yield name, _plain(item, mapping)
-        return
-    codes = pd.Series(_vector(item))
-    if "na_values" in attributes:
-        codes = codes.mask(codes.isin(_vector(attributes["na_values"])))
-    if "na_range" in attributes:
-        codes = codes.mask(codes.between(*_vector(attributes["na_range"])))
-    words = dict(zip(_vector(labels), _vector(dict(_pairs(labels.attributes))["names"]), strict=True))
-    for key, column in with_labels(name, codes, words, mapping).items():
-        yield key, column.to_numpy()
+    codes, labels = {}, {}
+    for name, item in items.items():
+        attributes = dict(_pairs(item.attributes))
+        words = dict(_pairs(attributes["labels"].attributes)).get("names") if "labels" in attributes else None
+        if words and "levels" not in attributes:
+            own = pd.Series(_vector(item))
+            if "na_values" in attributes:
+                own = own.mask(own.isin(_vector(attributes["na_values"])))
+            if "na_range" in attributes:
+                own = own.mask(own.between(*_vector(attributes["na_range"])))
+            codes[name], labels[name] = own, dict(zip(_vector(attributes["labels"]), _vector(words), strict=True))
+    labelled = {name: column.to_numpy() for name, column in with_labels(codes, labels, mapping).items()}
+    return Frame({name: _plain(item, mapping) for name, item in items.items()} | labelled)
 
 
 def _vector(item: Any) -> np.ndarray:
@@ -102,6 +97,8 @@ def _vector(item: Any) -> np.ndarray:
     if "integer64" in _classes(attributes):
         whole = values.view(np.int64)
         return np.where(whole == np.iinfo(np.int64).min, None, whole.astype(object))  # type: ignore[call-overload]
+    # R's NA is a NaN that NumPy warns of.
+    missing = missing | np.isnan(values)
     return np.where(missing, np.nan, values) if missing.any() else values + 0
 
 
