@@ -76,7 +76,7 @@ class Covariates(NamedTuple):
             )
         if not only_listed:
             raise Refusal(
-                f"{found} To keep only those that it lists, pass --only-listed. Otherwise, add them.",
+                f"{found} Add them, or pass --only-listed to keep only those that it lists.",
                 {"only_listed": True},
             )
         notes.append(f"{found} They are left out.")
