@@ -260,6 +260,8 @@ def three_of_four(order):
 def test_forgone_outcomes_whose_options_change(check):
     by_label, by_place = three_of_four("label"), three_of_four("place")
     rule = "--column forgone=other1,other2"
+    with_a_miss = pd.concat([by_label.filter(regex="^(?!forgone)"), pd.DataFrame({"subject": [1]})])
+    assert_same_trials(hb.read_log(with_a_miss, columns={"forgone": "other1,other2"}), by_label)
     assert_same_trials(check.read(f"{saved(by_label.filter(regex='^(?!forgone)'))} {rule}"), by_label)
     assert_same_trials(check.read(check.suggested(f"{saved(by_place.filter(regex='^(?!forgone)'))} {rule}")), by_place)
 

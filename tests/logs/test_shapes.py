@@ -200,6 +200,13 @@ def test_a_feeders_stream_of_two_animals(way, pellets):
     assert trials_of(log) == [[[None, side, pellet] for side, pellet in pokes]] * 2
 
 
+def test_an_event_that_is_spelt_otherwise_is_not_passed_over():
+    events = {"subject": 1, "event": ["Left", "Pellet", "Right", "Left.", "Pellet"]}
+    with pytest.raises(hb.InputError, match=r"row 4, column 'event': 'left.' may or may not be the label 'left'"):
+        rules = {"choice": "event", "reward": "any(event == 'Pellet')"}
+        hb.read_log(events, columns=rules, trial_start="event in ['Left', 'Right']")
+
+
 def screens(numbered):
     events = [{"trial_type": "instructions", "rt": 5000}]
     for row in json.loads(ONE.to_json(orient="records")):

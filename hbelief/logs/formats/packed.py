@@ -80,7 +80,7 @@ class Unpacker(ExitStack):
 
     def _unpacked(self, file: File, allowance: Allowance) -> Path:
         # A pipe can be read only once.
-        first = file.open_member or (partial(file.path.open, "rb") if file.path.is_fifo() else None)
+        first = file.open_member or ((lambda: file.path.open("rb")) if file.path.is_fifo() else None)
         stored = self._copy(first, file.path, allowance) if first else file.path
         for _ in range(_MOST_LAYERS):
             with stored.open("rb") as stream:

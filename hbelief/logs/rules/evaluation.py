@@ -205,10 +205,21 @@ class Scope:
         for literal, written, column in ((left, first, second), (right, second, first)):
             if isinstance(literal, str) and names and compare is operator.eq and written[0] not in column.categories:
                 self.notes.append(f"{self.about}: no row has {written[0]!r} in column {names[0]!r}.")
+            if isinstance(literal, str) and names and self.mixed:
+                self._check_no_lookalike(written[0], column, names[0])
         # Ranks in one order of all the labels compare as the labels do.
         order = first.categories.union(second.categories).sort_values()
         ranks = (order.get_indexer(side.categories)[side.codes] for side in (first, second))
         return self._known(compare(*ranks), np.asarray(first == "") | np.asarray(second == ""))
+
+    def _check_no_lookalike(self, label: str, column: pd.Categorical, name: str) -> None:
+        """An event that is spelt a little otherwise would be passed over, and its trial lost."""
+        texts = cells.distinct(column)
+        alike = (texts.str.normalize("NFKC").str.strip(".,;: ") == label) & (texts != label)
+        problem = f"may or may not be the label {label!r}"
+        self.sheet.with_columns({name: column}).refuse(
+            cells.rows_with(column, alike), name, problem, cells.LOOKALIKES_FIX
+        )
 
     def _is_empty(self, value: _Value) -> Flags:
         if isinstance(value, _Texts) and value.name == "subject":

@@ -64,6 +64,9 @@ def _options(sheet: Sheet) -> tuple[Integers, Integers, pd.Index]:
     choice = cells.recode(cells.labels(sheet["choice"]), cells.label_keys)
     everything = "|".join(sorted(filter(None, choice.categories), key=cells.natural_key))
     offered = sheet["offered"] if "offered" in sheet else pd.Categorical([""] * len(sheet))
+    # A row with no choice, such as an instruction's, says nothing of how many options there are.
+    played = np.asarray(choice != "")
+    offered = cells.in_use(offered[np.where(played, np.arange(len(sheet)), played.argmax())])
     parts = cells.distinct(offered).replace("", everything).str.split("|", regex=False, expand=True).fillna("")
     keys = parts.apply(lambda texts: cells.label_keys(texts.astype("str").str.strip()))
     named = {*keys.to_numpy().flat, *choice.categories} - cells.NOTHING
