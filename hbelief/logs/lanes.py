@@ -12,7 +12,7 @@ from hbelief.logs.fields import STORED
 from hbelief.logs.followed import as_read
 from hbelief.logs.inputs import Columns, Input
 from hbelief.logs.scale import UNIT_SCALE, Scale
-from hbelief.logs.times import time_column, times_in
+from hbelief.logs.times import knows_sides, time_column, times_in
 
 NO_OPTION = -1
 """In place of an option's number: no one forces this trial, or it was missed, or there is no such option."""
@@ -174,10 +174,11 @@ class Lanes:
     @property
     def on_the_left(self) -> Flags:
         """(trial, option): on the left or listed first. None is, where the log does not say."""
-        try:
-            return self.read(Input("first")) == 1
-        except InputError:
-            return np.zeros_like(self.offered)
+        return (
+            self.read(Input("first")) == 1
+            if self.columns and knows_sides(self.columns)
+            else np.zeros_like(self.offered)
+        )
 
     @property
     def option_keys(self) -> np.ndarray:

@@ -11,11 +11,12 @@ import pandas as pd
 from hbelief._util.arrays import Floats
 from hbelief._util.errors import InputError, counted, listing
 from hbelief.logs import cells
-from hbelief.logs.inputs import Columns
+from hbelief.logs.inputs import Columns, Input
 
 _PER_SECOND = {"s": 1.0, "ms": 1000.0}
 _USUAL_MEDIANS = {"s": (0.05, 20.0), "ms": (100.0, 20_000.0)}
 _FEWEST_TO_JUDGE = 5
+_STEADY_WITHIN = 1.05
 _ALIKE_WITHIN = 5.0
 """A block is in the other unit if its median, read so, is within this factor of the log's."""
 _LIKELY_NAME = re.compile(r"(.*[._])?(rt|latency|(response|reaction|resp|decision)_?times?)([._].*)?")
@@ -40,6 +41,16 @@ def time_column(choice: str, present: Collection[str]) -> str | None:
 
 
 @lru_cache(maxsize=8)
+def knows_sides(columns: Columns) -> bool:
+    """Kept, since each subject's own likelihood asks again."""
+    try:
+        columns.read(Input("first"))
+    except InputError:
+        return False
+    return True
+
+
+@lru_cache(maxsize=8)
 def times_in(columns: Columns, choice: str) -> Times:
     """Of the choices in that column. Only a later stage may have none."""
     if not (name := time_column(choice, columns.table)):
@@ -51,10 +62,13 @@ def times_in(columns: Columns, choice: str) -> Times:
             f"The learner scores response times, but the log has no column 'rt'. Name it with --column rt={likely}, or "
             "use a learner that scores choices alone."
         )
-    written, chose = columns.numbers(name), columns.labels(choice) != ""
+    written, labels = columns.numbers(name), columns.labels(choice)
+    chose = labels != ""
     if "forced" in columns.table:
         chose &= ~columns.table["forced"].to_numpy(bool)[columns.rows]
     timed = chose & (written > 0) & np.isfinite(written)
+    waited_out = _always_at_one_time(written[timed], labels[timed])
+    timed &= ~np.isin(labels, waited_out)
     blocks = columns.table.filter(["subject", "block"]).take(columns.rows[timed]).reset_index(drop=True)
     by_block = pd.Series(written[timed]).groupby([blocks[key] for key in blocks], observed=True)
     _check_are_times(columns, name, written[chose], by_block.diff().dropna().to_numpy())
@@ -71,7 +85,12 @@ def times_in(columns: Columns, choice: str) -> Times:
             f"Some blocks of subject {whose} have `{name}` in {'milli' * (other == 'ms')}seconds, unlike the rest of "
             "the log, and were read so."
         )
-    if untimed := int((chose & ~timed).sum()):
+    if waited_out:
+        notes.append(
+            f"Choices of {listing(waited_out)} all have about the same `{name}`, as when a deadline passes. They are "
+            "scored without a time."
+        )
+    if untimed := int((chose & ~timed & ~np.isin(labels, waited_out)).sum()):
         notes.append(
             f"`{name}` is empty, no number, or 0 or less for {counted(untimed, 'choice')}, scored without a time."
         )
@@ -79,6 +98,14 @@ def times_in(columns: Columns, choice: str) -> Times:
     # Rounded, so that either unit gives the very same numbers.
     seconds[timed] = np.round(written[timed] / np.where(strays, _PER_SECOND[other], _PER_SECOND[unit]), 12)
     return Times(seconds, notes)
+
+
+def _always_at_one_time(written: Floats, labels: np.ndarray) -> list[str]:
+    """The options, such as not to go, whose times hardly vary while another's do."""
+    by_option = pd.Series(written).groupby(labels)
+    is_steady = by_option.quantile(0.9) < _STEADY_WITHIN * by_option.quantile(0.1)
+    enough = by_option.size() >= 4 * _FEWEST_TO_JUDGE
+    return is_steady.index[is_steady & enough].tolist() if (enough & ~is_steady).any() else []
 
 
 def _check_are_times(columns: Columns, name: str, written: Floats, steps: Floats) -> None:

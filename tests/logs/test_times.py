@@ -57,6 +57,13 @@ def test_zeros_codes_and_words_are_no_times_and_a_very_fast_one_is():
     assert "for 5 choices" in notes
 
 
+def test_an_option_that_is_chosen_by_waiting_for_the_deadline_has_no_time():
+    waits = FRAME["choice"] == 2
+    seconds, notes = read(FRAME.assign(rt=FRAME["rt"].mask(waits, 1.5 + FRAME["trial"] % 3 / 60)))
+    np.testing.assert_array_equal(seconds, FRAME["rt"].mask(waits))
+    assert "deadline" in notes
+
+
 @pytest.mark.parametrize(
     ("frame", "message"),
     [
