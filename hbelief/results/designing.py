@@ -166,6 +166,7 @@ def _searched(
 
 def _check_searchable(learner: Learner) -> None:
     step = step_of(learner)
+    step.refuse_times(learner.name, "a task's design")
     if step.columns or len(step.stages) > 1 or not all(own.declared.is_of_lane for own in step.states.values()):
         raise InputError(
             f"Learner {learner.name!r} reads a log's columns, or keeps a state beyond a context, and the search lays "

@@ -46,6 +46,7 @@ from hbelief.experiments.tasks.task import Task, TaskLike, get_task
 from hbelief.inference.probing.cross_entropy import FIT_COLUMNS, PARAMETER_COLUMNS, fit_probabilities, targets_in
 from hbelief.inference.probing.surprises import pull_of_first_place
 from hbelief.learners.lookup import LearnerLike, get_learners
+from hbelief.learners.step import step_of
 from hbelief.results.probing_result import EXPORTS, LOG, Probe, clear_exports, export
 from hbelief.verdict.probe import MIN_SETS, ROUNDING
 
@@ -226,6 +227,8 @@ def _learners(plan: _Plan, wanted: LearnerLike | Sequence[LearnerLike] | None) -
     elif isinstance(wanted, Sequence) and wanted in ("none", ["none"], [], ()):
         return [], []
     learners = get_learners(wanted)
+    for learner in learners:
+        step_of(learner).refuse_times(learner.name, "a probe")
     # The targets are means over labels and positions, so those take turns here, and favour neither option.
     questions = [Question(history, history.set % 2, history.set % 4 < 2) for history in plan.histories]
     kept = {own.learner.name: own for own in prepare(learners, lanes_of(questions, plan.task), "kernel")[0]}

@@ -16,6 +16,7 @@ from hbelief.learners.add_ons.add_on import AddOn
 from hbelief.learners.contract import Learner
 from hbelief.learners.lookup import BUILT_IN
 from hbelief.learners.moments import checked_moments
+from hbelief.learners.step import step_of
 from hbelief.logs.lanes import Lanes
 from hbelief.task_design.subjects import Subjects
 
@@ -101,6 +102,7 @@ def _check_learners(learners: Sequence[Learner], quantity: str | None, lanes: La
     if quantity and len(learners) > 1:
         raise InputError("Give one learner with --quantity, or several to tell apart without it.")
     for learner in learners:
+        step_of(learner).refuse_times(learner.name, "a task's design")
         if len(Likelihood(learner, lanes).stages) > 1:
             raise InputError(f"Learner {learner.name!r} makes several choices in a trial, and a task offers one.")
 

@@ -375,3 +375,8 @@ def test_other_peoples_files_are_left_alone(tmp_path):
 def test_what_cannot_be_probed_is_told_why(agent, options, message):
     with pytest.raises(hb.InputError, match=message):
         probe(agent, **options)
+
+
+def test_a_learner_that_scores_times_is_not_fitted():
+    with pytest.raises(hb.InputError, match="scores response times"):
+        hb.probe("random", sets=5, learners="rw+ddm", progress=False)

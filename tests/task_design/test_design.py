@@ -221,3 +221,9 @@ def test_a_task_file_that_is_scored_in_its_own_folder_is_left_as_it_is(tmp_path)
 def test_a_question_that_cannot_be_put_is_refused(options, message):
     with pytest.raises(hb.InputError, match=message):
         quietly(**options)
+
+
+@pytest.mark.parametrize("task", ["partial", None])
+def test_a_learner_that_scores_times_is_refused(task):
+    with pytest.raises(hb.InputError, match="scores response times"):
+        quietly(task=task, learners="asymmetric+ddm")
