@@ -28,9 +28,12 @@ def side_by_side(verdict: Verdict) -> list[Row]:
     by_bic, by_loo = verdict.map_ranking, verdict.posterior_ranking
     if by_bic or by_loo:
         rows.append(Row(Answer("Best learner"), _ranked(by_bic), _ranked(by_loo), _rankings_agree(by_bic, by_loo)))
-    for learner, parameter, by_map, by_posterior in verdict.parameters:
-        answers = _estimated(by_map, signed=False), _estimated(by_posterior, signed=False)
-        rows.append(Row(Answer(parameter, f"under {learner}"), *answers, ""))
+    parameters = [
+        Row(Answer(name, f"under {learner}"), _estimated(by_map, False), _estimated(by_posterior, False), "")
+        for learner, name, by_map, by_posterior in verdict.parameters
+    ]
+    # Whoever wrote a formula wants that answered first.
+    rows += [] if verdict.effects else parameters
     # Under lesser learners with add-ons, the estimates are in their own sections.
     shown: dict[tuple[str, str], Finding] = {}
     for claim in verdict.claims.values():
@@ -44,7 +47,7 @@ def side_by_side(verdict: Verdict) -> list[Row]:
                 Answer(quantity.replace(":", ": ", 1), f"under {learner}"), *answers, _signs_agree(by_map, by_posterior)
             )
         )
-    return rows
+    return rows + parameters if verdict.effects else rows
 
 
 def _ranked(ranking: Ranking | None) -> Answer | None:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from typing import TYPE_CHECKING
 
 from hbelief._util.errors import counted, in_prose
@@ -11,7 +10,7 @@ from hbelief.learners.library.rates import SYMMETRIC, TABLE
 from hbelief.learners.lookup import BUILT_IN, LIBRARY
 from hbelief.verdict.averaging import Search
 from hbelief.verdict.claims import leading_among
-from hbelief.verdict.findings import Finding, finding_of
+from hbelief.verdict.findings import MIN_SUBJECTS, Finding, finding_of
 from hbelief.verdict.ranking import Ranking
 
 if TYPE_CHECKING:
@@ -67,19 +66,25 @@ def on_best_learner(
 
 
 def _on_parameters(result: Result, findings: list[Finding]) -> list[str]:
+    n_subjects = len(result.log.subjects)
+
+    def has_interval(finding: Finding) -> bool:
+        """A t interval of a handful of estimates would run far outside a parameter's range."""
+        return bool(finding.posterior or (n_subjects >= MIN_SUBJECTS and finding.estimate.trusted))
+
     def written(finding: Finding) -> str:
         mean, lower, upper, trusted = finding.estimate
         within = interval(lower, upper) if trusted else "not converged"
-        return f"{finding.quantity} {estimate(mean)}" + f" ({within})" * math.isfinite(lower)
+        return f"{finding.quantity} {estimate(mean)}" + f" ({within})" * has_interval(finding)
 
     if not findings:
         return []
-    n_subjects, first = len(result.log.subjects), findings[0]
+    first = findings[0]
     if n_subjects == 1:
         what = "this subject's estimates"
     elif first.posterior:
         what = f"the population's means in a hierarchical fit of {n_subjects:,} subjects"
     else:
         what = f"the means of {n_subjects:,} subjects' MAP estimates"
-    intervals = ", with 95% intervals," * any(math.isfinite(finding.estimate.lower) for finding in findings)
+    intervals = ", with 95% intervals," * any(map(has_interval, findings))
     return [f"Under {first.learner}, {what}{intervals} are: {in_prose(map(written, findings))}."]
