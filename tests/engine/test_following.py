@@ -17,10 +17,6 @@ def table_of(task):
     return hb.run(task, "random", subjects=4, seed=1, progress=False).table
 
 
-def read(table):
-    return hb.read_log(table, real_outcome=-1)
-
-
 def keyed_without_names():
     """It never reads a state at a named key, as a planner would."""
 
@@ -43,7 +39,7 @@ def keyed_without_names():
 def test_new_subjects_choose_as_the_likelihood_says(name):
     """The gradient of their log-likelihood averages 0 at the true parameters, and not elsewhere."""
     learner, n_subjects = hb.get_learner(name), 300
-    replay = replay_of(read(table_of(own_task_of(learner) or "two-step"))).suited_to([learner])
+    replay = replay_of(hb.read_log(table_of(own_task_of(learner) or "two-step"))).suited_to([learner])
     truth = np.array([[typical(parameter, learner)[0]] * n_subjects for parameter in learner.parameters])
     played = resized(replay, learner, truth, 260, [0]).lanes
     gradient = Likelihood(learner, played).value_and_gradient(np.stack([truth, 0.8 * truth]))[1]
@@ -53,7 +49,7 @@ def test_new_subjects_choose_as_the_likelihood_says(name):
 
 def test_states_and_rewards_are_those_that_the_choices_lead_to():
     table, learner = table_of("two-step"), hb.get_learner("two-step-simple")
-    log = read(table)
+    log = hb.read_log(table)
     (played,) = replay_of(log).play(learner, np.full((1, 3, 4), [[0.5], [0.5], [5]]), 0)
     first = played.option_keys[played.chosen].astype(int)
     second, rows = played.followed["choice2"].astype(int), table.take(log.rows).to_dict("records")
@@ -64,7 +60,7 @@ def test_states_and_rewards_are_those_that_the_choices_lead_to():
 
 
 def test_gains_follow_the_choices_of_a_learner_that_never_reads_them():
-    log = read(table_of("gain-loss"))
+    log = hb.read_log(table_of("gain-loss"))
     (played,) = replay_of(log).play(hb.get_learner("rw"), np.full((1, 2, 4), 0.5), 0)
     net = sum(played.read(Input("number", name)) for name in ("gain", "loss"))
     assert (played.chosen != log.lanes.chosen).any()
@@ -82,5 +78,5 @@ def test_gains_follow_the_choices_of_a_learner_that_never_reads_them():
     ],
 )
 def test_a_log_that_does_not_say_what_would_follow_is_replayed_one_step_ahead(name, change):
-    replay = replay_of(read(change(table_of(name))))
+    replay = replay_of(hb.read_log(change(table_of(name))))
     assert replay.plays_freely and not replay.suited_to([hb.get_learner(name)]).plays_freely

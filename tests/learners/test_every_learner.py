@@ -153,3 +153,11 @@ def test_each_page_says_what_is_poorly_recovered(hbelief_command):
 def test_a_learner_on_the_wrong_task_is_told_its_own(task, agent, message):
     with pytest.raises(hb.InputError, match=message):
         hb.run(task, example_agent(hb.get_learner(agent)), subjects=1, **QUIET)
+
+
+@pytest.mark.parametrize(("name", "null"), [("two-step+asymmetry", "two-step"), ("orl", "orl-symmetric")])
+def test_a_search_gives_the_verdict_on_a_library_learners_asymmetry(name, null):
+    result = hb.fit(log_of(name), name, search=True, method="map", **QUIET)
+    verdict = result.verdict
+    assert {name, null} <= set(result.accounts["learner"]) and len(result.accounts) > 10
+    assert verdict.contrast == "asymmetry" and not verdict.parameters and verdict.reasons[0].startswith("Over ")

@@ -213,9 +213,8 @@ def _log_of(task: TaskLike | None, seed: int) -> ChoiceLog:
     """Any agent's log holds the task's schedules and chances."""
     if task is None:
         raise InputError("Name a folder that `hbelief fit` wrote, or a task, as in --task partial.")
-    played = get_task(task)
-    table = run(played, "random", subjects=_SCHEDULES, seed=seed, progress=False).table
-    return read_log(table, real_outcome=played.amounts_in(played.blocks))
+    table = run(get_task(task), "random", subjects=_SCHEDULES, seed=seed, progress=False).table
+    return read_log(table)
 
 
 def _default_learners(log: ChoiceLog, result: Result | None, task: TaskLike | None) -> list[str]:
