@@ -90,6 +90,7 @@ def test_a_formulas_question_is_answered_first(signs, headline, monkeypatch):
         "none", None, [], "Headline.", ["Asymmetry.", *labels, "Ranking."], {}, None, None, None, [], claims, None
     )
     monkeypatch.setattr("hbelief.verdict.opening.effect_in_words", lambda design, label: label)
+    monkeypatch.setattr("hbelief.verdict.opening.on_reliability", lambda result, claims: [])
     assert ("MAP" in opening(SimpleNamespace(design=None, posterior_fits={}, search=None), verdict)[0]) == any(signs)
     found = opening(SimpleNamespace(design=None, posterior_fits={"rw": ...}), verdict)
     assert found == (headline, [*labels, "Now for all subjects together. Headline. Asymmetry.", "Ranking."])
