@@ -38,6 +38,12 @@ def test_guided_chains_start_further_apart_than_the_posterior_is_wide(optimists,
     assert (population.std(axis=0) > widths).all()
 
 
+def test_guided_chains_start_where_a_narrow_prior_allows(optimists, result):
+    sampler = sampler_for(optimists, priors={"asymmetry_mu": "Normal(2, 0.01)"})
+    population, _ = starts(sampler, draws_of(result.posterior["asymmetric"].posterior.to_dataset(), sampler.hierarchy))
+    assert 0.01 < population[:, 1].std() < 0.03
+
+
 def test_a_pilot_starts_in_a_parameters_usual_range(optimists):
     rw, log = hb.get_learner("rw"), hb.read_log(optimists)
     learner = replace(rw, parameters=[replace(rw.parameters[0], usual=(0.01, 0.02)), rw.parameters[1]])

@@ -17,8 +17,8 @@ from hbelief.inference.draws import Draws
 from hbelief.inference.hierarchy import Hierarchy, Population
 from hbelief.inference.sampler.mixed_model import MixedModel
 
-_VAGUE_PRECISION = 0.25
-"""Takes the place of a fixed coefficient's prior."""
+_LEAST_PRECISION = 0.25
+"""Of what stands for a fixed coefficient's prior."""
 _KNEE = 0.5
 """As a share of a spread's typical value."""
 
@@ -124,8 +124,9 @@ def _knees(model: MixedModel, population: Population) -> Floats:
 
 def _of_coefficients(model: MixedModel, population: Population, precision: Floats, pull: Floats) -> OfCoefficients:
     membership, mean = _membership(model), population.coefficients.mean(axis=0)
-    vague = _VAGUE_PRECISION * (1 - membership.sum(axis=0))
-    precision, pull = precision + np.diag(vague), pull + vague * mean
+    of_priors = np.fmax([prior.precision for prior in model.priors[: len(mean)]], _LEAST_PRECISION)
+    of_priors *= 1 - membership.sum(axis=0)
+    precision, pull = precision + np.diag(of_priors), pull + of_priors * mean
     typical = np.diag((population.group_sigma**2).mean(axis=0) ** -1.0 @ membership)
     # One basis makes the precision diagonal at every value of one sigma, so each direction gets its own.
     block = np.unique(model.directions, return_inverse=True)[1] if len(membership) else np.zeros(len(mean))

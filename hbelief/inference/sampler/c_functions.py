@@ -76,6 +76,13 @@ class CompiledPrior(NamedTuple):
     is_logarithm: bool
     """Whether the unconstrained value is the logarithm of the value."""
 
+    @property
+    def precision(self) -> float:
+        """The log-density's mean curvature within 1 of the centre."""
+        given, rows = self.centre + np.linspace(-1, 1, WIDTH), np.empty((4, WIDTH))
+        self.function.ctypes(*(np.ctypeslib.as_ctypes(array) for array in (given, rows.ravel(), np.full(1, WIDTH))))
+        return float(rows[3, 0] - rows[3, -1]) / 2
+
 
 @cache
 def compile_prior(text: str) -> CompiledPrior | None:
