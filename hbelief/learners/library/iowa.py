@@ -7,7 +7,7 @@ import pytensor.tensor as pt
 from hbelief._util.arrays import Tensor
 from hbelief.learners.contract import Learner, Named
 from hbelief.learners.library.parts import ALPHA, GAIN_AND_LOSS_RATES, GAINS_AGAINST_LOSSES, as_outcome, shift_of
-from hbelief.learners.parameters import Parameter
+from hbelief.learners.parameters import Kind, Parameter
 from hbelief.learners.trial import Trial
 
 _UNIT = 100.0
@@ -68,7 +68,12 @@ _PROSPECT = [
     Parameter("loss_aversion", (0, 10), mu_prior="Normal(-1.5, 1.5)"),
     Parameter("consistency", (0, 5), mu_prior="Normal(-1, 1.5)", sigma_prior="HalfNormal(1)"),
 ]
-_RETENTION = Parameter("retention", "unit")
+_OF_PERSEVERANCE: list[tuple[str, Kind, float]] = [
+    ("gain_push", "real", 0.75),
+    ("loss_push", "real", 0.75),
+    ("retention", "unit", 0.3),
+    ("value_weight", "unit", 0.3),
+]
 _UTILITY = "with r = reward / 100: utility = r ** curvature, or -loss_aversion * (-r) ** curvature if r < 0"
 _DELTA = "value += alpha * (utility - value), for each outcome shown, from 0"
 
@@ -90,7 +95,7 @@ PVL_DELTA = Learner(
 )
 PVL_DECAY = Learner(
     "pvl-decay",
-    [_RETENTION, *_PROSPECT],
+    [Parameter("retention", "unit"), *_PROSPECT],
     start=lambda initial_value, _: {"total": shift_of(initial_value)},
     logit=lambda state, parameters: _sensitivity(parameters) * state["total"],
     after_trial=_add_up_utility,
@@ -108,13 +113,11 @@ VPP = replace(
     name="vpp",
     parameters=[
         *PVL_DELTA.parameters,
-        # Choices fix only each push times 1 - value_weight, so the priors keep both from running off together.
+        # Choices fix only about push * (1 - value_weight) / (1 - retention). Priors keep both shares away from 1.
         *(
-            Parameter(name, "real", mu_prior="Normal(0, 1)", sigma_prior="HalfNormal(0.75)")
-            for name in ("gain_push", "loss_push")
+            Parameter(name, support, mu_prior="Normal(0, 1)", sigma_prior=f"HalfNormal({spread})")
+            for name, support, spread in _OF_PERSEVERANCE
         ),
-        _RETENTION,
-        Parameter("value_weight", "unit", mu_prior="Normal(0, 1)", sigma_prior="HalfNormal(0.75)"),
     ],
     start=lambda initial_value, _: {"value": shift_of(initial_value), "perseverance": 0.0},
     logit=_value_and_perseverance,
