@@ -48,8 +48,8 @@ def by_jax(problem: Any, n_terms: int) -> Callable[[Any], Any]:
     return lambda point: jax.block_until_ready(compiled(point))
 
 
-def by_pytensor(problem: Any, n_terms: int) -> Callable[[Any], Any]:
-    """On PyTensor's C back end, with the learner as a scan over all lanes at once."""
+def by_pytensor(problem: Any, n_terms: int, mode: str | None = None) -> Callable[[Any], Any]:
+    """On PyTensor's C back end by default, with the learner as a scan over all lanes at once."""
 
     def learn(second: Any, reward: Any, values: Any, rate: Any) -> Any:
         return values + pt.stack([1 - second, second]) * rate * (reward - values)
@@ -59,7 +59,7 @@ def by_pytensor(problem: Any, n_terms: int) -> Callable[[Any], Any]:
     trials = [pt.as_tensor(problem[name].T[:-1].astype(float)) for name in ("choice", "reward")]
     values = pt.concatenate([first[None], pytensor.scan(learn, trials, first, by_lane[0], return_updates=False)])
     total = mixed(problem, (by_lane[1] * (values[:, 1] - values[:, 0])).T, by_lane, n_terms)
-    return pytensor.function([point], [total, pt.grad(total, point)])
+    return pytensor.function([point], [total, pt.grad(total, point)], mode)
 
 
 def main() -> None:
@@ -71,6 +71,7 @@ def main() -> None:
         for name, make in (("JAX", by_jax), ("PyTensor", by_pytensor))
         for n_terms in TERMS
     }
+    ways[f"Numba, {TERMS[-1]} terms"] = by_pytensor(problem, TERMS[-1], "NUMBA")
     answers = {name: np.append(*way(problem["point"])) for name, way in ways.items()}
     data, (drift, boundary, start) = problem["responses"], problem["diffusions"]
     np.savez(path.with_stem("answers"), densities=logp_ddm(data, drift, boundary / 2, start, 0.0).eval(), **answers)

@@ -45,8 +45,13 @@ def test_a_median_that_suits_neither_unit_is_a_question_that_a_name_answers():
     slow = FRAME.assign(rt=FRAME["rt"] * 60)
     with pytest.raises(hb.InputError, match=r"in seconds or in milliseconds\?.*--column rt_s=rt"):
         read(slow)
-    np.testing.assert_allclose(read(slow.assign(rt_s=slow["rt"]))[0], slow["rt"])
-    np.testing.assert_allclose(read(slow.assign(rt_ms=slow["rt"]))[0], slow["rt"] / 1000)
+    np.testing.assert_allclose(read(slow, columns={"rt_s": "rt"})[0], slow["rt"])
+    np.testing.assert_allclose(read(slow, columns={"rt_ms": "rt"})[0], slow["rt"] / 1000)
+
+
+def test_a_column_of_another_name_can_be_named():
+    renamed = FRAME.rename(columns={"rt": "key_resp.rt"})
+    assert read(renamed, columns={"rt": "key_resp.rt"})[0].tolist() == FRAME["rt"].tolist()
 
 
 def test_zeros_codes_and_words_are_no_times_and_a_very_fast_one_is():
