@@ -7,26 +7,18 @@ The subjects are the plain NumPy learners of the tests. With --write, the correl
 import time
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 
 import hbelief as hb
+from benchmarks.examples import simulated
 from benchmarks.studies import parser_for, results_of
 from hbelief.learners.lookup import LIBRARY
-from hbelief.learners.moments import draw_value
-from hbelief.learners.own_tasks import RECOVERY_FILE, own_task_of, typical
-from tests.support.library_players import played
+from hbelief.learners.own_tasks import RECOVERY_FILE, own_task_of
 
 
 def recovered(job: dict) -> dict:
-    start, learner, n_subjects = time.process_time(), LIBRARY[job["learner"]], job["subjects"]
-    task, rng = hb.get_task(own_task_of(learner)), np.random.default_rng(job["seed"])
-    truth = pd.DataFrame(
-        {own.name: draw_value(own, typical(own, learner), rng, n_subjects) for own in learner.parameters}
-    )
-    schedule = hb.run(task, "random", subjects=n_subjects, seed=job["seed"], progress=False).table
-    table = played(learner.name, schedule, truth.to_dict("records"), task.scale, rng)
-    log = hb.read_log(table, real_outcome=task.amounts_in(task.blocks))
+    start, learner = time.process_time(), LIBRARY[job["learner"]]
+    task, (log, truth) = hb.get_task(own_task_of(learner)), simulated(learner, job["subjects"], job["seed"])
     fitted = hb.fit(log, learner, method="map", progress=False).map
     fitted = fitted.set_index(fitted["subject"].astype(int) - 1)
     found = {}

@@ -161,3 +161,9 @@ def test_a_search_gives_the_verdict_on_a_library_learners_asymmetry(name, null):
     verdict = result.verdict
     assert {name, null} <= set(result.accounts["learner"]) and len(result.accounts) > 10
     assert verdict.contrast == "asymmetry" and not verdict.parameters and verdict.reasons[0].startswith("Over ")
+
+
+def test_a_learner_with_times_is_recovered_on_a_task():
+    options = {"subjects": 8, "replicates": 1, "method": "map", "workers": 1}
+    found = hb.recover(task="reversal", learners="rw+ddm", **options, **QUIET).parameters.set_index("quantity")
+    assert found.at["non_decision", "correlation"] > 0.8

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from functools import partial
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
 from hbelief._util.errors import InputError, counted, in_prose
@@ -22,11 +23,14 @@ from hbelief.experiments.tasks.task import TaskLike, get_task
 from hbelief.inference.coordinates import check_targets
 from hbelief.inference.formulas.building import design_of
 from hbelief.inference.posterior import Sampling
+from hbelief.learners.contract import Learner
 from hbelief.learners.library.rates import SYMMETRIC, distinguishable
 from hbelief.learners.lookup import get_learner, get_learners
 from hbelief.learners.own_tasks import first_learner_of
+from hbelief.learners.step import step_of
 from hbelief.logs.log import ChoiceLog
 from hbelief.logs.read import read_log
+from hbelief.logs.times import time_name
 from hbelief.results.options import Method
 from hbelief.results.records import Settings
 from hbelief.results.result import Result
@@ -109,8 +113,9 @@ def recover(
     settings = Settings(method=method, seed=seed, sampling=sampling or Sampling())
     pool, shown, given = Workers(scheduler, workers), Progress(progress), population or {}
     result = None if fitted is None else as_result(fitted)
-    log = result.log if result else _log_of(task, seed)
-    wanted = get_learners(_default_learners(log, result, task) if learners is None else learners)
+    named = [] if learners is None else get_learners(learners)
+    log = result.log if result else _log_of(task, named, seed)
+    wanted = named or get_learners(_default_learners(log, result, task))
     if not any(learner.parameters for learner in wanted):
         raise InputError("These learners have no parameter to recover. Name others with --learners.")
     replay, notes = from_fit.replay_of_fit(result, task) if result else (replay_of(log, task), [])
@@ -209,12 +214,14 @@ def _described(population: Population, truths: Mapping[str, float], questions: Q
     return population.description + shifted + (f". Effects: {in_prose(effects)}" if effects else "")
 
 
-def _log_of(task: TaskLike | None, seed: int) -> ChoiceLog:
+def _log_of(task: TaskLike | None, learners: Sequence[Learner], seed: int) -> ChoiceLog:
     """Any agent's log holds the task's schedules and chances."""
     if task is None:
         raise InputError("Name a folder that `hbelief fit` wrote, or a task, as in --task partial.")
     table = run(get_task(task), "random", subjects=_SCHEDULES, seed=seed, progress=False).table
-    return read_log(table)
+    # A learner that scores times is tried on some before it plays. Its replays draw their own.
+    timed = [time_name(column) for learner in learners for column in step_of(learner).timed_columns]
+    return read_log(table.assign(**dict.fromkeys(timed, np.random.default_rng(0).uniform(0.5, 2, len(table)))))
 
 
 def _default_learners(log: ChoiceLog, result: Result | None, task: TaskLike | None) -> list[str]:
