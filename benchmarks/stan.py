@@ -88,6 +88,7 @@ def scores(runs: list[tuple[Cost, Sampled]]) -> dict[str, float]:
         "processor seconds": processor,
         "steps for a draw": np.mean([sampled.steps for _, sampled in runs]),
         "divergences": np.mean([sampled.divergences for _, sampled in runs]),
+        "highest R-hat": np.mean([array_stats.rhat(sampled.population).max() for _, sampled in runs]),
         "lowest bulk ESS": ess,
         "ESS a second": ess / wall,
         "ESS a processor second": ess / processor,
