@@ -42,13 +42,15 @@ def main() -> None:
     cells = cells.query(arguments.where) if arguments.where else cells
     table = results_of(answer, cells.assign(log=str(arguments.log)).to_dict("records"), arguments).drop(columns="log")
     table["brief"] = [
-        f"{plain[0]:.2f} → {found[0]:.2f}, {said}"
+        f"{plain[0]:z.2f} → {found[0]:z.2f}, {said}"
         for plain, found, said in table[["with no rival", "estimate", "answer"]].to_numpy()
     ]
     for name in ("estimate", "with no rival"):
         table[name] = ["{:.2f} ({:.2f} to {:.2f})".format(*figures) for figures in table[name]]
     print(table.drop(columns="brief").to_string(index=False), end="\n\n")
-    print(table.pivot(index=["task", "prompt"], columns="llm", values="brief").to_csv(sep="|"))
+    brief = table.pivot(index=["task", "prompt"], columns="llm", values="brief").fillna("").reset_index()
+    for cells in (brief.columns, *brief.to_numpy()):
+        print("|", " | ".join(map(str, cells)), "|")
 
 
 if __name__ == "__main__":
