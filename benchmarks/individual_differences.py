@@ -46,6 +46,10 @@ CASES = {
         People((0.75, 0), bad_rate=0.12), (1,), {"formulas": ["asymmetry ~ anxiety"]},
         {"correlation(anxiety)": "correlation"}, "asymmetric",
     ),
+    "trait, good news alone, correlated": Case(
+        People((0.75, 0), bad_rate=0.12), (1,), {"formulas": ["asymmetry ~ anxiety"], "correlated": True},
+        {"correlation(anxiety)": "correlation"}, "asymmetric",
+    ),
 }  # fmt: skip
 
 

@@ -282,7 +282,7 @@ def _formulas(result: Result) -> str:
     named = (
         " The parameters that a formula named differed with its terms, on the link scale, and the rest were shared; a "
         "learner without a named rate split its own rates."
-    ) * any(not design.is_of_occasions(term) for term in design.within_terms)
+    ) * design.asks_about_conditions
     # hbelief 0.1 saved no estimates by condition, and shared no parameter.
     by_condition = (
         f"fitted all of a subject's conditions at once by MAP.{named} Each free value had its parameter's prior, and "

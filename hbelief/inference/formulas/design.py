@@ -59,6 +59,11 @@ class Design:
     def between_terms(self) -> list[Term]:
         return [term for term in self.fixed_terms if term not in self.within_terms]
 
+    @property
+    def asks_about_conditions(self) -> bool:
+        """Whether a term varies within subjects, other than those that every parameter takes for its reliability."""
+        return not all(map(self.is_of_occasions, self.within_terms))
+
     def is_of_occasions(self, term: Term) -> bool:
         return any(term.same_as(own) for occasions in self.occasions for own in occasions.formula.terms)
 
