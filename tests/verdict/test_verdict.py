@@ -46,7 +46,10 @@ def searched(result, *accounts):
 
 def test_a_sampled_account_is_quoted_by_its_full_posterior(result):
     verdict = searched(result, ("asymmetric", 0, {"asymmetry": (0.9, 0.01)}), ("rw", -50, {}))
-    assert verdict.estimate[:3] == pytest.approx(result.verdict.estimate[:3], abs=1e-3) and verdict.asymmetry == 1
+    draws = result.posterior_fits["asymmetric"].draws_of("asymmetry")
+    assert verdict.estimate.mean == pytest.approx(draws.mean(), abs=1e-12) and verdict.asymmetry == 1
+    for bound, share in zip(verdict.estimate[1:3], (0.025, 0.975), strict=True):
+        assert (draws < bound).mean() <= share <= (draws <= bound).mean()
 
 
 def test_a_reversal_is_called_one(result):
