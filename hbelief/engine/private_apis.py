@@ -15,12 +15,16 @@ from numba.core import cgutils
 from pytensor.compile.compilelock import lock_ctx
 from pytensor.link.numba.cache import NUMBA_CACHE_PATH, compile_numba_function_src
 from pytensor.link.numba.dispatch.basic import numba_njit, register_funcify_and_cache_key
+from pytensor.raise_op import Assert
+from pytensor.tensor.math import Sum
+from pytensor.tensor.rewriting.basic import register_canonicalize
 
 from hbelief._util.arrays import Floats, Integers
 
 __all__ = [
-    "NUMBA_CACHE_PATH", "array_data", "cache_index", "cgutils", "compile_numba_function_src", "lock_ctx",
-    "njit_without_wrappers", "numba_njit", "nutpie_model", "register_funcify_and_cache_key", "replace_compile_lock",
+    "NUMBA_CACHE_PATH", "Assert", "Sum", "array_data", "cache_index", "cgutils", "compile_numba_function_src",
+    "lock_ctx", "njit_without_wrappers", "numba_njit", "nutpie_model", "register_canonicalize",
+    "register_funcify_and_cache_key", "replace_compile_lock",
 ]  # fmt: skip
 
 njit_without_wrappers = partial(numba.njit, no_cpython_wrapper=True, no_cfunc_wrapper=True)

@@ -13,14 +13,11 @@ from pymc.distributions.distribution import SymbolicRandomVariable
 from pymc.logprob.abstract import _logprob
 from pytensor.gradient import DisconnectedType
 from pytensor.graph import Apply, Constant, FunctionGraph, Op, node_rewriter
-from pytensor.raise_op import Assert
-from pytensor.tensor.math import Sum
-from pytensor.tensor.rewriting.basic import register_canonicalize
 
 from hbelief._util.arrays import Flags, Floats, Integers, Tensor
 from hbelief._util.errors import InputError
 from hbelief.engine.likelihood import Likelihood
-from hbelief.engine.private_apis import numba_njit, register_funcify_and_cache_key
+from hbelief.engine.private_apis import Assert, Sum, numba_njit, register_canonicalize, register_funcify_and_cache_key
 from hbelief.engine.runner import Engine
 from hbelief.engine.simulate import Luck, Player
 from hbelief.inference.formulas.design import Design
