@@ -1,9 +1,11 @@
 """What a cell's text means. Columns are categorical, so each distinct text is interpreted once."""
 
+import html
 import json
 import re
+import unicodedata
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from typing import Any
 
 import numpy as np
@@ -24,6 +26,9 @@ LONGEST_EXACT = 1e15
 """Past 15 digits, two identifiers can round to one float."""
 
 _SPREADSHEET_ERROR = r"#(?:N/A|[A-Z][A-Z/0_]*[!?])"
+_MARKUP = re.compile(r"""</?[A-Za-z][^<>]*>|_x00[01][0-9A-Fa-f]_|\x1b\[[0-9;]*m|\\[nrt]\b|^[bu](?=['"])""")
+_CORE = re.compile(r"(?:[+\-−](?=\d))?[^\W_](?:.*[^\W_])?(?:[+\-](?![+\-]))?", re.DOTALL)
+_RARER = 5
 _DIGITS = re.compile("[0-9]+")
 _TRUTH = {"true": 1.0, "false": 0.0}
 _FLAGS = _TRUTH | {"yes": 1.0, "no": 0.0, "y": 1.0, "n": 0.0, "t": 1.0, "f": 0.0}
@@ -201,6 +206,32 @@ def lookalikes(texts: pd.Series) -> list[str]:
     distinct_spellings = bare[~spelling.duplicated() & (bare != "")]
     shared = distinct_spellings[distinct_spellings.duplicated(keep=False)]
     return texts[shared.index[shared == shared.iloc[0]]].tolist() if len(shared) else []
+
+
+def bare(texts: pd.Series) -> pd.Series:
+    """Without markup, or stray characters at either end. Signs stay, as in -5 and CS+."""
+    marked = texts.str.contains(r"^[^A-Za-z0-9]|[^A-Za-z0-9]$|_x00|[^ -~]|<") & np.isnan(_parse(texts))
+    return texts.mask(marked, texts[marked].map(_bare)).astype("str")
+
+
+def _bare(text: str) -> str:
+    text = _MARKUP.sub("", unicodedata.normalize("NFKC", html.unescape(text).replace("ï»¿", "")))
+    core = _CORE.search(text)
+    return core[0] if core else ""
+
+
+def in_disguise(column: pd.Categorical, labels: Collection[str], rare: bool = False) -> Flags:
+    """The cells that are none of these labels, but would be one without markup or stray characters.
+
+    With `rare`, only a spelling that is far rarer than the label's own counts, as `A*` may be a label beside `A`.
+    """
+    texts, keys = distinct(column), label_keys(pd.Series(list(labels), dtype="str"))
+    own, plain = label_keys(texts), label_keys(bare(texts))
+    alike = plain.isin(set(keys) - {""}) & ~own.isin(keys)
+    if rare and alike.any():
+        counts = pd.Series(np.bincount(column.codes, minlength=len(texts))).groupby(own).sum()
+        alike &= _RARER * own.map(counts) < plain.map(counts)
+    return rows_with(column, alike)
 
 
 def joined(columns: list[pd.Categorical], separator: str) -> pd.Categorical:

@@ -36,7 +36,7 @@ LIKELY = {
     "choice": r".*(choice|chosen|action|resp|key|arm|selected).*|cho|deck",
     "reward": r".*(reward|outcome|points|feedback|win|payout|gain).*|rew|out|fb",
 }
-LOSS = r".*(loss|lost|penalt|punish).*"
+LOSS = r"(?!.*\.(c?resp|keys|rt|acc)$).*(loss|lost|penalt|punish).*"
 
 
 def holds_outcomes(name: str) -> bool:

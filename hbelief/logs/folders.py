@@ -14,7 +14,7 @@ from hbelief.logs import cells
 from hbelief.logs.column_names import NUMBERED, is_likely
 from hbelief.logs.formats.endings import ARCHIVES, EXPORTS, TABLES, TRANSCRIPT_ENDING, ending_of, uncompressed
 from hbelief.logs.formats.packed import File, Unpacker, is_hidden
-from hbelief.logs.formats.reader import read_tables
+from hbelief.logs.formats.reader import UnreadLogError, read_tables
 from hbelief.logs.formats.request import Request
 from hbelief.logs.formats.tables import Found
 from hbelief.logs.formats.wide import lengthened
@@ -160,7 +160,7 @@ class _Search:
             try:
                 tables = read_tables(file, self.request, self.unpacker)
             except InputError as error:
-                if sure or isinstance(error, TooLargeError):
+                if sure or isinstance(error, TooLargeError | UnreadLogError):
                     raise
                 self.failures[file.path] = error
             else:

@@ -32,6 +32,7 @@ from hbelief.logs.sources import Gathered, Source, gather
 from hbelief.logs.trials import events, rows, sequence, subjects
 from hbelief.logs.trials.covariates import Covariates, CovariateSource, read_covariates
 from hbelief.logs.trials.starts import rows_of_trials
+from hbelief.logs.trials.totals import without_totals
 
 COLUMNS_TAKEN = " (With no rule given, hbelief took "
 _PLACE = "place before --where"
@@ -129,7 +130,9 @@ def _trials_of(
     """A row for each trial that is kept, with the standard columns, in time order."""
     mapping, where = gathered.mapping, reading.where
     sheet = rows.without_filler(gathered.sheet, skipped)
+    sheet = without_totals(sheet, mapping, bool(reading.trial_start), skipped, notes)
     sheet, missed = with_single_keys(sheet, mapping), list(filter(None, map(cells.one_key, reading.missed)))
+    missed = rows.as_labelled(missed, sheet, mapping.response_column)
     notes += rows.unmatched_codes(sheet, mapping, missed, reading.no_outcome)
     from_jspsych = events.is_from_jspsych(sheet)
     several = rows_of_trials(sheet, reading.trial_start, mapping, skipped, notes) if reading.trial_start else None

@@ -86,12 +86,20 @@ class Sheet:
                 answer,
             )
 
+    def refuse_disguised(self, name: str, disguised: Flags, fix: str = cells.LOOKALIKES_FIX) -> None:
+        """A label with markup or stray characters round it would be passed over, or become one of its own."""
+        if disguised.any():
+            label = cells.bare(pd.Series([self[name][int(disguised.argmax())]], dtype="str"))[0]
+            self.refuse(disguised, name, f"may or may not be the label {label!r}", fix)
+
     def numbers(self, name: str, matter: Flags | bool = True) -> Floats:
         """A column of numbers, NaN where blank. Other text is refused in the rows that matter."""
         column = self[name]
         parsed = cells.numbers(column)
         unread = np.isnan(parsed) & ~cells.is_blank(column)
-        self.refuse(unread & matter, name, "is not a number", "Write a plain number, or leave the cell empty.")
+        has_codes = f"{name}_code" in {*self.columns, *self.measured} and not holds_outcomes(name)
+        fix = f"Its codes are in '{name}_code'." if has_codes else "Write a plain number, or leave the cell empty."
+        self.refuse(unread & matter, name, "is not a number", fix)
         for mark in ",." if self.semicolons else ",":
             self.refuse(
                 cells.maybe_thousands(column, mark) & matter,

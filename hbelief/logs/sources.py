@@ -63,6 +63,7 @@ def gather(source: Source, request: Request, of_subjects: Collection[str], notes
         constants = _from_paths(found, is_bids)
     notes += list(dict.fromkeys(item.table.remark for item in found if item.table.remark))[:3]
 
+    found = _coded_alike(found)
     in_files = {name for item in found for name in item.table.cells}
     mapping = with_layout(request.mapping, [item.table.cells for item in found])
     mapping = mapping.settled(in_files, {*of_subjects, *(name for own in constants for name in own)})
@@ -81,6 +82,22 @@ def gather(source: Source, request: Request, of_subjects: Collection[str], notes
         mapping,
         [item.name for item, absent in zip(found, lacking, strict=True) if absent],
     )
+
+
+def _coded_alike(found: list[Found]) -> list[Found]:
+    """A variable that keeps its codes in one file, for lack of a value label, keeps them in all."""
+    headers = {frozenset(item.table.cells) for item in found}
+    stems = {key.removesuffix("_label") for keys in headers for key in keys if key.endswith("_label")}
+    coded = {
+        stem for stem in stems for keys in headers if {stem, f"{stem}_label"} <= keys and f"{stem}_code" not in keys
+    }
+
+    def recoded(frame: pd.DataFrame) -> pd.DataFrame:
+        for stem in (stem for stem in coded if f"{stem}_code" in frame and f"{stem}_label" not in frame):
+            frame = frame.rename(columns={stem: f"{stem}_label", f"{stem}_code": stem})
+        return frame
+
+    return [item._replace(table=item.table._replace(cells=recoded(item.table.cells))) for item in found]
 
 
 def _paths_in(source: Any) -> list[str | os.PathLike[str]]:

@@ -202,7 +202,7 @@ def test_a_feeders_stream_of_two_animals(way, pellets):
 
 def test_an_event_that_is_spelt_otherwise_is_not_passed_over():
     events = {"subject": 1, "event": ["Left", "Pellet", "Right", "Left.", "Pellet"]}
-    with pytest.raises(hb.InputError, match=r"row 4, column 'event': 'left.' may or may not be the label 'left'"):
+    with pytest.raises(hb.InputError, match=r"row 4, column 'event': 'Left.' may or may not be the label 'Left'"):
         rules = {"choice": "event", "reward": "any(event == 'Pellet')"}
         hb.read_log(events, columns=rules, trial_start="event in ['Left', 'Right']")
 

@@ -7,10 +7,14 @@ from dataclasses import dataclass, field
 
 import pandas as pd
 
-from hbelief._util.errors import InputError
+from hbelief._util.errors import InputError, listing
 from hbelief.logs.cells import header_key
 from hbelief.logs.formats.request import Request
 from hbelief.logs.formats.tables import Table
+from hbelief.logs.refusal import Refusal, by_rules, column_option
+from hbelief.logs.rules.columns import ColumnMap
+from hbelief.logs.rules.expressions import in_expression
+from hbelief.logs.rules.rule import Rule
 
 _MARK = re.compile(r"\*\*\* (?:Header|LogFrame) (Start|End) \*\*\*", re.IGNORECASE)
 
@@ -39,17 +43,44 @@ def is_eprime(text: str) -> bool:
 def read_eprime(text: str, name: str, request: Request) -> Table:
     """A row for each frame of a procedure that logs the response, with what the frames round it and in it log."""
     sessions, cut_short = _sessions(text, name)
-    frames, responses = (
-        [frame for session in sessions for frame in session.with_all_inner()],
-        request.mapping.names_of("choice"),
-    )
-    kinds = {frame.kind for frame in frames if frame.level > 1 and not responses.isdisjoint(frame.values)}
+    frames = [frame for session in sessions for frame in session.with_all_inner() if frame.level > 1]
+    responses = request.mapping.read_by("choice")
+    kinds = {frame.kind for frame in frames if not responses.isdisjoint(frame.values)}
+    # A block may log a key press under the same name as its trials do.
+    kinds -= {frame.kind for frame in frames if sum(inner.kind in kinds for inner in frame.with_all_inner()) > 2}
     rows = [row for session in sessions for row in _rows(session, {}, kinds, request.every_event)]
     if not rows:
         raise InputError(f"{name} is E-Prime's log of a session that ended before its first trial.")
     lines, values = zip(*rows, strict=True)
     remark = f"{name} ends in the middle of a frame, which was left out." * cut_short
+    if not request.every_event:
+        remark = f"{remark} {_passed_over(sessions, kinds, name, request.mapping)}".strip()
     return Table(pd.DataFrame(list(values), index=list(lines), dtype=object), remark=remark)
+
+
+def _passed_over(sessions: list[_Frame], kinds: Set[tuple[int, str]], name: str, mapping: ColumnMap) -> str:
+    """Each of a task's procedures may log the response under a name of its own. Stop if they lie among the trials."""
+    others: dict[str, str] = {}
+    outcomes, responses = mapping.read_by("reward"), mapping.read_by("choice")
+    for outer in (frame for session in sessions for frame in session.with_all_inner() if frame.kind not in kinds):
+        paid = [frame for frame in outer.inner if frame.kind in kinds and not outcomes.isdisjoint(frame.values)]
+        for frame in (frame for frame in outer.inner if kinds and frame.kind not in kinds and not frame.inner):
+            if frame.level < 2 or not (key := next((key for key in frame.values if key.endswith(".resp")), None)):
+                continue
+            others[key] = frame.values.get("procedure", "")
+            if paid and paid[0].line < frame.line < paid[-1].line and not outcomes.isdisjoint(frame.values):
+                taken = sorted({own for trial in paid for own in responses & trial.values.keys()})
+                rule = in_expression(key) + "".join(f".fillna({in_expression(own)})" for own in taken)
+                raise Refusal(
+                    f"{name}, line {frame.line}: {others[key]!r} comes among the trials and has outcomes, but logs its "
+                    f"response as {key!r}. Join the responses, as in {column_option('choice', rule)}. If they are no "
+                    "trials, then leave them out with --where.",
+                    None if mapping.rules.get("choice", Rule()).picks else by_rules(choice=rule),
+                )
+    return (
+        f"Passed over the frames of {listing(dict.fromkeys(others.values()))}, which log {listing(others)} instead."
+        * bool(others)
+    )
 
 
 def _sessions(text: str, name: str) -> tuple[list[_Frame], bool]:
@@ -103,7 +134,9 @@ def _rows(
         for frame in list(outer.with_all_inner())[1:]:
             for key, value in frame.values.items():
                 within.setdefault(key, []).extend([value] * bool(value))
-        yield outer.line, {key: "|".join(dict.fromkeys(values)) for key, values in within.items()} | row
+        inner = {key: "|".join(dict.fromkeys(values)) for key, values in within.items() if key not in outer.values}
+        displaced = {f"{key}_level{own[key][0]}": row[key] for key in inner if key in own and own[key][0] > 1}
+        yield outer.line, row | displaced | inner
         return
     counts: Counter[int] = Counter()
     for frame in outer.inner:

@@ -61,7 +61,7 @@ def first_row_of_data(rows: Sequence[Sequence[object]], known: Set[str] = frozen
     counts_columns = numbers == list(map(str, range(max(3, len(numbers))))) or numbers == list(
         map(str, range(1, max(4, len(numbers)) + 1))
     )
-    if not numbers or not below or counts_columns:
+    if not (numbers or cells.BLANKS & set(filter(None, first))) or not below or counts_columns:
         return None
     n_headings = 0
     for place, key in enumerate(first):

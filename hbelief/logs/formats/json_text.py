@@ -18,7 +18,7 @@ def read_json(text: str, name: str, part: str, request: Request) -> Table:
     documents = list(_documents(text, name))
     try:
         events = [record for document in documents for record in _records(document, name)]
-        if part or request.axes or (len(events) == 1 and _holds_trials(events[0])):
+        if part or request.axes or (len(events) == 1 and _holds_trials(events[0], request)):
             return table_of_arrays(_with_lists(documents), name, part, request)
     except RecursionError as error:
         raise InputError(f"{name} is nested too deeply to be a log.") from error
@@ -26,7 +26,10 @@ def read_json(text: str, name: str, part: str, request: Request) -> Table:
     return from_frame(pd.DataFrame(records, dtype=object), name)
 
 
-def _holds_trials(record: dict[str, Any]) -> bool:
+def _holds_trials(record: dict[str, Any], request: Request) -> bool:
+    responses = request.mapping.names_of("choice")
+    if any(header_key(key) in responses and not isinstance(value, list | dict) for key, value in record.items()):
+        return False
     return any(isinstance(value, list | dict) and len(value) > 1 for value in record.values())
 
 

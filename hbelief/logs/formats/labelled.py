@@ -12,6 +12,7 @@ from hbelief.logs.cells import header_key
 from hbelief.logs.formats.tables import Table, as_written, from_frame
 from hbelief.logs.limits import Allowance, check_rows
 from hbelief.logs.rules.columns import ColumnMap
+from hbelief.logs.rules.words import value_of_word
 
 
 def read_labelled(stored: Path, name: str, ending: str, mapping: ColumnMap, allowance: Allowance) -> Table:
@@ -33,6 +34,16 @@ def read_labelled(stored: Path, name: str, ending: str, mapping: ColumnMap, allo
     return from_frame(pd.DataFrame(with_labels(dict(frame.items()), about.variable_value_labels, mapping)), name)
 
 
+def _are_amounts(labels: Mapping[Any, str]) -> bool:
+    """Codes such as 1 for a win and 2 for a loss only number the labels."""
+    codes = {word.lower(): code for code, word in labels.items() if not isinstance(code, str)}
+    good, bad = ([code for word, code in codes.items() if value_of_word(word) == value] for value in "10")
+    if good and bad:
+        return bool(min(good) > max(bad))
+    only_count = {1, 2} <= set(codes.values()) and min(codes.values()) == 1
+    return not only_count or all(f"{code:g}" in word for word, code in codes.items() if code in (1, 2))
+
+
 def with_labels(
     codes: Mapping[str, pd.Series], labels: Mapping[str, Mapping[Any, str]], mapping: ColumnMap
 ) -> dict[str, pd.Series]:
@@ -51,8 +62,14 @@ def with_labels(
     for name, own in codes.items():
         if name not in words:
             columns[name] = own
-        elif labels[name] in partial or mapping.wants_codes(header_key(name)):
+            continue
+        use = mapping.read_as(header_key(name))
+        if (
+            use == "codes"
+            or (use == "outcomes" and _are_amounts(labels[name]))
+            or (not use and labels[name] in partial)
+        ):
             columns |= {name: own, f"{name}_label": words[name]}
         else:
-            columns |= {name: words[name], f"{name}_code": own}
+            columns |= {name: words[name].astype(object).fillna(own), f"{name}_code": own}
     return columns | {name: own for name, own in codes.items() if name not in words}

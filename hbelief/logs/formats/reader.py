@@ -13,6 +13,7 @@ from python_calamine import CalamineError
 
 from hbelief._util.errors import InputError, raise_if_out_of_memory
 from hbelief._util.files import read_text, reading
+from hbelief.logs.cells import header_key
 from hbelief.logs.formats import endings
 from hbelief.logs.formats.arrays.matlab import read_matlab
 from hbelief.logs.formats.arrays.r import read_r
@@ -25,9 +26,13 @@ from hbelief.logs.formats.packed import File, Unpacker
 from hbelief.logs.formats.request import Request
 from hbelief.logs.formats.tables import Table, from_frame
 from hbelief.logs.formats.workbooks import read_workbook
-from hbelief.logs.limits import check_rows
+from hbelief.logs.limits import Allowance, check_rows
 
 _WIDE_ENCODINGS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE, codecs.BOM_UTF32_BE)
+
+
+class UnreadLogError(InputError):
+    """The file has choices, or is too damaged to tell, so it is not to be passed over in a folder."""
 
 
 def read_tables(file: File, request: Request, unpacker: Unpacker) -> list[Table]:
@@ -54,14 +59,26 @@ def read_tables(file: File, request: Request, unpacker: Unpacker) -> list[Table]
             if file.part and ending not in endings.JSON:
                 raise InputError(f"{name} has only one table, so leave out ':{file.part}'.")
             if ending in endings.PARQUET:
-                check_rows(pyarrow.parquet.read_metadata(stored).num_rows, name)
-                return [from_frame(pd.read_parquet(stored), name)]
+                return [_read_parquet(stored, name, allowance)]
             if ending in endings.LABELLED:
                 return [read_labelled(stored, name, ending, request.mapping, allowance)]
             return _from_text(read_text(stored) if is_text else "\0", file, request)
     except (CalamineError, pyarrow.ArrowException, csv.Error, zipfile.BadZipFile) as error:
         raise_if_out_of_memory(error)
-        raise InputError(f"{name} is damaged, or is not what its ending says: {error}") from error
+        raise UnreadLogError(f"{name} is damaged, or is not what its ending says: {error}") from error
+
+
+def _read_parquet(stored: Path, name: str, allowance: Allowance) -> Table:
+    """A value that is repeated takes next to no room in the file, so text stays a dictionary when it is read."""
+    about = pyarrow.parquet.read_metadata(stored)
+    check_rows(about.num_rows, name)
+    groups = map(about.row_group, range(about.num_row_groups))
+    chunks = [group.column(place) for group in groups for place in range(about.num_columns)]
+    as_text = sum(max(chunk.total_uncompressed_size, 2 * chunk.num_values) for chunk in chunks)
+    allowance.spend(max(0, as_text - stored.stat().st_size), name)
+    texts = {field.name for field in about.schema.to_arrow_schema() if field.type in ("string", "large_string")}
+    texts -= {chunk.path_in_schema for chunk in chunks if not chunk.has_dictionary_page}
+    return from_frame(pd.read_parquet(stored, read_dictionary=sorted(texts)), name)
 
 
 def _from_text(text: str, file: File, request: Request) -> list[Table]:
@@ -83,4 +100,10 @@ def _from_text(text: str, file: File, request: Request) -> list[Table]:
         return [read_json(text, str(path), file.part, request)]
     if is_eprime(text):
         return [read_eprime(text, str(path), request)]
-    return read_delimited(text, path, request.mapping)
+    try:
+        return read_delimited(text, path, request.mapping)
+    except InputError as error:
+        headings = {header_key(cell.strip('" ')) for cell in re.split(r"[,;|\t\r\n]", text[:4096])}
+        if type(error) is not InputError or headings.isdisjoint(request.mapping.names_of("choice")):
+            raise
+        raise UnreadLogError(*error.args) from error

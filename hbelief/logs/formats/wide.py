@@ -14,7 +14,7 @@ from hbelief.logs.formats.endings import uncompressed
 from hbelief.logs.formats.headers import counted_columns
 from hbelief.logs.formats.request import Request
 from hbelief.logs.formats.tables import Found, without_padding
-from hbelief.logs.limits import check_rows
+from hbelief.logs.limits import Allowance, check_rows
 
 _FEWEST_TRIALS = 5
 """Fewer numbered columns are a trial's options or stages, unless --axes says otherwise."""
@@ -27,7 +27,7 @@ def lengthened(found: list[Found], request: Request) -> list[Found]:
     """With a row for each trial. Tables that hold different variables of the same subjects become one."""
     groups: dict[object, list[tuple[Found, Runs]]] = {}
     for number, item in enumerate(found):
-        runs = _runs(item, request)
+        runs = _runs(item := _with_first_numbered(item, request), request)
         # choices_1.csv goes with rewards_1.csv.
         key = (PurePath(item.path).parent, *re.findall(r"\d+", PurePath(item.name).name)) if runs else number
         groups.setdefault(key, []).append((item, runs))
@@ -38,6 +38,41 @@ def lengthened(found: list[Found], request: Request) -> list[Found]:
             is_log = any(_may_be_choices(stem, request) for _, runs in part for stem in runs)
             result += [_joined(part, request)] if is_log or (stems and request.axes) else [item for item, _ in part]
     return result
+
+
+def _with_first_numbered(item: Found, request: Request) -> Found:
+    """pandas and R turn a heading that is repeated for each trial into `choice`, `choice.1`, `choice.2` and so on."""
+    frame = item.table.cells
+    repeated = [key for key in frame if all(f"{key}.{number}" in frame for number in range(1, _FEWEST_TRIALS))]
+    if not (
+        any(_may_be_choices(key, request) for key in repeated) and any(is_likely("reward", key) for key in repeated)
+    ):
+        return item
+    return item._replace(table=item.table._replace(cells=frame.rename(columns={key: f"{key}.0" for key in repeated})))
+
+
+def _trial_numbers(stems: Runs, name: str, request: Request) -> list[int]:
+    """Those of the choices. A run with others, such as a questionnaire's items, is no variable of the trials."""
+    choices = [stem for stem in stems if _may_be_choices(stem, request)] or list(stems)
+    outcomes = [stem for stem in stems if stem in request.mapping.names_of("reward")]
+    outcomes = outcomes or [stem for stem in stems if is_likely("reward", stem)]
+    numbers = {number for stem in choices for number in stems[stem]}
+    if stem := next((stem for stem in outcomes if not stems[stem].keys() <= numbers), None):
+        raise InputError(
+            f"{name}: {choices[0]!r} is numbered from {min(numbers)} to {max(numbers)}, but {stem!r} from "
+            f"{min(stems[stem])} to {max(stems[stem])}, so their trials cannot be matched. Number them alike."
+        )
+    counted = [{tuple(re.findall(r"\d+", stem)) for stem in own} - {()} for own in (choices, outcomes)]
+    if (
+        len(counted[0] & counted[1]) > 1
+        and set(choices).isdisjoint(outcomes)
+        and "choice2" not in {*stems, *request.mapping.rules}
+    ):
+        raise InputError(
+            f"{name} has two numbers in headings such as {next(iter(stems[choices[0]].values()))!r}, as for a block "
+            "and a trial. Number the trials straight through, or save a row for each subject and block."
+        )
+    return sorted(numbers)
 
 
 def _may_be_choices(stem: str, request: Request) -> bool:
@@ -70,13 +105,21 @@ def _joined(group: Sequence[tuple[Found, Runs]], request: Request) -> Found:
     down, across = request.axes or ("subject", "trial")
     items, all_runs = zip(*group, strict=True)
     stems = {stem: names for runs in all_runs for stem, names in runs.items()}
-    numbers = sorted({number for names in stems.values() for number in names})
+    numbers = _trial_numbers(stems, items[0].name, request)
+    stems = {
+        stem: names
+        for stem, names in stems.items()
+        if names.keys() <= set(numbers) or stem in request.mapping.source_names
+    }
     frames = _in_one_order(items, down, request)
     n_rows, n_columns = len(frames[0]), len(numbers)
     check_rows(n_rows * n_columns, items[0].name)
+    n_others = sum(frame.shape[1] for frame in frames) - sum(map(len, stems.values()))
+    Allowance().check(8 * n_rows * n_columns * (len(stems) + n_others), items[0].name)
 
     columns: dict[str, np.ndarray] = {}
-    for item, frame, runs in zip(items, frames, all_runs, strict=True):
+    for item, frame, own in zip(items, frames, all_runs, strict=True):
+        runs = {stem: names for stem, names in own.items() if stem in stems}
         counted = {key for names in runs.values() for key in names.values()}
         columns = {key: frame[key].to_numpy(object).repeat(n_columns) for key in frame if key not in counted} | columns
         for stem, names in runs.items():

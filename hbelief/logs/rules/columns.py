@@ -1,8 +1,9 @@
 """Which of a lab's columns are the standard ones: `--column NAME=RULE`, and the names that need no rule."""
 
 from collections.abc import Collection, Mapping, Sequence
-from functools import cached_property
+from functools import cache, cached_property
 from graphlib import CycleError, TopologicalSorter
+from typing import Literal
 
 from hbelief._util.errors import InputError, in_prose
 from hbelief.logs import cells
@@ -96,6 +97,12 @@ class ColumnMap:
             waiting += sources
         return found
 
+    def read_by(self, name: str) -> set[str]:
+        """As `names_of`, with every column that an expression on the way reads."""
+        names = self.names_of(name)
+        rules = (rule for own in (name, *names) for rule in self._readings.get(own, []))
+        return names | {source for rule in rules if rule.expression for source in rule.sources}
+
     @property
     def to_the_response(self) -> list[str]:
         """From `choice`, through any columns that other rules make, to the file's column of responses."""
@@ -120,8 +127,9 @@ class ColumnMap:
         except CycleError as error:
             raise InputError(f"The --column rules for {in_prose(error.args[1][1:])} each need another.") from error
 
-        def with_needs(name: str) -> list[str]:
-            return [*(earlier for need in sorted(needs[name]) for earlier in with_needs(need)), name]
+        @cache
+        def with_needs(name: str) -> dict[str, None]:
+            return dict.fromkeys([*(earlier for need in sorted(needs[name]) for earlier in with_needs(need)), name])
 
         return list(dict.fromkeys(earlier for name in first for earlier in with_needs(name)))
 
@@ -129,15 +137,18 @@ class ColumnMap:
         """Whether a file's column is a standard one of numbers, of which no text is kept."""
         return name not in self.rules and (name in ("trial", "forced", "scored") or holds_outcomes(name))
 
-    def wants_codes(self, column: str) -> bool:
-        """Whether a column whose codes have labels, as in SPSS, is read for its numbers."""
+    def read_as(self, column: str) -> Literal["codes", "outcomes", "words"] | None:
+        """How a column whose codes have labels, as in SPSS, is read. None if nothing says."""
         for name, possible in self._readings.items():
             for rule in (rule for rule in possible if column in rule.columns_read and not rule.expression):
                 if rule.picks and column in rule.sources:
-                    return all(key.lstrip("-").isdigit() for key, _ in (*rule.by_value, *rule.given))
+                    keys = (key for key, _ in (*rule.by_value, *rule.given))
+                    return "codes" if all(key.lstrip("-").isdigit() for key in keys) else "words"
                 if holds_numbers(name) or name == "trial":
-                    return True
-        return self.reads_as_number(column) or column in (*ALIASES["reward"], *ALIASES["trial"])
+                    return "outcomes" if holds_outcomes(name) else "codes"
+        if not (self.reads_as_number(column) or column in (*ALIASES["reward"], *ALIASES["trial"])):
+            return None
+        return "outcomes" if holds_outcomes(column) or column in ALIASES["reward"] else "codes"
 
     def aliases_in(self, present: Sequence[str]) -> dict[str, str]:
         free = [name for name in present if name not in self.source_names and name not in self.rules]

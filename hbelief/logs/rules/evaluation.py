@@ -3,7 +3,7 @@
 import ast
 import operator
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import reduce
 from itertools import pairwise
@@ -17,6 +17,7 @@ from hbelief._util.errors import InputError, column_hint
 from hbelief.logs import cells
 from hbelief.logs.ordering import combined_codes
 from hbelief.logs.rules.expressions import EXAMPLE, OF_A_TRIALS_ROWS, Expression, function_of, in_expression, parse
+from hbelief.logs.rules.patterns import found_in, n_groups
 from hbelief.logs.rules.trial_rows import TrialRows
 from hbelief.logs.sheet import Sheet
 
@@ -29,6 +30,7 @@ _OF_NUMBERS: dict[str, Callable[..., Any]] = {
     "abs": np.abs, "log": np.log, "exp": np.exp, "sqrt": np.sqrt, "round": np.round,
     "min": lambda *values: reduce(np.minimum, values), "max": lambda *values: reduce(np.maximum, values),
 }  # fmt: skip
+_NAME_BOTH = "If it is, spell them alike. If not, name both, as in x == 'A' and x != 'A*'."
 _ENDS: dict[str, tuple[ast.cmpop, ast.cmpop]] = {
     "both": (ast.GtE(), ast.LtE()), "left": (ast.GtE(), ast.Lt()), "right": (ast.Gt(), ast.LtE()),
     "neither": (ast.Gt(), ast.Lt()),
@@ -69,12 +71,14 @@ class Scope:
     trial_rows: TrialRows | None = None
     read: Callable[[str], pd.Categorical | None] = lambda name: None
     """Gives a column in place of the sheet's."""
+    named: Collection[str] = ()
+    """The labels that the whole expression names."""
 
     def holds(self, expression: Expression) -> Flags:
-        return np.asarray(self._truth(expression.tree) == 1)
+        return np.asarray(replace(self, named=expression.constants)._truth(expression.tree) == 1)
 
     def column(self, expression: Expression) -> pd.Categorical:
-        return self._texts(self._value(expression.tree))
+        return self._texts(replace(self, named=expression.constants)._value(expression.tree))
 
     def _refuse(self, problem: str) -> NoReturn:
         raise InputError(f"{self.about}{problem}")
@@ -82,7 +86,7 @@ class Scope:
     def _value(self, node: ast.expr) -> _Value:
         match node:
             case ast.Constant(bool() | int() | float() as number):
-                return float(str(+number))  # Python's whole numbers may be too large for a float.
+                return float(number)
             case ast.Constant(str() | None as text):
                 return text
             case ast.Name(name):
@@ -92,12 +96,12 @@ class Scope:
             case ast.UnaryOp(sign, operand):
                 return self._numbers(self._value(operand)) * (-1 if isinstance(sign, ast.USub) else 1)
             case ast.BoolOp(joiner, operands):
-                return _joined([self._truth(operand) for operand in operands], float(isinstance(joiner, ast.Or)))
+                return _joined(map(self._truth, operands), float(isinstance(joiner, ast.Or)))
             case ast.BinOp():
                 return self._arithmetic(node)
             case ast.Compare(left, comparisons, others):
-                pairs = zip(comparisons, pairwise([left, *others]), strict=True)
-                return _joined([self._compared(comparison, *sides) for comparison, sides in pairs], 0.0)
+                pairs = zip(comparisons, pairwise(map(self._side, [left, *others])), strict=True)
+                return _joined((self._compared(comparison, *sides) for comparison, sides in pairs), 0.0)
             case ast.IfExp(test, body, otherwise):
                 holds = self._truth(test)
                 branches = {1: body, 0: otherwise}.items()
@@ -171,22 +175,33 @@ class Scope:
             self._refuse(f" is not a finite number in {self.sheet.place(int(failed.argmax()))}.")
         return np.where(empty, np.nan, result)
 
-    def _compared(self, comparison: ast.cmpop, left: ast.expr, right: ast.expr) -> Floats:
+    def _side(self, node: ast.expr) -> _Value | list[ast.expr]:
+        """Worked out once, however many comparisons it is in. A list's items wait until each is needed."""
+        return node.elts if isinstance(node, ast.List | ast.Tuple) else self._value(node)
+
+    def _compared(self, comparison: ast.cmpop, left: _Value | list[ast.expr], right: _Value | list[ast.expr]) -> Floats:
         if isinstance(comparison, ast.NotEq | ast.NotIn):
             return 1 - self._compared(ast.Eq(), left, right)
-        if not isinstance(comparison, ast.Eq | ast.In):
-            return self._pair(_OPERATORS[type(comparison)], self._value(left), self._value(right))
-        if isinstance(left, ast.List | ast.Tuple):
+        equality = isinstance(comparison, ast.Eq | ast.In)
+        if equality and isinstance(left, list):
             left, right = right, left
-        one, others = self._value(left), [self._value(item) for item in _items(right)]
-        as_labels = any(isinstance(other, str) for other in others)
-        equal = [self._pair(operator.eq, one, other, as_labels) for other in others]
-        return _joined(equal, 1.0) if equal else np.zeros(len(self.sheet))
+        if isinstance(left, list) or (isinstance(right, list) and not equality):
+            self._refuse(": a list belongs after `in`.")
+        if not isinstance(right, list):
+            for column, label in ((left, right), (right, left)) if equality else ():
+                self._check_none_is_disguised(column, [label])
+            return self._pair(operator.eq if equality else _OPERATORS[type(comparison)], left, right)
+        labels = [self._value(item) for item in right if isinstance(item, ast.Constant)]
+        self._check_none_is_disguised(left, labels)
+        as_labels = any(isinstance(label, str) for label in labels)
+        equal = (self._pair(operator.eq, left, self._value(item), as_labels) for item in right)
+        return _joined(equal, 1.0) if right else np.zeros(len(self.sheet))
 
     def _pair(self, compare: Callable[[Any, Any], Any], left: _Value, right: _Value, as_labels: bool = False) -> Floats:
         sides, equality = (left, right), compare is operator.eq
-        if equality and (left is None or right is None):
-            return self._is_empty(right if left is None else left).astype(float)
+        for one, other in (sides, sides[::-1]) if equality else ():
+            if other is None or (isinstance(other, str) and _names_a_blank(other, one)):
+                return self._is_empty(one).astype(float)
         wordy = any(map(_has_words, sides))
         if as_labels or any(isinstance(side, str) for side in sides):
             return self._pair_of_labels(compare, left, right)
@@ -205,21 +220,21 @@ class Scope:
         for literal, written, column in ((left, first, second), (right, second, first)):
             if isinstance(literal, str) and names and compare is operator.eq and written[0] not in column.categories:
                 self.notes.append(f"{self.about}: no row has {written[0]!r} in column {names[0]!r}.")
-            if isinstance(literal, str) and names and self.mixed:
-                self._check_no_lookalike(written[0], column, names[0])
         # Ranks in one order of all the labels compare as the labels do.
         order = first.categories.union(second.categories).sort_values()
         ranks = (order.get_indexer(side.categories)[side.codes] for side in (first, second))
         return self._known(compare(*ranks), np.asarray(first == "") | np.asarray(second == ""))
 
-    def _check_no_lookalike(self, label: str, column: pd.Categorical, name: str) -> None:
-        """An event that is spelt a little otherwise would be passed over, and its trial lost."""
-        texts = cells.distinct(column)
-        alike = (texts.str.normalize("NFKC").str.strip(".,;: ") == label) & (texts != label)
-        problem = f"may or may not be the label {label!r}"
-        self.sheet.with_columns({name: column}).refuse(
-            cells.rows_with(column, alike), name, problem, cells.LOOKALIKES_FIX
-        )
+    def _check_none_is_disguised(self, value: _Value, others: Sequence[_Value]) -> None:
+        """A label that is spelt a little otherwise would be passed over, and its trial lost."""
+        labels = [str(other) for other in others if isinstance(other, str) or (self.mixed and isinstance(other, float))]
+        if labels and isinstance(value, _Texts) and value.name != "subject":
+            self._refuse_disguised(value, cells.in_disguise(value.cells, labels, rare=not self.mixed))
+
+    def _refuse_disguised(self, value: _Texts, disguised: Flags) -> None:
+        if disguised.any():
+            unnamed = disguised & ~cells.holds(value.cells, list(self.named)) & self.matter
+            self.sheet.with_columns({value.name: value.cells}).refuse_disguised(value.name, unnamed, _NAME_BOTH)
 
     def _is_empty(self, value: _Value) -> Flags:
         if isinstance(value, _Texts) and value.name == "subject":
@@ -243,13 +258,12 @@ class Scope:
         if name in _OF_NUMBERS:
             return self._calculated(_OF_NUMBERS[name], *(self._numbers(self._value(node)) for node in arguments))
         if name == "isin":
-            return self._compared(ast.In(), owner, rest[0])
+            return self._compared(ast.In(), self._side(owner), self._side(rest[0]))
         if name == "between":
             if (ends := self._words(rest[2])[0] if rest[2:] else "both") not in _ENDS:
                 self._refuse(": the ends that `between` includes are 'both', 'left', 'right' or 'neither'.")
-            return _joined(
-                [self._compared(test, owner, end) for test, end in zip(_ENDS[ends], rest, strict=False)], 0.0
-            )
+            middle, tests = self._side(owner), zip(_ENDS[ends], map(self._side, rest), strict=False)
+            return _joined((self._compared(test, middle, end) for test, end in tests), 0.0)
         value = self._value(owner)
         if name.startswith("str."):
             return self._searched(name.removeprefix("str."), value, self._words(rest[0]))
@@ -283,18 +297,17 @@ class Scope:
         """The text as it stands is searched, without regard to case."""
         column, plain = self._texts(value), "|".join(map(re.escape, words))
         written = {"startswith": f"^(?:{plain})", "endswith": rf"(?:{plain})\Z"}.get(method, "|".join(words))
-        try:
-            pattern = re.compile(written, re.IGNORECASE)
-        except (re.error, OverflowError) as error:
-            self._refuse(f": the pattern is not valid: {error}.")
-        found = [pattern.search(text) for text in cells.as_seen(cells.distinct(column))]
-        if method != "extract":
-            holds = np.array([match is not None for match in found], dtype=bool)[column.codes]
-            return holds.astype(float) if self.filters else self._known(holds, self._is_empty(value))
-        if pattern.groups != 1:
+        texts, name = cells.as_seen(cells.distinct(column)), value.name if isinstance(value, _Texts) else "the result"
+        if method == "extract" and n_groups(written, self.about) != 1:
             self._refuse(": the pattern needs exactly one group in parentheses.")
-        parts = cells.text(pd.Series([match and match[1] for match in found], dtype=object))
-        return _Texts(parts[column.codes], value.name if isinstance(value, _Texts) else "the result")
+        found = found_in(texts, written, self.about, any_case=True)
+        if self.mixed:
+            when_bare = found_in(cells.bare(texts), written, self.about, any_case=True)
+            self._refuse_disguised(_Texts(column, name), cells.rows_with(column, found.isna() & when_bare.notna()))
+        if method == "extract":
+            return _Texts(cells.text(found)[column.codes], name)
+        holds = cells.rows_with(column, found.notna())
+        return holds.astype(float) if self.filters else self._known(holds, self._is_empty(value))
 
     def _of_a_trials_rows(self, name: str, node: ast.expr, condition: ast.expr | None = None) -> _Value:
         if not (trials := self.trial_rows):
@@ -305,7 +318,9 @@ class Scope:
         def of_whole_trial(column: str) -> pd.Categorical | None:
             return self.sheet[column][trials.trial] if column in self.sheet and column not in trials.rows else None
 
-        rows = Scope(trials.rows, self.about, self.notes, mixed=True, runs=trials.trial, read=of_whole_trial)
+        rows = Scope(
+            trials.rows, self.about, self.notes, mixed=True, runs=trials.trial, read=of_whole_trial, named=self.named
+        )
         if name == "any":
             return np.minimum(np.bincount(trials.trial, rows._truth(node) == 1), 1.0)
         if name == "sum":
@@ -320,10 +335,19 @@ def _items(node: ast.expr) -> list[ast.expr]:
     return node.elts if isinstance(node, ast.List | ast.Tuple) else [node]
 
 
-def _joined(truths: Sequence[Floats], decisive: float) -> Floats:
+def _joined(truths: Iterable[Floats], decisive: float) -> Floats:
     """`or` if one true operand decides it, and `and` if one false one does. Else one that is not known spoils it."""
-    undecided = np.where(np.isnan(truths).any(axis=0), np.nan, 1 - decisive)
-    return np.where(np.equal(truths, decisive).any(axis=0), decisive, undecided)
+
+    def join(first: Floats, second: Floats) -> Floats:
+        return np.where((first == decisive) | (second == decisive), decisive, np.maximum(first, second))
+
+    return reduce(join, truths)
+
+
+def _names_a_blank(text: str, column: _Value) -> bool:
+    """As in `key != ''` or `value == 'n/a'`. A subject may be called NA."""
+    is_subject = isinstance(column, _Texts) and column.name == "subject"
+    return text.strip().lower() in ({""} if is_subject else cells.BLANKS)
 
 
 def _as_flags(value: _Texts) -> Floats | None:

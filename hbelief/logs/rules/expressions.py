@@ -2,7 +2,9 @@
 
 import ast
 import keyword
+import math
 import re
+import sys
 import warnings
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -48,6 +50,10 @@ class Expression(NamedTuple):
     def columns(self) -> tuple[str, ...]:
         """In the order in which they are read: a condition's before its branches'."""
         return tuple(dict.fromkeys(node.id for node in _nodes(self.tree) if isinstance(node, ast.Name)))
+
+    @property
+    def constants(self) -> list[str]:
+        return [str(node.value) for node in _nodes(self.tree) if isinstance(node, ast.Constant)]
 
     @property
     def follows_the_rows(self) -> bool:
@@ -103,7 +109,8 @@ def parse(text: str, about: str) -> Expression:
         if (name := dotted(node)) is not None:
             return ast.Name(cells.header_key(name))
         if isinstance(node, ast.Constant) and isinstance(node.value, str | int | float | None):
-            return node
+            # Python's whole numbers may be too large for a float.
+            return ast.Constant(math.inf) if isinstance(node.value, int) and node.value > sys.float_info.max else node
         if isinstance(node, ast.Call) and (call := _as_function(node, about)):
             return ast.Call(call.func, [checked(argument, depth + 1) for argument in call.args], [])  # type: ignore[misc]
         if not isinstance(node, _SYNTAX):

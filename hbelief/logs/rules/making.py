@@ -14,6 +14,7 @@ from hbelief.logs.rules.columns import ColumnMap
 from hbelief.logs.rules.evaluation import Scope
 from hbelief.logs.rules.forgone import forgone_by_option
 from hbelief.logs.rules.keys import check_one_key
+from hbelief.logs.rules.patterns import found_in
 from hbelief.logs.rules.rule import Rule
 from hbelief.logs.rules.trial_rows import TrialRows
 from hbelief.logs.sheet import Sheet
@@ -54,6 +55,8 @@ class Maker:
             ]
             sheet = sheet.with_columns({name: self._of_trials(name, name, sheet) for name in unruled})
         made = self._made(rules, sheet)
+        if self.trial_rows:
+            self.trial_rows.check_none_is_two()
         self._note_unmatched(rules)
         displaced = {name for name, rule in rules.items() if rule != Rule((name,))}
         displaced |= {name for name in self.mapping.source_names - rules.keys() if name.startswith("forgone_")}
@@ -188,10 +191,12 @@ class Maker:
         source = rule.sources[0]
 
         def parts_of(column: pd.Categorical) -> pd.Categorical:
-            return cells.recode(column, lambda texts: _extract(texts, rule.pattern))
+            return cells.recode(column, lambda texts: _extract(texts, rule.pattern, f"--column {name}="))
 
         if self.trial_rows and (rows := self._on_rows(source)) is not None:
-            return self.trial_rows.only(self._matched(source, parts_of(rows)), source, name)
+            found, when_bare = parts_of(rows), parts_of(cells.recode(rows, cells.bare))
+            self.trial_rows.rows.refuse_disguised(source, np.asarray(found == "") & np.asarray(when_bare != ""))
+            return self.trial_rows.only(self._matched(source, found), source, name)
         part = parts_of(sheet[source])
         unmatched = np.asarray(part == "") & np.asarray(sheet[source] != "")
         if name == "choice":
@@ -204,6 +209,7 @@ class Maker:
         source, targets = rule.sources[0], [*dict(rule.by_value), *dict(rule.given)]
         rows = self._on_rows(source)
         if self.trial_rows and rows is not None and self.trial_rows.holds_several(rows):
+            self.trial_rows.rows.refuse_disguised(source, cells.in_disguise(rows, targets))
             listed = cells.recode(rows, lambda texts: texts.where(cells.label_keys(texts).isin(targets), ""))
             picks = self.mapping.in_words[name].partition(":")[2]
             sheet = sheet.with_columns(
@@ -227,10 +233,10 @@ class Maker:
         return cells.text(pd.Series(picked))
 
 
-def _extract(texts: pd.Series, pattern: str) -> pd.Series:
+def _extract(texts: pd.Series, pattern: str, about: str) -> pd.Series:
     """A text that does not match as it was saved may match as it looks, with plain spaces."""
-    parts = texts.str.extract(pattern)[0]
-    return parts.fillna(cells.as_seen(texts[parts.isna()]).str.extract(pattern)[0]).fillna("").str.strip()
+    parts = found_in(texts, pattern, about)
+    return parts.fillna(found_in(cells.as_seen(texts[parts.isna()]), pattern, about)).fillna("").str.strip()
 
 
 def ranked(sources: Sequence[str], sheet: Sheet) -> pd.Categorical:

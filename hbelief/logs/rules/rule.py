@@ -13,6 +13,7 @@ from hbelief.logs import cells
 from hbelief.logs.column_names import NUMBERED, PER_OPTION, REQUIRED, STANDARD, holds_numbers
 from hbelief.logs.refusal import column_option
 from hbelief.logs.rules.expressions import Expression, in_expression, parse
+from hbelief.logs.rules.patterns import n_groups
 
 _PICK = re.compile(r"([^:]+):([^=,]+=[^=,]+(?:,[^=,]+=[^=,]+)*)")
 _ORDER = re.compile(r"(.+,.+) by (label|place)", re.IGNORECASE)
@@ -110,11 +111,8 @@ def _plain(name: str, written: str, about: str) -> Iterator[Rule]:
     if (inverted := re.fullmatch(r"not\s+(.+)", written, re.IGNORECASE)) and name in ("forced", "scored"):
         yield Rule((cells.header_key(inverted[1]),), inverted=True)
     elif extracted := re.fullmatch(r"([^:~]+)~(.+)", written):
-        try:
-            if re.compile(extracted[2]).groups != 1:
-                raise re.error("it needs exactly one group in parentheses")
-        except (re.error, OverflowError) as error:
-            raise InputError(f"{about}: the pattern is not valid: {error}.") from error
+        if n_groups(extracted[2], about) != 1:
+            raise InputError(f"{about}: the pattern is not valid: it needs exactly one group in parentheses.")
         yield Rule((cells.header_key(extracted[1]),), pattern=extracted[2])
     elif picked := _PICK.fullmatch(written):
         yield from _picks(name, cells.header_key(picked[1]), [pair.split("=") for pair in picked[2].split(",")])

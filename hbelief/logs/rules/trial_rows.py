@@ -51,6 +51,25 @@ class TrialRows:
     def holds_several(self, column: pd.Categorical) -> bool:
         return bool(self._second_values(column).any())
 
+    def check_none_is_two(self) -> None:
+        """Where a trial's first row is lost or misspelt, the trial before takes its other rows.
+
+        That shows as kinds of row which nearly every trial has at most once, and which one has twice.
+        """
+        for name in (name for name in self.marked_by if name in self.rows):
+            kind = cells.recode(cells.labels(self.rows[name]), cells.label_keys)
+            later = np.flatnonzero(~self.starts & np.asarray(kind != ""))
+            rows = pd.DataFrame({"trial": self.trial[later], "kind": kind.codes[later], "row": later})
+            again = rows[rows.duplicated(["trial", "kind"])]
+            n_trials, n_with_it_twice = (part.groupby("kind")["trial"].nunique() for part in (rows, again))
+            usual = n_trials[n_trials > self.starts.sum() / 2].index
+            lone = n_with_it_twice[n_with_it_twice <= n_trials[n_with_it_twice.index] / 10].index.intersection(usual)
+            # A row that was only logged twice follows its twin.
+            again = again[again["kind"].isin(lone) & (kind.codes[again["row"] - 1] != again["kind"])]
+            twice = again[again.groupby("trial")["kind"].transform("nunique") >= max(2, len(usual))]
+            fix = "A trial's first row seems to be lost before it. Put that back, or mend --trial-start."
+            self.rows.refuse(np.isin(np.arange(len(kind)), twice["row"][:1]), name, "comes twice in one trial", fix)
+
     def only(self, column: pd.Categorical, source: str, name: str, picks: str = "") -> pd.Categorical:
         """Each trial's one value. `column` holds what the rule for `name` found in the rows of `source`.
 

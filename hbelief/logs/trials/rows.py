@@ -36,6 +36,19 @@ def without_filler(sheet: Sheet, skipped: dict[str, int]) -> Sheet:
     return sheet.take(~empty & ~repeated)
 
 
+def as_labelled(missed: Sequence[str], sheet: Sheet, response: str) -> list[str]:
+    """Where the responses were read as their value labels, a code for a miss stands for its label."""
+    name = f"{response}_code"
+    if response not in sheet or (name not in sheet and name not in sheet.measured):
+        return list(missed)
+
+    def labels_of(code: str) -> list[str]:
+        labels = sheet[response][cells.holds(sheet.text(name), [code])].unique()
+        return list(labels) if len(labels) == 1 and not cells.holds(sheet[response], [code]).any() else [code]
+
+    return [label for code in missed for label in labels_of(code)]
+
+
 def unmatched_codes(sheet: Sheet, mapping: ColumnMap, missed: Sequence[str], no_outcome: Sequence[str]) -> list[str]:
     """Notes on codes that no cell holds. They may be slips, or be meant for other files of the study."""
     response = mapping.response_column
@@ -127,6 +140,10 @@ def check_labels(sheet: Sheet, mapping: ColumnMap) -> None:
             first, second = sorted(alike[:2], key=lambda label: -(sheet[name] == label).sum())
             problem = f"may or may not be the label {first!r}"
             sheet.refuse(np.asarray(sheet[name] == second), name, problem, cells.LOOKALIKES_FIX)
+        if name in sheet:
+            texts = cells.distinct(sheet[name])
+            if (plain := cells.bare(texts) == texts).sum() < len(texts):
+                sheet.refuse_disguised(name, cells.in_disguise(sheet[name], texts[plain].tolist(), rare=True))
 
 
 def with_labels(sheet: Sheet) -> Sheet:

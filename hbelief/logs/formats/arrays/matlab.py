@@ -3,6 +3,7 @@
 import struct
 import warnings
 import zlib
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +17,7 @@ from hbelief.logs.limits import Allowance
 
 _HEADER_BYTES = 128
 _COMPRESSED = 15
+_BYTES_AN_ITEM = 128
 _CHUNK = 2**14
 """Unpacked, this is at most a thousand times as much."""
 
@@ -56,19 +58,25 @@ def _charge_hdf5(stored: Path, name: str, allowance: Allowance) -> None:
     """Version 7.3 is HDF5, which could also have other files read in. MATLAB writes no such links."""
     import h5py
 
-    def charge(path: str, link: Any) -> None:
+    def is_foreign(path: str, link: Any) -> bool | None:
         item = file[path] if isinstance(link, h5py.HardLink) else None
-        if item is None or (isinstance(item, h5py.Dataset) and (item.external or item.is_virtual)):
-            found.append(None)
-        elif isinstance(item, h5py.Dataset):
-            found.append(max(0, item.nbytes - item.id.get_storage_size()))
+        return item is None or (isinstance(item, h5py.Dataset) and bool(item.external or item.is_virtual)) or None
 
-    found: list[int | None] = []
+    @cache
+    def unpacked(item: Any) -> int:
+        """What many cells refer to is read once for each."""
+        if isinstance(item, h5py.Group):
+            return _BYTES_AN_ITEM + sum(unpacked(item[key]) for key in item if key != "#refs#")
+        allowance.check(item.nbytes - size, name)
+        if h5py.check_ref_dtype(item.dtype):
+            return int(item.nbytes) + sum(unpacked(file[reference]) for reference in item[()].flat)
+        return _BYTES_AN_ITEM + int(item.nbytes)
+
+    size = stored.stat().st_size
     with h5py.File(stored, "r") as file:
-        file.visititems_links(charge)
-    if None in found:
-        raise InputError(f"{name} has links to other places, which are not followed. Save it again from MATLAB.")
-    allowance.spend(sum(filter(None, found)), name)
+        if file.visititems_links(is_foreign):
+            raise InputError(f"{name} has links to other places, which are not followed. Save it again from MATLAB.")
+        allowance.spend(max(0, unpacked(file) - size), name)
 
 
 def _plain(value: Any) -> Node:

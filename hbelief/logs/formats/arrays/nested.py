@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Iterator, Sequence, Set
+from collections.abc import Callable, Iterator, Sequence, Set
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,7 +10,6 @@ import numpy as np
 from hbelief._util.arrays import Flags
 from hbelief._util.errors import InputError, listing
 from hbelief.logs.cells import header_key
-from hbelief.logs.limits import Allowance
 
 type Node = Any
 """A dict, a list, an array, a number, a text or None."""
@@ -79,31 +78,32 @@ def only(node: Node, path: Sequence[str], name: str) -> Node:
     return describing | {key: only(node[key], path[key.count(".") + 1 :], name)}
 
 
-def arrays_in(node: Node, name: str, path: tuple[str, ...] = ()) -> Iterator[Array]:
+def arrays_in(node: Node, charge: Callable[[int], None], path: tuple[str, ...] = ()) -> Iterator[Array]:
+    """`charge` is told the bytes that each list takes once its items are padded to one size."""
     if isinstance(node, Labelled):
         yield Array(path, *node)
     elif isinstance(node, dict):
         if keys := _alike(node):
-            yield from _stacked([node[key] for key in keys], keys, name, path)
+            yield from _stacked([node[key] for key in keys], keys, charge, path)
         for key in (key for key in node if key not in keys):
-            for array in arrays_in(node[key], name, (*path, key)):
+            for array in arrays_in(node[key], charge, (*path, key)):
                 yield array._replace(frame=path) if isinstance(node, Frame) and array.frame is None else array
     elif not isinstance(node, list):
         values = np.asarray(node, dtype=None if isinstance(node, np.ndarray) else object)
         yield Array(path, values, (None,) * values.ndim, ("",) * values.ndim)
     elif len(node) <= 1:
-        yield from arrays_in(node[0] if node else None, name, path)
+        yield from arrays_in(node[0] if node else None, charge, path)
     elif all(map(_is_single, node)):
         singles = [item[()] if isinstance(item, np.ndarray) else item for item in node]
         yield Array(path, np.array(singles, dtype=object), (None,), ("",), n_listed=1)
     elif len({isinstance(item, dict) for item in node if item is not None}) > 1:
         for number, item in enumerate(node, 1):
-            yield from arrays_in(item, name, (*path, str(number)))
+            yield from arrays_in(item, charge, (*path, str(number)))
     elif all(isinstance(item, dict) and all(map(_is_single, item.values())) for item in node):
         for key in dict.fromkeys(key for item in node for key in item):
-            yield from arrays_in([item.get(key) for item in node], name, (*path, key))
+            yield from arrays_in([item.get(key) for item in node], charge, (*path, key))
     else:
-        yield from _stacked(node, None, name, path)
+        yield from _stacked(node, None, charge, path)
 
 
 def _is_single(node: Node) -> bool:
@@ -131,19 +131,21 @@ def _alike(node: dict[str, Node]) -> list[str]:
     return keys if counted or (len(kinds) == 1 and None not in kinds) else []
 
 
-def _stacked(items: list[Node], labels: list[str] | None, name: str, path: tuple[str, ...]) -> Iterator[Array]:
+def _stacked(
+    items: list[Node], labels: list[str] | None, charge: Callable[[int], None], path: tuple[str, ...]
+) -> Iterator[Array]:
     by_path: dict[tuple[str, ...], dict[int, Array]] = {}
     for place, item in enumerate(items):
-        for array in arrays_in(item, name, path):
+        for array in arrays_in(item, charge, path):
             if array.values.ndim or array.values.item() is not None:
-                by_path.setdefault(array.path, {})[place] = array
+                by_path.setdefault(tuple(map(str.lower, array.path)), {})[place] = array
     for parts in by_path.values():
         deepest = max(parts.values(), key=lambda array: (array.values.ndim, array.values.size))
         shapes = {
             place: (1,) * (deepest.values.ndim - part.values.ndim) + part.values.shape for place, part in parts.items()
         }
         shape = (len(items), *(max(lengths) for lengths in zip(*shapes.values(), strict=True)))
-        Allowance().check(8 * math.prod(shape), name)
+        charge(8 * math.prod(shape))
         numeric = all(part.values.dtype.kind == "f" for part in parts.values())
         values = np.full(shape, np.nan if numeric else None, dtype=float if numeric else object)
         present = np.full(shape, len(shape) == 1)

@@ -76,13 +76,14 @@ def _frame(items: dict[str, Any], mapping: ColumnMap) -> Frame:
     for name, item in items.items():
         attributes = dict(_pairs(item.attributes))
         words = dict(_pairs(attributes["labels"].attributes)).get("names") if "labels" in attributes else None
-        if words and "levels" not in attributes:
+        if (words or {"na_values", "na_range"} & attributes.keys()) and "levels" not in attributes:
             own = pd.Series(_vector(item))
             if "na_values" in attributes:
                 own = own.mask(own.isin(_vector(attributes["na_values"])))
             if "na_range" in attributes:
                 own = own.mask(own.between(*_vector(attributes["na_range"])))
-            codes[name], labels[name] = own, dict(zip(_vector(attributes["labels"]), _vector(words), strict=True))
+            codes[name] = own
+            labels[name] = dict(zip(_vector(attributes["labels"]), _vector(words), strict=True)) if words else {}
     labelled = {name: column.to_numpy() for name, column in with_labels(codes, labels, mapping).items()}
     return Frame({name: _plain(item, mapping) for name, item in items.items()} | labelled)
 

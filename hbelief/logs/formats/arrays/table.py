@@ -3,6 +3,7 @@
 import math
 from collections import Counter
 from collections.abc import Iterator, Sequence, Set
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -11,14 +12,14 @@ import pandas as pd
 from hbelief._util.arrays import Flags
 from hbelief._util.errors import InputError, listing
 from hbelief.logs import cells
-from hbelief.logs.column_names import ALIASES, STANDARD
+from hbelief.logs.column_names import ALIASES, STANDARD, is_likely
 from hbelief.logs.formats.arrays.axes import COLUMNS, axes_of, with_axes
 from hbelief.logs.formats.arrays.nested import Array, Node, arrays_in, only
 from hbelief.logs.formats.arrays.variables import main_array, names_along
 from hbelief.logs.formats.headers import HEADER_WITHIN, first_row_of_data, numbered_header
 from hbelief.logs.formats.request import Request
 from hbelief.logs.formats.tables import Table, named, without_padding
-from hbelief.logs.limits import check_rows
+from hbelief.logs.limits import Allowance, check_rows
 
 _MOST_BESIDE = 32
 """Columns of a matrix that stands beside the trials' vectors."""
@@ -35,9 +36,14 @@ class _Fitted(NamedTuple):
 
 
 def table_of_arrays(tree: Node, name: str, part: str, request: Request) -> Table:
-    everything = list(arrays_in(only(tree, part.split(".") if part else (), name), name))
+    charge = partial(Allowance().spend, name=name)
+    everything = list(arrays_in(only(tree, part.split(".") if part else (), name), charge))
     main = main_array(everything, name, part, request.mapping.names_of("choice"))
     arrays = [array for array in everything if array.frame is None or array.frame == main.path[: len(array.frame)]]
+    # A data frame may be wide, as any table may.
+    is_table = main.frame is not None and main.values.ndim == 1 and len(request.axes) != 1
+    request = request._replace(axes=()) if is_table else request
+    _check_items(main, arrays, name, request)
     axes = axes_of(main, arrays, name, request)
     along_rows = [place for place, axis in enumerate(axes) if axis != COLUMNS]
     shape = tuple(main.values.shape[place] for place in along_rows)
@@ -66,6 +72,7 @@ def table_of_arrays(tree: Node, name: str, part: str, request: Request) -> Table
     else:
         _check_lengths(main, arrays, request.mapping.known_names, name)
     fitted = [found for array in arrays if array is not main or own.empty for found in _fitted(array, main, shape)]
+    Allowance().check(math.prod(shape) * sum(8 if found.values.ndim else 1 for found in fitted), name)
     others = {key: column(values) for key, values in _with_names(fitted, main, set(own), request).items()}
     kept = flat(present)
     frame = pd.DataFrame({**own, **others})[kept]
@@ -74,8 +81,42 @@ def table_of_arrays(tree: Node, name: str, part: str, request: Request) -> Table
         of_trials = frame.select_dtypes(exclude="category").groupby(series).nunique(dropna=False).max() > 1
         frame = with_axes(frame, {axis: place[kept] for axis, place in places.items()}, main, axes, name, request)
         frame = without_padding(frame, list(of_trials.index[of_trials]), series)
+    elif main.frame is None:
+        frame = _with_misses(frame, request.mapping.names_of("choice"))
     remark = _passed_over(everything, main, {found.array.path for found in fitted}, min(shape))
-    return Table(frame.set_axis(range(1, len(frame) + 1)), remark=remark, has_axes=True)
+    return Table(frame.set_axis(range(1, len(frame) + 1)), remark=remark, has_axes=not is_table)
+
+
+def _with_misses(frame: pd.DataFrame, responses: Set[str]) -> pd.DataFrame:
+    """An empty place among vectors is a missed trial, not an empty line. Two or more at the end are padding."""
+    for key in (key for key in frame if key in responses):
+        column = cells.text(frame[key])
+        missed = np.asarray(column == "")
+        at_end = np.minimum.accumulate(missed[::-1])[::-1]
+        if (missed := missed & ~(at_end & (at_end.sum() > 1))).any():
+            frame = frame.assign(**{key: np.where(missed, "NaN", np.asarray(column, dtype=object))})
+    return frame
+
+
+def _check_items(main: Array, arrays: Sequence[Array], name: str, request: Request) -> None:
+    """The items of a list should have their choices alike."""
+    if not main.n_listed or main.present is None or not main.is_named(request.mapping.names_of("choice")):
+        return
+    counts = main.present.reshape(len(main.present), -1).sum(axis=1)
+    if np.median(counts) <= 1 < counts.max() and (counts == 1).sum() > 4:
+        raise InputError(
+            f"{name}: item {counts.argmax() + 1} of {main.name!r} has {counts.max()} values, where most have one, as "
+            "when several keys were pressed on a trial. Keep only the one that counted."
+        )
+    for other in (array for array in arrays if array.n_listed == main.n_listed and array.path[:1] == main.path[:1]):
+        is_alike = other.values.ndim == main.values.ndim and len(other.values) == len(counts)
+        if is_alike and (is_likely("choice", other.key) or is_likely("reward", other.key)):
+            lost = (counts == 0) & other.where_present.reshape(len(counts), -1).any(axis=1)
+            if lost.any():
+                raise InputError(
+                    f"{name}: item {lost.argmax() + 1} has {other.name!r} but no {main.name!r}, so its trials would be "
+                    "lost. Give every item the same fields."
+                )
 
 
 def _fitted(array: Array, main: Array, shape: tuple[int, ...]) -> Iterator[_Fitted]:
