@@ -130,6 +130,11 @@ def test_an_empty_cell_may_be_named_as_it_is_written(blank):
     assert len(hb.read_log(LOG.assign(key=["f", "n/a", ""] * 12), where=f"key != {blank}").table) == 12
 
 
+def test_the_keys_f_and_n_are_not_both_false():
+    frame = LOG.assign(key=["f", "n"] * 18, right=["f", "f", "n", "n"] * 9)
+    assert len(hb.read_log(frame, where="key == right").table) == 18
+
+
 @pytest.mark.parametrize("wrapper", ["(%s).between(1, 1)", "0 < (%s) < 2"])
 def test_nested_comparisons_work_each_part_out_once(wrapper):
     condition = "trial > 6"

@@ -351,7 +351,9 @@ def _names_a_blank(text: str, column: _Value) -> bool:
 
 
 def _as_flags(value: _Texts) -> Floats | None:
-    flags = cells.flags(value.cells)
+    flags, words = cells.flags(value.cells), set(cells.distinct(value.cells).str.lower().head(20))
+    if {"f", "n"} <= words or {"t", "y"} <= words:
+        return None  # They are keys, which as flags would be equal.
     return None if value.name == "subject" or np.isnan(flags[~cells.is_blank(value.cells)]).any() else flags
 
 
