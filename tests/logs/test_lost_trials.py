@@ -276,6 +276,11 @@ def test_a_faulty_log_with_another_name_and_ending_stops_its_folder(name, text):
         hb.read_log(Path(written(text, f"logs/{name}")).parent)
 
 
+def test_a_study_file_in_the_place_of_a_log():
+    with pytest.raises(hb.InputError, match="after --study"):
+        hb.read_log(written('logs = "log.csv"\n', "study.toml"))
+
+
 def test_what_is_repeated_counts_each_time(monkeypatch):
     monkeypatch.setattr(limits, "MAX_BYTES", 1_000_000)
     pd.DataFrame(np.zeros((200_000, 4), np.int8)).add_prefix("x").to_parquet("log.parquet")

@@ -94,6 +94,8 @@ def _from_text(text: str, file: File, request: Request) -> list[Table]:
             f"{path} is not a text table. If it is an archive, a workbook, or a file of MATLAB, R, SPSS or Stata, give "
             "it that kind's ending. Otherwise, save it as CSV."
         )
+    if path.suffix.lower() == ".toml":
+        raise InputError(f"{path} is no log. If it is a study file, give it after --study, or to hb.read_study.")
     if text.startswith("# Created by Octave"):
         raise InputError(f"{path} is in Octave's own format. Save it again with save -v7.")
     if endings.ending_of(path) in endings.JSON or re.match(r'\s*(\[\s*)?\{\s*"', text):
