@@ -3,6 +3,7 @@
 import errno
 import re
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from difflib import get_close_matches
 
 # PyTorch, HDF5, the loader of shared libraries and Python's threads say it in words alone.
@@ -41,6 +42,22 @@ def raise_if_out_of_memory(error: BaseException) -> None:
     """For a handler that would otherwise blame the user's input, or take a sound file for a damaged one."""
     if lack := lack_of_memory(error):
         raise lack from None
+
+
+def is_interruption(error: BaseException) -> bool:
+    """Ctrl-C during a Numba function surfaces while its result is boxed, as the cause of a SystemError."""
+    return any(isinstance(cause, KeyboardInterrupt) for cause in _with_causes(error))
+
+
+@contextmanager
+def interruptible() -> Iterator[None]:
+    """Round calls of compiled code, so that no handler takes Ctrl-C for an error."""
+    try:
+        yield
+    except SystemError as error:
+        if is_interruption(error):
+            raise KeyboardInterrupt from None
+        raise
 
 
 def is_full_disk(error: BaseException) -> bool:

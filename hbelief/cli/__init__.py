@@ -2,9 +2,10 @@
 
 import io
 import os
+import signal
 import sys
 
-from hbelief._util.errors import InputError, ServiceError, is_full_disk, lack_of_memory
+from hbelief._util.errors import InputError, ServiceError, is_full_disk, is_interruption, lack_of_memory
 from hbelief.cli import design, normative, reproduce, train, validate
 from hbelief.cli.commands import app
 from hbelief.cli.learners import learners
@@ -26,6 +27,8 @@ def main() -> None:
     try:
         app()
     except Exception as error:
+        if is_interruption(error):
+            sys.exit(128 + signal.SIGINT)
         if not (told := _told(error)):
             raise
         print(f"hbelief: {told[0]}", file=sys.stderr)

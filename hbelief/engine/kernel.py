@@ -12,6 +12,7 @@ from pytensor.gradient import DisconnectedType, grad_not_implemented
 from pytensor.graph import Apply, Op
 
 from hbelief._util.arrays import Floats, Integers, Tensor
+from hbelief._util.errors import interruptible
 from hbelief.engine.compiling import by_address, c_function, cache_key, cacheable, inner_function, over_arrays
 from hbelief.engine.loop import Loop, Mode, Pointers, write_loop
 from hbelief.engine.packs import Packs, aligned, pack
@@ -74,7 +75,8 @@ def _compiled_kernel_at() -> Any:
 
 def _run(loop: Loop, points: Floats, packs: Sequence[np.ndarray]) -> tuple[Floats, Floats]:
     sizes = loop.n_totals, loop.n_fields, loop.mode == "trace"
-    return _compiled_kernel_at()(compile_loop(loop).address, *sizes, points, *packs)
+    with interruptible():
+        return _compiled_kernel_at()(compile_loop(loop).address, *sizes, points, *packs)
 
 
 class KernelRunner(Runner):

@@ -13,6 +13,7 @@ from pytensor.graph.replace import vectorize_graph
 from pytensor.graph.traversal import toposort
 
 from hbelief._util.arrays import Floats, Tensor
+from hbelief._util.errors import interruptible
 from hbelief.engine.lowering import LEAST_MASS, LOWEST_LOGIT
 from hbelief.engine.program import Program
 from hbelief.engine.runner import Runner
@@ -162,7 +163,7 @@ class ScanRunner(Runner):
         return [trials.unit.astype(np.int64), np.arange(trials.n_options), *constants, *padded]
 
     def _run(self, points: Floats, wanted: str) -> list[Floats]:
-        with self._one_at_a_time, np.errstate(all="ignore"):
+        with self._one_at_a_time, np.errstate(all="ignore"), interruptible():
             outputs = [_compiled(self.program, wanted)(point, *self._arrays) for point in points]
         return [np.stack(of_points) for of_points in zip(*outputs, strict=True)]
 

@@ -2,6 +2,7 @@
 
 import errno
 import os
+import signal
 import subprocess
 import sys
 import time
@@ -19,6 +20,7 @@ from hbelief._util.files import write_csv, write_json, write_parquet
 from hbelief._util.workers import Workers
 from hbelief.engine import code_cache
 from hbelief.engine.code_cache import DAY
+from hbelief.engine.likelihood import Likelihood
 from hbelief.experiments.running.transcript import Transcript
 from hbelief.results.store.layout import Layout
 from tests.conftest import ROOT, require
@@ -150,6 +152,28 @@ def test_a_bug_is_not_taken_for_a_lack_of_memory(hbelief_command, tmp_path):
     (tmp_path / "mine.py").write_text("def pick(situation): raise RuntimeError('a bug')")
     with pytest.raises(RuntimeError, match="a bug"):
         hbelief_command("run --task partial --agent mine.py:pick --out log.csv")
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("engine", ["kernel", "scan"])
+def test_ctrl_c_in_compiled_code_is_a_keyboard_interrupt(optimists, engine):
+    lanes = hb.read_log(optimists).lanes
+    likelihood, points = Likelihood(hb.get_learner("rw"), lanes, engine), np.full((2000, 2, lanes.n_subjects), 0.5)
+    likelihood.value(points[:1])
+    before = signal.signal(signal.SIGVTALRM, signal.default_int_handler)
+    try:
+        for _ in range(5):
+            with pytest.raises(KeyboardInterrupt):
+                signal.setitimer(signal.ITIMER_VIRTUAL, 0.02)
+                while True:
+                    likelihood.value(points)
+    finally:
+        signal.signal(signal.SIGVTALRM, before)
+
+
+def test_the_command_stops_quietly_however_ctrl_c_was_reworded(hbelief_command, tmp_path):
+    (tmp_path / "mine.py").write_text("def pick(situation): raise SystemError from KeyboardInterrupt()")
+    assert hbelief_command("run --task partial --agent mine.py:pick --out log.csv --quiet") == (130, "", "")
 
 
 def test_python_gets_a_memory_error_and_no_file_is_called_damaged(tmp_path, monkeypatch):
