@@ -19,7 +19,7 @@ from hbelief.learners.step import TRIAL, step_of
 from hbelief.learners.symbols import differ_by_option, number
 from hbelief.learners.timed_rules import Contaminated, Diffusion, Race, TimedRule
 from hbelief.logs.lanes import Lanes
-from hbelief.logs.times import times_in
+from hbelief.logs.times import lack_of_sides, times_in
 
 _N_PROBES = 8
 _MOST_PAIRINGS = 720
@@ -86,10 +86,8 @@ def _notes_on_times(likelihoods: Sequence[Likelihood]) -> list[str]:
                 note for own in likelihood.binding.step.timed_columns for note in times_in(lanes.columns, own).notes
             ]
         if likelihood.learner.timing and not lanes.on_the_left.any():
-            notes.append(
-                "The log does not say which option was on the left, so there is no start bias. For one, add a column "
-                "`listed_first` with that option's label, or `side` with the side chosen."
-            )
+            cause = lack_of_sides(lanes.columns) if lanes.columns else ""
+            notes.append(f"There is no start bias. {cause.replace('The learner', 'To fit one, the learner')}".rstrip())
     return list(dict.fromkeys(notes))
 
 

@@ -21,7 +21,7 @@ from hbelief.learners.trial import ON_THE_LEFT, Trial
 from hbelief.learners.trial import field as trial_field
 from hbelief.logs import cells
 from hbelief.logs.inputs import Input
-from hbelief.logs.times import time_column
+from hbelief.logs.times import time_columns
 
 TRIAL = Trial()
 INITIAL_VALUE, PLAYED = trial_field("initial_value"), trial_field("played")
@@ -302,10 +302,10 @@ class _Tracer:
         # What an untimed rule's probability reads is a predictor. What only its density reads is being scored.
         known = set() if stage.timed else set(roots_of([stage.probability]))
         sources = map(source_of, set(roots_of(stage.expressions)) - known)
-        if name := time_column(stage.column, [source.column for source in sources if source]):
+        if names := time_columns(stage.column, [source.column for source in sources if source]):
             raise self._refuse(
-                f"reads {name!r} in its rule, which is not known until the choice is made. To score response times, "
-                "write a hb.TimedRule, which is given them."
+                f"reads {names[0]!r} in its rule, which is not known until the choice is made. To score response "
+                "times, write a hb.TimedRule, which is given them."
             )
 
     def _update(self, part: str, where: Tensor, where_if_shared: Tensor) -> None:

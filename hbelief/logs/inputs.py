@@ -1,5 +1,6 @@
 """What a learner may read of a log beyond its standard fields, as arrays over the trials of its lanes."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Literal, NamedTuple
@@ -49,6 +50,8 @@ class Columns:
     lane_length: Integers
     option_labels: np.ndarray  # (lane, option); "" for one that the lane never names
     offered: Flags  # (trial, option)
+    rules: Mapping[str, str] = field(default_factory=dict)
+    """By column, the rule that made it."""
     _known: dict[object, np.ndarray] = field(default_factory=dict)
 
     def read(self, source: Input) -> Floats:

@@ -12,7 +12,7 @@ from hbelief.logs.fields import STORED
 from hbelief.logs.followed import as_read
 from hbelief.logs.inputs import Columns, Input
 from hbelief.logs.scale import UNIT_SCALE, Scale
-from hbelief.logs.times import knows_sides, time_column, times_in
+from hbelief.logs.times import lack_of_sides, time_columns, times_in
 
 NO_OPTION = -1
 """In place of an option's number: no one forces this trial, or it was missed, or there is no such option."""
@@ -160,7 +160,7 @@ class Lanes:
     def has_times(self) -> bool:
         if self.drawn_times is not None:
             return bool(self.drawn_times)
-        return bool(self.columns and time_column("choice", self.columns.table))
+        return bool(self.columns and time_columns("choice", self.columns.table))
 
     def response_times(self, choice: str = "choice") -> Floats:
         """Of the choices in that column, in seconds, with NaN where there is none."""
@@ -176,7 +176,7 @@ class Lanes:
         """(trial, option): on the left or listed first. None is, where the log does not say."""
         return (
             self.read(Input("first")) == 1
-            if self.columns and knows_sides(self.columns)
+            if self.columns and not lack_of_sides(self.columns)
             else np.zeros_like(self.offered)
         )
 

@@ -152,6 +152,7 @@ def assemble(
     outcome = options.outcome[keep]
     shown = ~np.isnan(outcome)
     scale = scale or scale_of(outcome, length[kept_lanes], reading.outcome_range, reading.initial_value)
+    rules = {header_key(name): rule for name, rule in reading.columns.items()}
     lanes = Lanes(
         length=length[kept_lanes],
         subject=(np.cumsum(has_choices) - 1)[subject[kept_lanes]],
@@ -164,7 +165,9 @@ def assemble(
         initial_value=float(scale.as_seen(scale.start)),
         zero=float(scale.as_seen(0.0)),
         scale=scale,
-        columns=Columns(table, rows[keep], length[kept_lanes], options.labels[kept_lanes], options.offered[keep]),
+        columns=Columns(
+            table, rows[keep], length[kept_lanes], options.labels[kept_lanes], options.offered[keep], rules
+        ),
     )
     subjects = table["subject"].cat.categories[has_choices].tolist()
     extremes = float(np.fmin.reduce(outcome, axis=None)), float(np.fmax.reduce(outcome, axis=None))

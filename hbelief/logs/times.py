@@ -12,6 +12,7 @@ from hbelief._util.arrays import Floats
 from hbelief._util.errors import InputError, counted, listing
 from hbelief.logs import cells
 from hbelief.logs.inputs import Columns, Input
+from hbelief.logs.refusal import column_option
 
 _PER_SECOND = {"s": 1.0, "ms": 1000.0}
 _USUAL_MEDIANS = {"s": (0.05, 20.0), "ms": (100.0, 20_000.0)}
@@ -33,27 +34,27 @@ def time_name(choice: str) -> str:
     return choice.replace("choice", "rt") if "choice" in choice else f"rt_{choice}"
 
 
-def time_column(choice: str, present: Collection[str]) -> str | None:
+def time_columns(choice: str, present: Collection[str]) -> list[str]:
     """A name that gives the unit comes first, since it answers a question about another."""
     stems = ["rt", "rt1"] if choice == "choice" else [time_name(choice)]
     names = [f"{stem}{ending}" for stem in stems for ending in ("_s", "_ms", "")]
-    return next((name for name in names if name in present), None)
+    return [name for name in names if name in present]
 
 
 @lru_cache(maxsize=8)
-def knows_sides(columns: Columns) -> bool:
-    """Kept, since each subject's own likelihood asks again."""
+def lack_of_sides(columns: Columns) -> str:
+    """Why they are not known, if they are not. Kept, since each subject's own likelihood asks again."""
     try:
         columns.read(Input("first"))
-    except InputError:
-        return False
-    return True
+    except InputError as error:
+        return str(error)
+    return ""
 
 
 @lru_cache(maxsize=8)
 def times_in(columns: Columns, choice: str) -> Times:
     """Of the choices in that column. Only a later stage may have none."""
-    if not (name := time_column(choice, columns.table)):
+    if not (present := time_columns(choice, columns.table)):
         if choice != "choice":
             note = f"The log has no column {time_name(choice)!r}, so {choice!r} is scored without times."
             return Times(np.full(len(columns.rows), np.nan), [note])
@@ -62,6 +63,7 @@ def times_in(columns: Columns, choice: str) -> Times:
             f"The learner scores response times, but the log has no column 'rt'. Name it with --column rt={likely}, or "
             "use a learner that scores choices alone."
         )
+    name = next((own for own in present if own in columns.rules), present[0])
     written, labels = columns.numbers(name), columns.labels(choice)
     chose = labels != ""
     if "forced" in columns.table:
@@ -71,10 +73,17 @@ def times_in(columns: Columns, choice: str) -> Times:
     timed &= ~np.isin(labels, waited_out)
     blocks = columns.table.filter(["subject", "block"]).take(columns.rows[timed]).reset_index(drop=True)
     by_block = pd.Series(written[timed]).groupby([blocks[key] for key in blocks], observed=True)
-    _check_are_times(columns, name, written[chose], by_block.diff().dropna().to_numpy())
+    in_time = pd.Series(written[timed]).take(np.argsort(columns.rows[timed]))
+    steps = in_time.groupby([blocks[key] for key in blocks], observed=True).diff().dropna().to_numpy()
+    _check_are_times(columns, name, written[chose], steps)
     median = float(np.quantile(written[timed], 0.5, method="lower"))
-    unit = _unit_of(name, median)
+    unit = _unit_of(name, columns.rules.get(name, name), median)
     notes = [f"Read `{name}` as milliseconds. Times are reported in seconds."] * (unit == "ms")
+    if name not in columns.rules and len(present) > 1:
+        notes.append(
+            f"The times are those of `{name}`, and not of {listing(present[1:])}. To change that, pass "
+            f"{column_option(present[1], present[1])}."
+        )
 
     (other,) = _PER_SECOND.keys() - {unit}
     ratio = by_block.transform("median").to_numpy() / _PER_SECOND[other] / (median / _PER_SECOND[unit])
@@ -119,12 +128,12 @@ def _check_are_times(columns: Columns, name: str, written: Floats, steps: Floats
         )
     if len(np.unique(positive)) < min(_FEWEST_TO_JUDGE, len(written)):
         held = listing(cells.in_use(cells.text(columns.table[name])).categories, 4)
-        raise InputError(f"{about} holds no such times, only {held}. Name the right one with --column rt=COLUMN.")
+        raise InputError(f"{about} holds no such times, only {held}. Name the right one with --column {name}=COLUMN.")
     if len(steps) >= 10 * _FEWEST_TO_JUDGE and (steps > 0).mean() > 0.9:
         raise InputError(f"{about} rises from trial to trial, like a clock. Give each response's time from its onset.")
 
 
-def _unit_of(name: str, median: float) -> str:
+def _unit_of(name: str, source: str, median: float) -> str:
     declared = name.rpartition("_")[2]
     if declared in _PER_SECOND:
         return declared
@@ -133,5 +142,6 @@ def _unit_of(name: str, median: float) -> str:
             return unit
     raise InputError(
         f"Is {name!r} in seconds or in milliseconds? Its median is {median:g}, which is usual for neither. Say which "
-        f"with --column {name}_s={name} or --column {name}_ms={name}, and convert any other unit first."
+        f"with {column_option(f'{name}_s', source)} or {column_option(f'{name}_ms', source)}, and convert any other "
+        "unit first."
     )

@@ -54,6 +54,27 @@ def test_a_column_of_another_name_can_be_named():
     assert read(renamed, columns={"rt": "key_resp.rt"})[0].tolist() == FRAME["rt"].tolist()
 
 
+def test_the_column_that_was_named_wins_over_one_that_gives_its_unit():
+    both = FRAME.assign(rt_ms=1000 * FRAME["rt"] + 300, decision=2 * FRAME["rt"])
+    seconds, notes = read(both)
+    np.testing.assert_allclose(seconds, FRAME["rt"] + 0.3)
+    assert "not of 'rt'. To change that, pass --column rt=rt." in notes
+    for named in ("rt", "decision"):
+        seconds, notes = read(both, columns={"rt": named})
+        assert seconds.tolist() == both[named].tolist() and not notes
+
+
+def test_the_question_of_the_unit_is_about_the_column_that_was_named():
+    with pytest.raises(hb.InputError, match="--column rt_s=slow"):
+        read(FRAME.assign(slow=FRAME["rt"] * 60), columns={"rt": "slow"})
+
+
+def test_a_clock_is_known_among_many_short_contexts():
+    clocked = FRAME.assign(context=FRAME["trial"] % 6, rt=100 + FRAME.groupby("subject")["rt"].cumsum())
+    with pytest.raises(hb.InputError, match="like a clock"):
+        read(clocked)
+
+
 def test_zeros_codes_and_words_are_no_times_and_a_very_fast_one_is():
     odd = FRAME.astype({"rt": object})
     odd.loc[:5, "rt"] = [0, -1, -99, "timeout", None, 0.002]
