@@ -43,7 +43,8 @@ def write_comparison(compared: Comparison, path: Path) -> None:
         caveats={name: _caveat(result) for name, result in results.items()},
         has_map=any(result.map_fits for result in results.values()),
         has_posterior=any(result.posterior_fits for result in results.values()),
-        n_logs=len(logs),
+        n_logs=len({log.fingerprint for log in logs.values()}),
+        n_scored=len(logs),
         unsampled=[name for names in groups if len(names) > 1 for name in names if not results[name].posterior_fits],
         figures=drawn,
         learners=sorted(

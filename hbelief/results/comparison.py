@@ -74,10 +74,9 @@ class Comparison:
     @cached_property
     def by_log(self) -> list[list[str]]:
         """The results' names, grouped by the choices, and any response times, that they were fitted to."""
-        names: dict[Hashable, list[str]] = {}
+        names: dict[str, list[str]] = {}
         for name, result in self.results.items():
-            scored = result.learners[0]
-            names.setdefault((result.log.fingerprint, *scored.stages, scored.times_hash), []).append(name)
+            names.setdefault(_scored_in(result), []).append(name)
         return list(names.values())
 
     @cached_property
@@ -88,8 +87,8 @@ class Comparison:
 
     @cached_property
     def loo(self) -> pd.DataFrame:
-        """New-subject LOO across results. Only rows with the same `log`, its fingerprint, can be compared."""
-        tables = [table.assign(log=self.results[names[0]].log.fingerprint) for names, table, _ in self.contests]
+        """New-subject LOO across results. Only rows with the same `log`, a hash of what they score, can be compared."""
+        tables = [table.assign(log=_scored_in(self.results[names[0]])) for names, table, _ in self.contests]
         return pd.concat(tables, ignore_index=True) if tables else pd.DataFrame(columns=[*_LOO, "log"])
 
     def report(self, path: str | os.PathLike[str] = "comparison.html") -> Path:
@@ -100,6 +99,12 @@ class Comparison:
     def __repr__(self) -> str:
         lines = [f"{name}: {opening(result, result.verdict)[0]}" for name, result in self.results.items()]
         return "\n".join([*lines, *(contest.ranking.reason for contest in self.contests if contest.ranking)])
+
+
+def _scored_in(result: Result) -> str:
+    """The log's fingerprint, and then any later choices and response times that its learners score."""
+    learner = result.learners[0]
+    return "+".join(filter(None, [result.log.fingerprint, *learner.stages[1:], learner.times_hash]))
 
 
 def _estimates(result: Result) -> pd.DataFrame:

@@ -57,6 +57,18 @@ def test_agents_fitted_by_different_methods(browser, plain, pessimists, tmp_path
     opened(browser, tmp_path / "page.html", width=380)
 
 
+def test_loo_gives_fits_of_other_responses_another_log(plain):
+    def timed(result):
+        return replace(result, learners=[replace(learner, times_hash="times") for learner in result.learners])
+
+    alone = {name: only(plain, name) for name in LEARNERS}
+    loo = compare(alone | {f"timed {name}": timed(result) for name, result in alone.items()}).loo
+    assert set(loo.groupby("log")["result"].agg(frozenset)) == {
+        frozenset(LEARNERS),
+        frozenset(f"timed {name}" for name in LEARNERS),
+    }
+
+
 def test_loo_across_results_is_what_one_result_would_give(plain, pessimists):
     compared = compare({"a": only(plain, "rw"), "other": pessimists, "b": only(plain, "asymmetric")})
     assert list(compared.loo["result"]) == ["b", "a"] and set(compared.loo["log"]) == {plain.log.fingerprint}
