@@ -82,7 +82,7 @@ _OF_A_PAIR = (0.4, 0.15), (0.15, 0.08)
 _BY_NAME = {"beta": (6.0, 2.0), "v0": (0.5, 0.15), "decay": (0.1, 0.05), "forget": (0.1, 0.05), "lapse": (0.05, 0.03)}
 _OF_TIMES = {
     "boundary": (1.6, 0.3), "non_decision": (0.35, 0.07), "urgency": (1.8, 0.4), "drift_scale": (1, 0.3),
-    "start_bias": (0.5, 0.04), "contaminant": (0.02, 0.01),
+    "start_bias": (0.5, 0.04), "contaminant": (0.02, 0.01), "caution_power": (-0.1, 0.1),
 }  # fmt: skip
 _DRIFT_FOR_A_LOGIT = 0.5
 """A diffusion's choices are a softmax of its drift times its boundary."""

@@ -33,6 +33,7 @@ _RULES = {
     "Race": "a race of one diffusion for each option",
     "EpsilonGreedy": "an epsilon-greedy rule, fitted as a lapse over a steep softmax",
 }
+_BOUNDARIES = {"ddm": "the whole distance between the two bounds", "race": "the distance that each racer has to go"}
 _CARRIED_OVER = {"block": "a block's contexts", "subject": "blocks"}
 
 
@@ -132,14 +133,27 @@ def _rules(learners: Sequence[LearnerRecord]) -> str:
     return ", and ".join(rules) + ", but for any lapses" * lapses
 
 
+def _timing_of(learner: LearnerRecord) -> str | None:
+    """A learner of one's own may only be named like one that has a timing."""
+    named = (part for part in learner.base.split("+") if part in _BOUNDARIES)
+    return next(named, None) if learner.times_hash else None
+
+
+def units_of_times(learners: Sequence[LearnerRecord]) -> str:
+    """Packages differ in these, so an estimate cannot be read or reported without them."""
+    timings = dict.fromkeys(filter(None, map(_timing_of, learners)))
+    meanings = ", and ".join(_BOUNDARIES[name] + f" under +{name}" * (len(timings) > 1) for name in timings)
+    return f"The boundary is {meanings}, and non_decision is in seconds." * bool(timings)
+
+
 def _times(learners: Sequence[LearnerRecord]) -> list[str]:
     rules, parameters = ({name for own in learners for name in getattr(own, part)} for part in ("rules", "parameters"))
     sentences = {
         "The likelihood was the joint density of each choice and its response time in seconds, or the choice's "
         "probability where it had no time.": learners[0].times_hash,
         "Drifts followed the learners' logits, noise had unit variance, and nothing else varied at random from trial "
-        "to trial.": rules & {"Diffusion", "Race"}
-        and all({"ddm", "race"} & set(own.base.split("+")) for own in learners),
+        "to trial.": all(map(_timing_of, learners)),
+        units_of_times(learners): True,
         "A fitted share of responses were contaminants: random choices at times with the density 8 / (2 + t)³.": (
             "Contaminated" in rules and any(name.startswith("contaminant") for name in parameters)
         ),

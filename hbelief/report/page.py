@@ -18,7 +18,7 @@ from hbelief.report.figures import estimates as estimate_figures
 from hbelief.report.figures import posterior as arviz_figures
 from hbelief.report.group_questions import accounts_section, effects_section
 from hbelief.report.individual_differences import differences_section, extension_section
-from hbelief.report.methods import methods_of
+from hbelief.report.methods import methods_of, units_of_times
 from hbelief.report.rendering import write_page
 from hbelief.verdict import diagnostics, ranking
 from hbelief.verdict.diagnostics import advice_on
@@ -66,6 +66,7 @@ def write_report(result: Result, path: Path) -> None:
         opening=opening(result, verdict),
         side_by_side=side_by_side(verdict),
         read=summarise(result.log),
+        units_of_times=units_of_times(result.learners),
         figures=figures,
         **sections,
         learners=learners,

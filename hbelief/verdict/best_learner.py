@@ -58,7 +58,7 @@ def on_best_learner(
     elif not ranking:
         headline = f"Only {leader.name} was fitted."
     elif ranking.decisive:
-        headline = f"{leader.name} accounts best for the choices."
+        headline = f"{leader.name} accounts best for the choices{' and their times' * bool(leader.times_hash)}."
     else:
         headline = "Cannot tell which learner is best."
     findings = [finding_of(result, leader.name, name) for name in leader.parameters]

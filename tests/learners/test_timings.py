@@ -12,6 +12,7 @@ from hbelief.engine.likelihood import Likelihood
 from hbelief.inference.formulas.building import design_of
 from hbelief.learners.adjusting import Adjustments
 from hbelief.learners.lookup import LIBRARY
+from hbelief.learners.own_tasks import typical
 from hbelief.verdict.accounts import Account, Accounts
 from tests.support import accumulators
 from tests.support.accumulators import DIFFUSING, timed_study
@@ -86,11 +87,12 @@ def test_learners_with_and_without_times_are_not_fitted_together(search):
 
 
 @pytest.mark.slow
-def test_nor_are_they_compared_in_a_recovery_or_between_results():
+def test_nor_are_they_compared_in_a_recovery_or_between_results(tmp_path):
     with pytest.raises(hb.InputError, match="cannot be compared"):
         hb.recover(None, "rw,rw+ddm", task="partial", progress=False)
     results = {name: hb.fit(LOG, name, method="map", progress=False) for name in ("rw", "rw+ddm", "bayes+ddm")}
     assert hb.compare(results).by_log == [["rw"], ["rw+ddm", "bayes+ddm"]]
+    assert "never ranked against" in hb.compare(results).report(tmp_path / "page.html").read_text(encoding="utf-8")
 
 
 @pytest.mark.slow
@@ -110,6 +112,20 @@ def test_there_is_a_start_bias_only_where_sides_are_known():
         (likelihood,), notes = prepare([hb.get_learner("rw+ddm")], hb.read_log(frame).lanes, "kernel")
         assert ("start_bias" in likelihood.learner.parameter_names) == is_known
         assert ["no start bias" in note for note in notes] == [True] * (not is_known)
+
+
+@pytest.mark.slow
+def test_a_column_of_sides_that_cannot_be_read_is_named():
+    lanes = hb.read_log(FRAME.assign(listed_first=FRAME["listed_first"].mask(FRAME.index == 3, 7))).lanes
+    (note,) = prepare([hb.get_learner("rw+ddm")], lanes, "kernel")[1]
+    assert "no start bias" in note and "trial 4 has '7' there" in note
+
+
+def test_simulated_subjects_have_values_that_are_usual_for_every_parameter_of_times():
+    learner = hb.get_learner("rw+race+caution")
+    for parameter in learner.parameters[2:]:
+        mean, spread = typical(parameter, learner)
+        assert parameter.usual[0] <= mean - spread and mean + spread <= parameter.usual[1], parameter.name
 
 
 @pytest.mark.slow
@@ -183,7 +199,8 @@ def test_the_checks_see_times_that_fall_with_practice_and_the_result_keeps_them(
     hb.fit(slow_at_first, "rw+ddm", method="map", out=tmp_path, progress=False)
     missed = hb.load(tmp_path).behaviour["time_predictions"].query("missed and measure == 'learning'")
     assert (missed.query("first == 1").eval("observed - predicted") > 0.2).sum() >= 2
-    assert "it is too fast at the" in (tmp_path / "report.html").read_text(encoding="utf-8")
+    page = (tmp_path / "report.html").read_text(encoding="utf-8")
+    assert "it is too fast at the" in page and page.count("whole distance between") == 2
     assert {"rt", "drift_chosen"} <= set(pd.read_csv(tmp_path / "trials.csv"))
 
 
