@@ -278,7 +278,7 @@ class Result:
 
 
 def _estimates_in(fitted: pd.DataFrame, learner: LearnerRecord) -> pd.DataFrame:
-    unused = unused_in(fitted, learner.parameters).to_numpy()
+    unused = unused_in(fitted, learner.parameters).to_numpy(dtype=bool)
     table = fitted.set_index("subject")[list(learner.parameters)].mask(unused)
     for pair in learner.contrasts:
         first, second = table[pair.first], table[pair.second]
