@@ -98,7 +98,7 @@ def _by_phase(learner: Learner, phases: Mapping[str, tuple[str, Sequence[str]]])
     parameters, contrasts = [], []
     for parameter in learner.parameters:
         _, labels = phases.get(parameter.name, ("", ()))
-        parameters += [replace(parameter, name=_at(parameter.name, label)) for label in labels] or [parameter]
+        parameters += [parameter.split_off(_at(parameter.name, label), label) for label in labels] or [parameter]
     for pair in learner.contrasts:
         if phases.get(pair.first) != phases.get(pair.second):
             raise InputError(

@@ -55,11 +55,7 @@ def with_asymmetry(learner: Learner, name: str) -> Learner:
         )
     # A rate that the learner holds at a value is set free.
     whole = {rate: Parameter(rate, "unit") for rate in pairs} | free
-    halves = [
-        Parameter(half, whole[rate].support, map_prior=whole[rate].map_prior)
-        for rate, pair in pairs.items()
-        for half in (pair.first, pair.second)
-    ]
+    halves = [_half_of(whole[rate], half) for rate, pair in pairs.items() for half in (pair.first, pair.second)]
     return replace(
         learner,
         name=f"{learner.name}+{name}",
@@ -73,3 +69,9 @@ def with_asymmetry(learner: Learner, name: str) -> Learner:
             f"{rate} becomes {pair.first} where {kind.condition}, else {pair.second}" for rate, pair in pairs.items()
         ),
     )
+
+
+def _half_of(rate: Parameter, name: str) -> Parameter:
+    """The population's priors are the pair's."""
+    half = rate.split_off(name, name.removeprefix(f"{rate.name}_"))
+    return Parameter(name, rate.support, map_prior=rate.map_prior, symbol=half.symbol, label=half.label, unit=half.unit)

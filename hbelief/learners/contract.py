@@ -147,6 +147,11 @@ class Learner:
         return [parameter.name for parameter in self.parameters]
 
     @property
+    def wording(self) -> dict[str, dict[str, str]]:
+        """The symbols, labels and units that its parameters declare."""
+        return {parameter.name: parameter.wording for parameter in self.parameters if parameter.wording}
+
+    @property
     def add_ons(self) -> list[str]:
         return [add_on.name for add_on in self.mechanisms]
 

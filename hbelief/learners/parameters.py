@@ -1,6 +1,6 @@
 """A learner's parameters: their supports, links and default priors."""
 
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass, replace
 from numbers import Real
 from typing import Literal, NamedTuple
 
@@ -52,6 +52,9 @@ class Parameter:
             log's rewards.
         map_prior: This and the other priors are text in PyMC's notation. One left out is the default for the support.
         usual: `(low, high)`, between which a search should start, where the likelihood is flat elsewhere.
+        symbol: For figures and equations, as in "κ₂". A word after an underscore is a subscript, as in "w_side".
+        label: Its plain name, as in "weight of novelty".
+        unit: As in "log-odds".
 
     Example:
         >>> hb.Parameter("curvature", (0, 2), mu_prior="Normal(0, 1)")
@@ -65,6 +68,10 @@ class Parameter:
     sigma_prior: str | None = None
     effect_prior: str | None = None
     usual: tuple[float, float] | None = None
+    _: KW_ONLY
+    symbol: str = ""
+    label: str = ""
+    unit: str = ""
 
     def __post_init__(self) -> None:
         support = self.support
@@ -84,6 +91,17 @@ class Parameter:
             raise InputError(f"Parameter {self.name!r} is usually in {self.usual}, which is no range in its support.")
         if self.per_outcome and isinstance(support, tuple):
             raise InputError(f"Parameter {self.name!r} has bounds, which could not hold in every unit of reward.")
+
+    @property
+    def wording(self) -> dict[str, str]:
+        """Those of its symbol, label and unit that it declares."""
+        unit = self.unit or "per unit of reward" * self.per_outcome
+        return {part: text for part, text in (("symbol", self.symbol), ("label", self.label), ("unit", unit)) if text}
+
+    def split_off(self, name: str, part: str) -> "Parameter":
+        """A copy for one phase or one kind of news, whose symbol and label say which."""
+        symbol = self.symbol and f"{self.symbol}{', ' if '_' in self.symbol else '_'}{part}"
+        return replace(self, name=name, symbol=symbol, label=self.label and f"{self.label}, {part}")
 
     @property
     def bounds(self) -> tuple[float, float]:

@@ -1,6 +1,6 @@
 """What a result remembers of its settings and learners: enough to report it without their code."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Self
 
@@ -88,6 +88,8 @@ class LearnerRecord:
     """The names of those that depend on subjects' own parameters."""
     added_quantities: Sequence[str] = ()
     """Their numbers that are reported of the population."""
+    wording: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
+    """The symbols, labels and units that its parameters declare."""
 
     @property
     def parameter_names(self) -> Sequence[str]:
@@ -114,6 +116,7 @@ class LearnerRecord:
             lifetimes=sorted({state.declared.lasts for state in step.states.values()}),
             learns_on_misses=learner.learns_on_misses,
             times_hash=likelihood.binding.times_hash,
+            wording=learner.wording,
         )
 
     @property
