@@ -75,30 +75,66 @@ def fit(
     overwrite: bool = False,
     progress: bool = True,
 ) -> Result:
-    """Fit learners to a choice log, and compare them.
+    """Fit learners to a choice log, compare them, and say what may be concluded.
 
-    Args:
-        log: From `read_log`, or anything that it reads with no options.
-        learners: Names, `FILE.py:NAME` or `Learner` objects. The default is every built-in learner that the
-            log can tell apart.
-        search: Search for what else could explain the choices, and fit the best accounts too. No asymmetry is claimed
-            without it. The default is to search unless `learners` are named.
-        add_ons: Your own, as `AddOn` objects or `FILE.py:NAME`. They join the search.
-        formulas: Such as "asymmetry ~ group + scale(age)", in Bambi's syntax, on the log's columns.
-        share_predictors: A predictor named for one parameter enters the others too.
-        correlated: Estimate the correlations between subjects' parameters.
-        retest: A column of sessions, between which each parameter's reliability is estimated.
-        split_half: "block" or "context", to estimate it between each subject's odd and even ones.
-        task: The task that was played, on which the predictive checks let the learners play.
-        method: Per-subject "map" fits with BIC, the hierarchical "posterior" with LOO, or "both".
-        priors: Replacements by name, such as `{"asymmetry_mu": "Normal(0, 0.5)"}`.
-        fix: Parameters to hold at a value, in the units in which they are reported, such as `{"beta": 5}`.
-        vary: Parameters that have a value for each label of a column, such as `{"beta": "phase"}`. States carry over.
-        engine: "kernel" is the fast path; "scan" runs the learners' definition directly.
-        out: A folder for the results. Each fit is saved as it finishes, and a rerun reuses those unchanged.
-            Fits by other code are made again, and kept in `superseded/`.
-        overwrite: Replace other results in `out`.
-        progress: Show progress and notes on standard error.
+    Parameters
+    ----------
+    log : ChoiceLog, path or pandas.DataFrame
+        From `read_log`, or anything that it reads with no options.
+    learners : str, Learner or list of them, optional
+        Names, `FILE.py:NAME` or `Learner` objects. The default is every built-in learner that the log can tell apart.
+    search : bool, optional
+        Search for what else could explain the choices, and fit the best accounts too. No asymmetry is claimed without
+        it. The default is to search unless `learners` are named.
+    add_ons : AddOn, str or list of them, optional
+        Your own, as `AddOn` objects or `FILE.py:NAME`. They join the search.
+    formulas : str or list of str, optional
+        Such as `"asymmetry ~ group + scale(age)"`, in Bambi's syntax, on the log's columns.
+    share_predictors : bool, default True
+        Let a predictor that is named for one parameter enter the others too.
+    correlated : bool, default False
+        Estimate the correlations between subjects' parameters.
+    retest : str, optional
+        A column of sessions, between which each parameter's reliability is estimated.
+    split_half : {"block", "context"}, optional
+        Estimate the reliability between each subject's odd and even blocks or contexts.
+    task : str, path or Task, optional
+        The task that was played, on which the predictive checks let the learners play.
+    method : {"both", "map", "posterior"}, default "both"
+        Per-subject MAP fits with BIC, the hierarchical posterior with cross-validation, or both.
+    seed : int, default 0
+        The same seed gives the same result.
+    priors : dict, optional
+        Replacements by name, such as `{"asymmetry_mu": "Normal(0, 0.5)"}`.
+    fix : dict, optional
+        Parameters to hold at a value, in the units in which they are reported, such as `{"beta": 5}`.
+    vary : dict, optional
+        Parameters that have a value for each label of a column, such as `{"beta": "phase"}`. What was learned carries
+        over between the labels.
+    engine : {"kernel", "scan"}, default "kernel"
+        The kernel is the fast path. The scan runs the learners' definition directly, and far more slowly.
+    sampling : Sampling, optional
+        The sampler's settings for its first attempt.
+    out : path, optional
+        A folder for the results and the report. Each fit is saved as it finishes, and a rerun reuses those that are
+        unchanged. Fits that other code made are made again, and kept in `superseded/`.
+    overwrite : bool, default False
+        Replace other results in `out`.
+    progress : bool, default True
+        Show progress and notes on standard error.
+
+    Returns
+    -------
+    Result
+        The fits, their tables and the verdict.
+
+    Examples
+    --------
+    `hb.fit(log)` does everything. This quicker fit names its learners, and leaves out the posterior.
+
+    >>> result = hb.fit("hbelief-demo/choices.csv", ["rw", "asymmetric"], method="map")
+    >>> result.map.groupby("learner")["bic"].mean().round(1).to_dict()
+    {'asymmetric': 91.6, 'rw': 92.9}
     """
     formulas = [formulas] if isinstance(formulas, str) else list(formulas)
     settings = Settings(

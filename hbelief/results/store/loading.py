@@ -22,7 +22,24 @@ def as_result(given: ResultLike) -> Result:
 
 
 def load(folder: str | os.PathLike[str]) -> Result:
-    """Open a folder that `fit` or `Result.save` wrote. A run that was cut short opens with the learners it finished."""
+    """Open a saved result, with no refitting and none of the learners' code.
+
+    Parameters
+    ----------
+    folder : path
+        One that `fit` or `Result.save` wrote. A run that was cut short opens with the learners that it finished.
+
+    Returns
+    -------
+    Result
+        As it was when it was saved.
+
+    Examples
+    --------
+    >>> result = hb.load("hbelief-demo")
+    >>> result.verdict.answer
+    'asymmetry'
+    """
     root = Path(folder)
     layout = Layout(root)
     if not layout.manifest.is_file():
