@@ -75,6 +75,12 @@ class Quantity:
         """For an axis."""
         return f"{self.heading} ({self.unit})" if self.unit else self.heading
 
+    @property
+    def short_label(self) -> str:
+        """For an axis under a title that gives the name."""
+        symbol = "Estimate" if self.heading == self.title else self.symbol
+        return f"{symbol} ({self.unit})" if self.unit else symbol
+
 
 def quantity(code: str, learner: Described | str | None = None, scale: Scale | None = None) -> Quantity:
     """Of a parameter, a contrast, either on its link scale, an effect such as `asymmetry:group[b]`, or a correlation.

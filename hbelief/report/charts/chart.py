@@ -29,6 +29,10 @@ class Chart:
     """How many panels fit side by side in a double column."""
     height: float = 1.6
     """Of each plotting area, in inches. It grows where rows' labels need more."""
+    square: bool = False
+    """Whether each plotting area is as high as it is wide, whatever `height` says."""
+    headroom: float = 0.0
+    """Inches between a plotting area and its title, for a colour bar."""
     section: str = ""
     """The anchor of its part of the page."""
     learner: str = ""
