@@ -22,12 +22,12 @@ from threadpoolctl import threadpool_limits
 from hbelief._util.errors import InputError, ServiceError, raise_if_out_of_memory
 from hbelief._util.extras import import_extra
 from hbelief._util.progress import SILENT, Progress
+from hbelief._util.threads import CORES_VARIABLE
 
 _SECONDS_TO_CONNECT = 10
 _SECONDS_BETWEEN_LOOKS = 2.0
 _MINUTES_WITHOUT_WORKERS = 10.0
 """Time for a nanny to restart a worker, or for a queue to start another."""
-_CORES_VARIABLE = "LOKY_MAX_CPU_COUNT"
 # Compiled PyTensor functions keep their inputs in shared storage, so a worker's threads take turns.
 _one_job_at_a_time = Lock()
 
@@ -68,7 +68,7 @@ class Workers:
 
 
 def _on_one_core(work: Callable[[Any], Any], place: int, job: Any) -> tuple[int, Any]:
-    with _one_job_at_a_time, threadpool_limits(1), _variable(_CORES_VARIABLE, "1"):
+    with _one_job_at_a_time, threadpool_limits(1), _variable(CORES_VARIABLE, "1"):
         try:
             return place, work(job)
         except Exception as error:

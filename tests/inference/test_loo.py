@@ -13,7 +13,7 @@ import hbelief as hb
 from hbelief._util.progress import SILENT
 from hbelief.inference.draws import draws_of
 from hbelief.inference.loo import trials as trial_loo
-from hbelief.inference.loo.integrate import integrate_out
+from hbelief.inference.loo.integrate import Scales, integrate_out
 from hbelief.inference.sampler.nuts import Run
 from tests.support import reference
 from tests.support.arviz_table import assert_arviz_gives_our_table
@@ -36,7 +36,7 @@ def test_the_integral_of_a_gaussian_is_right_however_narrow_the_population(sprea
     posterior = rng.normal((mu / sigma**2 + observed / noise**2) / precision, precision**-0.5)
     found = integrate_out(
         lambda x, draws: stats.norm.logpdf(observed.T, x, noise.T).sum(axis=-1),
-        posterior.T, mu.T, sigma.T[:, :, None] * np.eye(3), rng,
+        posterior.T, mu.T, Scales(sigma.T[:, :, None] * np.eye(3)), rng,
     )  # fmt: skip
     error = found.log_likelihood - stats.norm.logpdf(observed, mu, np.hypot(sigma, noise)).sum(axis=0)
     assert abs(error.mean()) < 0.01 and np.abs(error).max() < 0.4
@@ -116,7 +116,7 @@ def test_the_pareto_k_limit_follows_the_number_of_draws_as_arvizs_does(result, n
 
 @pytest.mark.parametrize(("pareto_k", "n_high"), [(0.66, 0), (0.68, 60)])
 def test_trial_level_loo_has_the_limit_of_its_thousand_draws(optimists, result, monkeypatch, pareto_k, n_high):
-    monkeypatch.setattr(trial_loo, "_one_choice", lambda _: (0.0, pareto_k))
+    monkeypatch.setattr(trial_loo, "_of_choices", lambda values: (values[:, 0], np.full(len(values), pareto_k)))
     sampler = sampler_for(optimists)
     draws = draws_of(result.posterior["asymmetric"].posterior.to_dataset(), sampler.hierarchy)
     found = trial_loo.trial_loo(sampler.hierarchy, sampler.likelihood, draws, SILENT)

@@ -19,6 +19,7 @@ from hbelief.inference.extension import Extension, Point
 from hbelief.inference.hierarchy import Population
 from hbelief.inference.loo.integrate import (
     Integral,
+    Scales,
     gaussian_likelihood,
     log_volume,
     logistic_points,
@@ -53,12 +54,12 @@ class Predictor:
         self._likelihood = extension.responses.likelihood.regrouped(hierarchy.design.conditions.of_lane)
         (population, z), subjects = draws_of(fitted, hierarchy), range(fitted.sizes["subject"])
         self._to_mean = np.array([columns_of(hierarchy, subject).to_mean for subject in subjects])
-        sites = []
+        sites, scales = [], Scales(population.scale)
         for subject in subjects:
             mean = population.coefficients @ self._to_mean[subject]
             values = mean + np.matvec(population.scale, z[:, :, subject])
             covariance = np.atleast_2d(np.cov(values.T)) + 1e-10 * np.eye(z.shape[1])
-            sites.append(gaussian_likelihood(values.mean(axis=0), covariance, mean, population.scale))
+            sites.append(gaussian_likelihood(values.mean(axis=0), covariance, mean, scales))
         self._precision, self._pull = map(np.array, zip(*sites, strict=True))
         flat = flat_draws(fitted, extension.free)
         probed = np.linspace(0, len(z) - 1, _PROBES).astype(int)

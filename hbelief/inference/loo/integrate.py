@@ -5,6 +5,8 @@ population is so narrow, or so far away, that few points fall within it; those d
 """
 
 from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -22,6 +24,8 @@ _OWN_POINTS = {64: 0.15, 512: 0.3}
 # Logistic tails are heavier than a normal's, which bounds the weights. This scale widens the spread by 18%.
 _LOGISTIC_SCALE = 0.65
 _DRAWS_AT_ONCE = 128
+_WEIGHTS_AT_ONCE = 2**18
+"""They stay in the processor's cache."""
 _ROOT_TWO_PI = np.sqrt(2 * np.pi)
 
 
@@ -31,11 +35,37 @@ class Integral(NamedTuple):
     """The standard error of each. It treats the points as independent, and so errs high."""
 
 
+@dataclass(frozen=True, eq=False)
+class Scales:
+    """Each draw's Cholesky factor of the population's covariance, and what all subjects need of it."""
+
+    factor: Floats  # (draw, offset, offset)
+
+    @cached_property
+    def precision(self) -> Floats:
+        inverse = np.linalg.inv(self.factor)
+        return inverse.mT @ inverse
+
+    @cached_property
+    def quadratic(self) -> tuple[Integers, Integers, Floats]:
+        """The pairs of offsets whose products are in the log-density, and each draw's weights for them."""
+        rows, columns = np.nonzero(np.tril(self.precision.any(axis=0)))
+        return rows, columns, self.precision[:, rows, columns] * np.where(rows == columns, -0.5, -1)
+
+    @cached_property
+    def log_normaliser(self) -> Floats:
+        return log_volume(self.factor * _ROOT_TWO_PI)
+
+    @cached_property
+    def mean_covariance(self) -> Floats:
+        return (self.factor @ self.factor.mT).mean(axis=0)
+
+
 def integrate_out(
-    log_likelihood: LogLikelihood, posterior: Floats, mean: Floats, scale: Floats, rng: np.random.Generator,
+    log_likelihood: LogLikelihood, posterior: Floats, mean: Floats, scales: Scales, rng: np.random.Generator,
     same_for_all_draws: bool = True,
 ) -> Integral:  # fmt: skip
-    """Each draw's population is `mean + scale @ z`. `posterior` has draws of the subject's own values.
+    """Each draw's population is `mean + scales.factor @ z`. `posterior` has draws of the subject's own values.
 
     All three have the draw as their first axis. A likelihood that differs between draws can share no sample.
     """
@@ -43,12 +73,12 @@ def integrate_out(
     covariance += 1e-10 * np.eye(len(centre))
     value, error = np.zeros(len(mean)), np.full(len(mean), np.nan)
     if same_for_all_draws:
-        value, error = _shared_sample(log_likelihood, centre, covariance, mean, scale, rng)
-    precision, pull = gaussian_likelihood(centre, covariance, mean, scale)
+        value, error = _shared_sample(log_likelihood, centre, covariance, mean, scales, rng)
+    precision, pull = gaussian_likelihood(centre, covariance, mean, scales)
     for n_points, tolerated in _OWN_POINTS.items():
         poor = np.flatnonzero(~(error <= tolerated))
         for draws in np.split(poor, range(_DRAWS_AT_ONCE, len(poor), _DRAWS_AT_ONCE)) if len(poor) else ():
-            own = _own_samples(log_likelihood, precision, pull, mean, scale, draws, n_points, rng)
+            own = _own_samples(log_likelihood, precision, pull, mean, scales.factor, draws, n_points, rng)
             better = ~(own.error >= error[draws])
             value[draws[better]], error[draws[better]] = own.log_likelihood[better], own.error[better]
     return Integral(value, error)
@@ -65,17 +95,24 @@ def log_volume(triangular: Floats) -> Floats:
 
 
 def mean_and_error(weights: Floats) -> Integral:
-    # BLAS sums several times faster than NumPy does.
-    total = (weights @ np.ones(weights.shape[-1], weights.dtype)).astype(np.float64)
-    squares = np.vecdot(weights, weights)
+    return _from_sums(_sums(weights), weights.shape[-1])
+
+
+def _sums(weights: Floats) -> Floats:
+    """Of the weights and of their squares. BLAS sums several times faster than NumPy does."""
+    return np.array([weights @ np.ones(weights.shape[-1], weights.dtype), np.vecdot(weights, weights)], np.float64)
+
+
+def _from_sums(sums: Floats, n_points: int) -> Integral:
+    total, squares = sums
     with np.errstate(all="ignore"):
-        error = np.sqrt(np.maximum(squares / total**2 - 1 / weights.shape[-1], 0))
+        error = np.sqrt(np.maximum(squares / total**2 - 1 / n_points, 0))
         # Below this, squares of single-precision weights underflow and the error cannot be known.
-        return Integral(np.log(total / weights.shape[-1]), np.where(total > 1e-15, error, np.inf))
+        return Integral(np.log(total / n_points), np.where(total > 1e-15, error, np.inf))
 
 
 def _shared_sample(
-    log_likelihood: LogLikelihood, centre: Floats, covariance: Floats, mean: Floats, scale: Floats,
+    log_likelihood: LogLikelihood, centre: Floats, covariance: Floats, mean: Floats, scales: Scales,
     rng: np.random.Generator,
 ) -> Integral:  # fmt: skip
     size = len(centre)
@@ -87,23 +124,22 @@ def _shared_sample(
     top = log_weight.max()
 
     # The normal's exponent, expanded, is one matrix product for all draws and points.
-    inverse = np.linalg.inv(scale)
-    shift, precision = mean - centre, inverse.mT @ inverse
-    rows, columns = np.nonzero(np.tril(precision.any(axis=0)))
+    shift, (rows, columns, quadratic) = mean - centre, scales.quadratic
     of_points = np.vstack([offsets[rows] * offsets[columns], offsets, np.ones_like(log_weight), log_weight - top])
-    pulled, quadratic = np.matvec(precision, shift), precision[:, rows, columns] * np.where(rows == columns, -0.5, -1)
+    pulled = np.einsum("dij,dj->di", scales.precision, shift)
     of_draws = np.column_stack([quadratic, pulled, -np.vecdot(shift, pulled) / 2, np.ones(len(mean))])
     of_points, of_draws, parts = of_points.astype(np.float32), of_draws.astype(np.float32), []
-    for first in range(0, len(of_draws), _DRAWS_AT_ONCE):
-        exponent = of_draws[first : first + _DRAWS_AT_ONCE] @ of_points
-        parts.append(mean_and_error(np.exp(exponent.clip(-80, 0, out=exponent), out=exponent)))
-    value, error = (np.concatenate(pieces) for pieces in zip(*parts, strict=True))
-    return Integral(value + top - log_volume(scale * _ROOT_TWO_PI), error)
+    at_once = _WEIGHTS_AT_ONCE // len(log_weight)
+    for first in range(0, len(of_draws), at_once):
+        exponent = of_draws[first : first + at_once] @ of_points
+        parts.append(_sums(np.exp(exponent.clip(-80, 0, out=exponent), out=exponent)))
+    value, error = _from_sums(np.concatenate(parts, axis=1), len(log_weight))
+    return Integral(value + top - scales.log_normaliser, error)
 
 
-def gaussian_likelihood(centre: Floats, covariance: Floats, mean: Floats, scale: Floats) -> tuple[Floats, Floats]:
+def gaussian_likelihood(centre: Floats, covariance: Floats, mean: Floats, scales: Scales) -> tuple[Floats, Floats]:
     """The precision and pull of the Gaussian that would turn the average population into this posterior."""
-    population = np.linalg.inv(np.atleast_2d(np.cov(mean.T)) + (scale @ scale.mT).mean(axis=0))
+    population = np.linalg.inv(np.atleast_2d(np.cov(mean.T)) + scales.mean_covariance)
     strength, directions = np.linalg.eigh(np.linalg.inv(covariance) - population)
     precision = (directions * np.maximum(strength, 0)) @ directions.T
     return precision, (precision + population) @ centre - population @ mean.mean(axis=0)

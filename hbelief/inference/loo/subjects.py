@@ -3,7 +3,6 @@
 import math
 import warnings
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
@@ -12,16 +11,16 @@ import numpy as np
 import xarray as xr
 from arviz_stats import loo
 from arviz_stats.base import array_stats
-from joblib import cpu_count
 from scipy.special import logsumexp
 from threadpoolctl import threadpool_limits
 
 from hbelief._util.arrays import Floats, Integers
 from hbelief._util.progress import Progress
+from hbelief._util.threads import in_threads
 from hbelief.engine.one_subject import OneSubject
 from hbelief.inference.draws import Draws, draws_of
 from hbelief.inference.hierarchy import Hierarchy
-from hbelief.inference.loo.integrate import Integral, integrate_out
+from hbelief.inference.loo.integrate import Integral, Scales, integrate_out
 from hbelief.inference.sampler.nuts import Run, Sampler
 
 MAX_INTEGRATION_ERROR = 0.3
@@ -57,13 +56,16 @@ def columns_of(hierarchy: Hierarchy, subject: int) -> Columns:
     return Columns(conditions, common, own)
 
 
-def integrated(sampler: Sampler, subject: int, fitted: Draws, population: Draws, seed: int) -> Integral:
+def integrated(
+    sampler: Sampler, subject: int, fitted: Draws, population: Draws, seed: int, scales: Scales | None = None
+) -> Integral:
     """A subject's likelihood under each draw of `population`. `fitted` saw the subject, and guides the search."""
     hierarchy = sampler.hierarchy
     conditions, common, own = columns = columns_of(hierarchy, subject)
     one, shape = OneSubject(sampler.likelihood, conditions), (len(hierarchy.learner.parameters), len(conditions))
     to_mean = columns.to_mean
     rest = population.population.coefficients @ (common - to_mean @ own)
+    offsets = np.einsum("dij,dj->di", fitted.population.scale, fitted.z[:, :, subject])
 
     def log_likelihood(values: Floats, draws: Integers | None) -> Floats:
         links = values @ own + (0 if draws is None else rest[draws, None])
@@ -71,9 +73,9 @@ def integrated(sampler: Sampler, subject: int, fitted: Draws, population: Draws,
 
     return integrate_out(
         log_likelihood,
-        fitted.population.coefficients @ to_mean + np.matvec(fitted.population.scale, fitted.z[:, :, subject]),
+        fitted.population.coefficients @ to_mean + offsets,
         population.population.coefficients @ to_mean,
-        population.population.scale,
+        scales or Scales(population.population.scale),
         np.random.default_rng([seed, subject]),
         same_for_all_draws=np.abs(rest).max() < 1e-9,
     )
@@ -91,10 +93,10 @@ def _refit(sampler: Sampler, fitted: Draws, run: Run, seed: int, subject: int) -
     return values.reshape(run.chains, -1)
 
 
-def _for_each_subject[T](work: Callable[[int], T], n_subjects: int, done: Callable[[int], None]) -> list[T]:
+def for_each_subject[T](work: Callable[[int], T], n_subjects: int, done: Callable[[int], None]) -> list[T]:
     results = []
-    with threadpool_limits(1), ThreadPoolExecutor(cpu_count()) as threads:
-        for result in threads.map(work, range(n_subjects)):
+    with threadpool_limits(1):
+        for result in in_threads(work, range(n_subjects)):
             results.append(result)
             done(len(results))
     return results
@@ -109,8 +111,9 @@ def subject_loo(
     """
     name, n_subjects = sampler.likelihood.learner.name, len(sampler.log.subjects)
     with progress.bar(f"{name}: new-subject LOO", n_subjects) as done:
-        integrals = _for_each_subject(
-            lambda subject: integrated(sampler, subject, draws, draws, seed), n_subjects, done
+        scales = Scales(draws.population.scale)
+        integrals = for_each_subject(
+            lambda subject: integrated(sampler, subject, draws, draws, seed, scales), n_subjects, done
         )
     refit = partial(_refit, sampler, draws, shortened(run), seed) if run else None
     return leave_subjects_out(name, posterior, integrals, refit, progress)
