@@ -9,6 +9,8 @@ _LIBRARIES = ("hbelief", "pymc", "pytensor", "nutpie", "numba", "arviz", "bambi"
 _COMPUTE_NOTHING = ("cli", "report")
 """Every other package counts, so that a new one cannot be forgotten."""
 
+version_of = cache(version)
+
 
 def hash_of_numerical_code(package: Path) -> str:
     sources = sorted((path.relative_to(package).parts, path) for path in package.rglob("*.py"))
@@ -22,5 +24,5 @@ def hash_of_numerical_code(package: Path) -> str:
 @cache
 def versions() -> dict[str, str]:
     """hbelief's version number alone would not do, since a checkout changes while that stays."""
-    numbers = {name: version(name) for name in _LIBRARIES}
+    numbers = {name: version_of(name) for name in _LIBRARIES}
     return numbers | {"numerical code": hash_of_numerical_code(Path(__file__).parent.parent)}

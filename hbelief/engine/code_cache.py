@@ -1,10 +1,11 @@
 """Looking after PyTensor's folder of compiled code, which other programs and other processes use too."""
 
 import os
+import pickle
 import re
 import time
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
@@ -12,6 +13,7 @@ from threading import Timer
 
 import pytensor
 
+from hbelief._util.files import write_bytes
 from hbelief._util.progress import Progress
 from hbelief.engine.private_apis import NUMBA_CACHE_PATH, cache_index, lock_ctx, replace_compile_lock
 
@@ -19,14 +21,24 @@ DAY = 24 * 3600
 MOST_IDLE_DAYS = 30
 MOST_BYTES = 200_000_000
 _SECONDS_WORTH_A_NOTICE = 1.0
-# An entry is an index, its numbered data files, and whatever a kill left of either.
-_OUR_FILE = re.compile(r"(string\.hbelief_\w+-\w+\.py\d+[a-z]*)\.(nbi|\d+\.nbc)(\.tmp\.[0-9a-f]+)?")
+# An entry is one pickle, or else Numba's index, its numbered data files, and whatever a kill left of either.
+_OUR_FILE = re.compile(r"(string\.hbelief_\w+-\w+\.py\d+[a-z]*)\.(pickle|nbi|\d+\.nbc)(\.tmp\.[0-9a-f]+)?")
 
 
-def mark_used(function: str, key: str) -> None:
-    """Numba only reads an entry that it reuses, and many file systems do not record reading."""
+def remembered[T](kind: str, key: str, make: Callable[[], T]) -> T:
+    """What `make` gave for this key, in this process or an earlier one."""
+    path = cache_index(f"hbelief_{kind}", key).with_suffix(".pickle")
+    mark_used(path)
+    with suppress(FileNotFoundError, EOFError, pickle.UnpicklingError):
+        return pickle.loads(path.read_bytes())
+    write_bytes(pickle.dumps(made := make()), path)
+    return made
+
+
+def mark_used(path: Path) -> None:
+    """An entry that is reused is only read, and many file systems do not record reading."""
     with suppress(OSError):
-        os.utime(cache_index(function, key))
+        os.utime(path)
     _prune_daily()
 
 
@@ -42,7 +54,7 @@ def _prune_daily() -> None:
 def prune(folder: Path) -> None:
     """Remove hbelief's entries that are long unused, and the least recent beyond a total size, but none of today's.
 
-    This needs no lock. Numba reads a file whole, and compiles again if it finds one missing.
+    This needs no lock. A file is read whole, and one that is missing is made again.
     """
     entries: dict[str, dict[Path, os.stat_result]] = defaultdict(dict)
     for path in folder.iterdir():

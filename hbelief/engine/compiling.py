@@ -1,25 +1,40 @@
-"""Giving generated code to Numba, and keeping what it compiles on disk."""
+"""Compiling generated code, and keeping the result on disk."""
 
+import ctypes
 import inspect
 import sys
 from collections.abc import Callable, Sequence
 from functools import cache
 from hashlib import sha256
 from importlib.resources import files
-from typing import Any
+from threading import RLock
+from typing import Any, NamedTuple
 
+import llvmlite
 import numba
+import numpy as np
 from llvmlite import ir
 from numba.extending import intrinsic
 from numba.types import CPointer
 
-from hbelief.engine.code_cache import announce_waits, mark_used
-from hbelief.engine.private_apis import array_data, cgutils, compile_numba_function_src, njit_without_wrappers
+from hbelief.engine.code_cache import announce_waits, mark_used, remembered
+from hbelief.engine.private_apis import (
+    array_data,
+    cache_index,
+    cgutils,
+    compile_numba_function_src,
+    loaded_address,
+    machine_code,
+    njit_without_wrappers,
+    processor,
+)
 
 announce_waits()
 
 type Writer = Callable[[Any, Sequence[Any], Sequence[Any]], None]
 """Given LLVM's builder, some pointers and some integers, it adds instructions."""
+
+DOUBLE, INTEGER, BYTE = ir.DoubleType(), ir.IntType(64), ir.IntType(8)
 
 inner_function = njit_without_wrappers(error_model="numpy")
 """For functions that only compiled code calls."""
@@ -39,13 +54,9 @@ def cache_key(module: str, *details: object) -> str:
 
 def cacheable(function: Any, key: str) -> Callable[..., Any]:
     """Numba will not cache a closure. PyTensor can file a plain caller of one under a key of our choosing."""
-    arguments = ", ".join(inspect.signature(function.py_func).parameters)
-    return _caller(function, f"hbelief_{function.__name__}", arguments, arguments, key)
-
-
-def _caller(function: Any, name: str, taken: str, passed: str, key: str) -> Callable[..., Any]:
-    mark_used(name, key)
-    source = f"def {name}({taken}): return function({passed})"
+    name, arguments = f"hbelief_{function.__name__}", ", ".join(inspect.signature(function.py_func).parameters)
+    mark_used(cache_index(name, key))
+    source = f"def {name}({arguments}): return function({arguments})"
     return compile_numba_function_src(source, name, {"function": function, "__name__": __name__}, cache_key=key)
 
 
@@ -68,15 +79,42 @@ def over_arrays(write: Writer) -> Any:
     return function
 
 
-def c_function(write: Writer, elements: Sequence[Any], n_integers: int, key: str) -> Any:
-    """What `write` adds, as a function of pointers to `elements` and then of integers. Call it with `by_address`.
+class CFunction(NamedTuple):
+    """Compiled code calls it with `by_address`."""
 
-    This compiles ten times faster than the same instructions inside a Numba function that handles arrays.
+    address: int
+
+    def __call__(self, *arrays: np.ndarray) -> None:
+        """For one that takes no integers. Nothing checks the arrays' types or sizes."""
+        ctypes.CFUNCTYPE(None, *[ctypes.c_void_p] * len(arrays))(self.address)(*(one.ctypes.data for one in arrays))
+
+
+def module_of(write: Writer, elements: Sequence[ir.Type], n_integers: int, name: str) -> ir.Module:
+    """With what `write` adds, as one function of pointers to `elements` and then of integers."""
+    kind = ir.FunctionType(ir.VoidType(), [*(element.as_pointer() for element in elements), *[INTEGER] * n_integers])
+    function = ir.Function(ir.Module(name), kind, name)
+    builder = ir.IRBuilder(function.append_basic_block())
+    write(builder, function.args[: len(elements)], function.args[len(elements) :])
+    builder.ret_void()
+    return function.module
+
+
+_loaded: dict[str, CFunction] = {}
+_one_at_a_time = RLock()
+
+
+def c_function(write: Writer, elements: Sequence[ir.Type], n_integers: int, key: str) -> CFunction:
+    """`module_of`, compiled. `write` is called only if no code for this key and this processor is on disk.
+
+    Numba's own route through a Python function would optimise and compile the same instructions three times over.
     """
-    pointers = "".join(f"pointer_{number}, " for number in range(len(elements)))
-    integers = "".join(f"integer_{number}, " for number in range(n_integers))
-    caller = _caller(over_arrays(write), "hbelief_loop", pointers + integers, f"({pointers}), ({integers})", key)
-    return numba.cfunc(numba.void(*map(CPointer, elements), *[numba.int64] * n_integers), cache=True)(caller)
+    with _one_at_a_time:
+        if key not in _loaded:
+            full_key = sha256(repr((key, processor(), numba.__version__, llvmlite.__version__)).encode()).hexdigest()
+            name = f"hbelief_{full_key}"
+            code = remembered("code", full_key, lambda: machine_code(module_of(write, elements, n_integers, name)))
+            _loaded[key] = CFunction(loaded_address(code, name))
+    return _loaded[key]
 
 
 @over_arrays

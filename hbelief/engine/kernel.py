@@ -13,12 +13,27 @@ from pytensor.graph import Apply, Op
 
 from hbelief._util.arrays import Floats, Integers, Tensor
 from hbelief._util.errors import interruptible
-from hbelief.engine.compiling import by_address, c_function, cache_key, cacheable, inner_function, over_arrays
+from hbelief._util.threads import cores, in_threads
+from hbelief.engine.compiling import (
+    BYTE,
+    DOUBLE,
+    CFunction,
+    by_address,
+    c_function,
+    cache_key,
+    cacheable,
+    inner_function,
+    over_arrays,
+)
 from hbelief.engine.loop import Loop, Mode, Pointers, write_loop
 from hbelief.engine.packs import Packs, aligned, pack
 from hbelief.engine.private_apis import numba_njit, register_funcify_and_cache_key
 from hbelief.engine.runner import Runner
 from hbelief.engine.simd import WIDTH
+
+LOOP_ARGUMENTS = [BYTE if name == "flags" else DOUBLE for name in Pointers._fields], 5
+_TRIALS_FOR_A_THREAD = 500_000
+"""A millisecond's work or more."""
 
 
 def _key(loop: Loop) -> str:
@@ -26,10 +41,9 @@ def _key(loop: Loop) -> str:
 
 
 @lru_cache(maxsize=256)
-def compile_loop(loop: Loop) -> Any:
+def compile_loop(loop: Loop) -> CFunction:
     """The one part that is compiled for each learner. `write_loop` says what it takes."""
-    elements = [numba.uint8 if name == "flags" else numba.float64 for name in Pointers._fields]
-    return c_function(partial(write_loop, loop), elements, 5, _key(loop))
+    return c_function(partial(write_loop, loop), *LOOP_ARGUMENTS, _key(loop))
 
 
 def _over_packs(run_pack: Any) -> Any:
@@ -74,9 +88,16 @@ def _compiled_kernel_at() -> Any:
 
 
 def _run(loop: Loop, points: Floats, packs: Sequence[np.ndarray]) -> tuple[Floats, Floats]:
-    sizes = loop.n_totals, loop.n_fields, loop.mode == "trace"
+    """Threads share out the points of a large call. Each point's result is the same whichever thread has it."""
+    is_trace, (_, flags, *_) = loop.mode == "trace", packs
+    kernel = partial(_compiled_kernel_at(), compile_loop(loop).address, loop.n_totals, loop.n_fields, is_trace)
+    worth = 0 if is_trace else min(len(points), len(points) * len(flags) * WIDTH // _TRIALS_FOR_A_THREAD)
     with interruptible():
-        return _compiled_kernel_at()(compile_loop(loop).address, *sizes, points, *packs)
+        if worth < 2 or cores() < 2:
+            return kernel(points, *packs)
+        parts = in_threads(lambda some: kernel(some, *packs), np.array_split(points, min(worth, cores())))
+        totals, fields = zip(*parts, strict=True)
+        return np.concatenate(totals), fields[0]
 
 
 class KernelRunner(Runner):

@@ -124,7 +124,13 @@ class Register:
 
 
 def constant(builder: ir.IRBuilder, number: float) -> Vector:
-    return Vector(builder, FLOATS([float(number)] * WIDTH))
+    return Vector(builder, _repeated(float(number).hex()))
+
+
+@cache
+def _repeated(number: str) -> ir.Constant:
+    """Making and printing constants would take a third of all writing. As text, 0 and -0 stay apart."""
+    return FLOATS([float.fromhex(number)] * WIDTH)
 
 
 def load(builder: ir.IRBuilder, doubles: ir.Value, row: int) -> Vector:

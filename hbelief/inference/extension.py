@@ -16,7 +16,8 @@ from scipy import stats
 from hbelief._util.arrays import Floats, Integers, Tensor
 from hbelief._util.errors import InputError, listing
 from hbelief.engine.scan import interpreted
-from hbelief.inference.model import Origin, prior_text
+from hbelief.inference.free_variables import prior_text
+from hbelief.inference.model import Origin
 from hbelief.inference.observed import NAME, ChoicesRV
 from hbelief.inference.priors import parse_prior
 

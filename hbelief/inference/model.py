@@ -14,7 +14,8 @@ from hbelief.engine.runner import Engine
 from hbelief.inference import population as reported
 from hbelief.inference.coordinates import check_targets
 from hbelief.inference.formulas.building import design_of
-from hbelief.inference.hierarchy import Hierarchy, Variable
+from hbelief.inference.free_variables import dims_and_coords, prior_text
+from hbelief.inference.hierarchy import Hierarchy
 from hbelief.inference.observed import Responses, observe
 from hbelief.inference.priors import Priors, parse_prior, resolve_priors
 from hbelief.learners.adjusting import Adjustments
@@ -80,19 +81,6 @@ def build_model(
         origin = Origin(options, resolved, [variable.name for variable in model.deterministics])
         observe(Responses(log, likelihood, hierarchy), natural, model["included"], origin)
     return model
-
-
-def prior_text(variable: Variable, priors: Priors) -> str:
-    return priors.get(variable.prior, variable.prior)
-
-
-def dims_and_coords(hierarchy: Hierarchy, log: ChoiceLog) -> tuple[dict[str, tuple[str, ...]], dict[str, list[str]]]:
-    """Of the free variables."""
-    vectors = {variable.name: list(variable.labels) for variable in hierarchy.variables if variable.labels is not None}
-    dims: dict[str, tuple[str, ...]] = {name: (f"{name}_dim",) for name in vectors}
-    dims["z"] = ("coordinate", "subject")
-    coords = {f"{name}_dim": labels for name, labels in vectors.items()}
-    return dims, coords | {"coordinate": hierarchy.offset_names, "subject": log.subjects}
 
 
 def hierarchical_model(log: ChoiceLog, hierarchy: Hierarchy, by_condition: Likelihood, priors: Priors) -> pm.Model:

@@ -7,12 +7,15 @@ from functools import cache, cached_property
 from typing import Any
 
 import numpy as np
-import pymc as pm
 import pytensor
 import pytensor.tensor as pt
+from pytensor.graph import rewrite_graph, vectorize_graph
 
 from hbelief._util.arrays import Floats, Tensor
 from hbelief._util.errors import InputError, listing, raise_if_out_of_memory
+from hbelief._util.versions import version_of
+from hbelief.engine.compiling import cache_key
+from hbelief.engine.rows import compile_expressions, on_rows
 from hbelief.inference.coordinates import coordinates_of
 from hbelief.learners.contract import Learner
 from hbelief.learners.parameters import Kind, Parameter
@@ -28,25 +31,50 @@ _WHOLE_SUPPORT: dict[Kind, list[float]] = {
 
 @dataclass(frozen=True)
 class Prior:
-    family: Any
+    """Its compiled code is found by its text, so PyMC is imported only for a prior that is new to this machine."""
+
+    family: str
     arguments: tuple[float, ...]
     keywords: Mapping[str, float]
 
+    @cached_property
+    def key(self) -> str:
+        return cache_key(__name__, self, *map(version_of, ("pymc", "pytensor")))
+
+    @property
+    def _distribution(self) -> Any:
+        import pymc as pm
+
+        if self.family not in pm.distributions.continuous.__all__:
+            raise ValueError(f"{self.family} is not one of PyMC's continuous distributions")
+        return getattr(pm, self.family)
+
     def variable(self, name: str, **options: Any) -> Tensor:
         """Add it to the PyMC model in context."""
-        return self.family(name, *self.arguments, **self.keywords, **options)
+        return self._distribution(name, *self.arguments, **self.keywords, **options)
+
+    def _expressions(self) -> tuple[list[Tensor], list[Tensor]]:
+        import pymc as pm
+
+        value = pt.dscalar()
+        density = rewrite_graph(pm.logp(self._distribution.dist(*self.arguments, **self.keywords), value))
+        return [value], [density, pt.grad(density, value, disconnected_inputs="ignore")]
 
     @cached_property
-    def density_and_slope(self) -> Callable[[Floats], list[Floats]]:
-        """The log-density at a matrix of values, and its derivative."""
-        values = pt.dmatrix()
-        density = pm.logp(self.family.dist(*self.arguments, **self.keywords), values)
-        slope = pt.grad(density.sum(), values, disconnected_inputs="ignore")
-        return pytensor.function([values], [density, slope], mode="FAST_COMPILE")
+    def _on_row(self) -> Callable[[Floats], Sequence[Floats] | Floats]:
+        if function := compile_expressions(self._expressions, self.key):
+            return lambda values: on_rows(function, values[None], 2)
+        ([value], outputs), row = self._expressions(), pt.dvector()
+        on_row = [pt.broadcast_to(output, row.shape) for output in vectorize_graph(outputs, {value: row})]
+        return pytensor.function([row], on_row, mode="FAST_COMPILE")
+
+    def density_and_slope(self, values: Floats) -> list[Floats]:
+        """The log-density, and its derivative."""
+        return [result.reshape(values.shape) for result in self._on_row(values.ravel())]
 
     def at(self, values: Sequence[float] | Floats) -> Floats:
         with np.errstate(all="ignore"):
-            return self.density_and_slope(np.array(values, np.float64).reshape(1, -1))[0].reshape(np.shape(values))
+            return self.density_and_slope(np.array(values, np.float64))[0]
 
     def allows(self, values: Sequence[float]) -> np.ndarray:
         return np.isfinite(self.at(values))
@@ -58,14 +86,14 @@ def parse_prior(text: str) -> Prior:
         call = ast.parse(text.strip().removeprefix("pm."), mode="eval").body
         if not (isinstance(call, ast.Call) and isinstance(call.func, ast.Name)):
             raise ValueError("it is not a name followed by numbers in parentheses")
-        if call.func.id not in pm.distributions.continuous.__all__:
-            raise ValueError(f"{call.func.id} is not one of PyMC's continuous distributions")
         prior = Prior(
-            getattr(pm, call.func.id),
+            call.func.id,
             tuple(float(ast.literal_eval(argument)) for argument in call.args),
             {str(keyword.arg): float(ast.literal_eval(keyword.value)) for keyword in call.keywords},
         )
         prior.allows([0.5])
+    except InputError:
+        raise
     except Exception as error:
         raise_if_out_of_memory(error)
         reason = str(error).partition("\n")[0]

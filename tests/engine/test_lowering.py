@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 
 from hbelief.engine.compiling import cache_key
 from hbelief.engine.lowering import unsupported
+from hbelief.engine.rows import compile_rows, lowered
 from hbelief.engine.simd import WIDTH
-from hbelief.inference.sampler.c_functions import compile_rows, lowered
 from hbelief.learners.fingerprint import fingerprint_of
 
 x, y = pt.dscalars("x", "y")
@@ -36,7 +36,7 @@ def both():
     def evaluate(pairs):
         results = np.empty((1, len(outputs), WIDTH))
         arrays = np.array(pairs).T.flatten(), results.reshape(-1), np.array([WIDTH])
-        on_rows.ctypes(*map(np.ctypeslib.as_ctypes, arrays))
+        on_rows(*arrays)
         with np.errstate(all="ignore"):
             return results[0], np.array([interpreted(*pair) for pair in pairs], dtype=float).T
 

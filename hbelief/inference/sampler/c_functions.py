@@ -3,23 +3,28 @@
 Each takes (given, results, table): two arrays of rows of doubles, and integers whose first is the rows' length.
 """
 
-from collections.abc import Callable, Sequence
 from functools import cache
 from typing import Any, NamedTuple
 
 import numba
 import numpy as np
-import pymc as pm
 import pytensor.tensor as pt
 from numba.extending import intrinsic
 from pytensor.graph import rewrite_graph
 
 from hbelief._util.arrays import Floats, Tensor
 from hbelief.engine import simd
-from hbelief.engine.compiling import by_address, c_function, cache_key, cacheable, inner_function
+from hbelief.engine.code_cache import remembered
+from hbelief.engine.compiling import (
+    CFunction,
+    by_address,
+    cache_key,
+    cacheable,
+    inner_function,
+)
 from hbelief.engine.kernel import KernelRunner, compile_loop, kernel_at
-from hbelief.engine.lowering import lower, unsupported
 from hbelief.engine.private_apis import cgutils
+from hbelief.engine.rows import compile_expressions, compile_rows, lowered, on_rows, padded
 from hbelief.engine.simd import WIDTH, Vector
 from hbelief.inference.priors import parse_prior
 from hbelief.inference.sampler import transport
@@ -27,8 +32,6 @@ from hbelief.learners.fingerprint import fingerprint_of
 from hbelief.learners.parameters import Parameter, Support
 
 _ELEMENTS = (numba.float64, numba.float64, numba.int64)
-
-type Formulas = Callable[[list[Vector]], Sequence[Vector]]
 
 
 @intrinsic
@@ -39,38 +42,8 @@ def pointer(typing_context: Any, address: Any) -> Any:
     return numba.types.voidptr(address), write
 
 
-def padded(array: np.ndarray) -> np.ndarray:
-    """With zeros along the last axis, up to whole vectors."""
-    return np.pad(array, [(0, 0)] * (array.ndim - 1) + [(0, -array.shape[-1] % WIDTH)])
-
-
-def lowered(inputs: Sequence[Tensor], outputs: Sequence[Tensor]) -> Formulas:
-    return lambda given: lower(given[0].builder, outputs, dict(zip(inputs, given, strict=True)))
-
-
-def compile_rows(n_given: int, formulas: Formulas, key: str, n_data: int = 0) -> Any:
-    """The rows' length must be a multiple of `WIDTH`. Any rows of data lie at the table's second entry, an address."""
-
-    def write(builder: Any, pointers: Sequence[Any], integers: Sequence[Any]) -> None:
-        given, results, table = pointers
-        length = builder.load(table)
-
-        def row(array: Any, number: int) -> Any:
-            return builder.gep(simd.at_row(builder, array, length, number), [first])
-
-        with cgutils.for_range_slice(builder, length.type(0), length, length.type(WIDTH)) as (first, _):
-            vectors = [simd.load(builder, row(given, number), 0) for number in range(n_given)]
-            if n_data:
-                data = builder.inttoptr(builder.load(cgutils.gep(builder, table, 1)), given.type)
-                vectors += [simd.load(builder, row(data, number), 0) for number in range(n_data)]
-            for number, result in enumerate(formulas(vectors)):
-                result.store(row(results, number), 0)
-
-    return c_function(write, _ELEMENTS, 0, key)
-
-
 class CompiledPrior(NamedTuple):
-    function: Any
+    function: CFunction
     """From an unconstrained value to rows of: the value, its slope, the log-density, and its slope."""
     centre: float
     is_logarithm: bool
@@ -79,24 +52,31 @@ class CompiledPrior(NamedTuple):
     @property
     def precision(self) -> float:
         """The log-density's mean curvature within 1 of the centre."""
-        given, rows = self.centre + np.linspace(-1, 1, WIDTH), np.empty((4, WIDTH))
-        self.function.ctypes(*(np.ctypeslib.as_ctypes(array) for array in (given, rows.ravel(), np.full(1, WIDTH))))
-        return float(rows[3, 0] - rows[3, -1]) / 2
+        below, above = on_rows(self.function, self.centre + np.array([[-1.0, 1.0]]), 4)[3]
+        return float(below - above) / 2
 
 
 @cache
 def compile_prior(text: str) -> CompiledPrior | None:
     """None if it uses an operation that has no vector form."""
+    key = cache_key(__name__, parse_prior(text).key)
+    if function := compile_expressions(lambda: _unconstrained(text)[:2], key):
+        return CompiledPrior(function, *remembered("prior", key, lambda: _unconstrained(text)[2:]))
+    return None
+
+
+@cache
+def _unconstrained(text: str) -> tuple[list[Tensor], list[Tensor], float, bool]:
+    """The inputs and outputs of a `CompiledPrior`'s function, and its other fields."""
+    import pymc as pm
+
     with pm.Model(model=None) as model:
         variable = parse_prior(text).variable("x")
     free = model.rvs_to_values[variable]
     value, density = rewrite_graph([*model.replace_rvs_by_values([variable]), *model.logp(sum=False)], clone=True)
     outputs = [value, pt.grad(value, free), density, pt.grad(density, free, disconnected_inputs="ignore")]
-    if unsupported(outputs):
-        return None
-    function = compile_rows(1, lowered([free], outputs), cache_key(__name__, fingerprint_of([free], outputs)))
     is_logarithm = model.rvs_to_transforms[variable] is pm.distributions.transforms.log
-    return CompiledPrior(function, float(model.initial_point()[free.name]), is_logarithm)
+    return [free], outputs, float(model.initial_point()[free.name]), is_logarithm
 
 
 @cache

@@ -5,8 +5,9 @@ from typing import Any
 
 import numpy as np
 
+from hbelief.engine.rows import padded
 from hbelief.inference.sampler.approximations import Approximation
-from hbelief.inference.sampler.c_functions import compile_transport, padded
+from hbelief.inference.sampler.c_functions import compile_transport
 from hbelief.inference.sampler.mixed_model import MixedModel
 
 SUBJECTS, FIXED, FORWARD, BACKWARD, LIKELIHOOD = range(5)

@@ -8,18 +8,18 @@ import numpy as np
 import nutpie
 import pytensor
 import xarray as xr
-from joblib import cpu_count
 
 from hbelief._util.arrays import Floats
 from hbelief._util.errors import InputError, raise_if_out_of_memory
+from hbelief._util.threads import cores
 from hbelief.engine.kernel import KernelRunner
 from hbelief.engine.likelihood import Likelihood
 from hbelief.engine.private_apis import nutpie_model
 from hbelief.inference.coordinates import coordinates_of
 from hbelief.inference.draws import Draws, draws_of
 from hbelief.inference.formulas.building import design_of
+from hbelief.inference.free_variables import dims_and_coords, prior_text
 from hbelief.inference.hierarchy import Hierarchy
-from hbelief.inference.model import dims_and_coords, hierarchical_model, prior_text
 from hbelief.inference.priors import Priors
 from hbelief.inference.sampler.approximations import Approximation, approximate, blank_approximation, of_learner
 from hbelief.inference.sampler.c_functions import CompiledPrior, compile_prior, learner_likelihood
@@ -74,7 +74,7 @@ def run_nutpie(
     trace = nutpie.sample(
         compiled,
         chains=run.chains,
-        cores=min(run.chains, cpu_count()),
+        cores=min(run.chains, cores()),
         tune=run.tune,
         draws=run.draws * run.thin,
         target_accept=run.target_accept,
@@ -116,6 +116,9 @@ class Sampler:
             if all(compiled):
                 self._priors = list(filter(None, compiled))
         if not self._priors:
+            # Imported only now, since it brings in PyMC.
+            from hbelief.inference.model import hierarchical_model
+
             # With fast math, fresh and cached code round differently, and one seed would give two results.
             with pytensor.config.change_flags(numba__fastmath=False):
                 model = hierarchical_model(log, self.hierarchy, self.likelihood, priors)
