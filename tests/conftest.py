@@ -61,7 +61,7 @@ def hbelief_command(tmp_path, monkeypatch, capsys):
 @pytest.fixture
 def blank_reports(monkeypatch):
     """For tests of folders that never open the report, which takes longer to draw than a small fit does."""
-    monkeypatch.setattr("hbelief.results.result.write_report", lambda result, path: path.touch())
+    monkeypatch.setattr("hbelief.report.page.write_report", lambda result, path: path.touch())
 
 
 @pytest.fixture

@@ -6,9 +6,9 @@ import pickle
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import BrokenExecutor, CancelledError
-from contextlib import closing, contextmanager, suppress
+from contextlib import closing, contextmanager, nullcontext, suppress
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import lru_cache, partial
 from math import inf
 from numbers import Integral
 from threading import Event, Lock, Thread
@@ -46,31 +46,33 @@ class Workers:
             raise InputError("--workers counts local processes, and --scheduler uses a cluster's. Give one of them.")
 
     def run[Job, Answer](
-        self, work: Callable[[Job], Answer], jobs: Sequence[Job], progress: Progress = SILENT
+        self, work: Callable[[Job], Answer], jobs: Sequence[Job], progress: Progress = SILENT, one_core: bool = True
     ) -> Iterator[tuple[Job, Answer]]:
         """Yield each job with `work(job)`, in the order in which they finish.
 
-        Each process unpacks `work` once, so learners that it holds are compiled once. A job has one core, and may be
-        run twice if a worker dies: let it take its seed from the job, and leave all writing to the caller.
+        Each process unpacks `work` once, so learners that it holds are compiled once. A job may be run twice if a
+        worker dies: let it take its seed from the job, and leave all writing to the caller. Unless jobs are held to
+        `one_core`, they compete for all, which suits a few long ones.
         """
         if not jobs:
             return
+        work = partial(_guarded, work, one_core)
         processes = min(self.count or len(jobs), joblib.cpu_count(), len(jobs))
         if self.scheduler is not None:
             finished = _on_cluster(self.scheduler, _packed(work), jobs, progress)
         elif processes > 1:
             finished = _in_processes(processes, _packed(work), jobs)
         else:
-            finished = (_on_one_core(work, place, job) for place, job in enumerate(jobs))
+            finished = ((place, work(job)) for place, job in enumerate(jobs))
         with closing(finished):
             for place, answer in finished:
                 yield jobs[place], answer
 
 
-def _on_one_core(work: Callable[[Any], Any], place: int, job: Any) -> tuple[int, Any]:
-    with _one_job_at_a_time, threadpool_limits(1), _variable(CORES_VARIABLE, "1"):
+def _guarded[Answer](work: Callable[[Any], Answer], one_core: bool, job: Any) -> Answer:
+    with _one_job_at_a_time, threadpool_limits(1), _variable(CORES_VARIABLE, "1") if one_core else nullcontext():
         try:
-            return place, work(job)
+            return work(job)
         except Exception as error:
             # An error's causes do not travel with it to another process.
             raise_if_out_of_memory(error)
@@ -112,7 +114,7 @@ _unpacked = lru_cache(maxsize=2)(pickle.loads)
 def _perform(packed: bytes, place: int, job: Any) -> tuple[int, Any]:
     with _one_job_at_a_time:
         work = _unpacked(packed)
-    return _on_one_core(work, place, job)
+    return place, work(job)
 
 
 def _in_processes(processes: int, packed: bytes, jobs: Sequence[Any]) -> Any:

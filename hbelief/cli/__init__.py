@@ -1,5 +1,7 @@
 """The `hbelief` command. Each command imports what it needs when it runs, so that `--help` is instant."""
 
+import atexit
+import gc
 import io
 import os
 import signal
@@ -12,6 +14,8 @@ from hbelief.cli.learners import learners
 from hbelief.cli.probe import probe
 from hbelief.cli.run import run
 
+_OBJECTS_BETWEEN_COLLECTIONS = 100_000
+
 app.command()(learners)
 app.command()(run)
 app.command()(probe)
@@ -22,6 +26,9 @@ app.add_typer(reproduce.papers, name="reproduce")
 
 def main() -> None:
     os.environ.setdefault("MPLBACKEND", "agg")
+    # Imports make a million objects that live to the end. Searching them for garbage would take a fifth of the time.
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    atexit.register(gc.freeze)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:

@@ -69,12 +69,22 @@ app.command()(check)
 
 @app.command()
 @taking_study(*keys_of(ModelOptions, FitOptions, ReadingOptions))
-def fit(study: "Study", *, out: shared.Out, overwrite: shared.Overwrite = False, quiet: shared.Quiet = False) -> None:
+def fit(
+    study: "Study",
+    *,
+    out: shared.Out,
+    workers: Annotated[
+        int | None, shared.optional("N", "Learners to fit at once. Default: by the log's size and the cores.")
+    ] = None,
+    scheduler: shared.Scheduler = None,
+    overwrite: shared.Overwrite = False,
+    quiet: shared.Quiet = False,
+) -> None:
     """Fit learners to a log, compare them and write the report.
 
     The default fit searches for rival explanations, and can take minutes. If it is stopped, the same command resumes.
     """
-    result = study.fit(out, overwrite=overwrite, progress=not quiet)
+    result = study.fit(out, overwrite=overwrite, workers=workers, scheduler=scheduler, progress=not quiet)
     printing.result(result, out / "report.html")
 
 

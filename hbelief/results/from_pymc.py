@@ -14,7 +14,8 @@ from hbelief.experiments.tasks.task import TaskLike
 from hbelief.inference.extended_posterior import fit_extended
 from hbelief.inference.extension import Extension
 from hbelief.inference.posterior import Sampling
-from hbelief.results.fitting import name_of_task, plan_of, with_subjects_described
+from hbelief.results.fitting import name_of_task, plan_of
+from hbelief.results.models import with_subjects_described
 from hbelief.results.records import LearnerRecord, Settings
 from hbelief.results.result import Result
 from hbelief.verdict.notes import notes_on_unused

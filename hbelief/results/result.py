@@ -20,7 +20,6 @@ from hbelief.inference.posterior import PosteriorFit
 from hbelief.inference.subject_estimates import posterior_by_condition
 from hbelief.inference.unused import with_contrasts
 from hbelief.logs.log import ChoiceLog
-from hbelief.report.page import write_report
 from hbelief.results.records import LearnerRecord, Settings
 from hbelief.results.store.saving import open_folder
 from hbelief.verdict.averaging import Search
@@ -260,6 +259,9 @@ class Result:
 
     def report(self, path: str | os.PathLike[str] = "report.html") -> Path:
         """Write the report, as one HTML file that needs no other."""
+        # Imported only now, since it brings in Matplotlib.
+        from hbelief.report.page import write_report
+
         write_report(self, Path(path))
         return Path(path)
 

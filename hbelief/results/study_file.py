@@ -50,7 +50,7 @@ class Study(Strict, StudyOptions):  # type: ignore[misc]  # mypy cannot see that
         if not (self.formulas or self.retest or self.split_half):
             return {}
         from hbelief.inference.formulas.pairings import pairings_of
-        from hbelief.results.fitting import checked_question
+        from hbelief.results.question import checked_question
         from hbelief.results.records import Settings
         from hbelief.verdict.individual_differences import pairing_in_words
         from hbelief.verdict.notes import effect_in_words, notes_on_levels
@@ -66,15 +66,19 @@ class Study(Strict, StudyOptions):  # type: ignore[misc]  # mypy cannot see that
         return {name: line for name, line in lines.items() if line}
 
     def fit(
-        self, out: str | os.PathLike[str] | None = None, *, overwrite: bool = False, progress: bool = True
-    ) -> "Result":
+        self, out: str | os.PathLike[str] | None = None, *, overwrite: bool = False, workers: int | None = None,
+        scheduler: str | None = None, progress: bool = True,
+    ) -> "Result":  # fmt: skip
         log = self.read_log()
         # Imported only now, so that a log is checked, or refused, without waiting for PyMC.
         from hbelief.inference.posterior import Sampling
         from hbelief.results.fitting import fit
 
         fitting = self.model_dump(exclude={"logs", "draws", *keys_of(ReadingOptions)})
-        return fit(log, **fitting, sampling=Sampling(draws=self.draws), out=out, overwrite=overwrite, progress=progress)
+        return fit(
+            log, **fitting, sampling=Sampling(draws=self.draws), out=out, overwrite=overwrite, workers=workers,
+            scheduler=scheduler, progress=progress,
+        )  # fmt: skip
 
 
 def read_study(path: str | os.PathLike[str]) -> Study:

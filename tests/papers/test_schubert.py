@@ -26,7 +26,7 @@ from hbelief.papers.schubert2024 import (
 from hbelief.papers.schubert2024.conventions import Step
 from hbelief.papers.schubert2024.evidence import audits_in, gather, on_task, pp_of
 from hbelief.papers.schubert2024.experiments import read_experiments
-from hbelief.results import fitting
+from hbelief.results import models
 from hbelief.verdict.claims import Claim
 from hbelief.verdict.findings import Estimate, Finding
 from tests.conftest import ROOT
@@ -104,7 +104,7 @@ def test_the_full_version_uses_claudes_logs_and_resumes(data, hbelief_command, t
         jobs.extend(posteriors.jobs_for(*arguments))
         return [job for job in jobs if job.name == "partial-human"]
 
-    def stopped_after_one(*arguments, fit=fitting.fit_posterior):
+    def stopped_after_one(*arguments, fit=models.fit_posterior):
         if list(folder.glob("*.nc")):
             raise KeyboardInterrupt
         return fit(*arguments)
@@ -114,7 +114,7 @@ def test_the_full_version_uses_claudes_logs_and_resumes(data, hbelief_command, t
     monkeypatch.setattr(subject_loo, "MAX_REFITS", 0)
     folder, line = tmp_path / "out" / "fits" / "partial-human", f"reproduce schubert2024 --data {data} --out out"
     with monkeypatch.context() as patch:
-        patch.setattr(fitting, "fit_posterior", stopped_after_one)
+        patch.setattr(models, "fit_posterior", stopped_after_one)
         assert hbelief_command(line)[0] == 130
     first = (folder / "rw.nc").stat().st_mtime_ns
     jobs.clear()

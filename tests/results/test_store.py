@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 import hbelief as hb
 from hbelief._util.files import quote_formulas, unquote_formulas
 from hbelief.checks.behaviour import of_fit
-from hbelief.results import fitting
+from hbelief.results import fitting, models
 from tests.conftest import PEARCE_HALL
 from tests.support.studies import PAIR
 
@@ -35,8 +35,8 @@ def fitted(monkeypatch, blank_reports):
         real = getattr(module, name)
         monkeypatch.setattr(module, name, lambda *given: (calls.append(label(given[1])), real(*given))[1])
 
-    record(fitting, "fit_map", lambda likelihood: (likelihood.learner.name, "map"))
-    record(fitting, "fit_posterior", lambda likelihood: (likelihood.learner.name, "posterior"))
+    record(models, "fit_map", lambda likelihood: (likelihood.learner.name, "map"))
+    record(models, "fit_posterior", lambda likelihood: (likelihood.learner.name, "posterior"))
     record(of_fit, "check_predictions", lambda learner: (learner.name, "predictions"))
     record(of_fit, "regress", lambda seed: ("", "regressions"))
     return calls
@@ -74,6 +74,39 @@ def test_save_and_a_rerun_fit_nothing(optimists, result, tmp_path, fitted):
     assert fitted == [] and list(again.behaviour) == list(result.behaviour)
     for name, table in again.behaviour.items():
         pd.testing.assert_frame_equal(table, result.behaviour[name], check_exact=True)
+
+
+def _touched(frame, out):
+    (out / "map.csv").write_text("edited")
+    return {"log": frame}
+
+
+def _without_its_report(frame, out):
+    (out / "report.html").unlink()
+    return {"log": frame}
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        _touched,
+        _without_its_report,
+        lambda frame, out: {"log": frame.assign(site="elsewhere")},
+        lambda frame, out: {"log": frame, "learners": ["rw", "asymmetric"]},
+        lambda frame, out: {"log": frame, "learners": hb.get_learner("rw")},
+        lambda frame, out: {"log": frame, "priors": {"alpha_map": "Beta(2, 2)"}},
+        lambda frame, out: {"log": frame, "seed": 1},
+    ],
+)
+def test_a_rerun_does_nothing_until_something_changes(optimists, tmp_path, monkeypatch, blank_reports, change):
+    frame = optimists[optimists["subject"].isin(optimists["subject"].unique()[:2])].assign(site="here")
+    how = {"log": frame, "learners": "rw", "method": "map", "out": tmp_path, "overwrite": True, "progress": False}
+    first, analyses, analyse = hb.fit(**how), [], fitting._analyse
+    monkeypatch.setattr(fitting, "_analyse", lambda *given: (analyses.append(1), analyse(*given))[1])
+    pd.testing.assert_frame_equal(hb.fit(**how).map, first.map, check_exact=True)
+    assert not analyses
+    hb.fit(**how | change(frame, tmp_path))
+    assert analyses and (tmp_path / "report.html").exists() and (tmp_path / "map.csv").read_text() != "edited"
 
 
 def test_without_a_folder_behaviour_is_checked_only_once_it_is_wanted(optimists, fitted):

@@ -144,3 +144,17 @@ print(likelihood.value(np.array([[[0.5], [4.0]]])).item())
     # The first choice is even, and the second has a logit of 4 * 0.25.
     assert [float(racer.communicate()[0]) for racer in racing] == pytest.approx([-0.693147 - 0.313262] * 3, abs=1e-5)
     assert any(tmp_path.rglob("*.nbc"))
+
+
+@pytest.mark.slow
+def test_a_fit_is_the_same_wherever_its_learners_run(cluster, optimists):
+    frame = optimists[optimists["subject"].isin(optimists["subject"].unique()[:6])]
+    frame = frame.assign(group=pd.factorize(frame["subject"])[0] % 2)
+    how = {"formulas": "beta ~ group", "sampling": hb.Sampling(2, 200, 400), "progress": False}
+    here, *elsewhere = (
+        hb.fit(frame, ["rw", PEARCE_HALL], **how, **where)
+        for where in ({}, {"workers": 2}, {"scheduler": cluster[0].scheduler_address})
+    )
+    for other in elsewhere:
+        for table in ("map", "summary", "comparison", "trials"):
+            pd.testing.assert_frame_equal(getattr(other, table), getattr(here, table), check_exact=True)

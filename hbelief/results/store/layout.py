@@ -65,6 +65,10 @@ class Layout:
         return self.root / "parts" / "log.parquet"
 
     @property
+    def signature(self) -> Path:
+        return self.root / "parts" / "finished.sha256"
+
+    @property
     def search(self) -> tuple[Path, Path]:
         return self.root / "parts" / "accounts.parquet", self.root / "parts" / "account_draws.parquet"
 
