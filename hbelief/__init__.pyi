@@ -33,6 +33,17 @@ from .learners.trial import Trial as Trial
 from .logs.log import ChoiceLog as ChoiceLog
 from .logs.read import read_log as read_log
 from .papers.lookup import reproduce as reproduce
+from .report.plots import plot_accounts as plot_accounts
+from .report.plots import plot_comparison as plot_comparison
+from .report.plots import plot_correlations as plot_correlations
+from .report.plots import plot_curves as plot_curves
+from .report.plots import plot_diagnostics as plot_diagnostics
+from .report.plots import plot_effects as plot_effects
+from .report.plots import plot_estimates as plot_estimates
+from .report.plots import plot_forest as plot_forest
+from .report.plots import plot_predictions as plot_predictions
+from .report.plots import plot_rates as plot_rates
+from .report.plots import plot_regressions as plot_regressions
 from .results.comparison import compare as compare
 from .results.designing import design as design
 from .results.fitting import fit as fit

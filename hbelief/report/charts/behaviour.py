@@ -71,7 +71,8 @@ def _marker(ax: Axes, groups: list[str], place: int) -> str:
 def regressions(found: Regressions, measures: Sequence[str] | None = None) -> Chart:
     best_known = bool(found.fits["best_known"].any())
     cells = found.cells[found.cells["measure"].isin(measures)] if measures else found.cells
-    groups, by_measure = list(cells["group"].unique()), dict(list(cells.groupby("measure", sort=False)))
+    groups = list(cells["group"].unique())
+    by_measure = {name: cells[cells["measure"] == name] for name in measures or cells["measure"].unique()}
     staying = cells[cells["measure"] == "staying"]
     ranges = [
         f"choosing {words.share_of(name, best_known)} ranges from {own['mean'].min():.2f} to {own['mean'].max():.2f}"
@@ -134,10 +135,12 @@ def _predicted_panel(
     ax.set_title(words.TITLES[measure])
 
 
-def predictions(checks: pd.DataFrame, colours: Mapping[str, int], continued: int = 0) -> Chart:
+def predictions(
+    checks: pd.DataFrame, colours: Mapping[str, int], chosen: Sequence[str] | None = None, continued: int = 0
+) -> Chart:
     """The learners in `colours`, on scales that suit all those in `checks`."""
     shown = checks[checks["learner"].isin(list(colours))]
-    measures = dict(list(shown.groupby("measure", sort=False)))
+    measures = {name: shown[shown["measure"] == name] for name in chosen or shown["measure"].unique()}
     limits = {
         name: marks.padded(own[["observed", "lower", "upper", "chance"]]) for name, own in checks.groupby("measure")
     }

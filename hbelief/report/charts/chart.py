@@ -16,11 +16,11 @@ SINGLE_COLUMN, DOUBLE_COLUMN = 3.5, 7.1
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Chart:
-    id: str
+    id: str = ""
     """Stable, and safe as the stem of a file's name."""
-    title: str
-    caption: str
-    alt: str
+    title: str = ""
+    caption: str = ""
+    alt: str = ""
     data: pd.DataFrame = field(repr=False)
     """The numbers that are drawn."""
     panels: Sequence[Callable[[Axes], None]] = field(repr=False)
@@ -29,6 +29,8 @@ class Chart:
     """How many panels fit side by side in a double column."""
     height: float = 1.6
     """Of each plotting area, in inches. It grows where rows' labels need more."""
+    row_height: float = 0.0
+    """The least for each named row."""
     square: bool = False
     """Whether each plotting area is as high as it is wide, whatever `height` says."""
     headroom: float = 0.0

@@ -38,15 +38,15 @@ class Image(NamedTuple):
     left: int = 0
     top: int = 0
     """Where it lies in the whole figure."""
+    narrow: "Image | None" = None
+    """The same for a phone, where this one is too wide."""
 
 
 class Images(NamedTuple):
-    """A page wraps the panels to its own width. Where there is one, its image has the key too."""
+    """A page wraps the panels to its own width. The image of a lone panel has the key too."""
 
     panels: list[Image]
     key: Image | None = None
-    narrow: Image | None = None
-    """For a phone: of the lone panel, or else of the key."""
 
 
 def save_chart(chart: Chart, path: Path, width: float = DOUBLE_COLUMN, dpi: float = _PRINT_DPI) -> None:
@@ -59,17 +59,18 @@ def save_chart(chart: Chart, path: Path, width: float = DOUBLE_COLUMN, dpi: floa
 def images_of(chart: Chart) -> Images:
     """All the work of drawing one chart for a page. Both ends can be pickled, so any process can do it."""
     with house_style():
-        if len(chart.panels) == 1:
-            widths = [DOUBLE_COLUMN, SINGLE_COLUMN] if chart.across == 1 else [DOUBLE_COLUMN / 2]
-            wide, *narrow = (_image(lay_out(chart, width).figure) for width in widths)
-            return Images([wide], narrow=narrow[0] if narrow else None)
-        drawn = lay_out(chart, DOUBLE_COLUMN)
-        panels = [_alone(drawn, *panel) for panel in drawn.panels]
-        if not drawn.key:
+        is_lone = len(chart.panels) == 1
+        drawn = lay_out(chart, DOUBLE_COLUMN / 2 if is_lone and chart.across > 1 else DOUBLE_COLUMN)
+        panels = _panels(drawn)
+        if chart.across == 1:
+            narrow = _panels(lay_out(chart, SINGLE_COLUMN))
+            panels = [wide._replace(narrow=own) for wide, own in zip(panels, narrow, strict=True)]
+        if is_lone or not drawn.key:
             return Images(panels)
-        is_wide = drawn.key[1].width > SINGLE_COLUMN
-        narrow_key = _image(key_alone(drawn.figure.axes, SINGLE_COLUMN)) if is_wide else None
-        return Images(panels, _alone(drawn, *drawn.key), narrow_key)
+        key = _alone(drawn, *drawn.key)
+        if drawn.key[1].width > SINGLE_COLUMN:
+            key = key._replace(narrow=_image(key_alone(drawn.figure.axes, SINGLE_COLUMN)))
+        return Images(panels, key)
 
 
 def embed(chart: Chart, images: Images | None = None) -> dict[str, Any]:
@@ -81,6 +82,10 @@ def embed(chart: Chart, images: Images | None = None) -> dict[str, Any]:
 def embed_all(charts: Iterable[Chart]) -> dict[str, dict[str, Any]]:
     """By id."""
     return {chart.id: embed(chart) for chart in charts}
+
+
+def _panels(drawn: Drawn) -> list[Image]:
+    return [_alone(drawn, *panel) for panel in drawn.panels] if len(drawn.panels) > 1 else [_image(drawn.figure)]
 
 
 def _alone(drawn: Drawn, shown: Artist, box: Bbox) -> Image:

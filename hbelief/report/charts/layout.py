@@ -51,9 +51,9 @@ def key_of(axes: Iterable[Axes]) -> dict[str, Any]:
 
 
 def lay_out(chart: Chart, width: float) -> Drawn:
-    """In the style in force. The key stands above the panels."""
+    """In the house style, which asks for no layout of Matplotlib's. The key stands above the panels."""
     rows, columns = grid_of(chart, width)
-    figure, cell = Figure((width, width), layout="none"), width / columns
+    figure, cell = Figure((width, width)), width / columns
     axes = [figure.add_axes((0, 0, 1, 1)) for _ in chart.panels]
     for ax, draw in zip(axes, chart.panels, strict=True):
         draw(ax)
@@ -66,7 +66,7 @@ def lay_out(chart: Chart, width: float) -> Drawn:
     lefts = {ax: _EDGE + names[ax] + _GAP * bool(names[ax]) + _of_ticks(ax) for ax in axes}
     # Rows' names would waste the panels above and below them.
     for column in range(columns):
-        alike = [ax for ax in axes[column::columns] if lefts[ax] < 0.85]
+        alike = [ax for ax in axes[column::columns] if lefts[ax] < 0.85 or chart.across == 1]
         lefts |= dict.fromkeys(alike, max((lefts[ax] for ax in alike), default=0))
 
     entries = key_of(axes)
@@ -95,7 +95,7 @@ def lay_out(chart: Chart, width: float) -> Drawn:
 def key_alone(axes: Iterable[Axes], width: float) -> Figure:
     entries = key_of(axes)
     key = _fit_key(list(entries), width)
-    _add_key(figure := Figure((width, key.height), layout="none"), entries.values(), key)
+    _add_key(figure := Figure((width, key.height)), entries.values(), key)
     return figure
 
 
@@ -116,7 +116,7 @@ def _height(ax: Axes, chart: Chart, cell: float) -> float:
         return cell - 0.65
     labels, points = lettering.tick_labels(ax.yaxis), lettering.points_of(lettering.tick_text(ax.yaxis))
     tallest = max((lettering.height_of(label, points) for label in labels), default=0.0)
-    return max(chart.height, len(labels) * (tallest + 0.03) * lettering.is_named(ax.yaxis))
+    return max(chart.height, len(labels) * max(tallest + 0.03, chart.row_height) * lettering.is_named(ax.yaxis))
 
 
 def _of_ticks(ax: Axes) -> float:

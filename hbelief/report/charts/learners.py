@@ -62,6 +62,10 @@ def draw_curve(ax: Axes, curve: pd.DataFrame, own: object, band: bool = False, l
         marks.band(ax, trial, curve["lower"], curve["upper"], own, 0.13)
 
 
+def measures_of(log: ChoiceLog) -> list[str]:
+    return [*observed_in(log), "forecast"]
+
+
 def _observed_panel(ax: Axes, *, name: str, curve: pd.DataFrame) -> None:
     draw_curve(ax, curve, ink(), band=True)
     marks.whole_numbers(ax)
@@ -78,18 +82,17 @@ def _foreseen_panel(ax: Axes, *, curves: Mapping[str, pd.DataFrame], chance: pd.
 
 
 def curves(result: Result, measures: list[str] | None = None) -> Chart:
-    """`measures` are among "outcome", "regret" and "forecast"."""
+    """A panel for each of `measures_of` its log, or for some of them."""
     log = result.log
-    observed = {name: curve_of(log, own) for name, own in observed_in(log).items() if name in (measures or [name])}
+    observed = {name: curve_of(log, own) for name, own in observed_in(log).items()}
     in_lane_order, fits = np.searchsorted(np.sort(log.rows), log.rows), result.posterior_fits or result.map_fits
     foreseen = {
         name: curve_of(log, fits[name].trials["p_choice"].to_numpy()[in_lane_order])
         for name in result.comparison["learner"]
     }
     chance = curve_of(log, 1 / log.lanes.offered.sum(axis=1).clip(1))
-    panels = [partial(_observed_panel, name=name, curve=curve) for name, curve in observed.items()]
-    if not measures or "forecast" in measures:
-        panels.append(partial(_foreseen_panel, curves=foreseen, chance=chance))
+    panels = {name: partial(_observed_panel, name=name, curve=curve) for name, curve in observed.items()}
+    panels["forecast"] = partial(_foreseen_panel, curves=foreseen, chance=chance)
     lines = {(name, ""): curve for name, curve in observed.items()}
     lines |= {("forecast", name): curve[["trial", "mean"]] for name, curve in (foreseen | {"(chance)": chance}).items()}
     changes = [
@@ -107,7 +110,7 @@ def curves(result: Result, measures: list[str] | None = None) -> Chart:
         alt="Learning curves, and how well each learner foresaw the choices."
         + (f" From the first trials to the last, {in_prose(changes)}." if changes else ""),
         data=pd.concat(lines, names=["measure", "learner"]).reset_index([0, 1]).reset_index(drop=True),
-        panels=panels,
+        panels=[panels[name] for name in measures or panels],
         across=3,
         height=1.5,
         section="curves",

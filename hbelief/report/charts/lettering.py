@@ -103,9 +103,9 @@ def wrap_columns(ax: Axes, width: float) -> float:
         if max(width_of(word, points) for label in labels for word in label.split(" ")) > slot:
             short = [wrapped(label, 1.0, points, 2) for label in every]
             is_crowded = slot < 1.5 * max(height_of(label, points) for label in short)
-            slant = {"rotation": 90} if is_crowded or max(map(len, short)) > 9 else {"rotation": _SLANT}
-            ax.set_xticks(places, short, ha="right", va="center", rotation_mode="anchor", **slant)
-            return max(width_of(label, points) for label in short) * (1 if slant["rotation"] == 90 else 0.65) + 0.05
+            slant = 90 if is_crowded or max(map(len, short)) > 9 else _SLANT
+            ax.set_xticks(places, short, ha="right", va="center", rotation_mode="anchor", rotation=slant)
+            return max(width_of(label, points) for label in short) * (1 if slant == 90 else 0.65) + 0.05
         if (fitted := [wrapped(label, slot, points) for label in every]) != every:
             ax.set_xticks(places, labels := fitted)
     return max((height_of(label, points) for label in labels), default=0.0)

@@ -37,7 +37,7 @@ def segments(ax: Axes, x: Iterable[ArrayLike], y: Iterable[ArrayLike], **style: 
     starts_and_ends = np.broadcast_arrays(*(np.asarray(ends, dtype=float) for ends in (*x, *y)))
     gaps = np.full(starts_and_ends[0].shape, np.nan)
     across, up = (np.stack([*ends, gaps], axis=-1).ravel() for ends in (starts_and_ends[:2], starts_and_ends[2:]))
-    ax.plot(across, up, **{"linestyle": "-", "marker": "", "solid_capstyle": "butt"} | style)
+    ax.plot(across, up, linestyle="-", marker="", solid_capstyle="butt", **style)
 
 
 def points(ax: Axes, x: ArrayLike, y: ArrayLike, colour: Any, marker: str = "o", times: float = 1, **more: Any) -> None:
@@ -94,8 +94,8 @@ def some_of(rows: pd.DataFrame) -> pd.DataFrame:
 
 def reference(ax: Axes, along: Direction, at: float = 0.0, **style: Any) -> None:
     """A line across the panel, at a value on that axis."""
-    plain = {"color": grey(0.6), "linewidth": thickness(0.55), "zorder": 1, "linestyle": "-", "marker": ""}
-    (ax.axvline if along == "x" else ax.axhline)(at, **plain | style)
+    style = {"color": grey(0.6), "linewidth": thickness(0.55), "zorder": 1, "linestyle": "-"} | style
+    (ax.axvline if along == "x" else ax.axhline)(at, marker="", **style)
 
 
 def chance(ax: Axes, x: ArrayLike, y: ArrayLike) -> None:

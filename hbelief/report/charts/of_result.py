@@ -15,10 +15,12 @@ from hbelief.verdict.claims import leading_among
 from hbelief.verdict.individual_differences import correlation_for
 
 if TYPE_CHECKING:
+    import pandas as pd
+
     from hbelief.results.records import LearnerRecord
     from hbelief.results.result import Result
 
-_AT_ONCE = 4
+AT_ONCE = 4
 """Learners in one figure of predictions."""
 
 
@@ -49,6 +51,11 @@ def focal_for_correlations(result: Result) -> set[str]:
     fitted = [record for record in result.ranked_learners if record.name in set(result.correlations["learner"])]
     has_occasions = any(pairing.trait is None for pairing in pairings_of(result.design).values())
     return claimed | ({leading_among(result, fitted).name} if has_occasions or not claimed else set())
+
+
+def colours_in(result: Result, checks: pd.DataFrame) -> dict[str, int]:
+    """For the learners that have checks, their ranks, so that each has one colour in every figure."""
+    return {name: rank for rank, name in enumerate(result.comparison["learner"]) if name in set(checks["learner"])}
 
 
 def charts_of(result: Result) -> list[Chart]:
@@ -100,11 +107,10 @@ def _of_predictions(result: Result) -> Iterator[Chart]:
     checks, of_times = (result.behaviour.get(name) for name in ("predictions", "time_predictions"))
     if checks is None or checks.empty:
         return
-    # A learner has one colour in every figure.
-    ranks = [(name, rank) for rank, name in enumerate(result.comparison["learner"]) if name in set(checks["learner"])]
-    n_figures = -(-(len(ranks) - 1) // _AT_ONCE) or 1
+    ranks = list(colours_in(result, checks).items())
+    n_figures = -(-(len(ranks) - 1) // AT_ONCE) or 1
     for number in range(n_figures):
-        end = None if number == n_figures - 1 else (number + 1) * _AT_ONCE
-        yield behaviour.predictions(checks, dict(ranks[number * _AT_ONCE : end]), number)
+        end = None if number == n_figures - 1 else (number + 1) * AT_ONCE
+        yield behaviour.predictions(checks, dict(ranks[number * AT_ONCE : end]), continued=number)
     if of_times is not None and len(of_times):
         yield from (behaviour.times(of_times, name) for name, _ in ranks if name in set(of_times["learner"]))

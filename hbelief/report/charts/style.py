@@ -9,6 +9,7 @@ import matplotlib as mpl
 import matplotlib.style
 import numpy as np
 from matplotlib.colors import to_hex, to_rgb, to_rgba
+from matplotlib.rcsetup import cycler
 
 POSTERIOR, MAP, THIRD = 0, 1, 2
 """Places in the colour cycle."""
@@ -33,7 +34,7 @@ _HOUSE: dict[Any, Any] = {
     "axes.spines.right": False,
     "axes.edgecolor": _RULES,
     "axes.linewidth": 0.6,
-    "axes.prop_cycle": mpl.cycler(color=_COLOURS),
+    "axes.prop_cycle": cycler(color=_COLOURS),
     "axes.formatter.useoffset": False,
     "axes.formatter.limits": (-9, 12),
     "lines.linewidth": 1.2,
@@ -84,7 +85,7 @@ def ink() -> Any:
 
 
 def paper() -> Any:
-    behind = (mpl.rcParams[f"{part}.facecolor"] for part in ("axes", "figure"))
+    behind = mpl.rcParams["axes.facecolor"], mpl.rcParams["figure.facecolor"]
     return next((own for own in behind if to_rgba(own)[3]), "white")
 
 
