@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from hbelief._util.arrays import Flags, Integers
-from hbelief._util.errors import InputError
+from hbelief._util.errors import InputError, counted
 from hbelief._util.files import write_csv
 from hbelief.logs.cells import header_key
 from hbelief.logs.fields import STORED, UNSHOWN_OUTCOME
@@ -108,7 +108,7 @@ class ChoiceLog:
         write_csv(table.assign(**{name: answers[name] for name in answers if name in answered}), Path(path))
 
     def __repr__(self) -> str:
-        return f"<ChoiceLog: {len(self.subjects):,} subjects, {len(self.table):,} trials>"
+        return f"<ChoiceLog: {counted(len(self.subjects), 'subject')}, {counted(len(self.table), 'trial')}>"
 
 
 def lane_codes(table: pd.DataFrame) -> Integers:

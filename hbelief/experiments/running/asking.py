@@ -101,6 +101,8 @@ class Asking:
                 else:
                     self._one_by_one(agent, concurrency or agent.concurrency)
         except ServiceError as error:
+            if not self._transcript.is_saved:
+                raise
             raise ServiceError(f"{error} Every answer so far is saved, and the same command resumes.") from None
 
     @property

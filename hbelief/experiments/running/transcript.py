@@ -49,6 +49,10 @@ class Transcript:
         self._log, self._appending = log, Lock()
         self.entries: list[dict[str, Any]] = []
 
+    @property
+    def is_saved(self) -> bool:
+        return self._log is not None
+
     def of_kind(self, kind: str) -> list[dict[str, Any]]:
         return [entry for entry in self.entries if entry["kind"] == kind]
 
