@@ -14,11 +14,38 @@ _NO_MEMORY = re.compile(
 
 
 class InputError(ValueError):
-    """Bad input. The message names the cause and the fix; the command prints it and exits with 2."""
+    """Bad input. The message names the cause and the fix.
+
+    It is a `ValueError`. A command prints the message, and exits with 2.
+
+    Examples
+    --------
+    >>> try:
+    ...     hb.get_learner("assymetric")
+    ... except hb.InputError as error:
+    ...     print(error)
+    There is no learner 'assymetric'. Did you mean 'asymmetric'? ...
+    """
 
 
 class ServiceError(RuntimeError):
-    """A model's server failed. The command prints its message and exits with 1."""
+    """A model's server, or a download, failed.
+
+    It is a `RuntimeError`. A command prints the message, and exits with 1. A run with `out` keeps the answers that it
+    had, so the same call resumes it.
+
+    Examples
+    --------
+    An agent of your own can raise it too.
+
+    >>> def unreachable(situation):
+    ...     raise hb.ServiceError("The server is down.")
+    >>> try:
+    ...     hb.run("partial", unreachable, subjects=1)
+    ... except hb.ServiceError as error:
+    ...     print(error)
+    The server is down.
+    """
 
 
 def _with_causes(error: BaseException | None) -> Iterator[BaseException]:

@@ -48,11 +48,37 @@ def build_model(
     vary: Mapping[str, str] | None = None,
     engine: Engine = "kernel",
 ) -> pm.Model:
-    """The model that `fit` samples, to inspect, extend or sample as you like.
+    """Build the hierarchical model that `fit` samples, to inspect, extend or sample in PyMC.
 
-    `NAME` is a parameter's or contrast's population mean, and `NAME_subject` each subject's value. `effect` holds
-    the formulas' effects and the correlations between coordinates. `choices` is observed, with one term for each
-    scored trial, and is drawn one step ahead of the real history. `from_pymc` takes the model back.
+    Parameters
+    ----------
+    log : ChoiceLog, path or pandas.DataFrame
+        From `read_log`, or anything that it reads with no options.
+    learner : str or Learner
+        As for `get_learner`.
+    formulas : str or list of str, optional
+        Such as `"asymmetry ~ group + scale(age)"`, in Bambi's syntax, on the log's columns.
+    share_predictors, correlated : bool
+        As for `fit`.
+    retest, split_half : str, optional
+        As for `fit`.
+    priors, fix, vary : dict, optional
+        As for `fit`.
+    engine : {"kernel", "scan"}, default "kernel"
+        As for `fit`.
+
+    Returns
+    -------
+    pymc.Model
+        `NAME` is a parameter's or contrast's population mean, and `NAME_subject` each subject's value. `effect` holds
+        the formulas' effects and the correlations between coordinates. `choices` is observed, with one term for each
+        scored trial, and is drawn one step ahead of the real history. `from_pymc` takes the model back.
+
+    Examples
+    --------
+    >>> model = hb.build_model("hbelief-demo/choices.csv", "rw")
+    >>> [variable.name for variable in model.free_RVs]
+    ['alpha_mu', 'beta_mu', 'alpha_sigma', 'beta_sigma', 'z']
     """
     log, learner = as_log(log), get_learner(learner)
     adjustments = Adjustments(fix or {}, vary or {})

@@ -42,7 +42,28 @@ _ATTEMPTS = ((1, 1, 0.0, 0.0), (1, 3, 0.8, 0.95), (4, 8, 0.9, 0.99))
 
 @dataclass(frozen=True)
 class Sampling:
-    """The first attempt's settings. Up to two more follow, each longer and more careful, until one converges."""
+    """The sampler's settings for its first attempt.
+
+    If that does not converge, up to two more follow, each longer and more careful.
+
+    Parameters
+    ----------
+    chains : int, default 4
+        At least 2.
+    tune : int, default 500
+        The warm-up steps of each chain. At least 100.
+    draws : int, default 1000
+        The draws that are kept from each chain. At least 100.
+    target_accept : float, default 0.8
+        From 0.5 to below 1. A higher one gives smaller steps, and so fewer divergences.
+
+    Examples
+    --------
+    Pass this to `fit` as `sampling=`, for more precise intervals.
+
+    >>> hb.Sampling(draws=4000)
+    Sampling(chains=4, tune=500, draws=4000, target_accept=0.8)
+    """
 
     chains: int = 4
     tune: int = 500
@@ -82,8 +103,22 @@ class Shortcut(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class PosteriorFit:
+    """One learner's hierarchical fit, as `Result.posterior_fits` holds it.
+
+    Attributes
+    ----------
+    tree : xarray.DataTree
+        Its groups are `posterior`, `sample_stats`, `log_likelihood`, `loo`, `log_prior`, `sensitivity`, `margins` and
+        `unused`.
+
+    Examples
+    --------
+    >>> fit = hb.load("hbelief-demo").posterior_fits["asymmetric"]
+    >>> fit.tree.posterior.sizes["draw"]
+    1000
+    """
+
     tree: xr.DataTree
-    """Groups `posterior`, `sample_stats`, `log_likelihood`, `loo`, `log_prior`, `sensitivity`, `margins`, `unused`."""
     trials: pd.DataFrame
 
     @cached_property
@@ -101,7 +136,19 @@ class PosteriorFit:
 
     @cached_property
     def loo(self) -> pd.DataFrame:
-        """By subject."""
+        """Cross-validation, by the subject who was left out.
+
+        Returns
+        -------
+        pandas.DataFrame
+            Each subject's `elpd`, its diagnostics `pareto_k` and `integration_error`, and whether the model was
+            `refitted` without them.
+
+        Examples
+        --------
+        >>> round(float(hb.load("hbelief-demo").posterior_fits["asymmetric"].loo["elpd"].mean()), 1)
+        -41.5
+        """
         return self.tree["loo"].to_dataset().to_dataframe()
 
     @property
@@ -120,7 +167,18 @@ class PosteriorFit:
 
     @property
     def failures(self) -> list[str]:
-        """The checks of sampling and of LOO that did not pass."""
+        """The checks of sampling and of cross-validation that did not pass.
+
+        Returns
+        -------
+        list of str
+            Their names. `Verdict.failures` has the same in words.
+
+        Examples
+        --------
+        >>> hb.load("hbelief-demo").posterior_fits["asymmetric"].failures
+        []
+        """
         failing = {"pareto_k": self.unsettled_subjects, "integration_error": self.imprecise_subjects}
         return self.convergence.failures + [name for name, subjects in failing.items() if len(subjects)]
 
@@ -132,7 +190,21 @@ class PosteriorFit:
 
     @property
     def margins(self) -> pd.DataFrame:
-        """Population means at each level of each predictor, and along each slope."""
+        """The population's means at each level of each predictor, and along each slope.
+
+        Returns
+        -------
+        pandas.DataFrame
+            By `quantity` and by the predictor's `value`, the `mean` and the 95% credible interval from `lower` to
+            `upper`. It is empty if the fit has no formula.
+
+        Examples
+        --------
+        The demo has no formula. The notebook on a group study shows this table for one that has.
+
+        >>> hb.load("hbelief-demo").posterior_fits["asymmetric"].margins.empty
+        True
+        """
         return self.tree["margins"].to_dataset().to_dataframe() if "margins" in self.tree else pd.DataFrame()
 
     def unused(self, parameters: Sequence[str]) -> pd.DataFrame:
@@ -143,14 +215,44 @@ class PosteriorFit:
 
     @cached_property
     def unmixed_subjects(self) -> pd.Series:
-        """The R-hat of each subject on whose own parameters the chains disagree."""
+        """The subjects on whose own parameters the chains disagree.
+
+        Returns
+        -------
+        pandas.Series
+            Their R-hats, the worst first. Do not report these subjects' own estimates.
+
+        Examples
+        --------
+        >>> hb.load("hbelief-demo").posterior_fits["asymmetric"].unmixed_subjects.to_dict()
+        {}
+        """
         if not self.convergence.subject_r_hat > MAX_SUBJECT_R_HAT:
             return pd.Series(dtype=float)
         r_hat = pd.Series(subjects_r_hat(self.tree), self.tree.posterior["subject"].to_numpy())
         return r_hat[r_hat > MAX_SUBJECT_R_HAT].sort_values(ascending=False)
 
     def draws_of(self, quantity: str) -> Floats:
-        """(chain, draw), for a quantity of the population."""
+        """The posterior draws of one quantity of the population.
+
+        Parameters
+        ----------
+        quantity : str
+            A parameter, a contrast or an effect, as `Result.summary` names it.
+
+        Returns
+        -------
+        numpy.ndarray
+            By chain and draw.
+
+        Examples
+        --------
+        How probable is it that the rate for good news is more than 1.5 times that for bad news?
+
+        >>> fit = hb.load("hbelief-demo").posterior_fits["asymmetric"]
+        >>> round(float((fit.draws_of("alpha_pos") > 1.5 * fit.draws_of("alpha_neg")).mean()), 2)
+        1.0
+        """
         posterior = self.tree["posterior"].to_dataset()
         return np.array(posterior["effect"].sel(quantity=quantity) if quantity in self.effects else posterior[quantity])
 

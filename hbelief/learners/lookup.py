@@ -99,9 +99,26 @@ def get_add_on(wanted: AddOn | str) -> AddOn:
 
 
 def get_learner(wanted: LearnerLike, *add_ons: AddOn | str) -> Learner:
-    """A built-in learner by name, or the user's own by `FILE.py:NAME`. The file is run as Python.
+    """Look up a learner, and give it any add-ons.
 
-    Add-ons follow the name, as in `rw+trace`, or are further arguments.
+    Parameters
+    ----------
+    wanted : str or Learner
+        A name that `hbelief learners` lists, or `FILE.py:NAME` for your own, whose file is run as Python. Add-ons may
+        follow the name, as in `rw+trace`.
+    *add_ons : str or AddOn
+        Further add-ons.
+
+    Returns
+    -------
+    Learner
+        Ready to be fitted or simulated.
+
+    Examples
+    --------
+    >>> learner = hb.get_learner("rw+trace", "v0")
+    >>> learner.name, learner.parameter_names
+    ('rw+trace+v0', ['alpha', 'beta', 'trace_rate', 'trace_weight', 'v0'])
     """
     if isinstance(wanted, Learner):
         return with_add_ons(wanted, *add_ons)

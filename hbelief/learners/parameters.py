@@ -17,10 +17,21 @@ type Support = Kind | tuple[float, float]
 
 
 class ParameterPriors(NamedTuple):
-    """Priors as text, in PyMC's notation.
+    """A parameter's priors, as text in PyMC's notation.
 
-    `map` is each subject's prior in a MAP fit, on the natural scale. `mu` and `sigma` are the priors of
-    the population's mean and standard deviation on the link scale, and `effect` that of a predictor's effect there.
+    Attributes
+    ----------
+    map : str
+        Each subject's prior in a MAP fit, on the natural scale.
+    mu, sigma : str
+        The priors of the population's mean and standard deviation, on the link scale.
+    effect : str
+        The prior of a predictor's effect, on the link scale.
+
+    Examples
+    --------
+    >>> hb.Parameter("bias", "real").priors
+    ParameterPriors(map='Normal(0, 5)', mu='Normal(0, 3)', sigma='HalfNormal(1.5)', effect='Normal(0, 3)')
     """
 
     map: str
@@ -44,20 +55,38 @@ likelihood flat. Under an exponential link their chains diverge."""
 
 @dataclass(frozen=True)
 class Parameter:
-    """One number per subject.
+    """A learner's parameter: one number for each subject.
 
-    Args:
-        support: "unit" (0 to 1), "positive", "real", or any bounds as `(low, high)`, of which one may be infinite.
-        per_outcome: It multiplies values or outcomes, as an inverse temperature does, and is reported per unit of the
-            log's rewards.
-        map_prior: This and the other priors are text in PyMC's notation. One left out is the default for the support.
-        usual: `(low, high)`, between which a search should start, where the likelihood is flat elsewhere.
-        symbol: For figures and equations, as in "κ₂". A word after an underscore is a subscript, as in "w_side".
-        label: Its plain name, as in "weight of novelty".
-        unit: As in "log-odds".
+    Priors are text in PyMC's notation. One that is left out is the default for the support.
 
-    Example:
-        >>> hb.Parameter("curvature", (0, 2), mu_prior="Normal(0, 1)")
+    Parameters
+    ----------
+    name : str
+        A Python identifier.
+    support : {"unit", "positive", "real"} or tuple of float
+        `"unit"` is from 0 to 1. Any other bounds are `(low, high)`, of which one may be infinite.
+    per_outcome : bool, default False
+        It multiplies values or outcomes, as an inverse temperature does, and is reported per unit of the log's rewards.
+    map_prior : str, optional
+        Each subject's prior in a MAP fit, on the natural scale.
+    mu_prior, sigma_prior : str, optional
+        The priors of the population's mean and standard deviation, on the link scale.
+    effect_prior : str, optional
+        The prior of a predictor's effect, on the link scale.
+    usual : tuple of float, optional
+        `(low, high)`, between which a search should start, where the likelihood is flat elsewhere.
+    symbol : str, optional
+        For figures and equations, as in `"κ₂"`. A word after an underscore is a subscript, as in `"w_side"`.
+    label : str, optional
+        Its plain name, as in `"weight of novelty"`.
+    unit : str, optional
+        As in `"log-odds"`.
+
+    Examples
+    --------
+    >>> curvature = hb.Parameter("curvature", (0, 2), mu_prior="Normal(0, 1)", symbol="κ")
+    >>> curvature.priors.mu, curvature.priors.sigma
+    ('Normal(0, 1)', 'HalfNormal(1.5)')
     """
 
     name: str
@@ -105,6 +134,18 @@ class Parameter:
 
     @property
     def bounds(self) -> tuple[float, float]:
+        """The ends of its support.
+
+        Returns
+        -------
+        tuple of float
+            The lower and the upper, which may be infinite.
+
+        Examples
+        --------
+        >>> hb.Parameter("weight", "positive").bounds
+        (0, inf)
+        """
         return self.support if isinstance(self.support, tuple) else _BOUNDS[self.support]
 
     @property
@@ -123,6 +164,18 @@ class Parameter:
 
     @property
     def priors(self) -> ParameterPriors:
+        """Its priors, with the defaults in the place of any that were not given.
+
+        Returns
+        -------
+        ParameterPriors
+            As text.
+
+        Examples
+        --------
+        >>> hb.Parameter("alpha", "unit").priors.map
+        'Beta(1.1, 1.1)'
+        """
         usual = DEFAULT_PRIORS[self.kind]
         if isinstance(self.support, tuple):
             (low, high), (origin, stretch) = self.support, self.origin_and_stretch
@@ -143,7 +196,24 @@ class Parameter:
         return float(self.natural(np.zeros(1))[0])
 
     def natural(self, link: Values) -> Values:
-        """From the link scale to the natural scale."""
+        """Convert values from the link scale, on which the population is normal, to the parameter's own.
+
+        Parameters
+        ----------
+        link : numpy.ndarray or tensor
+            Any real numbers.
+
+        Returns
+        -------
+        numpy.ndarray or tensor
+            The logistic function of them for a rate, and 5 times their softplus for a positive parameter.
+
+        Examples
+        --------
+        >>> import numpy as np
+        >>> hb.Parameter("alpha", "unit").natural(np.array([-2.0, 0.0, 2.0])).round(2).tolist()
+        [0.12, 0.5, 0.88]
+        """
         numeric, plain = isinstance(link, np.ndarray), link
         if self.kind == "unit":
             plain = expit(link) if numeric else pt.sigmoid(link)
@@ -157,7 +227,24 @@ class Parameter:
         return origin + stretch * plain if isinstance(self.support, tuple) else plain
 
     def link(self, natural: Floats) -> Floats:
-        """The inverse of `natural`."""
+        """Convert values from the parameter's own scale to the link scale. It is the inverse of `natural`.
+
+        Parameters
+        ----------
+        natural : numpy.ndarray
+            Values within the support.
+
+        Returns
+        -------
+        numpy.ndarray
+            On the scale of `mu_prior`.
+
+        Examples
+        --------
+        >>> import numpy as np
+        >>> hb.BETA.link(np.array([1.0, 5.0, 20.0])).round(2).tolist()
+        [-1.51, 0.54, 3.98]
+        """
         origin, stretch = self.origin_and_stretch
         plain = (natural - origin) / stretch
         if self.kind == "unit":
@@ -182,4 +269,10 @@ class Parameter:
 
 
 BETA = Parameter("beta", "positive", per_outcome=True)
-"""The softmax's inverse temperature."""
+"""The softmax's inverse temperature: a positive `Parameter` called `beta`, which is reported per unit of reward.
+
+Examples
+--------
+>>> hb.BETA.name, hb.BETA.support, hb.BETA.per_outcome
+('beta', 'positive', True)
+"""

@@ -39,29 +39,174 @@ NOISE = Noise(scalar("gumbel", per_option=True), scalar("uniform"), scalar("at_r
 
 
 class Rule(ABC):
-    """A choice rule, written for one option. A rule of your own needs only `probability`."""
+    """A choice rule, written for one option. A rule of your own needs only `probability`.
+
+    Attributes
+    ----------
+    most_options : int or None
+        How many options may be on offer at once.
+
+    Examples
+    --------
+    >>> class Matching(hb.Rule):
+    ...     def __init__(self, strength):
+    ...         self.strength = strength
+    ...     def probability(self, trial):
+    ...         return self.strength / trial.sum(self.strength)
+    >>> def choice(state, trial, parameters):
+    ...     return Matching(state["value"] + 0.01)
+    >>> learner = hb.Learner("matching", [hb.Parameter("alpha", "unit")], hb.get_learner("rw").learn, choice=choice)
+    >>> list(hb.fit("hbelief-demo/choices.csv", ["rw", learner], method="map").comparison["learner"])
+    ['rw', 'matching']
+    """
 
     most_options: ClassVar[int | None] = None
-    """How many may be on offer at once."""
 
     @abstractmethod
     def probability(self, trial: Trial) -> Tensor:
-        """Of choosing this option, if it is on offer."""
+        """The probability of choosing this option, if it is on offer.
+
+        Parameters
+        ----------
+        trial : Trial
+            As this option experiences it.
+
+        Returns
+        -------
+        tensor
+            Over the options on offer, it must add up to 1.
+
+        Examples
+        --------
+        >>> class Matching(hb.Rule):
+        ...     def __init__(self, strength):
+        ...         self.strength = strength
+        ...     def probability(self, trial):
+        ...         return self.strength / trial.sum(self.strength)
+        >>> def choice(state, trial, parameters):
+        ...     return Matching(state["value"] + 0.01)
+        >>> learner = hb.Learner("matching", [hb.Parameter("alpha", "unit")], hb.get_learner("rw").learn, choice=choice)
+        """
 
     def log_density(self, trial: Trial) -> Tensor:
-        """Of the response that was made."""
+        """The log-probability of the response that was made. Replace it where you know a more precise form.
+
+        Parameters
+        ----------
+        trial : Trial
+            As this option experiences it.
+
+        Returns
+        -------
+        tensor
+            By default, the logarithm of the chosen option's `probability`.
+
+        Examples
+        --------
+        >>> import pytensor.tensor as pt
+        >>> class Matching(hb.Rule):
+        ...     def __init__(self, strength):
+        ...         self.strength = strength
+        ...     def probability(self, trial):
+        ...         return self.strength / trial.sum(self.strength)
+        ...     def log_density(self, trial):
+        ...         return pt.log(trial.of_chosen(self.strength)) - pt.log(trial.sum(self.strength))
+        >>> def choice(state, trial, parameters):
+        ...     return Matching(state["value"] + 0.01)
+        >>> learner = hb.Learner("matching", [hb.Parameter("alpha", "unit")], hb.get_learner("rw").learn, choice=choice)
+        """
         return pt.log(across("pick", self.probability(trial), trial.chosen))
 
     def draw(self, trial: Trial, noise: Noise) -> Tensor:
-        """Whether this option is chosen."""
+        """Whether this option is chosen, in a simulation.
+
+        Parameters
+        ----------
+        trial : Trial
+            As this option experiences it.
+        noise : Noise
+            `noise.gumbel` is a standard Gumbel draw for this option, and `noise.uniform` is one draw from 0 to 1 for
+            all options.
+
+        Returns
+        -------
+        tensor
+            A flag that holds of exactly one option on offer. By default it follows `probability`.
+
+        Examples
+        --------
+        >>> import pytensor.tensor as pt
+        >>> class Matching(hb.Rule):
+        ...     def __init__(self, strength):
+        ...         self.strength = strength
+        ...     def probability(self, trial):
+        ...         return self.strength / trial.sum(self.strength)
+        ...     def draw(self, trial, noise):
+        ...         return hb.Softmax(pt.log(self.strength)).draw(trial, noise)
+        >>> def choice(state, trial, parameters):
+        ...     return Matching(state["value"] + 0.01)
+        >>> learner = hb.Learner("matching", [hb.Parameter("alpha", "unit")], hb.get_learner("rw").learn, choice=choice)
+        """
         return across("largest", pt.log(self.probability(trial)), trial.offered, noise.gumbel)
 
     def shifted(self, bonus: Tensor) -> Self:
-        """With this added to the option's logit, as add-ons such as `+trace` need."""
+        """This rule with a bonus added to the option's logit. Add-ons such as `+trace` need it.
+
+        Parameters
+        ----------
+        bonus : tensor
+            This option's.
+
+        Returns
+        -------
+        Rule
+            A new rule. The default is to refuse.
+
+        Examples
+        --------
+        >>> import pytensor.tensor as pt
+        >>> class Matching(hb.Rule):
+        ...     def __init__(self, strength):
+        ...         self.strength = strength
+        ...     def probability(self, trial):
+        ...         return self.strength / trial.sum(self.strength)
+        ...     def shifted(self, bonus):
+        ...         return Matching(self.strength * pt.exp(bonus))
+        >>> def choice(state, trial, parameters):
+        ...     return Matching(state["value"] + 0.01)
+        >>> learner = hb.Learner("matching", [hb.Parameter("alpha", "unit")], hb.get_learner("rw").learn, choice=choice)
+        >>> hb.get_learner(learner, "trace").parameter_names
+        ['alpha', 'trace_rate', 'trace_weight']
+        """
         raise ValueError(f"the rule {type(self).__name__} has no method `shifted`, which this add-on needs.")
 
     def preference(self, trial: Trial) -> Tensor:
-        """This option's logit, or what serves as one, which `+ddm` and `+race` turn into a drift."""
+        """This option's logit, or what serves as one, which `+ddm` and `+race` turn into a drift.
+
+        Parameters
+        ----------
+        trial : Trial
+            As this option experiences it.
+
+        Returns
+        -------
+        tensor
+            By default, the logarithm of its `probability`.
+
+        Examples
+        --------
+        >>> class Matching(hb.Rule):
+        ...     def __init__(self, strength):
+        ...         self.strength = strength
+        ...     def probability(self, trial):
+        ...         return self.strength / trial.sum(self.strength)
+        ...     def preference(self, trial):
+        ...         return self.strength
+        >>> def choice(state, trial, parameters):
+        ...     return Matching(state["value"] + 0.01)
+        >>> learner = hb.Learner("matching", [hb.Parameter("alpha", "unit")], hb.get_learner("rw").learn, choice=choice)
+        >>> timed = hb.get_learner(learner, "ddm")
+        """
         return pt.log(self.probability(trial) + 1e-12)
 
     @property
@@ -72,7 +217,21 @@ class Rule(ABC):
 
 @dataclass(frozen=True, eq=False)
 class Softmax(Rule):
-    """Probabilities in proportion to exp(logit)."""
+    """Choose with probabilities in proportion to exp(logit).
+
+    Parameters
+    ----------
+    logit : tensor
+        This option's.
+
+    Examples
+    --------
+    >>> def choice(state, trial, parameters):
+    ...     return hb.Softmax(parameters["beta"] * state["value"] + parameters["bias"] * trial.first)
+    >>> rw = hb.get_learner("rw")
+    >>> parameters = [*rw.parameters, hb.Parameter("bias", "real")]
+    >>> learner = hb.Learner("softmax", parameters, rw.learn, choice=choice)
+    """
 
     logit: Tensor
 
@@ -96,7 +255,20 @@ class Softmax(Rule):
 
 @dataclass(frozen=True, eq=False)
 class Probit(Rule):
-    """Of two options, this one with probability Φ(its strength minus the other's)."""
+    """Of two options, choose this one with probability Φ(its strength minus the other's).
+
+    Parameters
+    ----------
+    strength : tensor
+        This option's. Φ is the standard normal distribution function.
+
+    Examples
+    --------
+    >>> def choice(state, trial, parameters):
+    ...     return hb.Probit(parameters["beta"] * state["value"])
+    >>> rw = hb.get_learner("rw")
+    >>> learner = hb.Learner("probit", rw.parameters, rw.learn, choice=choice)
+    """
 
     strength: Tensor
     most_options = 2
@@ -150,7 +322,24 @@ class InProportion(Rule):
 
 @dataclass(frozen=True, eq=False)
 class Mixture(Rule):
-    """`first` on a share `weight` of the trials, and `second` on the others. It mixes probabilities, not logits."""
+    """Choose by one rule on a share of the trials, and by another on the rest. It mixes probabilities, not logits.
+
+    Parameters
+    ----------
+    weight : tensor
+        The share of the trials on which `first` chooses.
+    first, second : Rule
+        The two rules.
+
+    Examples
+    --------
+    >>> def choice(state, trial, parameters):
+    ...     learned, habit = hb.Softmax(parameters["beta"] * state["value"]), hb.Softmax(5.0 * trial.first)
+    ...     return hb.Mixture(parameters["weight"], learned, habit)
+    >>> rw = hb.get_learner("rw")
+    >>> parameters = [*rw.parameters, hb.Parameter("weight", "unit")]
+    >>> learner = hb.Learner("mixture", parameters, rw.learn, choice=choice)
+    """
 
     weight: Tensor
     first: Rule
@@ -172,7 +361,23 @@ class Mixture(Rule):
 
 
 class Lapse(Mixture):
-    """A choice at random on a share `rate` of the trials, and by `rule` on the others."""
+    """Choose at random on a share of the trials, and by another rule on the rest.
+
+    Parameters
+    ----------
+    rule : Rule
+        How to choose when there is no lapse.
+    rate : tensor
+        The share of the trials that are lapses.
+
+    Examples
+    --------
+    >>> def choice(state, trial, parameters):
+    ...     return hb.Lapse(hb.Probit(parameters["beta"] * state["value"]), parameters["lapse"])
+    >>> rw = hb.get_learner("rw")
+    >>> parameters = [*rw.parameters, hb.Parameter("lapse", "unit")]
+    >>> learner = hb.Learner("lapse", parameters, rw.learn, choice=choice)
+    """
 
     def __init__(self, rule: Rule, rate: Tensor) -> None:
         super().__init__(number(rate), AtRandom(), rule)
@@ -190,9 +395,26 @@ HARDMAX = 2.0**200
 
 @dataclass(frozen=True, eq=False)
 class EpsilonGreedy(Rule):
-    """A choice at random on a share `epsilon` of the trials, and the highest `value` on the others.
+    """Choose at random on a share of the trials, and take the highest value on the rest.
 
-    It plays exactly so. That has no useful gradient, so it is fitted as a lapse over a softmax of `steepness * value`.
+    It plays exactly so. That has no useful gradient, so it is fitted as a lapse over a steep softmax.
+
+    Parameters
+    ----------
+    value : tensor
+        This option's.
+    epsilon : tensor
+        The share of the trials on which it chooses at random.
+    steepness : float, default 50
+        In a fit, the softmax's logit is this times `value`.
+
+    Examples
+    --------
+    >>> def choice(state, trial, parameters):
+    ...     return hb.EpsilonGreedy(state["value"], parameters["epsilon"])
+    >>> rw = hb.get_learner("rw")
+    >>> parameters = [hb.Parameter("alpha", "unit"), hb.Parameter("epsilon", "unit")]
+    >>> learner = hb.Learner("epsilongreedy", parameters, rw.learn, choice=choice)
     """
 
     value: Tensor

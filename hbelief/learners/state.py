@@ -14,16 +14,27 @@ _KEPT_APART_BY = {"context": ("block", "context"), "block": ("block",), "subject
 
 @dataclass(frozen=True, eq=False)
 class State:
-    """A state that is more than a number for each option in one block and context. `start` returns it.
+    """A state that is more than a number for each option in one block and context. A learner's `start` returns it.
 
-    Args:
-        start: Its first value.
-        shared: One number serves all options.
-        by: Columns of the log. There is a separate state for each of their values, and a trial uses its own.
-        lasts: "block" shares it between a block's contexts, and "subject" never resets it.
+    Parameters
+    ----------
+    start : float or tensor
+        Its first value.
+    shared : bool, default False
+        One number serves all options.
+    by : str or list of str, optional
+        Columns of the log. There is a separate state for each of their values, and a trial uses its own.
+    lasts : {"context", "block", "subject"}, default "context"
+        `"block"` shares it between a block's contexts, and `"subject"` never resets it.
 
-    Example:
-        `{"value": hb.State(0.0, by="cue"), "belief": hb.State(0.5, shared=True, lasts="subject")}`
+    Examples
+    --------
+    This learner keeps values for each cue, and carries them from one block to the next.
+
+    >>> def start(initial_value, parameters):
+    ...     return {"value": hb.State(initial_value, by="cue", lasts="subject")}
+    >>> rw = hb.get_learner("rw")
+    >>> learner = hb.Learner("cued", rw.parameters, rw.learn, start)
     """
 
     start: Tensor
@@ -55,14 +66,47 @@ def declared(start: Tensor | State) -> State:
 
 
 class States(dict[str, Tensor]):
-    """A learner's states by name, each at the trial's own key."""
+    """A learner's states, as a dict by name. Its functions are given them as `state`.
+
+    Each is this option's own, at the trial's own key.
+
+    Examples
+    --------
+    >>> def learn(state, trial, parameters):
+    ...     return {"value": state["value"] + parameters["alpha"] * (trial.outcome - state["value"])}
+    >>> learner = hb.Learner("mine", hb.get_learner("rw").parameters, learn)
+    """
 
     def __init__(self, current: Mapping[str, Tensor], elsewhere: Callable[[str, str], Tensor]) -> None:
         super().__init__(current)
         self._elsewhere = elsewhere
 
     def at(self, name: str, key: object) -> Tensor:
-        """A keyed state at a given value of its column, as it was before the trial."""
+        """A keyed state at any value of its column, as it was before the trial.
+
+        Parameters
+        ----------
+        name : str
+            A state that was declared with `by`.
+        key : str or number
+            A label of that column.
+
+        Returns
+        -------
+        tensor
+            This option's state at that key.
+
+        Examples
+        --------
+        What this learner knows of the red cue colours its choices under every cue.
+
+        >>> def start(initial_value, parameters):
+        ...     return {"value": hb.State(initial_value, by="cue")}
+        >>> def choice(state, trial, parameters):
+        ...     return hb.Softmax(parameters["beta"] * (state["value"] + state.at("value", "red")) / 2)
+        >>> rw = hb.get_learner("rw")
+        >>> learner = hb.Learner("generalising", rw.parameters, rw.learn, start, choice=choice)
+        """
         return self._elsewhere(name, cells.label_key(key))
 
     def __or__(self, changed: Mapping[str, Tensor]) -> "States":  # type: ignore[override]

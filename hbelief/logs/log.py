@@ -51,18 +51,35 @@ class Reading:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class ChoiceLog:
-    """Made by `read_log`. `table` has one row per trial, in order of subject, block and time."""
+    """A checked log of choices, as `read_log` returns it.
+
+    Attributes
+    ----------
+    table : pandas.DataFrame
+        A row for each trial, in order of subject, block and time.
+    subjects : list of str
+        Those with a choice to score, in the order in which fits list them.
+    extremes : tuple of float
+        The worst and the best outcome shown.
+
+    Examples
+    --------
+    >>> log = hb.read_log("hbelief-demo/choices.csv")
+    >>> log.table[["subject", "trial", "context", "choice", "reward"]].head(3)
+      subject  trial context choice  reward
+    0       1      1       3      2     0.5
+    1       1      2       4      2     0.0
+    2       1      3       1      2     0.0
+    """
 
     table: pd.DataFrame
     reading: Reading
     subjects: list[str]
-    """Those with a choice to score, in the order of `lanes`."""
     lanes: Lanes
     rows: Integers
     """The row of `table` for each trial of `lanes`."""
     option_labels: np.ndarray  # (lane, option)
     extremes: tuple[float, float]
-    """The worst and the best outcome shown, which may lie outside the scale."""
     kept_texts: Mapping[str, pd.Categorical] = field(default_factory=dict)
     """Other columns of `table`, as they were saved: `true` and `007` rather than 1.0 and 7.0."""
 
@@ -72,6 +89,19 @@ class ChoiceLog:
 
     @property
     def initial_value(self) -> float:
+        """Where learners' values start. A wrong one can pass for an asymmetry.
+
+        Returns
+        -------
+        float
+            In the log's units.
+
+        Examples
+        --------
+        >>> log = hb.read_log("hbelief-demo/choices.csv")
+        >>> log.extremes, log.initial_value
+        ((0.0, 0.5), 0.25)
+        """
         return self.scale.start
 
     @property
@@ -81,13 +111,35 @@ class ChoiceLog:
 
     @property
     def left_out(self) -> list[str]:
-        """Subjects with no choice to score."""
+        """The subjects who have no choice to score, and whom no fit includes.
+
+        Returns
+        -------
+        list of str
+            Their labels.
+
+        Examples
+        --------
+        >>> hb.read_log("hbelief-demo/choices.csv", score_where="subject != 7").left_out
+        ['7']
+        """
         everyone = self.table["subject"].cat.categories
         return list(everyone.difference(self.subjects, sort=False)) if len(everyone) > len(self.subjects) else []
 
     @cached_property
     def fingerprint(self) -> str:
-        """A hash of all that a fit depends on. File names, row order and other columns do not enter it."""
+        """A hash of all that a fit depends on. File names, row order and other columns do not enter it.
+
+        Returns
+        -------
+        str
+            In hexadecimal.
+
+        Examples
+        --------
+        >>> hb.read_log("hbelief-demo/choices.csv").fingerprint == hb.load("hbelief-demo").log.fingerprint
+        True
+        """
         digest = sha256(repr((self.subjects, self.scale.low, self.scale.high, self.lanes.n_options)).encode())
         labelled = self.table.filter(["subject", "block", "context", "trial", "choice"])
         digest.update(pd.util.hash_pandas_object(labelled, index=False).to_numpy().tobytes())
@@ -96,7 +148,22 @@ class ChoiceLog:
         return digest.hexdigest()
 
     def write(self, path: str | os.PathLike[str]) -> None:
-        """Save as a CSV file in the standard format, which has no place for `options`, the scale and some answers."""
+        """Save the log as a CSV file in the standard format.
+
+        That format has no place for `options`, `initial_value`, `outcome_range` and some answers to the reader's
+        questions, so give those again when you read the file.
+
+        Parameters
+        ----------
+        path : path
+            The file to write, or to replace.
+
+        Examples
+        --------
+        >>> hb.read_log("hbelief-demo/choices.csv", where="trial <= 48").write("first-half.csv")
+        >>> hb.read_log("first-half.csv")
+        <ChoiceLog: 50 subjects, 2,400 trials>
+        """
         check_csv_name(Path(path))
         table = self.table.copy(deep=False)
         for name, texts in self.kept_texts.items():

@@ -60,27 +60,62 @@ def read_log(
 ) -> ChoiceLog:
     """Read and check a choice log.
 
-    Args:
-        source: Files, folders, archives or patterns; a DataFrame, an Arrow table, a dict of columns or a list of rows
-            as dicts; or a list or dict of such tables, which are read as files are.
-        columns: Rules for the standard columns and for new ones, such as `{"subject": "run", "late": "trial > 50"}`.
-        missed: Codes in the choice column that mean no response.
-        no_outcome: Codes among the outcomes that mean that none was shown.
-        real_outcome: Outcomes that subjects really got, though they look like codes or stray cells.
-        blocks_reset: Reset values at each block, even if the choices suggest that subjects did not.
-        where: Keep the trials for which this holds; the others are treated as if they had not happened.
-        score_where: Score only the choices for which this holds; the others are still learned from.
-        options: The number of options in each context, where the log has no `offered` column.
-        initial_value: Where values start. The default is the midpoint of two outcomes, or the mean of more.
-        outcome_range: The outcomes that learners see as 0 and 1. The default is the log's two outcomes, or one
-            standard deviation either side of the mean of more.
-        covariates: A file or DataFrame with a row for each subject. Its columns join the log's.
-        only_listed: Leave out the subjects that `covariates` lacks.
-        trial_start: Where a trial lies on several rows, what holds for its first, such as `"event == 'cue'"`.
-        axes: What runs along each axis of an array or a wide table, such as `["subject", "trial"]`.
+    Parameters
+    ----------
+    source : path, pandas.DataFrame or list of them
+        Files, folders, archives or patterns; a DataFrame, an Arrow table, a dict of columns or a list of rows as dicts;
+        or a list or dict of such tables, which are read as files are.
+    columns : dict of str, optional
+        Rules for the standard columns and for new ones, such as `{"subject": "run", "late": "trial > 50"}`.
+    missed : str, number or list of them, optional
+        Codes in the choice column that mean no response.
+    no_outcome : str, number or list of them, optional
+        Codes among the outcomes that mean that none was shown.
+    real_outcome : str, number or list of them, optional
+        Outcomes that subjects really got, though they look like codes or stray cells.
+    blocks_reset : bool, default False
+        Reset values at each block, even if the choices suggest that subjects did not.
+    where : str, optional
+        Keep the trials for which this holds. The others are treated as if they had not happened.
+    score_where : str, optional
+        Score only the choices for which this holds. The others are still learned from.
+    options : int, optional
+        The number of options in each context, where the log has no `offered` column.
+    initial_value : float, optional
+        Where values start. The default is the midpoint of two outcomes, or the mean of more.
+    outcome_range : tuple of float, optional
+        The outcomes that learners see as 0 and 1. The default is the log's two outcomes, or one standard deviation
+        either side of the mean of more.
+    covariates : path or pandas.DataFrame, optional
+        A table with a row for each subject. Its columns join the log's.
+    only_listed : bool, default False
+        Leave out the subjects that `covariates` lacks.
+    trial_start : str, optional
+        Where a trial lies on several rows, what holds for its first, such as `"event == 'cue'"`.
+    axes : list of str, optional
+        What runs along each axis of an array or a wide table, such as `["subject", "trial"]`.
 
-    Raises:
-        InputError: if the log is faulty or could be read in two ways. The message names the fix.
+    Returns
+    -------
+    ChoiceLog
+        The trials in the standard format.
+
+    Raises
+    ------
+    InputError
+        If the log is faulty, or could be read in two ways. The message names the fix.
+
+    Examples
+    --------
+    >>> hb.read_log("hbelief-demo/choices.csv")
+    <ChoiceLog: 50 subjects, 4,800 trials>
+
+    A lab's own names for the columns take a rule each.
+
+    >>> table = {"id": [1, 1, 1, 1], "picture": ["cup", "hat", "none", "hat"], "points": [0, 10, 0, 10]}
+    >>> rules = {"subject": "id", "choice": "picture", "reward": "points"}
+    >>> hb.read_log(table, columns=rules, missed="none")
+    <ChoiceLog: 1 subject, 4 trials>
     """
     if options is not None and not (isinstance(options, Integral) and 2 <= options <= MAX_OPTIONS):
         raise InputError(f"--options is {options}, but must be a whole number from 2 to {MAX_OPTIONS}.")

@@ -43,17 +43,44 @@ def adaptiveness(
     scheduler: str | None = None,
     progress: bool = True,
 ) -> Adaptiveness:
-    """Simulate each subject on the task, under each posterior draw, beside two unbiased counterparts.
+    """Test whether fitted subjects earn more on their task than unbiased learners who are as noisy as they are.
 
-    One has the mean of the subject's rates, and keeps all the other parameters. The other has the rate that earns most,
-    and drops any add-ons where that earns more.
+    Each subject is simulated under each posterior draw, beside two unbiased counterparts. The `matched` one has the
+    mean of the subject's rates, and keeps all the other parameters. The `best` one has the rate that earns most, and
+    drops any add-ons where that earns more.
 
-    Args:
-        fit: A result of `fit`, or its folder.
-        task: The task that the subjects played. The default is the fit's, if it is built in.
-        learner: The default is the best of the fit's learners that have a pair of rates.
-        draws: How many posterior draws to simulate.
-        runs: Of each subject under each draw.
+    Parameters
+    ----------
+    fit : Result or path
+        What `fit` returned, or the folder that it wrote.
+    task : str, path or Task, optional
+        The task that the subjects played. The default is the fit's, if it is built in.
+    learner : str or Learner, optional
+        The default is the best of the fit's learners that have a pair of rates.
+    draws : int, default 200
+        How many posterior draws to simulate. At least 40.
+    runs : int, default 1000
+        Of each subject under each draw.
+    seed : int, default 0
+        The same seed gives the same result.
+    workers : int, optional
+        How many local cores to use. The default is all.
+    scheduler : str, optional
+        The address of a Dask scheduler, to run on a cluster.
+    progress : bool, default True
+        Show progress and notes on standard error.
+
+    Returns
+    -------
+    Adaptiveness
+        The gains over both counterparts.
+
+    Examples
+    --------
+    >>> result = hb.fit("hbelief-demo/choices.csv", "asymmetric", task="partial", method="map")
+    >>> found = hb.normative.adaptiveness(result, workers=1)
+    >>> found.sign("best"), found.sign("matched")
+    (-1, 0)
     """
     check_counts(runs, seed)
     if not (isinstance(draws, Integral) and draws >= 40):

@@ -28,7 +28,19 @@ BASELINES = {"best": "the best unbiased learner", "matched": "an unbiased learne
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Adaptiveness:
-    """`summary` and `subjects` are DataFrames, in reward per free choice. `landscape` is a result of `sweep`."""
+    """What `adaptiveness` found. Printing it gives the findings in words. All rewards are per free choice.
+
+    Attributes
+    ----------
+    landscape : xarray.Dataset
+        A `sweep` over the pair of rates, with the other parameters at the population's means.
+
+    Examples
+    --------
+    >>> found = hb.normative.adaptiveness("hbelief-demo", draws=40, runs=40, workers=1)
+    >>> dict(found.landscape["reward"].sizes)
+    {'alpha_pos': 25, 'alpha_neg': 25}
+    """
 
     fitted: Fitted
     rewards: xr.Dataset
@@ -40,7 +52,25 @@ class Adaptiveness:
 
     @cached_property
     def summary(self) -> pd.DataFrame:
-        """The subjects' mean gain over each baseline, with a 95% interval that includes the simulation's error."""
+        """The subjects' mean gain over each unbiased counterpart.
+
+        Returns
+        -------
+        pandas.DataFrame
+            By baseline, the `reward`, the `baseline_reward` and the `gain`. The 95% interval from `lower` to `upper`
+            includes the simulation's error. It is a credible interval or, for a MAP fit, a confidence interval.
+
+        Examples
+        --------
+        This is what a hundred choices earn.
+
+        >>> found = hb.normative.adaptiveness("hbelief-demo", draws=40, runs=40, workers=1)
+        >>> (100 * found.summary[["reward", "baseline_reward"]]).round(1)
+                  reward  baseline_reward
+        baseline
+        best        28.7             28.8
+        matched     28.7             28.7
+        """
         rows = []
         for name in BASELINES:
             by_draw, error = mean_and_error(self.rewards["fitted"] - self.rewards[name])
@@ -60,17 +90,63 @@ class Adaptiveness:
 
     @cached_property
     def subjects(self) -> pd.DataFrame:
+        """What each subject earns.
+
+        Returns
+        -------
+        pandas.DataFrame
+            Their parameters, `reward`, `best_unbiased_rate`, `gain_over_best` and `gain_over_matched`, as means over
+            the draws.
+
+        Examples
+        --------
+        >>> found = hb.normative.adaptiveness("hbelief-demo", draws=40, runs=40, workers=1)
+        >>> found.subjects[["alpha_pos", "alpha_neg", "reward"]].mean().round(2).to_dict()
+        {'alpha_pos': 0.4, 'alpha_neg': 0.17, 'reward': 0.29}
+        """
         columns = {"reward": self.rewards["fitted_subject"], "best_unbiased_rate": self.rewards["best_rate"]}
         columns |= {f"gain_over_{name}": columns["reward"] - self.rewards[f"{name}_subject"] for name in BASELINES}
         return self.fitted.subjects.assign(columns).mean("draw").to_dataframe()
 
     def sign(self, baseline: str = "best") -> int:
-        """1 for a gain, -1 for a loss, and 0 where the fit cannot tell."""
+        """Whether the subjects earn more or less than an unbiased counterpart.
+
+        Parameters
+        ----------
+        baseline : {"best", "matched"}, default "best"
+            The counterpart with the rate that earns most, or with the mean of the subject's rates.
+
+        Returns
+        -------
+        int
+            1 for a gain, -1 for a loss, and 0 where the fit cannot tell.
+
+        Examples
+        --------
+        >>> result = hb.fit("hbelief-demo/choices.csv", "asymmetric", task="partial", method="map")
+        >>> found = hb.normative.adaptiveness(result, workers=1)
+        >>> found.sign()
+        -1
+        """
         row = self.summary.loc[baseline]
         return sign_for_population(row["lower"], row["upper"], self.fitted.converged, len(self.subjects))
 
     @property
     def headline(self) -> str:
+        """The finding in a sentence.
+
+        Returns
+        -------
+        str
+            It is about the best unbiased learner.
+
+        Examples
+        --------
+        >>> result = hb.fit("hbelief-demo/choices.csv", "asymmetric", task="partial", method="map")
+        >>> found = hb.normative.adaptiveness(result, workers=1)
+        >>> print(found.headline)
+        The subjects earn less than the best unbiased learner.
+        """
         if not self.sign():
             return f"Cannot tell whether the subjects earn more or less than {BASELINES['best']}."
         return f"The subjects earn {'more' if self.sign() > 0 else 'less'} than {BASELINES['best']}."
@@ -104,13 +180,38 @@ class Adaptiveness:
 
     @property
     def paragraphs(self) -> list[str]:
-        """One for each baseline, one for what follows, and one on whether there is a bias."""
+        """The evidence for the finding.
+
+        Returns
+        -------
+        list of str
+            One for each baseline, one for what follows, and one on whether there is a bias at all.
+
+        Examples
+        --------
+        >>> found = hb.normative.adaptiveness("hbelief-demo", draws=40, runs=40, workers=1)
+        >>> print(found.paragraphs[-1])
+        This takes the fitted rates at face value. ...
+        """
         earned, best, matched, *rest = self.sentences
         premise = f"This takes the fitted rates at face value. On whether there is a bias at all: “{self.finding}”"
         return [f"{earned} {best}", matched, *([" ".join(rest)] if rest else []), premise]
 
     @property
     def notes(self) -> list[str]:
+        """Whatever was left out, or limits the finding.
+
+        Returns
+        -------
+        list of str
+            Such as a fit that has no posterior, or did not converge.
+
+        Examples
+        --------
+        >>> result = hb.fit("hbelief-demo/choices.csv", "asymmetric", task="partial", method="map")
+        >>> print(*hb.normative.adaptiveness(result, runs=40, workers=1).notes)
+        The fit has no posterior, so each subject's MAP estimates were treated as exact.
+        """
         notes = list(self.fitted.notes)
         if not self.fitted.converged:
             notes.append("The fit's chains did not converge, so these numbers are not reliable.")
@@ -154,7 +255,26 @@ class Adaptiveness:
         write_page("adaptive.html", page, found=self, key=KEY, image=image, baselines=BASELINES)
 
     def save(self, folder: str | os.PathLike[str], *, overwrite: bool = False) -> Path:
-        """Write adaptive.html and the two tables."""
+        """Write `adaptive.html`, `adaptive.csv` and `adaptive-subjects.csv`.
+
+        Parameters
+        ----------
+        folder : path
+            It is made if it does not exist.
+        overwrite : bool, default False
+            Replace those files.
+
+        Returns
+        -------
+        pathlib.Path
+            That folder.
+
+        Examples
+        --------
+        >>> found = hb.normative.adaptiveness("hbelief-demo", draws=40, runs=40, workers=1)
+        >>> sorted(file.name for file in found.save("pays").glob("adaptive*"))
+        ['adaptive-subjects.csv', 'adaptive.csv', 'adaptive.html']
+        """
         with claimed(folder, FILES, overwrite) as paths:
             self.write(*paths)
         return Path(folder)

@@ -17,7 +17,29 @@ def rounds_for(runs: int) -> int:
 
 
 def mean_and_error(by_batch: xr.DataArray) -> tuple[xr.DataArray, xr.DataArray]:
-    """The mean over batches, and its standard error."""
+    """Average a sweep's batches of runs, and give the standard error.
+
+    Cells share their random draws batch by batch, so take any difference or average of cells first.
+
+    Parameters
+    ----------
+    by_batch : xarray.DataArray
+        With a dimension `batch`, as `reward_by_batch` has.
+
+    Returns
+    -------
+    mean, error : xarray.DataArray
+        The mean over the batches, and its standard error.
+
+    Examples
+    --------
+    >>> grid = {"alpha_conf": [0.1, 0.4], "alpha_disconf": [0.1, 0.4], "temperature": 0.3}
+    >>> swept = hb.normative.sweep("confirmatory", grid, probabilities=[0.75, 0.25], workers=1)
+    >>> reward = swept["reward_by_batch"].sel(alpha_disconf=0.1)
+    >>> gain, error = hb.normative.mean_and_error(reward.sel(alpha_conf=0.4) - reward.sel(alpha_conf=0.1))
+    >>> round(gain.item(), 2), gain.item() > 2 * error.item()
+    (0.05, True)
+    """
     spread = by_batch.std("batch", ddof=1, skipna=False)
     return by_batch.mean("batch", skipna=False), spread / by_batch.sizes["batch"] ** 0.5
 

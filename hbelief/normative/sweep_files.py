@@ -164,7 +164,29 @@ def _described(values: xr.DataArray) -> str:
 
 
 def save_sweep(sweep: xr.Dataset, folder: str | os.PathLike[str], *, overwrite: bool = False) -> Path:
-    """Write a result of `sweep` as sweep.nc, sweep.csv and, with heat maps, sweep.html."""
+    """Write a sweep as `sweep.nc`, `sweep.csv` and, with heat maps, `sweep.html`.
+
+    Parameters
+    ----------
+    sweep : xarray.Dataset
+        What `sweep` returned.
+    folder : path
+        It is made if it does not exist.
+    overwrite : bool, default False
+        Replace those files.
+
+    Returns
+    -------
+    pathlib.Path
+        That folder.
+
+    Examples
+    --------
+    >>> grid = {"alpha_conf": [0.1, 0.4], "alpha_disconf": [0.1, 0.4], "temperature": 0.3}
+    >>> swept = hb.normative.sweep("confirmatory", grid, probabilities=[0.75, 0.25], workers=1)
+    >>> sorted(file.name for file in hb.normative.save_sweep(swept, "landscape").glob("sweep.*"))
+    ['sweep.csv', 'sweep.html', 'sweep.nc']
+    """
     with claimed(folder, FILES, overwrite) as paths:
         SweepView(sweep).write(*paths)
     return Path(folder)

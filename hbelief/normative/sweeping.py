@@ -47,27 +47,59 @@ def sweep(
     max_hours: float = 2.0,
     progress: bool = True,
 ) -> xr.Dataset:
-    """Mean reward per free choice, for every combination of the settings. Each list becomes a dimension.
+    """Simulate the mean reward per free choice, for every combination of the settings. Each list becomes a dimension.
 
-    Args:
-        learner: Any learner, or "1/t" for the mean of the outcomes so far.
-        grid: Values of its parameters. Its pair of rates runs from 0.05 to 0.95 unless given. In place of `beta`, give
-            `temperature` (0 is hardmax; the default is a tenth of the outcomes' span), `epsilon`, or for drift
-            diffusion `bound`, `drift_scale` and `delay`. DataArrays that share a dimension vary together.
-        environment: "stable" (the default), "1-reversal", "3-reversals" or "random-walk".
-        feedback: "full" (the default) or "partial".
-        trials: The default is 128.
-        probabilities: One for each option, or a list of such sets. The default is every unequal set of `options`
-            (default 2) among 0.05, 0.15, ..., 0.95.
-        task: A task, in place of the last five arguments.
-        initial_value: Where values start. The default is the midpoint of the outcomes.
-        runs: For each cell; rounded up to a multiple of 40.
-        workers: How many local cores to use. The default is all.
-        scheduler: The address of a Dask scheduler to use instead.
-        max_hours: Refuse a sweep that would take longer than this on the local cores.
+    Parameters
+    ----------
+    learner : str or Learner, default "confirmatory"
+        Any learner, or `"1/t"` for the mean of the outcomes so far.
+    grid : dict, optional
+        Values of its parameters. Its pair of rates runs from 0.05 to 0.95 unless given. In place of `beta`, give
+        `temperature` (0 always takes the highest value; the default is a tenth of the outcomes' span), `epsilon`, or
+        for drift diffusion `bound`, `drift_scale` and `delay`. DataArrays that share a dimension vary together.
+    environment : str or list of str, optional
+        `"stable"` (the default), `"1-reversal"`, `"3-reversals"` or `"random-walk"`.
+    feedback : str or list of str, optional
+        `"full"` (the default) or `"partial"`.
+    trials : int or list of int, optional
+        The default is 128.
+    probabilities : list, optional
+        One for each option, or a list of such sets. The default is every unequal set among 0.05, 0.15, ..., 0.95.
+    options : int, optional
+        The size of those default sets, which is otherwise 2.
+    task : str, path or Task, optional
+        A task, in place of the last five arguments.
+    initial_value : float, optional
+        Where values start. The default is the midpoint of the outcomes.
+    runs : int, default 1000
+        For each cell. It is rounded up to a multiple of 40.
+    seed : int, default 0
+        The same seed gives the same result.
+    workers : int, optional
+        How many local cores to use. The default is all.
+    scheduler : str, optional
+        The address of a Dask scheduler, to run on a cluster.
+    max_hours : float, default 2
+        Refuse a sweep that would take longer than this on the local cores.
+    progress : bool, default True
+        Show progress and notes on standard error.
 
-    Returns:
-        `reward`, `reward_se` and `reward_by_batch`; with diffusion, the same of `decision_time` and `reward_rate`.
+    Returns
+    -------
+    xarray.Dataset
+        `reward`, `reward_se` and `reward_by_batch`. With diffusion, also the same of `decision_time` and `reward_rate`.
+
+    Examples
+    --------
+    With noisy choices, a confirmation bias earns the most.
+
+    >>> grid = {"alpha_conf": [0.1, 0.4], "alpha_disconf": [0.1, 0.4], "temperature": 0.3}
+    >>> swept = hb.normative.sweep("confirmatory", grid, probabilities=[0.75, 0.25], workers=1)
+    >>> swept["reward"].to_pandas().round(2)
+    alpha_disconf   0.1   0.4
+    alpha_conf
+    0.1            0.65  0.60
+    0.4            0.70  0.65
     """
     shown, where = Progress(progress), Workers(scheduler, workers)
     check_counts(runs, seed)

@@ -13,7 +13,28 @@ from hbelief._util.errors import InputError
 
 
 def critical_bias(richer: float, poorer: float, epsilon: float) -> float:
-    """The bias above which a false belief sustains itself. Infinite where none does."""
+    """Compute the confirmation bias above which a false belief sustains itself.
+
+    The bias is `alpha_conf / alpha_disconf`. The theory is that of Lefebvre, Summerfield and Bogacz (2022), for
+    ε-greedy choice, full feedback and small rates.
+
+    Parameters
+    ----------
+    richer, poorer : float
+        The two options' probabilities of a win.
+    epsilon : float
+        The probability of choosing the option with the lower value, from 0 to 0.5.
+
+    Returns
+    -------
+    float
+        It is infinite where no bias sustains a false belief.
+
+    Examples
+    --------
+    >>> round(hb.normative.critical_bias(richer=0.6, poorer=0.4, epsilon=0.1), 2)
+    1.67
+    """
     if not (0 < poorer < richer < 1 and 0 <= epsilon <= 0.5):
         raise InputError(
             f"Fixed points need 0 < poorer < richer < 1 and epsilon from 0 to 0.5, but poorer is {poorer:g}, "
@@ -25,7 +46,31 @@ def critical_bias(richer: float, poorer: float, epsilon: float) -> float:
 
 
 def fixed_points(richer: float, poorer: float, epsilon: float, bias: ArrayLike) -> xr.DataArray:
-    """Values by `belief` (true, false), `option` (richer, poorer) and `bias`. NaN where that belief cannot last."""
+    """Compute where a confirmatory learner's values settle, under ε-greedy choice, full feedback and small rates.
+
+    Parameters
+    ----------
+    richer, poorer : float
+        The two options' probabilities of a win.
+    epsilon : float
+        The probability of choosing the option with the lower value, from 0 to 0.5.
+    bias : float or list of float
+        `alpha_conf / alpha_disconf`.
+
+    Returns
+    -------
+    xarray.DataArray
+        Values by `belief` (true, false), `option` (richer, poorer) and `bias`. They are NaN where that belief cannot
+        last.
+
+    Examples
+    --------
+    >>> hb.normative.fixed_points(richer=0.6, poorer=0.4, epsilon=0.1, bias=3).to_pandas().round(2)
+    option  richer  poorer
+    belief
+    true      0.78    0.22
+    false     0.39    0.61
+    """
     critical, biases = critical_bias(richer, poorer, epsilon), np.asarray(bias, dtype=float)
     if biases.ndim > 1 or not (np.isfinite(biases) & (biases > 0)).all():
         raise InputError(f"The bias is {bias!r}, but must be a number above 0, or a list of such.")

@@ -32,11 +32,43 @@ def trajectories(
     runs: int = 1000,
     seed: int = 0,
 ) -> xr.Dataset:
-    """One environment of `sweep`, with the same draws, followed through time. `initial_value` may differ by option.
+    """Follow what a learner believes and chooses through time, in one environment of `sweep` and with the same draws.
 
-    Returns:
+    Parameters
+    ----------
+    learner : str or Learner
+        It needs a state called `value`.
+    grid : dict
+        Values of its parameters, as for `sweep`.
+    probabilities : list of float
+        Each option's probability of a win.
+    environment : {"stable", "1-reversal", "3-reversals", "random-walk"}, default "stable"
+        How those change.
+    feedback : {"full", "partial"}, default "full"
+        Whether the other options' outcomes are shown too.
+    trials : int, default 128
+        The length of a run.
+    initial_value : float or list of float, default 0.5
+        Where values start. It may differ by option.
+    runs : int, default 1000
+        For each cell. It is rounded up to a multiple of 40.
+    seed : int, default 0
+        The same seed gives the same result.
+
+    Returns
+    -------
+    xarray.Dataset
         By trial and option, over runs: the mean `value` after the trial, its `value_sd`, and the share `chosen`.
         `false_belief_by_batch` is the share of runs that end with another option valued above the best.
+
+    Examples
+    --------
+    A confirmation bias drives the values further apart than the true probabilities.
+
+    >>> grid = {"alpha_conf": 0.15, "alpha_disconf": 0.05, "epsilon": 0.1}
+    >>> course = hb.normative.trajectories("confirmatory", grid, [0.7, 0.3])
+    >>> course["value"].sel(trial=128).values.round(2).tolist()
+    [0.84, 0.16]
     """
     check_counts(runs, seed)
     environments, settings = (

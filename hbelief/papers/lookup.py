@@ -10,17 +10,31 @@ _PAPERS = ("schubert2024", "lefebvre2022")
 
 
 def reproduce(paper: Literal["schubert2024", "lefebvre2022"], out: str | os.PathLike[str], **options: Any) -> Any:
-    """Repeat a paper's analyses, claim by claim, and write the report and its tables to the folder `out`.
+    """Repeat a paper's analyses, claim by claim.
 
-    Args:
-        options: `data`, `download`, `seed`, `workers`, `overwrite` and `progress`, as the command has them. Also
-            `method` for schubert2024, and `full` and `scheduler` for lefebvre2022.
+    Parameters
+    ----------
+    paper : {"schubert2024", "lefebvre2022"}
+        The first refits the logs of Schubert et al. (2024), and the second repeats the simulations of Lefebvre et al.
+        (2022).
+    out : path
+        A folder for the report and its tables.
+    **options : various
+        `data`, `download`, `seed`, `workers`, `overwrite` and `progress`, as `hbelief reproduce` has them. Also
+        `method` for schubert2024, and `full` and `scheduler` for lefebvre2022.
 
-    Returns:
-        For schubert2024, the `headline` and the table of `claims`. For lefebvre2022, that table.
+    Returns
+    -------
+    tuple or pandas.DataFrame
+        For schubert2024, a named tuple of the `headline` and the table of `claims`. For lefebvre2022, that table.
 
-    Example:
-        >>> hb.reproduce("schubert2024", "schubert2024", method="map").headline
+    Examples
+    --------
+    Without its download, this leaves out the one section that needs people's data.
+
+    >>> claims = hb.reproduce("lefebvre2022", "lefebvre2022", download=False, workers=1)
+    >>> set(claims.query("section == 'Fixed points'")["reproduced"])
+    {'Yes'}
     """
     if paper not in _PAPERS:
         raise InputError(f"There is no reproduction of {paper!r}. Use one of {listing(_PAPERS)}.")

@@ -37,7 +37,19 @@ class Contest(NamedTuple):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Comparison:
-    """Results side by side. The tables `verdicts`, `estimates`, `comparison` and `loo` have a column `result`."""
+    """Results side by side, as `compare` returns them. Each of its tables has a column `result`.
+
+    Attributes
+    ----------
+    results : dict of Result
+        By name.
+
+    Examples
+    --------
+    >>> quick = hb.fit("hbelief-demo/choices.csv", "asymmetric", method="map")
+    >>> list(hb.compare({"full": "hbelief-demo", "quick": quick}).results)
+    ['full', 'quick']
+    """
 
     results: Mapping[str, Result]
 
@@ -47,7 +59,22 @@ class Comparison:
 
     @cached_property
     def verdicts(self) -> pd.DataFrame:
-        """One row per result. `asymmetry` is the sign that its headline claims of the subjects, or 0."""
+        """What each result concludes.
+
+        Returns
+        -------
+        pandas.DataFrame
+            A row for each result, with its `winner`, `answer` and `headline`. `asymmetry` is the sign that it claims of
+            the subjects, or 0.
+
+        Examples
+        --------
+        >>> quick = hb.fit("hbelief-demo/choices.csv", "asymmetric", method="map")
+        >>> hb.compare({"full": "hbelief-demo", "quick": quick}).verdicts[["result", "n_subjects", "asymmetry"]]
+          result  n_subjects  asymmetry
+        0   full          50          1
+        1  quick          50          0
+        """
         return pd.DataFrame(
             {
                 "result": name,
@@ -63,17 +90,58 @@ class Comparison:
 
     @cached_property
     def estimates(self) -> pd.DataFrame:
-        """Population means, contrasts and effects with 95% intervals, by result, learner, quantity and method."""
+        """The population means, contrasts and effects of every result.
+
+        Returns
+        -------
+        pandas.DataFrame
+            By `result`, `learner`, `quantity` and `method`, the `mean` and the 95% interval from `lower` to `upper`.
+            That is a credible interval for the posterior, and a confidence interval for MAP.
+
+        Examples
+        --------
+        >>> quick = hb.fit("hbelief-demo/choices.csv", "asymmetric", method="map")
+        >>> estimates = hb.compare({"full": "hbelief-demo", "quick": quick}).estimates
+        >>> estimates.query("quantity == 'asymmetry'").groupby(["result", "method"])["mean"].first().round(2).to_dict()
+        {('full', 'map'): 0.28, ('full', 'posterior'): 0.22, ('quick', 'map'): 0.28}
+        """
         return self._stacked(_estimates)
 
     @cached_property
     def comparison(self) -> pd.DataFrame:
-        """Each result's own ranking of its learners."""
+        """Each result's own ranking of its learners.
+
+        Returns
+        -------
+        pandas.DataFrame
+            The rows of each one's `Result.comparison`.
+
+        Examples
+        --------
+        >>> quick = hb.fit("hbelief-demo/choices.csv", "asymmetric", method="map")
+        >>> hb.compare({"full": "hbelief-demo", "quick": quick}).comparison[["result", "learner"]]
+          result     learner
+        0   full  asymmetric
+        1   full          rw
+        2  quick  asymmetric
+        """
         return self._stacked(lambda result: result.comparison)
 
     @cached_property
     def by_log(self) -> list[list[str]]:
-        """The results' names, grouped by the choices, and any response times, that they were fitted to."""
+        """The results, grouped by the choices and any response times that they were fitted to.
+
+        Returns
+        -------
+        list of list of str
+            Their names. Only those of one group can be compared by cross-validation.
+
+        Examples
+        --------
+        >>> quick = hb.fit("hbelief-demo/choices.csv", "asymmetric", method="map")
+        >>> hb.compare({"full": "hbelief-demo", "quick": quick}).by_log
+        [['full', 'quick']]
+        """
         names: dict[str, list[str]] = {}
         for name, result in self.results.items():
             names.setdefault(_scored_in(result), []).append(name)
@@ -87,12 +155,46 @@ class Comparison:
 
     @cached_property
     def loo(self) -> pd.DataFrame:
-        """New-subject LOO across results. Only rows with the same `log`, a hash of what they score, can be compared."""
+        """Cross-validation for a new subject, across the results that have posteriors of one log.
+
+        Returns
+        -------
+        pandas.DataFrame
+            A row for each model, the best first. Only rows with the same `log`, which is a hash of what they score, can
+            be compared. `also_in` names the other results that hold the same model.
+
+        Examples
+        --------
+        These two hold the same models, each of which is listed once.
+
+        >>> compared = hb.compare({"first": hb.load("hbelief-demo"), "second": hb.load("hbelief-demo")})
+        >>> compared.loo[["result", "learner", "also_in"]]
+          result     learner also_in
+        0  first  asymmetric  second
+        1  first          rw  second
+        """
         tables = [table.assign(log=_scored_in(self.results[names[0]])) for names, table, _ in self.contests]
         return pd.concat(tables, ignore_index=True) if tables else pd.DataFrame(columns=[*_LOO, "log"])
 
     def report(self, path: str | os.PathLike[str] = "comparison.html") -> Path:
-        """Write the page, as one HTML file that needs no other."""
+        """Write the page, as one HTML file that needs no other.
+
+        Parameters
+        ----------
+        path : path, default "comparison.html"
+            The file to write, or to replace.
+
+        Returns
+        -------
+        pathlib.Path
+            That file.
+
+        Examples
+        --------
+        >>> quick = hb.fit("hbelief-demo/choices.csv", "asymmetric", method="map")
+        >>> hb.compare({"full": "hbelief-demo", "quick": quick}).report().name
+        'comparison.html'
+        """
         write_comparison(self, Path(path))
         return Path(path)
 
@@ -116,10 +218,25 @@ def _estimates(result: Result) -> pd.DataFrame:
 
 
 def compare(results: Mapping[str, ResultLike] | Iterable[ResultLike]) -> Comparison:
-    """Set agents side by side, or several fits of one log.
+    """Set several results side by side: those of different agents, or several fits of one log.
 
-    Args:
-        results: Results, or folders that `fit` wrote, in a list or in a dictionary by name.
+    Parameters
+    ----------
+    results : list or dict
+        Results, or folders that `fit` wrote. A dict gives each a name.
+
+    Returns
+    -------
+    Comparison
+        Their verdicts and estimates and, where they share a log, which model predicts it best.
+
+    Examples
+    --------
+    >>> quick = hb.fit("hbelief-demo/choices.csv", "asymmetric", method="map")
+    >>> hb.compare({"full": "hbelief-demo", "quick": quick}).verdicts[["result", "answer"]]
+      result       answer
+    0   full    asymmetry
+    1  quick  cannot tell
     """
     return Comparison(_gather(results))
 

@@ -54,29 +54,58 @@ def design(
     overwrite: bool = False,
     progress: bool = True,
 ) -> TaskDesign:
-    """Search for the task that best answers a question, or say how well a given `task` or `log` does.
+    """Search for the task that best answers a question, or say how well a given task or log does.
 
-    Args:
-        quantity: A contrast or a parameter of the learner, or the difference of two. The default is "asymmetry".
-        learners: One, whose quantity is to be measured, or up to four to tell apart. The default is `four-rate` where
-            forgone outcomes are shown, and otherwise `asymmetric`.
-        rivals: The add-ons to allow for, or "none". The default for a quantity is all that a verdict would try.
-        population: A value, or a mean and a standard deviation, for some parameters, in the reward's units.
-        subjects: How many the study will have. The default is 50, or as many as the log has.
-        task: Score this task, and search for none. Beside a `log`, it says where that one's outcomes came from.
-        log: Score the trials of this log.
-        trials: For each subject. The default is 96.
-        contexts: How many pairs of options share those trials. The default gives each about 24.
-        feedback: "partial" shows only the chosen option's outcome. The default is "full".
-        amounts: Those that an option may pay. The default is 0, 0.1 and so on to 1.
-        random_outcomes: Let options pay by chance. By default they follow fixed sequences, which tell more.
-        effort: A multiple of the usual length of the search.
-        out: A folder for the task file, the lists of trials, the tables and the page.
+    Parameters
+    ----------
+    quantity : str, optional
+        A contrast or a parameter of the learner, or the difference of two. The default is `"asymmetry"`.
+    learners : str, Learner or list of them, optional
+        One, whose quantity is to be measured, or up to four to tell apart. The default is `four-rate` where forgone
+        outcomes are shown, and otherwise `asymmetric`.
+    rivals : str or list of str or AddOn, optional
+        The add-ons to allow for, or `"none"`. The default for a quantity is all that a verdict would try.
+    population : dict, optional
+        A value, or a mean and a standard deviation, for some parameters, in the reward's units.
+    subjects : int, optional
+        How many the study will have. The default is 50, or as many as the log has.
+    task : str, path or Task, optional
+        Score this task, and search for none. Beside a `log`, it says where that one's outcomes came from.
+    log : ChoiceLog, path or pandas.DataFrame, optional
+        Score the trials of this log.
+    trials : int, optional
+        For each subject. The default is 96.
+    contexts : int, optional
+        How many pairs of options share those trials. The default gives each about 24.
+    feedback : {"full", "partial"}, optional
+        `"partial"` shows only the chosen option's outcome. The default is `"full"`.
+    amounts : list of float, optional
+        Those that an option may pay. The default is 0, 0.1 and so on to 1.
+    random_outcomes : bool, default False
+        Let options pay by chance. By default they follow fixed sequences, which tell more.
+    effort : float, optional
+        A multiple of the usual length of the search.
+    seed : int, default 0
+        The same seed gives the same result.
+    out : path, optional
+        A folder for the task file, the lists of trials, the tables and the page.
+    overwrite : bool, default False
+        Replace such files in `out`.
+    progress : bool, default True
+        Show progress and notes on standard error.
 
-    Example:
-        >>> found = hb.design(task="partial", rivals=["trace", "v0"], progress=False)
-        >>> list(found.rivals["rival"])
-        ['trace', 'v0']
+    Returns
+    -------
+    TaskDesign
+        The task, and what it can tell.
+
+    Examples
+    --------
+    Without `task`, this would search for a better one.
+
+    >>> found = hb.design(task="partial", rivals=["trace", "v0"], subjects=30)
+    >>> print(found.headline)
+    With 30 subjects, this task measures the mean asymmetry ... with a standard error of 0.055.
     """
     check_seed(seed)
     searching = {"trials": trials, "contexts": contexts, "feedback": feedback, "amounts": amounts, "effort": effort}

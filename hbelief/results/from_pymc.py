@@ -35,11 +35,33 @@ def from_pymc(
     Its elpd is for a new subject's choices, given anything else that the model observes of them, so `compare` can set
     it beside any other fit of the same log.
 
-    Args:
-        model: Each added term may depend on the population, and on one subject's parameters.
-        draws: What `pm.sample` returned for this model. Without them, it is sampled here.
-        task: The task that was played, on which the predictive checks let the learner play.
-        sampling: For the first attempt if there are no `draws`, and for the refits that LOO may need.
+    Parameters
+    ----------
+    model : pymc.Model
+        Each added term may depend on the population, and on one subject's parameters.
+    draws : xarray.DataTree, optional
+        What `pm.sample` returned for this model. Without it, the model is sampled here.
+    task : str, path or Task, optional
+        The task that was played, on which the predictive checks let the learner play.
+    seed : int, default 0
+        The same seed gives the same result.
+    sampling : Sampling, optional
+        For the first attempt if there are no `draws`, and for the refits that cross-validation may need.
+    progress : bool, default True
+        Show progress and notes on standard error.
+
+    Returns
+    -------
+    Result
+        With the added variables in its `summary`.
+
+    Examples
+    --------
+    >>> import pymc as pm
+    >>> with hb.build_model(hb.read_log("hbelief-demo/choices.csv", where="subject <= 10"), "rw") as model:
+    ...     half_life = pm.Deterministic("half_life", pm.math.log(0.5) / pm.math.log(1 - model["alpha"]))
+    >>> list(hb.from_pymc(model).summary["quantity"])
+    ['alpha', 'beta', 'half_life']
     """
     extension, shown = Extension(model), Progress(progress)
     hierarchy, responses, origin = extension.hierarchy, extension.responses, extension.origin

@@ -75,20 +75,47 @@ def probe(
 ) -> Probe:
     """Measure how an agent's exact choice probabilities respond to good and bad surprises.
 
-    Args:
-        agent: As for `run`. It must give probabilities: an `hf:` model, an `openai:` server with log-probabilities,
-            `meta-rl`, `thompson`, a learner, or your own if it returns an `Answer` that holds them.
-        task: Gives the rules that the agent is told, and the kinds of outcome. Its probabilities are not used.
-        sets: How many independent sets of histories to show. The intervals come from the spread between them.
-        prompts: A language model's framings: "casino", "clinic" or templates' files. The default is the agent's own
-            template if it has one, and otherwise those two.
-        learners: Those to fit to the probabilities, or "none". The default sets equal rates against unequal
-            ones, with and without controls.
-        out: The folder to write. The same call resumes a probe that was stopped. Language models need one.
-        concurrency: How many sets are asked at once. This and the next three are as for `run`.
+    Parameters
+    ----------
+    agent : str, callable or Agent
+        As for `run`. It must give probabilities: an `hf:` model, an `openai:` server with log-probabilities, `meta-rl`,
+        `thompson`, a learner, or your own if it returns an `Answer` that holds them.
+    task : str, path or Task, default "partial"
+        It gives the rules that the agent is told, and the kinds of outcome. Its probabilities are not used.
+    sets : int, default 24
+        How many independent sets of histories to show. The intervals come from the spread between them.
+    prompts : str, path or list of them, optional
+        A language model's framings: `"casino"`, `"clinic"` or templates' files. The default is the agent's own template
+        if it has one, and otherwise those two.
+    learners : str, Learner or list of them, optional
+        Those to fit to the probabilities, or `"none"`. The default sets equal rates against unequal ones, with and
+        without controls.
+    seed : int, default 0
+        It decides the histories.
+    out : path, optional
+        The folder to write. The same call resumes a probe that was stopped. Language models need one.
+    concurrency : int, optional
+        How many sets are asked at once.
+    max_calls : int, optional
+        As for `run`.
+    same_agent, overwrite : bool, default False
+        As for `run`.
+    progress : bool, default True
+        Show progress and notes on standard error.
 
-    Example:
-        >>> hb.probe("thompson", learners="none").summary.loc["chosen", "curvature"]
+    Returns
+    -------
+    Probe
+        The probabilities, and what they show.
+
+    Examples
+    --------
+    With equal rates, good and bad surprises count alike. With unequal ones, they do not.
+
+    >>> hb.probe("rw:alpha=0.3,beta=8", sets=5, learners="none").shapes
+    {'chosen': 'linear'}
+    >>> hb.probe("asymmetric:alpha_pos=0.4,alpha_neg=0.1,beta=8", sets=5, learners="none").shapes
+    {'chosen': 'good'}
     """
     plan, shown = _plan(agent, task, sets, prompts, seed), Progress(progress)
     check_asking(plan.inner, out is not None, concurrency, max_calls, same_agent, overwrite)
@@ -136,7 +163,32 @@ def probe(
 def dry_probe(
     agent: AgentLike, task: TaskLike = "partial", *, sets: int = SETS, prompts: Prompts = (), seed: int = 0
 ) -> str:
-    """A prompt of each framing, and the calls and tokens that a probe would take. It calls and writes nothing."""
+    """Show a prompt of each framing, and the calls and tokens that a probe would take. It calls and writes nothing.
+
+    Parameters
+    ----------
+    agent : str, callable or Agent
+        Anything that `get_agent` takes or gives.
+    task : str, path or Task, default "partial"
+        It gives the rules that the agent is told, and the kinds of outcome. Its probabilities are not used.
+    sets : int, default 24
+        As for `probe`.
+    prompts : str, path or list of them, optional
+        As for `probe`.
+    seed : int, default 0
+        As for `probe`.
+
+    Returns
+    -------
+    str
+        Text to print.
+
+    Examples
+    --------
+    >>> print(hb.dry_probe("openai:my-model", prompts="casino"))
+    A prompt in the framing casino: ...
+    Calls: 384 questions on 96 histories, each asked once. ...
+    """
     plan = _plan(agent, task, sets, prompts, seed)
     size = f"{len(plan.questions):,} questions on {len(plan.histories):,} histories"
     if not plan.texts:

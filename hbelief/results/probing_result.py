@@ -28,61 +28,221 @@ _TEXTS = ("framing", "learner", "quantity")
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Probe:
-    """Printing it gives the findings in words. Its tables are DataFrames, in the log-odds of the target."""
+    """What `probe` found. Printing it gives the findings in words.
+
+    Its tables are in the log-odds of the *target*, which is the option whose outcomes were varied.
+
+    Attributes
+    ----------
+    probabilities : pandas.DataFrame
+        A row for each question. A censored one has no `log_odds`, only `at_least` and `at_most`.
+    histories : pandas.DataFrame
+        A row for each earlier trial. In the context that is asked about, the target is option 1.
+    fits : pandas.DataFrame
+        The learners, from the nearest to the agent's probabilities to the furthest.
+    parameters : pandas.DataFrame
+        Their estimates.
+    facts : dict of str
+        What was asked of whom, in words.
+    example : str
+        One of the prompts, if the agent is a language model.
+    packages : dict of str
+        The versions of the software that made it.
+    n_unasked : int
+        The questions that are left, if it was stopped.
+
+    Examples
+    --------
+    >>> found = hb.probe("asymmetric:alpha_pos=0.4,alpha_neg=0.1,beta=8", sets=5, learners="none")
+    >>> found.probabilities[["earlier", "last", "log_odds"]].groupby(["earlier", "last"]).mean().round(2)
+                  log_odds
+    earlier last
+    loss    loss     -1.38
+            win      -0.27
+    win     loss     -0.03
+            win       0.63
+    """
 
     probabilities: pd.DataFrame
-    """A row for each question. A censored one has no `log_odds`, only `at_least` and `at_most`."""
     histories: pd.DataFrame
-    """A row for each earlier trial. In the context that is asked about, the target is option 1."""
     fits: pd.DataFrame
-    """The learners, from the nearest to the agent's probabilities to the furthest."""
     parameters: pd.DataFrame
     facts: Mapping[str, str]
     contrasts: Sequence[str]
     """The quantities of `parameters` that are differences of two rates."""
     fit_notes: Sequence[str]
     example: str
-    """One of the prompts, if the agent is a language model."""
     packages: Mapping[str, str]
     n_unasked: int = 0
 
     @property
     def finished(self) -> bool:
+        """Whether every question was asked.
+
+        Returns
+        -------
+        bool
+            False if `max_calls` stopped the probe.
+
+        Examples
+        --------
+        >>> found = hb.probe("asymmetric:alpha_pos=0.4,alpha_neg=0.1,beta=8", sets=5, learners="none")
+        >>> found.finished
+        True
+        """
         return not self.n_unasked
 
     @cached_property
     def quartets(self) -> pd.DataFrame:
+        """The surprises in each quartet: four histories that differ only in the target's outcomes.
+
+        Returns
+        -------
+        pandas.DataFrame
+            A row for each quartet in each wording. One with a censored member has only bounds on its curvature.
+
+        Examples
+        --------
+        >>> found = hb.probe("asymmetric:alpha_pos=0.4,alpha_neg=0.1,beta=8", sets=5, learners="none")
+        >>> found.quartets[["good_surprise", "bad_surprise", "curvature"]].mean().round(2).to_dict()
+        {'good_surprise': 1.11, 'bad_surprise': 0.66, 'curvature': 0.45}
+        """
         return surprises.quartets_in(self.probabilities)
 
     @cached_property
     def summary(self) -> pd.DataFrame:
-        """By kind of outcome, the response, both surprises and the curvature, with 95% intervals over sets."""
+        """The response, both surprises and the curvature, by kind of outcome.
+
+        Returns
+        -------
+        pandas.DataFrame
+            Means with 95% confidence intervals over the sets. The curvature is the good surprise minus the bad one.
+
+        Examples
+        --------
+        >>> found = hb.probe("asymmetric:alpha_pos=0.4,alpha_neg=0.1,beta=8", sets=5, learners="none")
+        >>> found.summary.loc["chosen", ["mean", "lower", "upper"]].round(2)
+                       mean  lower  upper
+        quantity
+        response       0.89   0.83   0.94
+        good_surprise  1.11   1.07   1.16
+        bad_surprise   0.66   0.53   0.80
+        curvature      0.45   0.28   0.62
+        """
         return surprises.summarised(self.quartets)
 
     @cached_property
     def breakdown(self) -> pd.DataFrame:
-        """The curvature by framing, position, label, length of the run and feedback."""
+        """The curvature by framing, position, label, length of the run and feedback.
+
+        Returns
+        -------
+        pandas.DataFrame
+            A row for each `level` of each `factor` that was varied.
+
+        Examples
+        --------
+        >>> found = hb.probe("asymmetric:alpha_pos=0.4,alpha_neg=0.1,beta=8", sets=5, learners="none")
+        >>> found.breakdown[["factor", "level", "mean"]].round(2)
+             factor   level  mean
+        0  position   first  0.45
+        1  position  second  0.45
+        2     label       1  0.45
+        3     label       2  0.45
+        4       run       1  0.31
+        5       run       2  0.50
+        6       run       3  0.63
+        """
         return surprises.broken_down(self.quartets)
 
     @cached_property
     def shapes(self) -> dict[str, wording.Shape]:
-        """The finding for each kind of outcome, as a word."""
+        """The finding for each kind of outcome, as a word.
+
+        Returns
+        -------
+        dict of str
+            `"good"` or `"bad"` for the kind of surprise that counts for more, or else `"linear"`, `"mixed"`, `"not
+            followed"`, `"ignored"` or `"unknown"`.
+
+        Examples
+        --------
+        >>> found = hb.probe("asymmetric:alpha_pos=0.4,alpha_neg=0.1,beta=8", sets=5, learners="none")
+        >>> found.shapes["chosen"]
+        'good'
+        """
         return {kind: wording.shape_of(self, kind) for kind in self.probabilities["kind"].unique()}
 
     @property
     def headline(self) -> str:
+        """The finding in a sentence.
+
+        Returns
+        -------
+        str
+            As the page opens.
+
+        Examples
+        --------
+        >>> found = hb.probe("asymmetric:alpha_pos=0.4,alpha_neg=0.1,beta=8", sets=5, learners="none")
+        >>> print(found.headline)
+        Good surprises count for more than bad ones among the chosen option's outcomes.
+        """
         return wording.headline(self)
 
     @property
     def paragraphs(self) -> list[str]:
+        """The evidence for the finding.
+
+        Returns
+        -------
+        list of str
+            As they follow the headline.
+
+        Examples
+        --------
+        >>> found = hb.probe("asymmetric:alpha_pos=0.4,alpha_neg=0.1,beta=8", sets=5, learners="none")
+        >>> print(found.paragraphs[0])
+        A good surprise adds 1.11 (95% ...) to its option's log-odds, and a bad one takes away 0.664 ...
+        """
         return wording.paragraphs(self)
 
     @property
     def notes(self) -> list[str]:
+        """Whatever was left out or found odd.
+
+        Returns
+        -------
+        list of str
+            On the agent's answers, and on the fits.
+
+        Examples
+        --------
+        >>> found = hb.probe("asymmetric:alpha_pos=0.4,alpha_neg=0.1,beta=8", sets=5, learners="none")
+        >>> found.notes
+        []
+        """
         return [*wording.notes(self), *self.fit_notes]
 
     def report(self, path: str | os.PathLike[str] = PAGE) -> Path:
-        """Write the page, as one HTML file that needs no other."""
+        """Write the page, as one HTML file that needs no other.
+
+        Parameters
+        ----------
+        path : path, default "probe.html"
+            The file to write, or to replace.
+
+        Returns
+        -------
+        pathlib.Path
+            That file.
+
+        Examples
+        --------
+        >>> found = hb.probe("asymmetric:alpha_pos=0.4,alpha_neg=0.1,beta=8", sets=5, learners="none")
+        >>> found.report().name
+        'probe.html'
+        """
         if not self.finished:
             raise InputError(f"There is nothing to report yet. {self.headline}")
         write_probe(self, Path(path))
@@ -110,7 +270,24 @@ def export(found: Probe, folder: Path) -> None:
 
 
 def load_probe(folder: str | os.PathLike[str]) -> Probe:
-    """Open a folder that `probe` wrote. It needs neither the agent nor the learners."""
+    """Open a saved probe. It needs neither the agent nor the learners.
+
+    Parameters
+    ----------
+    folder : path
+        One that `probe` wrote, and finished.
+
+    Returns
+    -------
+    Probe
+        As it was when it was saved.
+
+    Examples
+    --------
+    >>> _ = hb.probe("rw:alpha=0.3,beta=8", sets=5, learners="none", out="probed")
+    >>> hb.load_probe("probed").shapes
+    {'chosen': 'linear'}
+    """
     root = Path(folder)
     if not (root / MANIFEST).is_file():
         raise InputError(f"{root} holds no finished probe: it has no {MANIFEST}. `hbelief probe` makes or resumes one.")

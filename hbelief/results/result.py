@@ -53,11 +53,32 @@ _MAP_SUMMARY_COLUMNS = ["learner", "quantity", "mean", "lower", "upper", "t", "d
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Result:
-    """Fits of several learners to one log.
+    """Fits of several learners to one log, as `fit` and `load` return them.
 
-    The tables `comparison`, `map`, `map_summary`, `summary`, `effects`, `correlations`, `subject_estimates`,
-    `sensitivity`, `accounts`, `trial_level_comparison` and `trials` are DataFrames, and `posterior[learner]` is a
-    DataTree for ArviZ.
+    Start with `verdict`, which says what may be concluded. The other properties are the tables behind it.
+
+    Attributes
+    ----------
+    log : ChoiceLog
+        The choices that were fitted.
+    learners : list of LearnerRecord
+        What was fitted, with the accounts that the search chose.
+    posterior_fits : dict of PosteriorFit
+        Each learner's hierarchical fit, by name.
+    behaviour : dict of pandas.DataFrame
+        The tables of the predictive checks and of the model-free regressions, by name.
+    created : str
+        When the fit began, in UTC.
+    packages : dict of str
+        The versions of the software that made it.
+
+    Examples
+    --------
+    >>> result = hb.load("hbelief-demo")
+    >>> result.log
+    <ChoiceLog: 50 subjects, 4,800 trials>
+    >>> [learner.name for learner in result.learners]
+    ['rw', 'asymmetric']
     """
 
     log: ChoiceLog
@@ -70,24 +91,65 @@ class Result:
     created: str
     packages: Mapping[str, str]
     behaviour: Mapping[str, pd.DataFrame] = field(default_factory=dict)
-    """The tables of the predictive checks and the model-free regressions."""
     replay_hash: str = ""
     """Of the outcomes and best options that those tables were made with."""
     search: Search | None = None
 
     @property
     def notes(self) -> list[str]:
-        """Everything that was left out, changed or found odd."""
+        """Everything that was left out, changed or found odd, in reading the log or in fitting it.
+
+        Returns
+        -------
+        list of str
+            The notes that the report shows.
+
+        Examples
+        --------
+        >>> log = hb.read_log("hbelief-demo/choices.csv", where="trial > 8")
+        >>> print(*hb.fit(log, "rw", method="map").notes)
+        --where removed 400 trials that came before kept trials in the same block and context. ...
+        """
         return [*self.log.reading.notes, *notes_on_levels(self.design), *self.fit_notes]
 
     @property
     def posterior(self) -> dict[str, xr.DataTree]:
-        """Each learner's draws, for ArviZ."""
+        """Each learner's posterior draws, for ArviZ.
+
+        Returns
+        -------
+        dict of xarray.DataTree
+            By learner. `alpha_pos` is the population's mean, and `alpha_pos_subject` is each subject's value. `effect`
+            holds the formulas' effects.
+
+        Examples
+        --------
+        >>> draws = hb.load("hbelief-demo").posterior["asymmetric"].posterior
+        >>> draws["asymmetry_subject"].dims
+        ('chain', 'draw', 'subject')
+        >>> round(draws["asymmetry"].mean().item(), 2)
+        0.22
+        """
         return {name: fit.tree for name, fit in self.posterior_fits.items()}
 
     @cached_property
     def map(self) -> pd.DataFrame:
-        """One row per subject and learner. The estimates of `unused_parameters` are only the subject's prior."""
+        """Each subject's own fit, at the maximum of their posterior (MAP).
+
+        Returns
+        -------
+        pandas.DataFrame
+            A row for each subject and learner, with `log_likelihood`, `bic`, the learner's posterior probability `pp`,
+            and a column for each parameter. The estimates of `unused_parameters` are only the prior's mode.
+
+        Examples
+        --------
+        >>> table = hb.load("hbelief-demo").map.query("learner == 'asymmetric'")
+        >>> table[["subject", "bic", "alpha_pos", "alpha_neg"]].head(2).round(2)
+          subject     bic  alpha_pos  alpha_neg
+        1       1  117.23       0.51       0.15
+        3       2   56.13       0.68       0.52
+        """
         if not self.map_fits:
             return pd.DataFrame(columns=[*_MAP_COLUMNS, UNUSED])
         shares = posterior_probabilities(self._bic)
@@ -102,12 +164,46 @@ class Result:
         return pd.DataFrame({name: fit.table["bic"] for name, fit in self.map_fits.items()})
 
     def loo_by_subject(self, column: str = "elpd") -> pd.DataFrame:
-        """A row for each subject, and a column for each learner."""
+        """Cross-validation for each subject who was left out.
+
+        Parameters
+        ----------
+        column : str, default "elpd"
+            `"elpd"` is the expected log predictive density of the subject's choices, and `"pareto_k"` its diagnostic.
+
+        Returns
+        -------
+        pandas.DataFrame
+            A row for each subject, and a column for each learner.
+
+        Examples
+        --------
+        >>> hb.load("hbelief-demo").loo_by_subject().head(2).round(1)
+                   rw  asymmetric
+        subject
+        1       -55.0       -53.1
+        2       -24.5       -26.2
+        """
         return pd.DataFrame({name: fit.loo[column] for name, fit in self.posterior_fits.items()})
 
     @cached_property
     def comparison(self) -> pd.DataFrame:
-        """One row per learner, best first. `elpd` is for a new subject."""
+        """The learners in order, the best first.
+
+        Returns
+        -------
+        pandas.DataFrame
+            From BIC, the mean posterior probability `mean_pp`, the number of subjects `n_best`, and the protected
+            exceedance probability `pxp`. From cross-validation, `elpd` for a new subject, its gap `elpd_diff` to the
+            best, and that gap's standard error `dse`. `max_pareto_k` and `converged` are diagnostics.
+
+        Examples
+        --------
+        >>> hb.load("hbelief-demo").comparison[["learner", "elpd_diff", "converged"]].round(1)
+              learner  elpd_diff  converged
+        0  asymmetric        0.0       True
+        1          rw     -112.0       True
+        """
         table = pd.DataFrame(index=pd.Index([learner.name for learner in self.learners], name="learner"))
         if self.map_fits:
             table = table.join(compare_by_bic(self._bic))
@@ -125,7 +221,19 @@ class Result:
 
     @cached_property
     def trial_level_comparison(self) -> pd.DataFrame:
-        """LOO for one more choice of a known subject, with standard errors over subjects. Not the headline."""
+        """Cross-validation for one more choice of a known subject. The verdict rests on `comparison` instead.
+
+        Returns
+        -------
+        pandas.DataFrame
+            A row for each learner, with `elpd`, `elpd_diff`, its standard error over subjects `dse`, and the number of
+            choices whose estimate is doubtful, `n_high_pareto_k`.
+
+        Examples
+        --------
+        >>> list(hb.load("hbelief-demo").trial_level_comparison["learner"])
+        ['asymmetric', 'rw']
+        """
         if not self.posterior_fits:
             return pd.DataFrame(columns=["learner", "elpd", "elpd_diff", "dse", "n_high_pareto_k"])
         table = compare_by_elpd(self.loo_by_subject("trial_elpd"))
@@ -133,7 +241,24 @@ class Result:
 
     @cached_property
     def summary(self) -> pd.DataFrame:
-        """The posterior of each population mean, contrast, effect and correlation, with its 95% interval."""
+        """The posterior of each population mean, contrast, effect and correlation.
+
+        Returns
+        -------
+        pandas.DataFrame
+            By `learner` and `quantity`, the `mean`, the 95% credible interval from `lower` to `upper`, and
+            `p_positive`. `r_hat`, `ess_bulk`, `ess_tail` and `converged` are diagnostics.
+
+        Examples
+        --------
+        >>> summary = hb.load("hbelief-demo").summary.set_index(["learner", "quantity"]).loc["asymmetric"]
+        >>> summary.loc[["alpha_pos", "alpha_neg", "asymmetry"], ["mean", "lower", "upper"]].round(2)
+                   mean  lower  upper
+        quantity
+        alpha_pos  0.40   0.34   0.47
+        alpha_neg  0.18   0.15   0.21
+        asymmetry  0.22   0.15   0.29
+        """
         rows = [
             {
                 "learner": learner.name,
@@ -149,19 +274,65 @@ class Result:
 
     @cached_property
     def effects(self) -> pd.DataFrame:
-        """Each formula's effects by both methods, and the likely reason where their conclusions differ."""
+        """Each formula's effects, by both methods.
+
+        Returns
+        -------
+        pandas.DataFrame
+            `map_mean`, `map_lower`, `map_upper` and `map_p` come from a regression on the MAP estimates. `mean`,
+            `lower` and `upper` come from the posterior. Where the two do not `agree`, `reason` gives the likely cause.
+
+        Examples
+        --------
+        The demo's subjects are all of one population, so these two groups should not differ.
+
+        >>> log = hb.read_log("hbelief-demo/choices.csv", columns={"late": "subject > 25"})
+        >>> effects = hb.fit(log, "rw", formulas="alpha ~ late", method="map").effects
+        >>> effects[["quantity", "map_mean", "map_lower", "map_upper"]].head(1).round(2)
+             quantity  map_mean  map_lower  map_upper
+        0  alpha:late      0.05      -0.03       0.14
+        """
         return effects_table(self.design, self.map_fits, self.posterior_fits)
 
     @cached_property
     def correlations(self) -> pd.DataFrame:
-        """Each parameter's correlation with a formula's traits, and its reliabilities, by both methods."""
+        """Each parameter's correlation with a formula's traits, and its reliabilities, by both methods.
+
+        Returns
+        -------
+        pandas.DataFrame
+            The columns that start with `map_` correlate the MAP estimates. `mean`, `lower` and `upper` come from the
+            posterior. It is empty unless the fit has a numeric trait, `retest` or `split_half`.
+
+        Examples
+        --------
+        >>> result = hb.fit("hbelief-demo/choices.csv", "rw", split_half="context", method="map")
+        >>> result.correlations[["quantity", "map_mean"]].round(2)
+                            quantity  map_mean
+        0  alpha:split_half(context)     -0.10
+        1   beta:split_half(context)      0.18
+        """
         return correlations_table(self.design, self.map_fits, self.posterior_fits)
 
     @cached_property
     def subject_estimates(self) -> pd.DataFrame:
-        """A row for each learner, subject, condition and quantity: the MAP estimate, and the posterior's interval.
+        """Each subject's parameters and contrasts, by both methods.
 
-        `map` is empty where it would be only the prior's mode. `caution` names the analyses that would be circular.
+        Returns
+        -------
+        pandas.DataFrame
+            A row for each learner, subject, condition and quantity. `map` is the MAP estimate, and is empty where it
+            would be only the prior's mode. `mean`, `lower` and `upper` are the posterior's mean and 95% credible
+            interval. `caution` names the analyses of these that would be circular.
+
+        Examples
+        --------
+        >>> table = hb.load("hbelief-demo").subject_estimates
+        >>> table = table.query("learner == 'asymmetric' and quantity == 'alpha_neg'")
+        >>> table[["subject", "map", "mean"]].head(2).round(2)
+            subject   map  mean
+        101       1  0.15  0.13
+        105       2  0.52  0.31
         """
         conditions = self.design.conditions
         predictors = conditions.table.drop(columns="subject", errors="ignore")
@@ -190,7 +361,19 @@ class Result:
 
     @cached_property
     def sensitivity(self) -> pd.DataFrame:
-        """How far each quantity's posterior moves when the priors, or the likelihood, are raised to a power."""
+        """How far each quantity's posterior moves when the priors, or the likelihood, are raised to a power.
+
+        Returns
+        -------
+        pandas.DataFrame
+            By `learner` and `quantity`, the sensitivity to the `prior` and to the `likelihood`, and a `diagnosis`.
+
+        Examples
+        --------
+        >>> table = hb.load("hbelief-demo").sensitivity.set_index(["learner", "quantity"])
+        >>> round(float(table.loc[("asymmetric", "asymmetry"), "prior"]), 2)
+        0.01
+        """
         rows = [
             {"learner": name, **row, "diagnosis": diagnosis(row["prior"], row["likelihood"])}
             for name, fit in self.posterior_fits.items()
@@ -201,7 +384,21 @@ class Result:
 
     @cached_property
     def map_summary(self) -> pd.DataFrame:
-        """Means of the MAP estimates with 95% confidence intervals, paired t-tests of rates, and two-stage effects."""
+        """The means of the subjects' MAP estimates, and the tests that papers usually report of them.
+
+        Returns
+        -------
+        pandas.DataFrame
+            By `learner` and `quantity`, the `mean` and its 95% confidence interval from `lower` to `upper`. Contrasts
+            and effects also have a t-test, in `t`, `df` and `p`.
+
+        Examples
+        --------
+        >>> table = hb.load("hbelief-demo").map_summary.query("learner == 'asymmetric' and quantity == 'asymmetry'")
+        >>> table[["mean", "lower", "upper", "t"]].round(2)
+           mean  lower  upper     t
+        5  0.28   0.21   0.35  8.28
+        """
         rows = []
         for learner in self.learners if self.map_fits else ():
             estimates = self.map_estimates(learner)
@@ -238,18 +435,58 @@ class Result:
 
     @cached_property
     def trials(self) -> pd.DataFrame:
-        """Values, prediction errors and choice probabilities: one row per learner, estimate and trial."""
+        """Values, prediction errors and choice probabilities on every trial, for use as regressors.
+
+        Returns
+        -------
+        pandas.DataFrame
+            A row for each learner, `estimate` and trial, in the log's units. `estimate` is `"map"` or `"posterior"`.
+
+        Examples
+        --------
+        >>> trials = hb.load("hbelief-demo").trials.query("learner == 'asymmetric' and estimate == 'map'")
+        >>> trials[["subject", "trial", "p_choice", "value_chosen", "prediction_error"]].head(3).round(2)
+             subject  trial  p_choice  value_chosen  prediction_error
+        4800       1      1       0.5          0.25              0.25
+        4801       1      2       0.5          0.25             -0.25
+        4802       1      3       0.5          0.25             -0.25
+        """
         tables = {(name, "map"): fit.trials for name, fit in self.map_fits.items()}
         tables |= {(name, "posterior"): fit.trials for name, fit in self.posterior_fits.items()}
         return pd.concat(tables, names=["learner", "estimate"]).reset_index([0, 1]).reset_index(drop=True)
 
     @cached_property
     def verdict(self) -> Verdict:
+        """What may be concluded, by fixed rules.
+
+        Returns
+        -------
+        Verdict
+            Printing it gives the conclusion in words.
+
+        Examples
+        --------
+        >>> print(hb.load("hbelief-demo").verdict.headline)
+        On average, subjects learn more from good news than from bad news, and no rival explains it away.
+        """
         return verdict_on(self)
 
     @cached_property
     def accounts(self) -> pd.DataFrame:
-        """Each account that the search tried, the most probable first, with its estimate of the verdict's asymmetry."""
+        """Each account that the search for rivals tried, the most probable first.
+
+        Returns
+        -------
+        pandas.DataFrame
+            An account is a learner with a set of add-ons. `support` is its probability given the data. `mean`, `lower`
+            and `upper` are its estimate of the verdict's asymmetry. It is empty if there was no search.
+
+        Examples
+        --------
+        >>> hb.load("hbelief-demo").accounts[["learner", "has_asymmetry", "mean"]].head(1).round(2)
+              learner  has_asymmetry  mean
+        0  asymmetric           True  0.22
+        """
         if not (search := self.verdict.search):
             return pd.DataFrame(columns=_ACCOUNT_COLUMNS)
         estimates = search.estimates(self.verdict.contrast or "")[["learner", "mean", "lower", "upper"]]
@@ -258,7 +495,23 @@ class Result:
         return table.assign(explanations=table["explanations"].map("; ".join), sampled=sampled)[_ACCOUNT_COLUMNS]
 
     def report(self, path: str | os.PathLike[str] = "report.html") -> Path:
-        """Write the report, as one HTML file that needs no other."""
+        """Write the report, as one HTML file that needs no other.
+
+        Parameters
+        ----------
+        path : path, default "report.html"
+            The file to write, or to replace.
+
+        Returns
+        -------
+        pathlib.Path
+            That file.
+
+        Examples
+        --------
+        >>> hb.load("hbelief-demo").report("demo.html").name
+        'demo.html'
+        """
         # Imported only now, since it brings in Matplotlib.
         from hbelief.report.page import write_report
 
@@ -266,7 +519,26 @@ class Result:
         return Path(path)
 
     def save(self, folder: str | os.PathLike[str], *, overwrite: bool = False) -> Path:
-        """Write the fits, the tables and the report. A folder that holds other results needs `overwrite`."""
+        """Write the fits, the tables and the report to a folder that `load` can open.
+
+        Parameters
+        ----------
+        folder : path
+            It is made if it does not exist.
+        overwrite : bool, default False
+            Replace other results in the folder.
+
+        Returns
+        -------
+        pathlib.Path
+            That folder.
+
+        Examples
+        --------
+        >>> folder = hb.fit("hbelief-demo/choices.csv", "rw", method="map").save("results")
+        >>> hb.load(folder).log
+        <ChoiceLog: 50 subjects, 4,800 trials>
+        """
         with open_folder(Path(folder), self, overwrite) as opened:
             for method, fits in (("map", self.map_fits), ("posterior", self.posterior_fits)):
                 for name, fit in fits.items():

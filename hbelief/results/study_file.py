@@ -18,7 +18,31 @@ if TYPE_CHECKING:
 
 
 class Study(Strict, StudyOptions):  # type: ignore[misc]  # mypy cannot see that Strict is frozen too.
-    """Its keys are the options of `hbelief fit`."""
+    """An analysis, as `read_study` reads it from a file. Its attributes are the file's keys.
+
+    Attributes
+    ----------
+    logs : list of str
+        The files, folders, archives or patterns to read.
+    columns, missed, no_outcome, real_outcome, blocks_reset, where, score_where, options : various
+        As for `read_log`.
+    initial_value, outcome_range, covariates, only_listed, trial_start, axes : various
+        As for `read_log`.
+    learners, search, add_ons, formulas, share_predictors, correlated, retest, split_half : various
+        As for `fit`.
+    task, method, seed, priors, fix, vary, engine : various
+        As for `fit`.
+    draws : int
+        As for `Sampling`.
+
+    Examples
+    --------
+    >>> from pathlib import Path
+    >>> _ = Path("study.toml").write_text('logs = "hbelief-demo/choices.csv"')
+    >>> study = hb.read_study("study.toml")
+    >>> study.method, study.draws
+    ('both', 1000)
+    """
 
     logs: list[str] = []
 
@@ -35,7 +59,25 @@ class Study(Strict, StudyOptions):  # type: ignore[misc]  # mypy cannot see that
         return content
 
     def overridden(self, **given: Any) -> Self:
-        """With every value given that is not None. Tables are merged key by key."""
+        """Make a copy with some keys changed, as the options of a command do.
+
+        Parameters
+        ----------
+        **given : various
+            New values, by key. None changes nothing, and a dict is merged with the file's key by key.
+
+        Returns
+        -------
+        Study
+            The copy.
+
+        Examples
+        --------
+        >>> from pathlib import Path
+        >>> _ = Path("study.toml").write_text('logs = "hbelief-demo/choices.csv"')
+        >>> hb.read_study("study.toml").overridden(where="trial <= 48").read_log()
+        <ChoiceLog: 50 subjects, 2,400 trials>
+        """
         content = self.model_dump()
         for name, value in given.items():
             if value is not None:
@@ -43,6 +85,20 @@ class Study(Strict, StudyOptions):  # type: ignore[misc]  # mypy cannot see that
         return validated(type(self), content, "The study")
 
     def read_log(self) -> ChoiceLog:
+        """Read and check the study's logs, with its options.
+
+        Returns
+        -------
+        ChoiceLog
+            As `fit` would see it.
+
+        Examples
+        --------
+        >>> from pathlib import Path
+        >>> _ = Path("study.toml").write_text('logs = "hbelief-demo/choices.csv"')
+        >>> hb.read_study("study.toml").read_log()
+        <ChoiceLog: 50 subjects, 4,800 trials>
+        """
         return read_log(self.logs, **self.model_dump(include={*keys_of(ReadingOptions)}))
 
     def describe_formulas(self, log: ChoiceLog) -> dict[str, str]:
@@ -69,6 +125,34 @@ class Study(Strict, StudyOptions):  # type: ignore[misc]  # mypy cannot see that
         self, out: str | os.PathLike[str] | None = None, *, overwrite: bool = False, workers: int | None = None,
         scheduler: str | None = None, progress: bool = True,
     ) -> "Result":  # fmt: skip
+        """Read the logs and fit them, as `hbelief fit --study` does.
+
+        Parameters
+        ----------
+        out : path, optional
+            A folder for the results and the report.
+        overwrite : bool, default False
+            Replace other results in `out`.
+        workers : int, optional
+            As for `hbelief.fit`.
+        scheduler : str, optional
+            As for `hbelief.fit`.
+        progress : bool, default True
+            Show progress and notes on standard error.
+
+        Returns
+        -------
+        Result
+            The fits, their tables and the verdict.
+
+        Examples
+        --------
+        >>> from pathlib import Path
+        >>> _ = Path("study.toml").write_text('logs = "hbelief-demo/choices.csv"')
+        >>> study = hb.read_study("study.toml").overridden(learners=["rw", "asymmetric"], method="map")
+        >>> list(study.fit().comparison["learner"])
+        ['rw', 'asymmetric']
+        """
         log = self.read_log()
         # Imported only now, so that a log is checked, or refused, without waiting for PyMC.
         from hbelief.inference.posterior import Sampling
@@ -82,7 +166,25 @@ class Study(Strict, StudyOptions):  # type: ignore[misc]  # mypy cannot see that
 
 
 def read_study(path: str | os.PathLike[str]) -> Study:
-    """Paths in the file are relative to its own folder."""
+    """Read a study file, which names the logs and holds the options of an analysis.
+
+    Parameters
+    ----------
+    path : path
+        A TOML file. The paths in it are relative to its own folder.
+
+    Returns
+    -------
+    Study
+        Nothing is read or fitted until you call its methods.
+
+    Examples
+    --------
+    >>> from pathlib import Path
+    >>> _ = Path("study.toml").write_text('logs = "hbelief-demo/choices.csv"')
+    >>> hb.read_study("study.toml").logs
+    ['hbelief-demo/choices.csv']
+    """
     file = Path(path).expanduser()
     study = validated(Study, read_toml(file), str(file))
 

@@ -27,14 +27,36 @@ def train(
     progress: bool = True,
     **settings: float | str,
 ) -> pd.DataFrame:
-    """Train a meta-RL agent, and give each episode's mean regret and entropy.
+    """Train a transformer to play a task, by meta-reinforcement learning. It needs the `torch` extra.
 
-    Args:
-        task: A built-in task's name, a TOML file, or what `get_task` gives. Its probabilities are not used.
-        out: The .safetensors file to write, with the learning curve beside it. The same call resumes a training.
-        device: `cpu`, `cuda`, `cuda:N` or `mps`. `auto` is a CUDA GPU if there is one.
-        overwrite: Replace weights that are already there.
-        settings: Any of `seed`, `episodes`, `batch_size`, `learning_rate`, `discount` and `reward`.
+    Parameters
+    ----------
+    task : str, path or Task
+        A built-in task's name, a TOML file, or what `get_task` gives. Its probabilities are not used.
+    out : path
+        The `.safetensors` file to write, with the learning curve beside it. The same call resumes a training.
+    device : str, default "auto"
+        `"cpu"`, `"cuda"`, `"cuda:N"` or `"mps"`. `"auto"` is a CUDA GPU if there is one.
+    overwrite : bool, default False
+        Replace weights that are already there.
+    progress : bool, default True
+        Show progress and notes on standard error.
+    **settings : various
+        Any of `seed` (0), `episodes` (5000), `batch_size` (64), `learning_rate` (0.0003), `discount` (0.8) and `reward`
+        (`"regret"`, or else `"outcome"`).
+
+    Returns
+    -------
+    pandas.DataFrame
+        Each episode's mean `regret` and `entropy`.
+
+    Examples
+    --------
+    A real training takes thousands of episodes.
+
+    >>> curve = hb.train("partial", "agent.safetensors", episodes=2, batch_size=4, device="cpu")
+    >>> curve.shape, list(curve.columns)
+    ((2, 2), ['regret', 'entropy'])
     """
     task, out, chosen = get_task(task), Path(out).expanduser(), validated(TrainingSettings, settings, "The training")
     _check(task, out, chosen)

@@ -29,14 +29,30 @@ _CLOSE = 2.0
 
 
 class Average(NamedTuple):
+    """A contrast or an effect, averaged over the accounts that the search tried.
+
+    Attributes
+    ----------
+    estimate : Estimate
+        Over all accounts. Its interval holds that of `if_present`, so that no preference for simplicity narrows it.
+    if_present : Estimate
+        Over the accounts that have the quantity.
+    chance_of_none : float
+        The support of the accounts in which it is 0.
+    chance_of_sizeable : float
+        The probability that it is more than negligible.
+
+    Examples
+    --------
+    >>> average = hb.load("hbelief-demo").verdict.claims["asymmetry"].average
+    >>> round(average.if_present.mean, 2), round(average.chance_of_none, 2)
+    (0.21, 0.01)
+    """
+
     estimate: Estimate
-    """Over all accounts. Its interval holds the next one's, so that no preference for simplicity narrows it."""
     if_present: Estimate
-    """Over the accounts that have the quantity."""
     chance_of_none: float
-    """The support of the accounts in which it is 0."""
     chance_of_sizeable: float
-    """That it is more than negligible."""
 
 
 @dataclass(frozen=True, eq=False)

@@ -25,20 +25,44 @@ BAD_MISS = 0.1
 
 
 class Claim(NamedTuple):
+    """What the fits show of one contrast or effect, as `Verdict.claims` holds it.
+
+    Attributes
+    ----------
+    average : Average or None
+        Over the accounts of the search, if there was one.
+    doubt : str or None
+        Why the fits do not show it.
+
+    Examples
+    --------
+    >>> hb.load("hbelief-demo").verdict.claims["asymmetry"].doubt is None
+    True
+    """
+
     finding: Finding
     """Under the leading learner."""
     family: Sequence[Finding]
     """Under the same learner with each set of add-ons that was fitted, the plainest first."""
     average: Average | None
-    """Over the accounts of the search, if there was one."""
     doubt: str | None
-    """Why the fits do not show it."""
     needs_search: bool = False
     """It concerns rates, so that rivals can pass for it, and none were searched for."""
 
     @property
     def estimate(self) -> Estimate:
-        """The one to quote."""
+        """The estimate to quote.
+
+        Returns
+        -------
+        Estimate
+            Over all accounts or, where there was no search, under the leading learner.
+
+        Examples
+        --------
+        >>> round(hb.load("hbelief-demo").verdict.claims["asymmetry"].estimate.mean, 2)
+        0.21
+        """
         own = self.finding.estimate
         # Where MAP has no interval, the search still has one.
         return (
@@ -52,12 +76,37 @@ class Claim(NamedTuple):
 
     @property
     def estimated_sign(self) -> int:
-        """The sign that the fits show, whether or not rivals were searched for, or 0."""
+        """The sign that the fits show, whether or not rivals were searched for.
+
+        Returns
+        -------
+        int
+            1, -1, or 0 if they show none.
+
+        Examples
+        --------
+        With no search, a learner can show an asymmetry, but none is claimed.
+
+        >>> claim = hb.fit("hbelief-demo/choices.csv", "asymmetric", method="map").verdict.claims["asymmetry"]
+        >>> claim.estimated_sign, claim.sign
+        (1, 0)
+        """
         return 0 if self.doubt else self.estimate.sign
 
     @property
     def sign(self) -> int:
-        """The sign that is claimed of the subjects, or 0."""
+        """The sign that is claimed of the subjects. A claim about rates needs a search for rivals.
+
+        Returns
+        -------
+        int
+            1, -1, or 0 if nothing is claimed.
+
+        Examples
+        --------
+        >>> hb.load("hbelief-demo").verdict.claims["asymmetry"].sign
+        1
+        """
         return 0 if self.needs_search else self.estimated_sign
 
     @property

@@ -62,7 +62,29 @@ class FileAgent(Agent):
 
 
 def get_agent(wanted: AgentLike, **model_options: Any) -> Agent | Simulation:
-    """`model_options` are those of `ModelOptions`, for language models only."""
+    """Look up an agent, or make one of a function. It connects to nothing until it plays.
+
+    Parameters
+    ----------
+    wanted : str, callable or Agent
+        A learner with its parameters, as in `"rw:alpha=0.3,beta=5"`; `"random"`, `"thompson"`, `"bayes-optimal"` or
+        `"meta-rl"`; a language model, as `"anthropic:MODEL"`, `"openai:MODEL"` or `"hf:MODEL"`; `"FILE.py:NAME"`; or a
+        function from a `Situation` to one of its options.
+    **model_options : various
+        For language models only: `prompt`, `temperature`, `base_url`, `key_variable`, `max_tokens`, `attempts`,
+        `timeout`, `reasoning_effort` and `min_share`. They mean what the options of `hbelief run` do.
+
+    Returns
+    -------
+    Agent or Simulation
+        For `run` or `probe`.
+
+    Examples
+    --------
+    >>> agent = hb.get_agent("openai:my-model", temperature=0.7, attempts=5)
+    >>> agent.attempts
+    5
+    """
     if isinstance(wanted, str):
         kind, _, model = wanted.strip().partition(":")
         if kind in _LANGUAGE_AGENTS:

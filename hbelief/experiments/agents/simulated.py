@@ -48,10 +48,29 @@ class RandomAgent(Simulation):
 
 
 class LearnerAgent(Simulation):
-    """A learner with given parameters, in the task's reward units.
+    """A learner with given parameters, to play a task.
 
-    Give a number, or `(mean, standard deviation)` for a population: rates are then drawn from a beta
-    distribution, positive parameters from a gamma, and real ones from a normal.
+    Parameters
+    ----------
+    learner : str or Learner
+        As for `get_learner`.
+    **parameters : float or tuple of float
+        One for each of the learner's parameters, in the task's reward units. A number holds for everyone. With `(mean,
+        standard deviation)`, rates are drawn from a beta distribution, positive parameters from a gamma, and real ones
+        from a normal.
+
+    Examples
+    --------
+    The log keeps each subject's true values.
+
+    >>> optimists = hb.LearnerAgent("asymmetric", alpha_pos=(0.4, 0.1), alpha_neg=(0.15, 0.05), beta=8)
+    >>> table = hb.run("partial", optimists, subjects=3).table
+    >>> table.groupby("subject")[["true_alpha_pos", "true_alpha_neg", "true_beta"]].first().round(2)
+             true_alpha_pos  true_alpha_neg  true_beta
+    subject
+    1                  0.48            0.11        8.0
+    2                  0.58            0.26        8.0
+    3                  0.28            0.11        8.0
     """
 
     def __init__(self, learner: LearnerLike, /, **parameters: float | tuple[float, float]) -> None:

@@ -42,19 +42,45 @@ def run(
     overwrite: bool = False,
     progress: bool = True,
 ) -> Played:
-    """Let an agent play a task.
+    """Let an agent play a task, and log every choice.
 
-    Args:
-        task: A built-in task's name, a TOML file, or what `get_task` gives.
-        agent: As on the command line, or a function of a `Situation`, or what `get_agent` gives.
-        out: The log to write, with a transcript beside it. The same call resumes a run that was stopped.
-            Language models need one.
-        concurrency: How many subjects play at once.
-        batch: Use Anthropic's Message Batches, which cost half and take longer.
-        max_calls: Stop after asking the agent this many times.
-        same_agent: Resume though the agent's code or data have changed, because it still answers as it did.
-        overwrite: Start afresh, and keep an earlier transcript's answers under another name. A language model's
-            transcript is never replaced.
+    Parameters
+    ----------
+    task : str, path or Task
+        A built-in task's name, a TOML file, or what `get_task` gives.
+    agent : str, callable or Agent
+        Anything that `get_agent` takes or gives.
+    subjects : int, default 50
+        How many times the task is played.
+    seed : int, default 0
+        It decides the schedules, the outcomes and a simulated agent's choices.
+    out : path, optional
+        The log to write, with a transcript beside it. The same call resumes a run that was stopped. Language models
+        need one.
+    concurrency : int, optional
+        How many subjects play at once. The default is the agent's.
+    batch : bool, default False
+        Use Anthropic's Message Batches, which cost half and take longer.
+    max_calls : int, optional
+        Stop after asking the agent this many times.
+    same_agent : bool, default False
+        Resume though the agent's code or data have changed, because it still answers as it did.
+    overwrite : bool, default False
+        Start afresh, and keep an earlier transcript's answers under another name. A language model's transcript is
+        never replaced.
+    progress : bool, default True
+        Show progress and notes on standard error.
+
+    Returns
+    -------
+    Played
+        The log as a table, and a summary.
+
+    Examples
+    --------
+    >>> played = hb.run("partial", "asymmetric:alpha_pos=0.4,alpha_neg=0.1,beta=8", subjects=10)
+    >>> hb.read_log(played.table)
+    <ChoiceLog: 10 subjects, 960 trials>
     """
     task, agent = get_task(task), get_agent(agent)
     _check(task, agent, subjects, seed)
@@ -89,7 +115,32 @@ def run(
 
 
 def dry_run(task: TaskLike, agent: AgentLike, *, subjects: int = 50, seed: int = 0) -> str:
-    """A prompt, and the calls and tokens that a run would take. Needs no key, and calls and writes nothing."""
+    """Show a prompt, and the calls and tokens that a run would take. It needs no key, and calls and writes nothing.
+
+    Parameters
+    ----------
+    task : str, path or Task
+        A built-in task's name, a TOML file, or what `get_task` gives.
+    agent : str, callable or Agent
+        Anything that `get_agent` takes or gives.
+    subjects : int, default 50
+        How many times the task would be played.
+    seed : int, default 0
+        As for `run`.
+
+    Returns
+    -------
+    str
+        Text to print.
+
+    Examples
+    --------
+    >>> print(hb.dry_run("partial", "openai:my-model", subjects=10))
+    A prompt, after some made-up choices: ...
+    Round 5, Casino 4: do you play Machine G or Machine P? Reply with its letter only.
+    <BLANKLINE>
+    Calls: 960 for the whole run, and up to 2,880 if no answer is valid. ...
+    """
     task, agent = get_task(task), get_agent(agent)
     _check(task, agent, subjects, seed)
     if not isinstance(agent, LanguageAgent):

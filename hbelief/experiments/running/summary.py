@@ -10,8 +10,25 @@ import pandas as pd
 
 @dataclass(frozen=True, eq=False)
 class Played:
+    """What `run` returns. Printing it gives the summary.
+
+    Attributes
+    ----------
+    table : pandas.DataFrame
+        The log so far, which `fit` takes as it is.
+    finished : bool
+        Whether every trial was played.
+    summary : dict of str
+        The trials, misses, mean reward and regret, position bias and any tokens, in words.
+
+    Examples
+    --------
+    >>> played = hb.run("partial", "random", subjects=5)
+    >>> played.finished, played.summary["Trials"]
+    (True, '480 of 480')
+    """
+
     table: pd.DataFrame
-    """The log so far, which `fit` takes as it is."""
     finished: bool
     summary: Mapping[str, str]
 

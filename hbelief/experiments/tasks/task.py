@@ -49,7 +49,22 @@ _COLUMNS_OF = {
 
 
 class Task(Strict):
-    """An option that is given as a probability pays `win` with it, and otherwise `loss`."""
+    """A task, as `get_task` returns it.
+
+    Attributes
+    ----------
+    description : str
+        What it is, in words.
+    win, loss : float
+        An option that is given as a probability pays `win` with that probability, and otherwise `loss`.
+    block_order : {"counterbalanced", "fixed"}
+        Whether the order of the blocks differs between subjects.
+
+    Examples
+    --------
+    >>> print(hb.get_task("partial").description)
+    Four casinos of two machines, visited in shuffled order. Only the chosen machine's outcome is shown.
+    """
 
     description: str = ""
     win: FiniteFloat = 1.0
@@ -128,10 +143,34 @@ class Task(Strict):
 
     @property
     def n_trials(self) -> int:
+        """How many trials each subject plays.
+
+        Returns
+        -------
+        int
+            Over all blocks, with the forced ones.
+
+        Examples
+        --------
+        >>> hb.get_task("agency").n_trials
+        720
+        """
         return sum(block.repeat * block.n_trials for block in self.blocks)
 
     @property
     def n_free_trials(self) -> int:
+        """How many choices each subject makes.
+
+        Returns
+        -------
+        int
+            The trials that are not forced.
+
+        Examples
+        --------
+        >>> hb.get_task("agency").n_free_trials
+        480
+        """
         return sum(block.repeat * block.n_free_trials for block in self.blocks)
 
     @property
@@ -140,6 +179,18 @@ class Task(Strict):
 
     @property
     def n_options(self) -> int:
+        """How many options a context has.
+
+        Returns
+        -------
+        int
+            The most of any context.
+
+        Examples
+        --------
+        >>> hb.get_task("iowa").n_options
+        4
+        """
         return max(size for block in self.blocks for size in block.sizes)
 
     @model_validator(mode="after")
@@ -172,7 +223,26 @@ def built_in_tasks() -> list[str]:
 
 
 def get_task(wanted: TaskLike, outcomes: tuple[float, float] | None = None) -> Task:
-    """A built-in task by name, or a TOML file. `outcomes` replaces its win and loss."""
+    """Look up a built-in task, or read one from a TOML file.
+
+    Parameters
+    ----------
+    wanted : str, path or Task
+        A name such as `"partial"`, or the file.
+    outcomes : tuple of float, optional
+        A win and a loss, to replace the task's own.
+
+    Returns
+    -------
+    Task
+        For `run`, `recover`, `fit` and the like.
+
+    Examples
+    --------
+    >>> task = hb.get_task("partial", outcomes=(1, -1))
+    >>> task.win, task.loss, task.n_trials
+    (1.0, -1.0, 96)
+    """
     name = "The task" if isinstance(wanted, Task) else str(wanted)
     described = wanted.model_dump() if isinstance(wanted, Task) else _read(name)
     task = validated(Task, described, name, TABLES)

@@ -21,21 +21,33 @@ USUAL_CHANCE = 0.2
 
 @dataclass(frozen=True, eq=False)
 class AddOn:
-    """A mechanism that can be added to any learner. Each is a rival explanation of an asymmetry.
+    """A mechanism that can be added to any learner. Given to `fit`, it joins the search for rivals to an asymmetry.
 
-    Args:
-        name: What follows the "+" in a learner's name.
-        description: A noun phrase, which finishes "The choices are better explained by ...".
-        start: `(parameters)` gives the first values of the states that it adds.
-        after_trial: `(state, trial, parameters)` gives the states that change, last of all on every trial.
-        bonus: `(state, trial, parameters)` gives what joins each option's logit, in the trial's first choice.
-        wrap: `(learner)` gives the learner with any other change.
+    Parameters
+    ----------
+    name : str
+        What follows the `+` in a learner's name.
+    description : str
+        A noun phrase, which finishes "The choices are better explained by ...".
+    parameters : list of Parameter
+        Those that it adds.
+    start : callable, optional
+        `start(parameters)` gives the first values of the states that it adds.
+    after_trial : callable, optional
+        `after_trial(state, trial, parameters)` gives the states that change, last of all on every trial.
+    bonus : callable, optional
+        `bonus(state, trial, parameters)` gives what joins each option's logit, in the trial's first choice.
+    wrap : callable, optional
+        `wrap(learner)` gives the learner with any other change.
 
-    Example:
-        >>> def bonus(state, trial, parameters):
-        ...     return parameters["salience"] * trial.of_option("brightness")
-        >>> weight = hb.Parameter("salience", "real")
-        >>> salience = hb.AddOn("salience", "a pull towards bright options", [weight], bonus=bonus)
+    Examples
+    --------
+    >>> def bonus(state, trial, parameters):
+    ...     return parameters["salience"] * trial.of_option("brightness")
+    >>> weight = hb.Parameter("salience", "real")
+    >>> salience = hb.AddOn("salience", "a pull towards bright options", [weight], bonus=bonus)
+    >>> hb.get_learner("rw", salience).name
+    'rw+salience'
     """
 
     name: str

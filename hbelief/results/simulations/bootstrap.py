@@ -35,7 +35,26 @@ _TRIALS_IN_A_JOB, _MOST_IN_A_JOB = 100_000, 20
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Bootstrap(Simulation):
-    """`summary` has a row for each contrast and rival, and `replicates` one for each simulated log as well."""
+    """What `bootstrap` found. Printing it gives the conclusion and the summary.
+
+    Attributes
+    ----------
+    observed : pandas.DataFrame
+        The mean asymmetries of the real log.
+    replicates : pandas.DataFrame
+        Those of each simulated log, by rival.
+    seed : int
+        As it was given.
+    notes : list of str
+        Whatever was left out or changed.
+
+    Examples
+    --------
+    >>> null = hb.bootstrap("hbelief-demo", rivals="rw", replicates=10, workers=1)
+    >>> null.observed[["learner", "quantity", "mean"]].round(2)
+          learner   quantity  mean
+    0  asymmetric  asymmetry  0.28
+    """
 
     TABLES: ClassVar = {"bootstrap.csv": "summary", "null.csv": "replicates"}
 
@@ -46,11 +65,40 @@ class Bootstrap(Simulation):
 
     @cached_property
     def summary(self) -> pd.DataFrame:
+        """The observed asymmetry against each rival's.
+
+        Returns
+        -------
+        pandas.DataFrame
+            A row for each contrast and rival, with the `observed` mean, the `null_mean`, the middle 95% of the null
+            from `null_lower` to `null_upper`, and a two-sided `p`.
+
+        Examples
+        --------
+        >>> null = hb.bootstrap("hbelief-demo", rivals="rw", replicates=10, workers=1)
+        >>> null.summary[["rival", "observed", "p"]].round(2)
+          rival  observed     p
+        0    rw      0.28  0.18
+        """
         return against_nulls(self.observed, self.replicates)
 
     @property
     def survives(self) -> bool:
-        """Whether the first learner's first contrast is beyond what every rival gives."""
+        """Whether the first learner's first contrast is beyond what every rival gives.
+
+        Returns
+        -------
+        bool
+            It needs p < 0.05 against each.
+
+        Examples
+        --------
+        Ten replicates cannot give so small a p.
+
+        >>> null = hb.bootstrap("hbelief-demo", rivals="rw", replicates=10, workers=1)
+        >>> null.survives
+        False
+        """
         return survives(self)
 
     @property
@@ -80,18 +128,50 @@ def bootstrap(
     workers: int | None = None,
     progress: bool = True,
 ) -> Bootstrap:
-    """Let symmetric rivals play the log again, refit each replay by MAP, and place the observed asymmetry among them.
+    """Test whether learners with no asymmetry could have given the one that was found.
 
-    Args:
-        fitted: What `fit` returned, or the folder that it wrote.
-        learners: Those whose asymmetry is tested. The default is the best-ranked one without add-ons.
-        rivals: Those that play. The default is every symmetric learner of the fit and, for one of the library, itself
-            with equal rates. Any that the fit lacks is first fitted by MAP.
-        replicates: The number of simulated logs for each rival.
-        task: Where outcomes come from. The default is the fit's task, if it is built in, or else the log.
-        estimates: Whether rivals play with "map" estimates or "posterior" draws. The default is a converged posterior.
-        out: A folder for the results. Finished replicates are kept there, and a rerun reuses them.
-        scheduler: A Dask scheduler's address. Without one, jobs run on `workers` local cores, by default all.
+    Symmetric rivals play the log again, each replay is fitted by MAP, and the observed asymmetry is placed among
+    theirs.
+
+    Parameters
+    ----------
+    fitted : Result or path
+        What `fit` returned, or the folder that it wrote.
+    learners : str, Learner or list of them, optional
+        Those whose asymmetry is tested. The default is the best-ranked one without add-ons.
+    rivals : str, Learner or list of them, optional
+        Those that play. The default is every symmetric learner of the fit and, for one of the library, itself with
+        equal rates. Any that the fit lacks is first fitted by MAP.
+    replicates : int, default 1000
+        The number of simulated logs for each rival. With fewer than 100 there is no conclusion.
+    task : str, path or Task, optional
+        Where outcomes come from. The default is the fit's task, if it is built in, or else the log.
+    estimates : {"map", "posterior"}, optional
+        What the rivals play with. The default is draws from the posterior, if that converged.
+    seed : int, default 0
+        The same seed gives the same result.
+    out : path, optional
+        A folder for the results. Finished replicates are kept there, and a rerun reuses them.
+    overwrite : bool, default False
+        Replace other results in `out`.
+    scheduler : str, optional
+        The address of a Dask scheduler, to run on a cluster.
+    workers : int, optional
+        How many local cores to use. The default is all.
+    progress : bool, default True
+        Show progress and notes on standard error.
+
+    Returns
+    -------
+    Bootstrap
+        The null distributions, and the test.
+
+    Examples
+    --------
+    >>> null = hb.bootstrap("hbelief-demo", rivals="rw", replicates=10, workers=1)
+    >>> null.summary[["rival", "observed", "null_mean"]].round(2)
+      rival  observed  null_mean
+    0    rw      0.28       0.05
     """
     check_count(replicates)
     check_seed(seed)

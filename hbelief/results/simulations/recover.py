@@ -77,36 +77,76 @@ def recover(
     workers: int | None = None,
     progress: bool = True,
 ) -> Recovery:
-    """Simulate studies of known learners and analyse them: power, parameter recovery and model recovery.
+    """Simulate studies of known learners and analyse them, for power, parameter recovery and model recovery.
 
-    Args:
-        fitted: What `fit` returned, or the folder that it wrote. Its log is replayed, and its subjects, with their
-            groups and effects, are the population. Without one, give a task.
-        learners: Each plays, and each is fitted to all. The default is one with an asymmetry and one without: of a
-            fit's, the best of each kind. Where an asymmetry is not the question, it is the fit's best two, or the
-            learner that a built-in task is made for.
-        task: What is played or, beside a fit, where its outcomes come from.
-        population: Values, or (mean, standard deviation), for parameters by name, in the rewards' units. Where there
-            are groups, they are the reference group's.
-        formulas: Such as "asymmetry ~ group", as the study will be fitted. The default is the fit's.
-        effect: The true size of the formula's effect, or of the asymmetry if there is no formula, as a report would
-            quote it. Name several as in `{"asymmetry:group[b]": -0.2}`. One within subjects may be (mean, standard
-            deviation).
-        between: Predictors that the log or task lacks, such as `{"group": ["control", "patient"], "age": (40, 12)}`.
-            Subjects are shared equally among a list's values. A tuple is a mean and a standard deviation.
-        within: Further ones, such as `{"session": ["drug", "placebo"]}`. Each subject plays once for each value.
-        subjects: The numbers of subjects for power, over all groups. Recovery uses the first. The default is the
-            fit's, or 30, or 60 with predictors between subjects.
-        trials: The same, for each subject's trials. With neither, half and double the defaults are added to both.
-        replicates: The number of simulated studies for each learner and size.
-        search: Give each study the search for rivals, and so measure the power of the verdict.
-        method: How single learners are fitted: by per-subject "map", by the hierarchical "posterior", or "both". The
-            default is "both", or "map" if `formulas` or `effect` is given.
-        out: A folder for the results. Finished replicates are kept there, and a rerun reuses them.
-        scheduler: A Dask scheduler's address. Without one, jobs run on `workers` local cores, by default all.
+    Parameters
+    ----------
+    fitted : Result or path, optional
+        What `fit` returned, or the folder that it wrote. Its log is replayed, and its subjects, with their groups and
+        effects, are the population. Without one, give a task.
+    learners : str, Learner or list of them, optional
+        Each plays, and each is fitted to all. The default is one with an asymmetry and one without: of a fit's, the
+        best of each kind. Where an asymmetry is not the question, it is the fit's best two, or the learner that a
+        built-in task is made for.
+    task : str, path or Task, optional
+        What is played or, beside a fit, where its outcomes come from.
+    population : dict, optional
+        Values, or `(mean, standard deviation)`, for parameters by name, in the rewards' units. Where there are groups,
+        they are the reference group's.
+    formulas : str or list of str, optional
+        Such as `"asymmetry ~ group"`, as the study will be fitted. The default is the fit's.
+    effect : float, tuple or dict, optional
+        The true size of the formula's effect, or of the asymmetry if there is no formula, as a report would quote it.
+        Name several as in `{"asymmetry:group[b]": -0.2}`. One within subjects may be `(mean, standard deviation)`.
+    between : dict, optional
+        Predictors that the log or task lacks, such as `{"group": ["control", "patient"], "age": (40, 12)}`. Subjects
+        are shared equally among a list's values. A tuple is a mean and a standard deviation.
+    within : dict, optional
+        Further ones, such as `{"session": ["drug", "placebo"]}`. Each subject plays once for each value.
+    subjects : int or list of int, optional
+        The numbers of subjects for power, over all groups. Recovery uses the first. The default is the fit's, or 30, or
+        60 with predictors between subjects.
+    trials : int or list of int, optional
+        The same, for each subject's trials. With neither, half and double the defaults are added to both.
+    replicates : int, default 20
+        The number of simulated studies for each learner and size.
+    search : bool, default True
+        Give each study the search for rivals, and so measure the power of the verdict.
+    method : {"both", "map", "posterior"}, optional
+        How single learners are fitted. The default is `"both"`, or `"map"` if `formulas` or `effect` is given.
+    sampling : Sampling, optional
+        For the hierarchical fits.
+    seed : int, default 0
+        The same seed gives the same result.
+    out : path, optional
+        A folder for the results. Finished replicates are kept there, and a rerun reuses them.
+    overwrite : bool, default False
+        Replace other results in `out`.
+    scheduler : str, optional
+        The address of a Dask scheduler, to run on a cluster.
+    workers : int, optional
+        How many local cores to use. The default is all.
+    progress : bool, default True
+        Show progress and notes on standard error.
 
-    Example:
-        >>> hb.recover(task="partial", formulas="asymmetry ~ group", effect=-0.25).sample_sizes
+    Returns
+    -------
+    Recovery
+        The tables of power and recovery.
+
+    Examples
+    --------
+    This is far too small a study of recovery to report, but it is quick.
+
+    >>> recovery = hb.recover(task="partial", subjects=20, replicates=2, method="map", search=False, workers=1)
+    >>> recovery.parameters[["learner", "quantity", "correlation"]].round(2)
+          learner   quantity  correlation
+    0          rw      alpha         0.85
+    1          rw       beta         0.65
+    2  asymmetric  asymmetry         0.69
+    3  asymmetric  alpha_pos         0.60
+    4  asymmetric  alpha_neg         0.64
+    5  asymmetric       beta         0.72
     """
     check_count(replicates)
     method = ("map" if formulas or effect is not None else "both") if method is None else method

@@ -39,6 +39,19 @@ class Simulation(ABC):
 
     @property
     def headline(self) -> str:
+        """The conclusion in a sentence.
+
+        Returns
+        -------
+        str
+            As the report opens.
+
+        Examples
+        --------
+        >>> null = hb.bootstrap("hbelief-demo", rivals="rw", replicates=10, workers=1)
+        >>> print(null.headline)
+        Cannot tell: a bootstrap takes at least 100 replicates.
+        """
         return self.conclusion[0]
 
     @property
@@ -47,10 +60,36 @@ class Simulation(ABC):
 
     @property
     def paragraphs(self) -> list[str]:
+        """The evidence for the conclusion.
+
+        Returns
+        -------
+        list of str
+            As they follow the headline.
+
+        Examples
+        --------
+        >>> null = hb.bootstrap("hbelief-demo", rivals="rw", replicates=10, workers=1)
+        >>> print(null.paragraphs[0])
+        Fitted by MAP, asymmetric gives a mean alpha_pos − alpha_neg of 0.280. ...
+        """
         return [" ".join(self.sentences)]
 
     @property
     def n_replicates(self) -> int:
+        """How many logs were simulated.
+
+        Returns
+        -------
+        int
+            For each learner that played and, in a recovery, for each size.
+
+        Examples
+        --------
+        >>> null = hb.bootstrap("hbelief-demo", rivals="rw", replicates=10, workers=1)
+        >>> null.n_replicates
+        10
+        """
         return int(self.replicates["replicate"].max()) + 1
 
     @classmethod
@@ -64,7 +103,24 @@ class Simulation(ABC):
         self.report(folder / REPORT)
 
     def report(self, path: str | os.PathLike[str] = REPORT) -> Path:
-        """Write the report, as one HTML file that needs no other."""
+        """Write the page, as one HTML file that needs no other.
+
+        Parameters
+        ----------
+        path : path, default "report.html"
+            The file to write, or to replace.
+
+        Returns
+        -------
+        pathlib.Path
+            That file.
+
+        Examples
+        --------
+        >>> null = hb.bootstrap("hbelief-demo", rivals="rw", replicates=10, workers=1)
+        >>> null.report().name
+        'report.html'
+        """
         self._write_report(Path(path))
         return Path(path)
 
