@@ -94,8 +94,8 @@ def some_of(rows: pd.DataFrame) -> pd.DataFrame:
 
 def reference(ax: Axes, along: Direction, at: float = 0.0, **style: Any) -> None:
     """A line across the panel, at a value on that axis."""
-    style = {"color": grey(0.6), "linewidth": thickness(0.55), "zorder": 1, "linestyle": "-"} | style
-    (ax.axvline if along == "x" else ax.axhline)(at, marker="", **style)
+    plain: dict[str, Any] = {"color": grey(0.6), "linewidth": thickness(0.55), "zorder": 1, "linestyle": "-"}
+    (ax.axvline if along == "x" else ax.axhline)(at, marker="", **plain | style)
 
 
 def chance(ax: Axes, x: ArrayLike, y: ArrayLike) -> None:
