@@ -15,6 +15,13 @@ TUTORIAL = ROOT / "docs" / "tutorial.md"
 MANUAL = manual.pages_of(ROOT)
 RUNNABLE = [page for page in MANUAL if page != TUTORIAL and manual.steps_of(page)]
 PAGES = [*MANUAL, ROOT / "reports" / "README.md", ROOT / "data" / "README.md"]
+CANNOT_RUN_HERE = {
+    "install.md": "It installs hbelief and runs the demo, as benchmarks/installs.py does.",
+    "reproductions.md": "It downloads.",
+    "simulations.md": "It needs a cluster.",
+}
+# An example in a fence of another name, such as `bash`, would never be run.
+LANGUAGES = {"sh", "python", "py", "text", "csv", "toml", "json", "r", "latex"}
 
 SMALLER_IN_TUTORIAL = {"recover": "--workers 1"}
 RECIPES = {
@@ -42,8 +49,33 @@ def named(page):
 @pytest.mark.parametrize("page", RUNNABLE, ids=named)
 def test_examples_run(page, hbelief_command, tmp_path):
     manual.lay_out_examples(ROOT, tmp_path)
-    names = follow(page, hbelief_command)
-    assert "result" not in names or len(names["result"].comparison) == 2
+    follow(page, hbelief_command)
+
+
+def test_no_page_drops_out_of_those_that_are_run():
+    def has_examples(page):
+        return any(
+            language in ("python", "py") or (language == "sh" and commands(text)) for language, text in blocks(page)
+        )
+
+    assert {page.name for page in MANUAL if has_examples(page) and not manual.steps_of(page)} == CANNOT_RUN_HERE.keys()
+    assert {language for page in MANUAL for language, _ in blocks(page)} <= LANGUAGES
+
+
+@pytest.mark.parametrize(
+    "page, complaint",
+    [
+        ("```python\nimport hbelief as hb\n```", "prints nothing and makes nothing"),
+        ("```python\nimport pandas as pd\nprint(pd.DataFrame())\n```", "prints an empty table"),
+        ("```python\nprint(0.5)\n```\n```text\n0.6\n```", "'0.5' is not '0.6'"),
+        ("```sh\nhbelief learners rw\n```\n```text\nalpha_pos\n```", "'alpha_pos' is not in"),
+        ("```sh\nhbelief fit --help --out results\n```", "results holds nothing"),
+    ],
+)
+def test_an_example_that_runs_and_shows_nothing_fails(page, complaint, hbelief_command, tmp_path):
+    (tmp_path / "page.md").write_text(page)
+    with pytest.raises(AssertionError, match=complaint):
+        follow(tmp_path / "page.md", hbelief_command)
 
 
 @pytest.mark.slow

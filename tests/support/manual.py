@@ -1,13 +1,18 @@
 """Running the programs on a manual's pages as a reader would, and holding their commands to the real options."""
 
+import inspect
 import re
 import shlex
 import shutil
 import socket
+from contextlib import redirect_stdout
 from functools import cache
+from io import StringIO
 from itertools import pairwise
+from pathlib import Path
 from typing import NamedTuple
 
+import numpy as np
 import pandas as pd
 import pytest
 import typer
@@ -40,7 +45,7 @@ TOLERANCE = 0.03
 
 class Step(NamedTuple):
     kind: str
-    """A `command`, a `refusal` (a command that the page shows to stop), `python`, or a `quote` of the last command."""
+    """A `command`, a `refusal` (a command that the page shows to stop), `python`, or a `quote` of the last output."""
     text: str
 
 
@@ -73,13 +78,13 @@ def steps_of(page):
             steps += [Step(kind, line) for line in commands(text) if not ONLY_PARSED.search(line)]
         elif language == "python" and "reproduce" not in text:
             steps.append(Step("python", text))
-        elif language == "text" and any(step.kind != "python" for step in steps):
+        elif language == "text" and steps:
             steps.append(Step("quote", text))
     return steps
 
 
 def follow(page, hbelief_command, smaller=SMALLER):
-    """Run a page's steps. Gives the names that Python defined."""
+    """Run a page's steps, and check what each gives. Gives the names that Python defined."""
     names, printed, steps = {}, "", steps_of(page)
     if any(re.search("^train|--agent meta-rl", step.text) for step in steps if step.kind == "command"):
         require("torch")
@@ -87,14 +92,51 @@ def follow(page, hbelief_command, smaller=SMALLER):
         patch.setattr(socket.socket, "connect", lambda *_: pytest.fail("An example tried to reach the network"))
         for kind, text in steps:
             if kind == "python":
-                exec(text, names)
+                printed = run_python(text, names)
             elif kind == "quote":
                 assert_quotes(text, printed)
             else:
                 code, out, error = hbelief_command(f"{text} {smaller.get(text.split()[0], '')}")
                 assert code == (2 if kind == "refusal" else 0), f"{text}\n{error}"
                 printed = out + error
+                assert printed.strip(), f"{text} printed nothing"
+                if kind == "command":
+                    assert_wrote(shlex.split(text))
     return names
+
+
+def run_python(source, names):
+    """Gives what it printed. It must print or make something, and no table or fit of its making may be empty."""
+    before = dict(names)
+    with redirect_stdout(StringIO()) as printed:
+        exec(source, names)
+    made = [
+        value
+        for name, value in names.items()
+        if name != "__builtins__" and value is not before.get(name) and not inspect.ismodule(value)
+    ]
+    assert made or printed.getvalue().strip(), f"This prints nothing and makes nothing:\n{source}"
+    assert not re.search(r"Empty DataFrame|Series\(\[\]", printed.getvalue()), f"This prints an empty table:\n{source}"
+    for value in made:
+        assert not (isinstance(value, pd.DataFrame) and value.empty), f"This makes an empty table:\n{source}"
+        if isinstance(value, hb.Result):
+            assert_fitted(value)
+    return printed.getvalue()
+
+
+def assert_fitted(result):
+    """Every learner has a score for every subject, by each method that was asked for."""
+    scores = {"map": lambda: result.map["bic"], "posterior": lambda: result.loo_by_subject().to_numpy().ravel()}
+    for method in result.settings.methods:
+        assert np.isfinite(scores[method]()).sum() == len(result.learners) * len(result.log.subjects) > 0
+
+
+def assert_wrote(words):
+    if "--out" in words and "--dry-run" not in words:
+        out = Path(words[words.index("--out") + 1])
+        assert any(file.is_file() and file.stat().st_size for file in (out, *out.glob("*"))), f"{out} holds nothing"
+        if words[0] == "fit":
+            assert_fitted(hb.load(out))
 
 
 @cache
@@ -130,7 +172,7 @@ def assert_quotes(quoted, printed):
     for part in " ".join(quoted.split()).split("…"):
         found = re.search(DECIMAL.join(map(re.escape, re.split(DECIMAL, part.strip()))), printed)
         assert found, f"{part!r} is not in {printed!r}"
-        assert decimals(found[0]) == pytest.approx(decimals(part), abs=TOLERANCE)
+        assert decimals(found[0]) == pytest.approx(decimals(part), abs=TOLERANCE), f"{found[0]!r} is not {part!r}"
         printed = printed[found.end() :]
 
 
