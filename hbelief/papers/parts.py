@@ -18,6 +18,8 @@ class Statement[Check](NamedTuple):
     in_headline: bool = False
     is_minor: bool = False
     """It has no place in the page's summary."""
+    units: Sequence[str] = ()
+    """What each method measures, where they do not all measure the same."""
 
 
 class Picture(NamedTuple):
@@ -25,7 +27,9 @@ class Picture(NamedTuple):
     """From `embed`."""
     title: str
     caption: str
+    alt: str
+    """What it shows, for a reader who cannot see it."""
 
 
-def picture(figure: Figure, title: str, caption: str) -> Picture:
-    return Picture(embed(figure), title, caption)
+def picture(figure: Figure, title: str, caption: str, alt: str) -> Picture:
+    return Picture(embed(figure), title, caption, alt)

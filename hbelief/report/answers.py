@@ -1,12 +1,18 @@
 """The table of questions, as each method answers them."""
 
+from __future__ import annotations
+
 import math
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from hbelief._util.numerals import ABSENT, estimate, interval
+from hbelief.report.html_tables import unit_of
 from hbelief.verdict.findings import Estimate, Finding
+from hbelief.verdict.notes import effect_in_words
 from hbelief.verdict.ranking import Ranking
-from hbelief.verdict.verdict import Verdict
+
+if TYPE_CHECKING:
+    from hbelief.results.result import Result
 
 
 class Answer(NamedTuple):
@@ -23,15 +29,12 @@ class Row(NamedTuple):
     agreement: str
 
 
-def side_by_side(verdict: Verdict) -> list[Row]:
-    rows = []
+def side_by_side(result: Result) -> list[Row]:
+    verdict, rows = result.verdict, []
     by_bic, by_loo = verdict.map_ranking, verdict.posterior_ranking
     if by_bic or by_loo:
         rows.append(Row(Answer("Best learner"), _ranked(by_bic), _ranked(by_loo), _rankings_agree(by_bic, by_loo)))
-    parameters = [
-        Row(Answer(name, f"under {learner}"), _estimated(by_map, False), _estimated(by_posterior, False), "")
-        for learner, name, by_map, by_posterior in verdict.parameters
-    ]
+    parameters = [Row(_question(result, finding), *_by_each(finding, False), "") for finding in verdict.parameters]
     # Whoever wrote a formula wants that answered first.
     rows += [] if verdict.effects else parameters
     # Under lesser learners with add-ons, the estimates are in their own sections.
@@ -40,14 +43,21 @@ def side_by_side(verdict: Verdict) -> list[Row]:
         plain = [] if claim.finding.quantity in verdict.effects and not claim.vanished else claim.family[:1]
         shown |= {finding[:2]: finding for finding in (claim.finding, *plain)}
     others = [finding for finding in verdict.contrasts if "+" not in finding.learner and finding[:2] not in shown]
-    for learner, quantity, by_map, by_posterior in (*shown.values(), *others):
-        answers = _estimated(by_map), _estimated(by_posterior)
-        rows.append(
-            Row(
-                Answer(quantity.replace(":", ": ", 1), f"under {learner}"), *answers, _signs_agree(by_map, by_posterior)
-            )
-        )
+    for finding in (*shown.values(), *others):
+        rows.append(Row(_question(result, finding), *_by_each(finding), _signs_agree(finding.map, finding.posterior)))
     return rows + parameters if verdict.effects else rows
+
+
+def _question(result: Result, finding: Finding) -> Answer:
+    target, _, label = finding.quantity.partition(":")
+    learner = next(record for record in result.learners if record.name == finding.learner)
+    named = learner.called(target, result.log.scale)
+    asked = f"Effect of {effect_in_words(result.design, label)} on the {named.name}" if label else named.heading
+    return Answer(asked, f"{unit_of(named)}, " * bool(named.unit) + f"under {learner.name}")
+
+
+def _by_each(finding: Finding, signed: bool = True) -> tuple[Answer | None, Answer | None]:
+    return _estimated(finding.map, "confidence", signed), _estimated(finding.posterior, "credible", signed)
 
 
 def _ranked(ranking: Ranking | None) -> Answer | None:
@@ -58,14 +68,14 @@ def _ranked(ranking: Ranking | None) -> Answer | None:
     return Answer("Cannot tell", f"{ranking.leader} leads: {ranking.evidence}")
 
 
-def _estimated(found: Estimate | None, signed: bool = True) -> Answer | None:
+def _estimated(found: Estimate | None, kind: str, signed: bool) -> Answer | None:
     if found is None:
         return None
     if not math.isfinite(found.lower):
         return Answer(estimate(found.mean), "no interval")
     reading = ["below 0", "may be 0", "above 0"][found.sign + 1] if found.trusted else "not reliable"
     said = f", {reading}" * (signed or not found.trusted)
-    return Answer(f"{estimate(found.mean)}{said}", f"95% interval {interval(found.lower, found.upper)}")
+    return Answer(f"{estimate(found.mean)}{said}", f"95% {kind} interval {interval(found.lower, found.upper)}")
 
 
 def _rankings_agree(first: Ranking | None, second: Ranking | None) -> str:

@@ -1,6 +1,7 @@
 """What the templates regressions.html and predictions.html need, from plain tables."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import pandas as pd
@@ -14,6 +15,9 @@ from hbelief.report.answers import Answer
 from hbelief.report.drawing import embed, house_style
 from hbelief.report.figures import measures as measure_figures
 from hbelief.report.figures.times import time_predictions
+from hbelief.report.html_tables import as_html
+from hbelief.report.tables import regression_effects
+from hbelief.report.tabular import Column
 from hbelief.verdict.findings import Estimate
 
 _SHOWN_AT_ONCE = 4
@@ -26,28 +30,20 @@ _FAULTS = {
 
 def regressions_section(regressions: Regressions) -> dict[str, Any]:
     """The template's `regressions`. Its `methods` is a paragraph for the methods section, or empty."""
-    cells, effects, fits = regressions
+    cells, _, fits = regressions
     fitted = fits[fits["fitted"]]
     best_known, converged = bool(fits["best_known"].any()), fits.set_index("measure")["converged"]
     with house_style():
         figure = embed(measure_figures.regressions(cells, best_known)) if len(cells) else None
     groups = list(cells["group"].unique())
-    rows = []
-    for row in effects.itertuples():
-        rows.append(
-            {
-                "question": words.EFFECTS[row.measure if row.effect == "level" else row.effect],
-                "group": f"{row.group} − {row.versus}" if row.versus else row.group,
-                "reading": _reading(row) if converged[row.measure] else "not reliable",
-                "row": row,
-            }
-        )
-    order = list(words.EFFECTS.values())
+    if table := regression_effects(regressions):
+        readings = [_reading(row) if converged[row.measure] else "not reliable" for row in table.rows.itertuples()]
+        columns = [*table.columns, Column("reading", "Reading", kind="text")]
+        table = replace(table, rows=table.rows.assign(reading=readings), columns=columns)
     return {
         "figure": figure,
         "summary": _win_stay(cells) if converged["staying"] and groups == [""] else "",
-        "predictor": fits["predictor"].iloc[0],
-        "effects": sorted(rows, key=lambda answer: order.index(answer["question"])),
+        "table": table and as_html(table),
         "notes": [f"{words.TITLES[fit.measure]}: {fit.note}" for fit in fits.itertuples() if fit.note],
         "fits": [(words.TITLES[fit.measure], fit) for fit in fitted.itertuples()],
         "best_known": best_known or not fitted["measure"].eq("learning").any(),
@@ -72,8 +68,8 @@ def _win_stay(cells: pd.DataFrame) -> str:
     setting = "Where they chose freely and saw only their own outcome, subjects"
     return (
         f"{'Subjects' if (cells['measure'] == 'staying').sum() == 2 else setting} stay after a good outcome with "
-        f"probability {win['mean']:.3f} (95% interval {interval(win['lower'], win['upper'])}), and shift after a bad "
-        f"one with {1 - lose['mean']:.3f} ({interval(1 - lose['upper'], 1 - lose['lower'])})."
+        f"probability {win['mean']:.3f} (95% credible interval {interval(win['lower'], win['upper'])}), and shift "
+        f"after a bad one with {1 - lose['mean']:.3f} ({interval(1 - lose['upper'], 1 - lose['lower'])})."
     )
 
 
@@ -172,17 +168,18 @@ def _who_misses(checks: Sequence[pd.DataFrame]) -> str:
     best, name = checks[0], checks[0]["learner"].iloc[0]
     passed = [check["learner"].iloc[0] for check in checks if not check["missed"].any()]
     if len(passed) == len(checks):
-        return f"{name} misses nothing here." if len(checks) == 1 else "No learner misses anything here."
+        return f"{name if len(checks) == 1 else 'Every learner'} passes all of these checks."
     leader = name if len(checks) == 1 else f"The best-ranked learner, {name},"
     if name in passed:
         missing = [check["learner"].iloc[0] for check in checks if check["missed"].any()]
-        return f"{leader} misses nothing here. Something is missed by {in_prose(missing)}."
+        return f"{leader} passes all of these checks. At least one point is missed by {in_prose(missing)}."
     worst = _worst(best[best["missed"]])
     others = f" Nothing is missed by {in_prose(passed)}." if passed else " No learner is free of misses."
     others *= len(checks) > 1
     return (
-        f"{leader} misses the subjects on {best['missed'].sum()} of {counted(len(best), 'point')}. Most of all, it "
-        f"{_fault(worst)} {words.where(worst)}, with a share of {_figures(worst)}.{others}"
+        f"{leader} misses the subjects on {best['missed'].sum()} of {counted(len(best), 'point')}. Its worst miss is "
+        f"that it {_fault(worst)} {words.where(worst)}: its share of such choices is {number(worst.predicted)}, and "
+        f"the subjects' is {number(worst.observed)}.{others}"
     )
 
 

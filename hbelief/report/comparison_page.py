@@ -58,7 +58,7 @@ def write_comparison(compared: Comparison, path: Path) -> None:
 def _answers(result: Result) -> list[Row]:
     """Each question once: the first answer is under the learner that the verdict rests on."""
     first: dict[str, Row] = {}
-    for row in side_by_side(result.verdict):
+    for row in side_by_side(result):
         first.setdefault(row.question.text, row)
     return list(first.values())
 
@@ -95,7 +95,9 @@ def _about(records: Mapping[str, LearnerRecord], estimates: pd.DataFrame, leadin
     # A figure for every set of add-ons, and for every learner that only one result has, would bury the rest.
     drawn = record.rates and (record.name in leading or (len(records) > 1 and not record.add_ons))
     quantities = {
-        quantity: {name: rows.set_index("method").to_dict("index") for name, rows in same.groupby("result", sort=False)}
+        record.called(quantity): {
+            name: rows.set_index("method").to_dict("index") for name, rows in same.groupby("result", sort=False)
+        }
         for quantity, same in own.groupby("quantity", sort=False)
     }
     return {

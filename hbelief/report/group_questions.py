@@ -2,16 +2,18 @@
 
 from __future__ import annotations
 
-from functools import partial
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
+from hbelief.report import tables
 from hbelief.report.answers import agreement
 from hbelief.report.drawing import embed
 from hbelief.report.figures import effects as effect_figures
 from hbelief.report.figures.accounts import across_accounts
-from hbelief.verdict.notes import effect_in_words
+from hbelief.report.html_tables import HtmlTable, as_html, breakable, of_learner
+from hbelief.report.tabular import Column, Table
 from hbelief.verdict.verdict import Verdict
 
 if TYPE_CHECKING:
@@ -30,60 +32,64 @@ def accounts_section(result: Result, verdict: Verdict) -> dict[str, Any] | None:
     if not verdict.search:
         return None
     quoted = [(quantity, claim.estimate) for quantity, claim in verdict.claims.items() if claim.average]
-    table = result.accounts
-    is_best = table.groupby("has_asymmetry").cumcount() < _BEST_OF_A_KIND
+    every = tables.accounts(result)
+    assert every
+    is_best = every.rows.groupby("has_asymmetry").cumcount() < _BEST_OF_A_KIND
+    best = replace(every, title="The most probable accounts", caption="", rows=every.rows[is_best])
+    focal = next((claim.finding.learner for claim in verdict.claims.values()), result.learners[0].name)
+    record = next(record for record in result.learners if record.name == focal)
     return {
         "figure": embed(across_accounts(verdict.search, dict(quoted[:_MOST_PANELS]))) if quoted else None,
-        "best": table[is_best].to_dict("records"),
-        "rest": table[~is_best].to_dict("records"),
+        "claims": of_learner(result, record, tables.claims(result)),
+        "best": _of_accounts(best, is_long=False),
+        "every": _of_accounts(every, is_long=True),
     }
+
+
+def _of_accounts(table: Table, is_long: bool) -> HtmlTable:
+    """The mechanisms have a column, so an account's plain name would only repeat them."""
+    first, *rest = table.columns
+    return as_html(replace(table, columns=[replace(first, kind="quantity"), *rest]), breakable, is_long)
 
 
 def effects_section(result: Result, verdict: Verdict) -> dict[str, Any] | None:
     if result.effects.empty:
         return None
     focal = {claim.finding.learner for quantity, claim in verdict.claims.items() if quantity in verdict.effects}
-    table = result.effects.merge(result.sensitivity, on=["learner", "quantity"], how="left")
-    table["agreement"] = [
-        "" if pd.isna(row.agree) else agreement(row.agree, row.mean, row.map_mean) for row in table.itertuples()
-    ]
-    table[["target", "label"]] = table["quantity"].str.split(":", n=1, expand=True)
-    table["meaning"] = table["label"].map(partial(effect_in_words, result.design))
-    table["converged"] = [
-        name not in result.posterior_fits or result.posterior_fits[name].is_reliable(quantity)
-        for name, quantity in zip(table["learner"], table["quantity"], strict=True)
-    ]
-    table["on_link"] = table["target"].str.endswith(("_link", "_logit"))
     learners = []
     for record in sorted(result.ranked_learners, key=lambda record: record.name not in focal):
-        fit, own = result.posterior_fits.get(record.name), table[table["learner"] == record.name]
+        natural, on_link = (_with_agreement(tables.effects(result, record, link)) for link in (False, True))
+        fit = result.posterior_fits.get(record.name)
         has_margins = fit and record.name in focal and len(fit.margins)
         drawn = list(fit.margins.groupby("column", sort=False)) if fit and has_margins else []
-        if len(own):
+        if natural or on_link:
             learners.append(
                 {
                     "name": record.name,
                     "is_focal": record.name in focal,
-                    "converged": own["converged"].all(),
-                    "natural": own[~own["on_link"]].fillna({"diagnosis": ""}).to_dict("records"),
-                    "link": own[own["on_link"]].fillna({"diagnosis": ""}).to_dict("records"),
-                    "levels": {name: _by_level(e) for name, e in drawn if e["position"].isna().all()},
+                    "converged": not any(table.rows["mark"].any() for table in (natural, on_link) if table),
+                    "natural": of_learner(result, record, natural),
+                    "link": of_learner(result, record, on_link),
+                    "levels": [of_learner(result, record, table) for table in tables.levels(result, record) if drawn],
                     "figures": {name: embed(effect_figures.groups_and_slopes(result, record, e)) for name, e in drawn},
                 }
             )
     design = result.design
     return {
         "learners": learners,
-        "reasons": {name: why for name, why in _REASONS.items() if (table["reason"] == name).any()},
+        "reasons": {name: why for name, why in _REASONS.items() if (result.effects["reason"] == name).any()},
         "levels": {
             ":".join(name): len(factor.categories) for name, factor in design.factors.items() if name != ("subject",)
         },
     }
 
 
-def _by_level(margins: pd.DataFrame) -> dict[str, dict[str, Any]]:
-    """For each quantity, its population mean at each level of one column."""
-    found: dict[str, dict[str, Any]] = {}
-    for row in margins.itertuples():
-        found.setdefault(row.quantity, {})[f"{row.value}, {row.by} {row.by_value}" if row.by else row.value] = row
-    return found
+def _with_agreement(table: Table | None) -> Table | None:
+    if not table or table.rows["agree"].isna().all():
+        return table
+    found = [
+        "" if pd.isna(row.agree) else agreement(row.agree, row.mean, row.map_mean) for row in table.rows.itertuples()
+    ]
+    rows = table.rows.assign(agreement=found)
+    rows["why"] = rows["reason"].where(rows["agreement"].isin(["No", "Partly"])).fillna("")
+    return replace(table, rows=rows, columns=[*table.columns, Column("agreement", "Agree?", kind="text", mark="why")])

@@ -2,51 +2,60 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from hbelief.inference.formulas.pairings import pairings_of
+from hbelief.report import tables
 from hbelief.report.drawing import embed
 from hbelief.report.figures.effects import correlations_by_method
+from hbelief.report.html_tables import named, of_learner
+from hbelief.report.tabular import Column
 from hbelief.verdict.claims import leading_among
-from hbelief.verdict.individual_differences import correlation_for, doubt_on_reliability, pairing_in_words
+from hbelief.verdict.individual_differences import correlation_for, doubt_on_reliability
 from hbelief.verdict.verdict import Verdict
 
 if TYPE_CHECKING:
     from hbelief.results.result import Result
+
+_CLAIMED = {1: "Above 0", -1: "Below 0", 0: "No", None: ""}
 
 
 def differences_section(result: Result, verdict: Verdict) -> dict[str, Any] | None:
     if result.correlations.empty:
         return None
     pairings = pairings_of(result.design)
-    table = result.correlations.merge(result.sensitivity, on=["learner", "quantity"], how="left")
-    table = table.fillna({"diagnosis": "", "converged": True})
-    table[["target", "label"]] = table["quantity"].str.split(":", n=1, expand=True)
-    table["meaning"] = [pairing_in_words(pairings[label]) for label in table["label"]]
     signs = {
         (claim.finding.learner, quantity): claim.sign
         for claim in verdict.claims.values()
         if (quantity := correlation_for(result, claim))
     }
-    table["claimed"] = [signs.get(key) for key in zip(table["learner"], table["quantity"], strict=True)]
-    fitted = [record for record in result.ranked_learners if record.name in set(table["learner"])]
+    found = {record.name: table for record in result.ranked_learners if (table := tables.correlations(result, record))}
+    fitted = [record for record in result.ranked_learners if record.name in found]
+    has_traits = any(pairing.trait is not None for pairing in pairings.values())
     has_occasions = any(pairing.trait is None for pairing in pairings.values())
     focal = {name for name, _ in signs} | (
         {leading_among(result, fitted).name} if has_occasions or not signs else set()
     )
     learners = []
     for record in sorted(fitted, key=lambda record: record.name not in focal):
-        own = table[table["learner"] == record.name]
+        table = found[record.name]
+        own = table.rows.assign(claimed=[_CLAIMED[signs.get((record.name, name))] for name in table.rows["quantity"]])
+        table = replace(
+            table, rows=own, columns=[*table.columns, *[Column("claimed", "Claimed?", kind="text")] * has_traits]
+        )
         learners.append(
             {
                 "name": record.name,
                 "is_focal": record.name in focal,
-                "rows": own.to_dict("records"),
-                "figure": embed(correlations_by_method(own)) if record.name in focal else None,
+                "table": of_learner(result, record, table, partial(named, with_unit=False)),
+                "figure": embed(correlations_by_method(own.fillna({"converged": True})))
+                if record.name in focal
+                else None,
                 "doubt": doubt_on_reliability(result, record, verdict.claims) * has_occasions,
             }
         )
-    has_traits = any(pairing.trait is not None for pairing in pairings.values())
     return {"learners": learners, "has_traits": has_traits, "has_occasions": has_occasions}
 
 
@@ -55,5 +64,4 @@ def extension_section(result: Result) -> dict[str, Any] | None:
     record = result.learners[0]
     if not record.extension:
         return None
-    table = result.summary.merge(result.sensitivity, on=["learner", "quantity"]).fillna({"diagnosis": ""})
-    return {"record": record, "rows": table[table["quantity"].isin(record.added_quantities)].to_dict("records")}
+    return {"record": record, "table": of_learner(result, record, tables.extension(result, record))}

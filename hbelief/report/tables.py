@@ -13,6 +13,7 @@ import pandas as pd
 
 from hbelief._util.numerals import number, probability
 from hbelief.checks.behaviour.of_fit import regressions_in
+from hbelief.checks.behaviour.regressions import Regressions
 from hbelief.inference.formulas.pairings import pairings_of
 from hbelief.inference.loo.subjects import MAX_INTEGRATION_ERROR
 from hbelief.inference.sampler.convergence import MAX_DIVERGENT_SHARE, MAX_HIDDEN_R_HAT, MAX_R_HAT, MIN_ESS
@@ -254,7 +255,7 @@ def subjects(result: Result, learner: LearnerRecord) -> Table | None:
     if fit := result.posterior_fits.get(learner.name):
         rows["subject:mark"] = np.where(rows["subject"].isin(fit.unmixed_subjects.index), "chains disagree", "")
         columns[0] = replace(columns[0], mark="subject:mark")
-    for method in result.settings.methods:
+    for method in ["map"] * bool(result.map_fits) + ["posterior"] * bool(fit):
         key, heading = ("map", "MAP") if method == "map" else ("mean", "Posterior mean")
         unused = result.unused(learner, method).set_axis(list(result.log.subjects)).loc[rows["subject"]]
         for name, part in by_quantity.items():
@@ -271,7 +272,11 @@ def subjects(result: Result, learner: LearnerRecord) -> Table | None:
 
 
 def regressions(result: Result) -> Table | None:
-    if not (found := regressions_in(result.behaviour)) or found.effects.empty:
+    return regression_effects(found) if (found := regressions_in(result.behaviour)) else None
+
+
+def regression_effects(found: Regressions) -> Table | None:
+    if found.effects.empty:
         return None
     rows, converged = found.effects, found.fits.set_index("measure")["converged"]
     asked = rows["measure"].where(rows["effect"] == "level", rows["effect"])

@@ -19,6 +19,8 @@ from hbelief.learners.contrast import Contrast
 from hbelief.learners.lookup import LIBRARY, is_built_in, learning_rates_of
 from hbelief.learners.step import definition_of, step_of
 from hbelief.logs.log import ChoiceLog
+from hbelief.logs.scale import Scale
+from hbelief.report.names import Quantity, quantity
 from hbelief.results.options import FitOptions
 
 
@@ -128,6 +130,10 @@ class LearnerRecord:
     def of_subjects(self) -> list[str]:
         """What is reported of each subject."""
         return [*self.parameters, *(pair.name for pair in self.contrasts)]
+
+    def called(self, code: str, scale: Scale | None = None) -> Quantity:
+        """The plain name, symbol and unit of one of its quantities."""
+        return quantity(code, self, scale)
 
     def describes(self, learner: Learner) -> bool:
         """Whether the learner is defined as it was for this fit."""

@@ -10,7 +10,7 @@ from hbelief.learners.library.rates import SYMMETRIC, TABLE
 from hbelief.learners.lookup import BUILT_IN, LIBRARY
 from hbelief.verdict.averaging import Search
 from hbelief.verdict.claims import leading_among
-from hbelief.verdict.findings import MIN_SUBJECTS, Finding, finding_of
+from hbelief.verdict.findings import MIN_SUBJECTS, Finding, finding_of, name_in_prose
 from hbelief.verdict.ranking import Ranking
 
 if TYPE_CHECKING:
@@ -75,7 +75,10 @@ def _on_parameters(result: Result, findings: list[Finding]) -> list[str]:
     def written(finding: Finding) -> str:
         mean, lower, upper, trusted = finding.estimate
         within = interval(lower, upper) if trusted else "not converged"
-        return f"{finding.quantity} {estimate(mean)}" + f" ({within})" * has_interval(finding)
+        return (
+            f"{name_in_prose(result, finding.learner, finding.quantity)} is {estimate(mean)}"
+            + f" ({within})" * has_interval(finding)
+        )
 
     if not findings:
         return []
@@ -86,5 +89,6 @@ def _on_parameters(result: Result, findings: list[Finding]) -> list[str]:
         what = f"the population's means in a hierarchical fit of {n_subjects:,} subjects"
     else:
         what = f"the means of {n_subjects:,} subjects' MAP estimates"
-    intervals = ", with 95% intervals," * any(map(has_interval, findings))
-    return [f"Under {first.learner}, {what}{intervals} are: {in_prose(map(written, findings))}."]
+    kind = "credible" if first.posterior else "confidence"
+    intervals = f", with 95% {kind} intervals," * any(map(has_interval, findings))
+    return [f"Under {first.learner}, {what}{intervals} are as follows: {in_prose(map(written, findings))}."]

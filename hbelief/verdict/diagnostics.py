@@ -1,6 +1,8 @@
 """A fit's diagnostics in words: which checks failed, what to do about each, and how much the priors matter."""
 
-from hbelief._util.errors import counted, listing
+from collections.abc import Mapping
+
+from hbelief._util.errors import counted, in_prose, listing
 from hbelief.inference.loo.subjects import MAX_INTEGRATION_ERROR, MAX_REFITS
 from hbelief.inference.posterior import PosteriorFit
 from hbelief.inference.sampler.convergence import MAX_HIDDEN_R_HAT, MAX_R_HAT, MIN_ESS
@@ -20,6 +22,26 @@ def failed_checks(fit: PosteriorFit) -> list[str]:
         "integration_error": f"an imprecise integral for {counted(len(fit.imprecise_subjects), 'subject')}",
     }
     return [checks[name] for name in fit.failures]
+
+
+def on_convergence(fits: Mapping[str, PosteriorFit]) -> tuple[str, str]:
+    """Whether the learners' chains converged, and then the particulars."""
+    if not (sampled := {name: fit for name, fit in fits.items() if fit.convergence.draws}):
+        return "No posterior was sampled.", "So there are no chains whose convergence could be checked."
+    found = [fit.convergence for fit in sampled.values()]
+    least_ess = min(ess for one in found for ess in (one.ess_bulk, one.ess_tail) if ess is not None)
+    particulars = (
+        f"The highest R-hat is {max(one.r_hat for one in found):.3f}, the lowest effective sample size is "
+        f"{least_ess:,.0f}, and {counted(sum(one.divergences for one in found), 'draw')} diverged."
+    )
+    stuck = [name for name, fit in sampled.items() if fit.convergence.failures]
+    if doubted := [name for name, fit in sampled.items() if fit.failures and name not in stuck]:
+        particulars += f" The cross-validation of {in_prose(doubted)} failed a check."
+    if stuck:
+        others = f"They did for {in_prose(rest)}. " if (rest := [name for name in sampled if name not in stuck]) else ""
+        return f"The chains did not converge for {in_prose(stuck)}.", others + particulars
+    which = ["", " for both learners", f" for all {len(sampled)} learners"][min(len(sampled), 3) - 1]
+    return f"The chains converged{which}.", particulars
 
 
 def advice_on(fit: PosteriorFit) -> list[str]:

@@ -54,6 +54,11 @@ def sign_for_population(lower: float, upper: float, converged: bool, n_subjects:
     return sign_of(lower, upper) if converged and n_subjects >= MIN_SUBJECTS else 0
 
 
+def name_in_prose(result: Result, learner: str, quantity: str) -> str:
+    """As in "the inverse temperature"."""
+    return "the " + next(record for record in result.learners if record.name == learner).called(quantity).name
+
+
 def finding_of(result: Result, learner: str, quantity: str) -> Finding:
     """Of the population or, for a contrast in a log of one subject, of that subject."""
 

@@ -47,12 +47,20 @@ def on_asymmetry(
     contrast = max(focal.contrasts, key=lambda pair: abs(claims[pair.name].estimated_sign))
     verb = "averages" if len(result.log.subjects) > 1 else "is"
     figures = ", and ".join(
-        f"{pair.first} minus {pair.second} {verb} {claims[pair.name].estimate}" for pair in focal.contrasts
+        f"{_difference(focal, pair)} {verb} {claims[pair.name].estimate}" for pair in focal.contrasts
     )
     if search and claims[contrast.name].average:
         return _searched(result, search, focal, contrast, claims, figures)
     headline, sentences = _unsearched(result, focal, claims[contrast.name], figures, winner)
     return Conclusion("cannot tell", contrast.name, [], headline, sentences)
+
+
+def _difference(learner: LearnerRecord, pair: Contrast) -> str:
+    first, second = (learner.called(rate).name for rate in (pair.first, pair.second))
+    shared, is_for, rest = second.partition(" for ")
+    return (
+        f"the {first} minus {f'that for {rest}' if is_for and first.startswith(shared + is_for) else f'the {second}'}"
+    )
 
 
 def _unsearched(
@@ -96,12 +104,13 @@ def _searched(
 
     n_subjects, best = counted(len(result.log.subjects), "subject"), search.accounts.iloc[0]
     sentences = [
-        f"Over {counted(len(search.accounts), 'account')} of {n_subjects}, weighed by their support, {figures}."
+        f"The search tried {counted(len(search.accounts), 'account')} of the choices of {n_subjects}.",
+        f"Over these accounts, each weighed by its support, {figures}.",
     ]
     if claim.doubt and ((claim.average and claim.average.if_present.sign) or not claim.estimate.trusted):
         sentences.append(claim.doubt)
     if not math.isnan(plain.mean):
-        sentences.append(f"With no rival allowed for, the {contrast.name} is {plain}.")
+        sentences.append(f"With no rival explanation allowed for, the {focal.called(contrast.name).name} is {plain}.")
     having = f", with {in_prose(own)}" if (own := search.explanations()) else ""
     sentences.append(
         f"The best account is {'the plain learner ' * (best['learner'] == best['base'])}{best['learner']}{having}."

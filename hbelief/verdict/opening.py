@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
+from hbelief.verdict.findings import name_in_prose
 from hbelief.verdict.individual_differences import on_reliability, reliability_headline
 from hbelief.verdict.notes import effect_in_words
 from hbelief.verdict.on_asymmetry import as_estimated
@@ -28,7 +29,8 @@ def _on_effects(result: Result, verdict: Verdict) -> str:
 
     def named(quantity: str) -> str:
         target, _, label = quantity.partition(":")
-        return f"effect of {effect_in_words(result.design, label)} on {target}"
+        name = name_in_prose(result, verdict.claims[quantity].finding.learner, target)
+        return f"effect of {effect_in_words(result.design, label)} on {name}"
 
     if not (claimed or untested):
         which = f"the {named(next(iter(verdict.effects)))}" if n_effects == 1 else f"any of the {n_effects} effects"

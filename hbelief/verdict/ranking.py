@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import pandas as pd
 
+from hbelief._util.errors import in_prose
 from hbelief.inference.comparison import compare_by_elpd, standard_error_of_sum
 from hbelief.verdict.findings import MIN_SUBJECTS, Estimate
 
@@ -64,21 +65,47 @@ def rank_by_bic(comparison: pd.DataFrame, n_subjects: int) -> Ranking:
     return Ranking(leader, True, evidence, f"By BIC, {leader} is the most frequent learner ({evidence}).")
 
 
+def _by(ahead: pd.Series) -> str:
+    error = f" (standard error {standard_error_of_sum(ahead):.1f})" if len(ahead) > 1 else ""
+    return f"by {abs(ahead.sum()):.1f} elpd{error}"
+
+
+def on_equal_rates(result: Result, ranking: Ranking) -> str:
+    """LOO's reason. A question about an asymmetry turns on the best learner with one against the best without."""
+    ranked, elpd = result.ranked_learners, result.loo_by_subject()
+    leader, *others = ranked
+    rival = next((other for other in others if bool(other.contrasts) != bool(leader.contrasts)), None)
+    if rival is None or _too_few(len(elpd)):
+        return ranking.reason
+    ahead = elpd[leader.name] - elpd[rival.name]
+    own, other = ("with", "without") if leader.contrasts else ("without", "with")
+    first, second = f"the best learner {own} an asymmetry, {leader.name},", f"the best {other} one, {rival.name},"
+    if failed := [learner.name for learner in (leader, rival) if result.posterior_fits[learner.name].failures]:
+        reading = f"That cannot be relied on, as the diagnostics of {in_prose(failed)} failed."
+    elif lead_of(ahead).sign:
+        reading = "That is a clear lead."
+    else:
+        reading = f"That is a tie, as a clear lead is {CLEAR_LEAD}."
+    return f"In predicting new subjects, {first} is ahead of {second} {_by(ahead)}. {reading}"
+
+
 def rank_by_loo(elpd: pd.DataFrame, failed: Sequence[str]) -> Ranking:
     """From a row for each subject and a column for each learner, and the learners whose diagnostics failed."""
     comparison = compare_by_elpd(elpd)
     leader, *others = comparison.index
     close = _not_clearly_behind(leader, others, elpd)
-    rival = comparison.loc[(close or others)[0]]
-    lead = f"ahead of {rival.name} by {abs(rival['elpd_diff']):.1f} elpd"
-    if len(elpd) > 1:
-        lead += f" (standard error {rival['dse']:.1f})"
+    rival = (close or others)[0]
+    lead = f"ahead of {rival} {_by(elpd[leader] - elpd[rival])}"
     if failed:
         doubt = f"the diagnostics of {', '.join(failed)} failed"
     elif too_few := _too_few(len(elpd)):
         doubt = f"{leader} is {lead}, but {too_few}"
     elif close:
-        doubt = f"{leader} is {lead}, but a winner needs {CLEAR_LEAD}. More subjects would help"
+        doubt = f"{leader} is {lead}, but a winner needs {CLEAR_LEAD}"
+        if clear := [name for name in others if name not in close]:
+            doubt += f". It does lead {clear[0]} clearly, {_by(elpd[leader] - elpd[clear[0]])}"
+        else:
+            doubt += ". More subjects would help"
     else:
         return Ranking(leader, True, lead, f"The {leader} learner predicts new subjects best, {lead}.")
     return Ranking(leader, False, lead, f"Cross-validation names no winner: {doubt}.")

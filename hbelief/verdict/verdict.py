@@ -11,11 +11,11 @@ from hbelief.verdict.averaging import Answer, Search
 from hbelief.verdict.best_learner import is_about_asymmetry, on_best_learner
 from hbelief.verdict.claims import Claim, claim_of, leading_among, with_posteriors
 from hbelief.verdict.diagnostics import failed_checks, on_unmixed_subjects
-from hbelief.verdict.findings import MIN_SUBJECTS, Estimate, Finding, finding_of
+from hbelief.verdict.findings import MIN_SUBJECTS, Estimate, Finding, finding_of, name_in_prose
 from hbelief.verdict.individual_differences import on_reliability, on_trait
 from hbelief.verdict.notes import effect_in_words
 from hbelief.verdict.on_asymmetry import MOST_NAMED, Conclusion, on_asymmetry
-from hbelief.verdict.ranking import Ranking, rank_by_bic, rank_by_loo
+from hbelief.verdict.ranking import Ranking, on_equal_rates, rank_by_bic, rank_by_loo
 
 if TYPE_CHECKING:
     from hbelief.results.records import LearnerRecord
@@ -106,7 +106,7 @@ def verdict_on(result: Result) -> Verdict:
     found = on_asymmetry(result, search, focal, claims, winner) if claims else _untested(search)
     if is_about_asymmetry(result):
         headline, first, parameters = found.headline, found.sentences, list[Finding]()
-        aside = ranking.reason if ranking else ""
+        aside = on_equal_rates(result, by_loo) if by_loo else by_bic.reason if by_bic else ""
     else:
         headline, first, parameters = on_best_learner(result, search, ranking)
         aside = " ".join(found.sentences)
@@ -162,6 +162,7 @@ def _effects_asked_about(result: Result, focal: LearnerRecord) -> list[tuple[Lea
 def _on_effect(result: Result, search: Search | None, claim: Claim, named: bool) -> str:
     quantity = claim.finding.quantity
     target, _, label = quantity.partition(":")
+    target = name_in_prose(result, claim.finding.learner, target)
     under = f" under {claim.finding.learner}" if named or claim.needs_search else ""
     over = under
     if search and claim.average:

@@ -112,9 +112,8 @@ def test_probabilities_are_means_over_subjects_and_come_back_from_a_seed_or_a_fi
         pd.testing.assert_frame_equal(*pair, check_exact=True)
     assert f"shift after a bad one with {1 - staying['mean'].iloc[1]:.3f}" in page_of(again)
     flipped = found._replace(effects=found.effects.assign(log_odds_lower=-2.0, log_odds_upper=-1.0))
-    assert [regressions_section(tables)["effects"][0]["reading"] for tables in (found, flipped)] == [
-        "above 0", "depends on the scale"
-    ]  # fmt: skip
+    assert ["depends on the scale" in page_of(tables) for tables in (found, flipped)] == [False, True]
+    assert "above 0</td>" in page_of(found)
 
 
 def test_groups_of_subjects_are_compared_with_the_first_and_their_names_stay_text():
@@ -170,4 +169,4 @@ def test_an_awkward_log_too_many_levels_and_too_many_subjects(monkeypatch):
 def test_chains_that_fail_are_not_read(monkeypatch, optimists):
     monkeypatch.setattr(Sampling, "attempts", [binomial.Run(2, 50, 20, 0.8)])
     page = page_of(regress(hb.read_log(optimists)))
-    assert "did not converge" in page and "not reliable" in page and "above 0" not in page
+    assert "did not converge" in page and "not reliable" in page and "above 0</td>" not in page

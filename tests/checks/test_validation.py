@@ -11,6 +11,7 @@ from hbelief.results.simulations import from_fit
 from hbelief.results.simulations.bootstrap import bootstrap
 from hbelief.results.simulations.recover import recover
 from tests.conftest import PEARCE_HALL
+from tests.support.pages import inspected
 
 HERE = {"workers": 1, "progress": False}
 ALONE = HERE | {"search": False}
@@ -130,8 +131,7 @@ def test_recovery_and_power_grow_with_the_data():
     assert list(found.false_claims["simulated"]) == ["rw"] and "4 of 4 studies" in found.headline
 
 
-@pytest.mark.slow
-def test_hierarchical_recovery_on_the_design_of_a_fit(by_map, hbelief_command, tmp_path, blank_reports):
+def test_hierarchical_recovery_on_the_design_of_a_fit(browser, by_map, hbelief_command, tmp_path, blank_reports):
     by_map.save("fit")
     code, out, _ = hbelief_command(
         "recover fit --subjects 8 --replicates 1 --draws 300 --workers 1 --population alpha_pos=0.7+-0.1,alpha_neg=0.1"
@@ -145,6 +145,7 @@ def test_hierarchical_recovery_on_the_design_of_a_fit(by_map, hbelief_command, t
     confusion = pd.read_csv(folder / "confusion.csv").set_index(["criterion", "simulated", "learner"])
     assert confusion.loc[("LOO", "asymmetric", "asymmetric"), "leads"] == 1
     assert (folder / "report.html").read_text().count("<img") == 4
+    inspected(browser, folder / "report.html")
 
 
 def test_a_simulated_lead_is_decisive_only_where_a_verdict_would_name_a_winner():
@@ -157,8 +158,7 @@ def test_a_simulated_lead_is_decisive_only_where_a_verdict_would_name_a_winner()
         assert list(confusion["leads"]) == [1, 1] and list(confusion["decisive"]) == [decisive] * 2
 
 
-@pytest.mark.slow
-def test_the_bootstrap_command_writes_beside_the_fit(optimists, hbelief_command, tmp_path, blank_reports):
+def test_the_bootstrap_command_writes_beside_the_fit(browser, optimists, hbelief_command, tmp_path, blank_reports):
     optimists.to_csv("<i>.csv" if sys.platform != "win32" else "i.csv", index=False)
     hb.fit("*.csv", "asymmetric", method="map", out="fit", progress=False)
     code, out, _ = hbelief_command("bootstrap fit --replicates 2 --workers 1")
@@ -166,6 +166,7 @@ def test_the_bootstrap_command_writes_beside_the_fit(optimists, hbelief_command,
         phrase in " ".join(out.split()) for phrase in ("When rw plays", "drawn from those observed")
     )
     assert "<i>" not in (tmp_path / "fit" / "bootstrap" / "report.html").read_text()
+    inspected(browser, tmp_path / "fit" / "bootstrap" / "report.html")
     assert "holds a fit" in hbelief_command("bootstrap fit --out fit --overwrite")[2]
 
 

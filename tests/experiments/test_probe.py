@@ -12,6 +12,7 @@ from scipy.special import betaln, expit, log_expit, logit
 import hbelief as hb
 from hbelief.inference.probing.surprises import summarised
 from tests.conftest import require
+from tests.support.pages import inspected
 from tests.support.server import Server, offered_in
 from tests.support.tiny_model import save_model
 
@@ -329,11 +330,12 @@ def test_a_local_model_is_read_exactly_and_runs_each_shared_start_once(tmp_path)
         assert logit(row.probability) == pytest.approx(target - other, abs=1e-4)
 
 
-def test_the_command_writes_a_folder_that_opens_as_it_was(hbelief_command, tmp_path):
+def test_the_command_writes_a_folder_that_opens_as_it_was(browser, hbelief_command, tmp_path):
     code, printed, _ = hbelief_command(
         f"probe --agent {OPTIMIST} --task full --sets 5 --learners asymmetric --out here"
     )
     assert code == 0 and "Good surprises count for more" in printed and "probe.html" in printed
+    inspected(browser, tmp_path / "here" / "probe.html")
     loaded, found = hb.load_probe("here"), probe(OPTIMIST, "full", sets=5, learners="asymmetric")
     assert (
         str(loaded) == str(found)

@@ -110,7 +110,7 @@ def test_a_true_effect_is_found_by_both_methods(differing):
     assert row["lower"] < -0.4 * 1.02 < row["upper"] < 0 and result.verdict.effects == {EFFECT: 0}
     assert unrivalled(result).verdict.effects == {EFFECT: -1}
     assert pd.read_csv(folder / "effects.csv").set_index("quantity").at[EFFECT, "agree"]
-    assert "group[pa/tient <b>] against control on asymmetry under asymmetric" in str(result.verdict)
+    assert "group[pa/tient <b>] against control on the asymmetry under asymmetric" in str(result.verdict)
     assert "alpha:group[pa/tient <b>]" in set(result.summary.query("learner == 'rw'")["quantity"])
 
 

@@ -12,7 +12,7 @@ from hbelief.inference.individual_differences import in_the_population
 from tests.conftest import ROOT
 from tests.support.altering import unrivalled
 from tests.support.individuals import People
-from tests.support.pages import opened
+from tests.support.pages import inspected, opened
 
 QUICK = hb.Sampling(2, 300, 1000)
 
@@ -173,7 +173,7 @@ def test_subjects_estimates_say_that_they_are_circular_and_give_the_right_figure
 def test_a_correlation_with_an_asymmetry_is_claimed_only_against_its_rivals(anxious, browser, tmp_path):
     result, folder, _ = anxious
     assert "It is not claimed, since the effect is not." in str(result.verdict)
-    text = opened(browser, folder / "report.html").inner_text("body")
+    text = inspected(browser, folder / "report.html").inner_text("body")
     assert "Individual differences" in text and "to it is circular" in text and "Above 0" not in text
     searched = unrivalled(result)
     assert searched.verdict.effects == {"asymmetry:anxiety": 1} and "not claimed" not in str(searched.verdict)

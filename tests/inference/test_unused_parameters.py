@@ -1,11 +1,11 @@
 """A parameter that one subject's trials never use is their prior, and must not pass for an estimate."""
 
+import re
 from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 import pytest
-from bs4 import BeautifulSoup
 from scipy import stats
 
 import hbelief as hb
@@ -94,16 +94,15 @@ def test_it_is_kept_out_for_the_one_condition_that_never_uses_it(optimists):
 
 
 def marked_in(page):
-    shown = BeautifulSoup(page.read_text(encoding="utf-8"), "html.parser")
-    rows = shown.select(".tall tbody tr")
-    return {row.th.text: ["prior only" in cell.text for cell in row("td")] for row in rows if "prior only" in row.text}
+    rows = re.findall(r"<tr><th>(\w+)</th>(.*prior only.*)</tr>", page.read_text(encoding="utf-8"))
+    return {subject: ["prior only" in cell for cell in cells.split("<td>")[1:]] for subject, cells in rows}
 
 
 @pytest.mark.slow
 def test_the_folder_and_the_report_mark_it_by_both_methods(frame, tmp_path):
     hb.fit(frame, "asymmetric", out=tmp_path, progress=False)
     assert list(pd.read_csv(tmp_path / "map.csv").dropna(subset="unused_parameters")["subject"]) == LUCKY
-    loaded, expected = hb.load(tmp_path), dict.fromkeys(LUCKY, [False, True, False, True] * 2)
+    loaded, expected = hb.load(tmp_path), dict.fromkeys(LUCKY, [False, False, False, True, True, False] * 2)
     assert marked_in(tmp_path / "report.html") == marked_in(loaded.report(tmp_path / "again.html")) == expected
 
     by_subject, joint = loaded.map_fits["asymmetric"], loaded.posterior_fits["asymmetric"]

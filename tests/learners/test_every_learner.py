@@ -66,8 +66,9 @@ def test_the_best_learner_and_its_parameters_come_first():
     result = by_map("orl,orl-symmetric,pvl-delta")
     (headline, (first, *rest)), leader = opening(result, result.verdict), result.verdict.map_ranking.leader
     assert headline in (f"{leader} accounts best for the choices.", "Cannot tell which learner is best.")
-    assert all(f"{name} " in first.partition(f"Under {leader}, ")[2] for name in LIBRARY[leader].parameter_names)
-    assert "alpha_gain minus alpha_loss" not in first and "alpha_gain minus alpha_loss" in rest[-1]
+    names = [result.ranked_learners[0].called(name).name for name in LIBRARY[leader].parameter_names]
+    assert all(f"the {name} is " in first.partition(f"Under {leader}, ")[2] for name in names)
+    assert "for gains minus that for losses" not in first and "for gains minus that for losses" in rest[-1]
 
 
 @pytest.mark.parametrize(
@@ -160,7 +161,7 @@ def test_a_search_gives_the_verdict_on_a_library_learners_asymmetry(name, null):
     result = hb.fit(log_of(name), name, search=True, method="map", **QUIET)
     verdict = result.verdict
     assert {name, null} <= set(result.accounts["learner"]) and len(result.accounts) > 10
-    assert verdict.contrast == "asymmetry" and not verdict.parameters and verdict.reasons[0].startswith("Over ")
+    assert verdict.contrast == "asymmetry" and not verdict.parameters and verdict.reasons[0].startswith("The search")
 
 
 def test_a_learner_with_times_is_recovered_on_a_task():

@@ -16,6 +16,7 @@ from hbelief.learners.own_tasks import typical
 from hbelief.verdict.accounts import Account, Accounts
 from tests.support import accumulators
 from tests.support.accumulators import DIFFUSING, timed_study
+from tests.support.pages import inspected
 
 FRAME = timed_study(n_subjects=6, n_trials=30)[0]
 LOG = hb.read_log(FRAME)
@@ -191,8 +192,7 @@ def test_a_few_stray_times_hardly_move_the_estimates():
         np.testing.assert_allclose(odd[name], clean[name], rtol=0.04)
 
 
-@pytest.mark.slow
-def test_the_checks_see_times_that_fall_with_practice_and_the_result_keeps_them(tmp_path):
+def test_the_checks_see_times_that_fall_with_practice_and_the_result_keeps_them(browser, tmp_path):
     frame = timed_study(n_subjects=20, n_trials=90, seed=5)[0]
     slow_at_first = frame.assign(rt=frame["rt"] + 0.5 * (frame["trial"] <= 9))
     assert not hb.fit(frame, "rw+ddm", method="map", progress=False).behaviour["time_predictions"]["missed"].any()
@@ -200,6 +200,7 @@ def test_the_checks_see_times_that_fall_with_practice_and_the_result_keeps_them(
     missed = hb.load(tmp_path).behaviour["time_predictions"].query("missed and measure == 'learning'")
     assert (missed.query("first == 1").eval("observed - predicted") > 0.2).sum() >= 2
     page = (tmp_path / "report.html").read_text(encoding="utf-8")
+    inspected(browser, tmp_path / "report.html")
     assert "it is too fast at the" in page and page.count("whole distance between") == 2
     assert {"rt", "drift_chosen"} <= set(pd.read_csv(tmp_path / "trials.csv"))
 

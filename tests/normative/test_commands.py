@@ -19,9 +19,11 @@ from hbelief.experiments.tasks.task import Task
 from hbelief.papers import downloads
 from hbelief.papers.lefebvre2022 import landscapes, people, reproduction, settling, variations
 from hbelief.papers.lefebvre2022.claims import Above, Section, judge
+from hbelief.papers.lefebvre2022.common import more_or_less
 from hbelief.papers.parts import Statement
 from tests.conftest import PEARCE_HALL
 from tests.support.github import publish, serving
+from tests.support.pages import inspected
 
 adaptiveness = partial(normative.adaptiveness, workers=1, progress=False)
 
@@ -45,7 +47,7 @@ def page_at(path):
     return BeautifulSoup(path.read_text(encoding="utf-8"), "html.parser")
 
 
-def test_sweep_writes_what_the_function_returns_and_overwrites_nothing_unasked(command, tmp_path):
+def test_sweep_writes_what_the_function_returns_and_overwrites_nothing_unasked(browser, command, tmp_path):
     line = (
         "sweep --out out --grid alpha_conf=0.1:0.7:0.2 --grid alpha_disconf=0.1,0.3 --grid temperature=0.3 "
         "--feedback full,partial --probabilities 0.7/0.3 --trials 64 --runs 400 --seed 3"
@@ -63,6 +65,7 @@ def test_sweep_writes_what_the_function_returns_and_overwrites_nothing_unasked(c
     gain = full.max() - max(full.sel(alpha_conf=rate, alpha_disconf=rate) for rate in (0.1, 0.3))
     page = page_at(tmp_path / "out" / "sweep.html")
     assert f"{gain:.4g}" in printed and f"{gain:.4f}" in page.tbody.tr.text and page.img
+    inspected(browser, tmp_path / "out" / "sweep.html")
 
     before = (tmp_path / "out" / "sweep.csv").read_bytes()
     code, printed = command("sweep --out out --learner 1/t --runs 40")
@@ -83,7 +86,7 @@ def test_sweeps_of_every_shape_are_saved(grid, said, tmp_path):
     task = Task(description="<script>", blocks=[Block(contexts=[[0.3, 0.6]], trials=8)])
     result = normative.sweep("rw", grid, task=task, runs=40, progress=False)
     page = page_at(normative.save_sweep(result, tmp_path) / "sweep.html")
-    assert said in page.text and "<script>" in page.text and not page.script
+    assert said in page.text and "<script>" in page.text and len(page("script")) == 1
     assert len(pd.read_csv(tmp_path / "sweep.csv")) == result.reward.size
 
 
@@ -118,8 +121,7 @@ def confirmers():
     return fit_of(0.45, 0.1, method="posterior", sampling=hb.Sampling(draws=500))
 
 
-@pytest.mark.slow
-def test_the_interval_covers_the_true_gain(confirmers, tmp_path):
+def test_the_interval_covers_the_true_gain(browser, confirmers, tmp_path):
     found = adaptiveness(confirmers, STABLE, draws=60, runs=400)
     subjects = confirmers.log.table.groupby("subject").first()
     true = {name: xr.DataArray(subjects[f"true_{name}"].to_numpy(float)) for name in found.fitted.subjects}
@@ -129,6 +131,7 @@ def test_the_interval_covers_the_true_gain(confirmers, tmp_path):
     assert 0 < best["lower"] < gain < best["upper"] < 2 * gain and "earn more" in found.headline
     assert not found.notes and len(found.subjects) == 12
     page = page_at(found.save(tmp_path) / "adaptive.html")
+    inspected(browser, tmp_path / "adaptive.html")
     assert page.h1.text == found.headline and "60 posterior draws" in page.text
     assert "Cannot tell" in replace(found, fitted=replace(found.fitted, converged=False)).headline
 
@@ -231,8 +234,7 @@ def test_a_data_folder_must_hold_the_very_file(command, tmp_path):
     assert code == 2 and "differs from the published file" in printed
 
 
-@pytest.mark.slow
-def test_the_reproduction_runs_without_the_data(command, tmp_path, monkeypatch):
+def test_the_reproduction_runs_without_the_data(browser, command, tmp_path, monkeypatch):
     monkeypatch.setattr(reproduction, "QUICK_RUNS", 40)
     monkeypatch.setattr(landscapes, "LENGTHS", [8, 32])
     monkeypatch.setattr(landscapes, "WALKS_PER_RUN", 1)
@@ -244,7 +246,7 @@ def test_the_reproduction_runs_without_the_data(command, tmp_path, monkeypatch):
     assert "data is missing" in page.find("h2", string=people.TITLE).find_next("p").text
     assert all(claim in page.text and claim in printed for claim in claims["claim"])
     assert "With no noise" in page.find("header").text
-    assert all(page.find(id=link["href"][1:]) for link in page.find_all("a"))
+    inspected(browser, tmp_path / "out" / "report.html")
     verdicts = claims.groupby("section")["reproduced"].agg(set)
     assert verdicts["Fixed points"] == verdicts["Reward rate"] == verdicts["More options"] == {"Yes"}
     # The paper's gains are for 1,024 trials, so runs of 32 must not meet them all.
@@ -279,3 +281,16 @@ def test_the_published_file_is_read_as_the_log_of_it(public):
     theirs = hb.read_log(public / "data" / "logs" / "palminteri2017.csv")
     for field in ("length", "chosen", "outcome", "shown"):
         np.testing.assert_array_equal(getattr(ours.lanes, field), getattr(theirs.lanes, field))
+
+
+@pytest.mark.parametrize(
+    ("shares", "said"),
+    [
+        ([0.039, 0.003], "0.3% to 3.9% more"),
+        ([-0.085, -0.063], "6.3% to 8.5% less"),
+        ([-0.009, 0.06], "from 0.9% less to 6.0% more"),
+        ([-0.002], "0.2% less"),
+    ],
+)
+def test_a_gain_is_worded_by_its_sign(shares, said):
+    assert more_or_less(*shares) == said

@@ -33,6 +33,7 @@ from tests.conftest import ROOT
 from tests.support import authors
 from tests.support.altering import search_of
 from tests.support.github import publish, serving
+from tests.support.pages import inspected
 
 
 @pytest.fixture(autouse=True)
@@ -78,8 +79,10 @@ def test_the_quick_version_downloads_the_files_and_explains_each_difference(data
     text = text_of(shown)
     for said in ("codes 3 missed trials", "wrong on 64 rows", "uses all 12 blocks", "HTTP 404", "the quick version"):
         assert said in text
-    figures = {image["alt"] for image in shown.find_all("img")}
-    assert figures >= {f"Figure {number}" for number in (2, 3, 4, 5, 6, 7, 8, 9, 11)}
+    assert all(f"The paper’s figure {number}, redrawn" in text for number in (2, 3, 4, 5, 6, 7, 8, 9, 11))
+    assert all(len(image["alt"].split()) > 10 for image in shown("img"))
+    links = shown.select("header li a")
+    assert len(links) >= 14 and all(shown.find(id=link["href"][1:]).text == link.text for link in links)
 
     # The causes that are named for a figure add up to its difference from the published one.
     table = pd.read_csv("out/claims.csv").dropna(subset="mean")
@@ -96,8 +99,7 @@ def test_the_quick_version_downloads_the_files_and_explains_each_difference(data
     )
 
 
-@pytest.mark.slow
-def test_the_full_version_uses_claudes_logs_and_resumes(data, hbelief_command, tmp_path, monkeypatch):
+def test_the_full_version_uses_claudes_logs_and_resumes(browser, data, hbelief_command, tmp_path, monkeypatch):
     jobs = []
 
     def only_people(*arguments):
@@ -121,7 +123,9 @@ def test_the_full_version_uses_claudes_logs_and_resumes(data, hbelief_command, t
     code, _, err = hbelief_command(line)
     assert code == 0 and "missing" not in err and (folder / "rw.nc").stat().st_mtime_ns == first
     assert {"full-claude", "agency-claude", "full-claude-with-forced"} <= {job.name for job in jobs}
-    assert "BIC of all 276 per-subject fits" in text_of(page_in(tmp_path / "out"))
+    assert "BIC of all 276 per-subject fits" in inspected(browser, tmp_path / "out" / "report.html").inner_text(
+        "header"
+    )
 
     result, table = hb.load(folder), pd.read_csv("out/claims.csv").query("agent == 'People'")
     optimism, two_rates = (rows.set_index("method") for _, rows in list(table.groupby("claim", sort=False))[:2])
@@ -240,6 +244,28 @@ def test_ties_and_failed_fits_count_for_no_one():
     assert page.headline([claim, claim._replace(in_headline=False)]) == (
         "Of 5 published asymmetries that we could refit, 5 hold by MAP, 2 in the posterior, and 1 against every rival"
     )
+
+
+def test_the_opening_names_what_holds_and_what_is_contradicted():
+    def claim(text, *rows):
+        cells = [[outcomes.Cell(outcome=outcome) for outcome in row] for row in rows]
+        return Statement(text, "", [outcomes.Row(f"agent {n}", None, *row) for n, row in enumerate(cells)], True)
+
+    holds, by_posterior = ("Holds", "Holds", "Survives"), ("Cannot tell", "Holds", "Cannot tell")
+    found = page.standing(
+        [
+            claim("sound", holds, by_posterior, ("", "", "")),
+            claim("open", by_posterior, ("Holds", "Cannot tell", "Cannot tell")),
+            claim("false", by_posterior, ("Contradicted", "Contradicted", "Cannot tell")),
+        ]
+    )
+    assert [[claim.text for claim in group] for group in (found.holding, found.unsettled)] == [["sound"], ["open"]]
+    assert [(claim.text, row.agent, by) for claim, row, by in found.opposed] == [
+        ("false", "agent 1", ["by MAP", "in the posterior"])
+    ]
+    assert [(claim.text, agents) for claim, agents in found.surviving + found.untested] == [
+        ("sound", ["agent 0"]), ("sound", ["agent 2"])
+    ]  # fmt: skip
 
 
 def test_the_same_subjects_are_compared_in_pairs():

@@ -9,7 +9,7 @@ import pytest
 import hbelief as hb
 from hbelief.verdict.opening import opening
 from hbelief.verdict.verdict import Verdict
-from tests.support.pages import opened
+from tests.support.pages import inspected, opened
 from tests.support.studies import PAIR, study
 
 NAMES = ["<script>document.title='ran'</script>", "$x^$", "=1+1", "007", "NA", "Zoë 山田", "{{ 7 * 7 }}"]
@@ -17,25 +17,27 @@ NAMES = ["<script>document.title='ran'</script>", "$x^$", "=1+1", "007", "NA", "
 
 def test_it_opens_with_the_conclusion_and_has_every_part(browser, saved):
     result, folder = saved
-    page = opened(browser, folder / "report.html")
+    page = inspected(browser, folder / "report.html")
     assert page.inner_text("h1") == result.verdict.headline
-    table = page.locator("#verdict")
-    assert table.bounding_box()["y"] < 500
+    r_hat = max(fit.convergence.r_hat for fit in result.posterior_fits.values())
+    assert page.inner_text("#convergence").startswith(
+        f"The chains converged for both learners. The highest R-hat is {r_hat:.3f}"
+    )
+    page.evaluate("scrollTo(0, 0)")
+    table = page.locator("[data-name=verdict]")
+    assert table.bounding_box()["y"] < 600
     asymmetry = result.summary.set_index("quantity").loc["asymmetry"]
-    assert "{mean:.3f}, above 0\n95% interval {lower:.3f} to {upper:.3f}".format(**asymmetry) in table.inner_text()
+    said = "{mean:.3f}, above 095% credible interval {lower:.3f} to {upper:.3f}"
+    assert said.format(**asymmetry) in table.text_content()
+    assert "Inverse temperature, β" in page.inner_text("[data-name=estimates-asymmetric]")
+    assert "per unit of reward" in page.inner_text("[data-name=estimates-asymmetric]")
     assert page.locator("h2").all_inner_texts() == [
         "What was read", "Learning curves", "Model-free regressions", "Estimates", "Comparison",
-        "Predictive checks", "Diagnostics", "Methods", "Provenance"
+        "Predictive checks", "Diagnostics", "Methods", "Use it in a paper", "Provenance"
     ]  # fmt: skip
-    figures = set(page.evaluate("[...document.images].map(image => image.alt)"))
-    assert {
-        "Learning rates",
-        "Each parameter",
-        "Rank plots",
-        "Pareto k of new-subject LOO",
-    } < figures
-    assert page.evaluate("[...document.querySelectorAll('.scroll')].every(box => box.scrollWidth <= box.clientWidth)")
-    opened(browser, folder / "report.html", width=380)
+    assert {"Learning rates", "Each parameter", "Rank plots"} < set(
+        page.evaluate("[...document.images].map(image => image.alt)")
+    )
 
 
 @pytest.mark.slow
@@ -56,7 +58,10 @@ def test_subjects_names_stay_text(browser, tmp_path):
     page = opened(browser, tmp_path / "out" / "report.html")
     assert sorted(page.locator(".tall tbody th").all_inner_texts()) == sorted(NAMES)
     assert "<img src=x>" in page.inner_text(".notes") and page.title() == "hbelief: <b>log.csv"
-    assert page.locator("script").count() == 0
+    with page.expect_download() as download:
+        page.locator(".tabular:has(.tall)").get_by_text("Save as CSV").click()
+    saved = pd.read_csv(download.value.path(), dtype=str, keep_default_na=False, encoding="utf-8-sig")
+    assert set(saved["subject"]) == {*NAMES, "'=1+1"} - {"=1+1"}
     for name in ("map.csv", "trials.csv"):
         cells = pd.read_csv(tmp_path / "out" / name, dtype=str, keep_default_na=False)
         assert set(cells["subject"]) == {*NAMES, "'=1+1"} - {"=1+1"}
@@ -83,13 +88,14 @@ def test_a_report_of_one_method_says_nothing_of_the_other(browser, optimists, tm
 def test_a_formulas_question_is_answered_first(signs, headline, monkeypatch):
     labels = list("abcd"[: len(signs)])
     claims = {
-        f"beta:{label}": SimpleNamespace(sign=sign, estimated_sign=sign)
+        f"beta:{label}": SimpleNamespace(sign=sign, estimated_sign=sign, finding=SimpleNamespace(learner="rw"))
         for label, sign in zip(labels, signs, strict=True)
     }
     verdict = Verdict(
         "none", None, [], "Headline.", ["Asymmetry.", *labels, "Ranking."], {}, None, None, None, [], claims, None
     )
     monkeypatch.setattr("hbelief.verdict.opening.effect_in_words", lambda design, label: label)
+    monkeypatch.setattr("hbelief.verdict.opening.name_in_prose", lambda result, learner, name: name)
     monkeypatch.setattr("hbelief.verdict.opening.on_reliability", lambda result, claims: [])
     assert ("MAP" in opening(SimpleNamespace(design=None, posterior_fits={}, search=None), verdict)[0]) == any(signs)
     found = opening(SimpleNamespace(design=None, posterior_fits={"rw": ...}), verdict)

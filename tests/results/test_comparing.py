@@ -9,7 +9,7 @@ import hbelief as hb
 from hbelief.inference.posterior import PosteriorFit
 from hbelief.results.comparison import compare
 from tests.support.altering import unrivalled
-from tests.support.pages import opened
+from tests.support.pages import inspected
 from tests.support.studies import study
 
 pytestmark = pytest.mark.slow
@@ -49,12 +49,14 @@ def test_agents_fitted_by_different_methods(browser, plain, pessimists, tmp_path
         (names[0], "posterior"): plain.summary.set_index("quantity").at["asymmetry", "mean"],
         (names[1], "map"): pessimists.map_summary.set_index("quantity").at["asymmetry", "mean"],
     }
-    page = opened(browser, compared.report(tmp_path / "page.html"))
-    assert page.locator("#verdicts .named b").all_inner_texts() == [plain.verdict.headline, pessimists.verdict.headline]
-    assert page.inner_text("#verdicts").count("No rivals were searched for.") == 2
-    assert names[0] in page.inner_text("#verdicts") and page.locator("script").count() == 0
+    page = inspected(browser, compared.report(tmp_path / "page.html"))
+    assert page.locator("header table .named b").all_inner_texts() == [
+        plain.verdict.headline,
+        pessimists.verdict.headline,
+    ]
+    assert page.inner_text("header table").count("No rivals were searched for.") == 2
+    assert names[0] in page.inner_text("header table")
     assert page.locator("h2").all_inner_texts() == ["Learning curves", "Estimates", "Learners compared", "Each result"]
-    opened(browser, tmp_path / "page.html", width=380)
 
 
 def test_loo_gives_fits_of_other_responses_another_log(plain):

@@ -15,6 +15,7 @@ from hbelief.task_design.search import Constraints, play_contexts
 from hbelief.task_design.sensitivity import Predictions
 from hbelief.task_design.subjects import N_POPULATIONS, Subjects
 from hbelief.task_design.wording import detectable
+from tests.support.pages import inspected
 
 pytestmark = pytest.mark.slow
 
@@ -165,7 +166,7 @@ def test_a_search_parts_learners_better_than_the_papers_task():
     assert found.separation.at[0, "loss"] > 2 * usual.separation.at[0, "loss"]
 
 
-def test_the_folder_holds_a_task_that_plays_and_lists_that_match_it(tmp_path):
+def test_the_folder_holds_a_task_that_plays_and_lists_that_match_it(browser, tmp_path):
     options = {"rivals": "none", "trials": 40, "contexts": 5, "amounts": [0, 5, 10], "effort": 0.002, "out": tmp_path}
     found = quietly(subjects=3, **options)
     assert hb.get_task(tmp_path / "task.toml") == found.task == quietly(subjects=3, **options | {"out": None}).task
@@ -174,6 +175,7 @@ def test_the_folder_holds_a_task_that_plays_and_lists_that_match_it(tmp_path):
     for listed in (pd.read_csv(tmp_path / "trials" / "subject-2.csv"), from_json):
         assert listed["payoff_1"].tolist() == run["payoff_1"].tolist()
     assert set(run["payoff_1"]) <= {0, 5, 10}
+    inspected(browser, tmp_path / "report.html")
     assert found.headline in (tmp_path / "report.html").read_text()
     with pytest.raises(hb.InputError, match="already has"):
         quietly(**options)

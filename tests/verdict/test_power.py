@@ -11,6 +11,7 @@ from hbelief.results.simulations.questions import judge_for, questions_of
 from hbelief.verdict.power import Judge, verdict_power_in
 from hbelief.verdict.power_curve import curves_of, sample_sizes_in
 from hbelief.verdict.power_wording import sample_in_words
+from tests.support.pages import inspected
 from tests.support.subjects import simulate
 
 EFFECT = "asymmetry:group[b]"
@@ -82,8 +83,7 @@ def test_a_study_is_judged_as_fit_judges_it(fix):
     assert claims[EFFECT]["claimed"] == (0 if fix else -1) and len(notes) == len(fix)
 
 
-@pytest.mark.slow
-def test_the_command_gives_power_and_false_claims_and_resumes(hbelief_command, tmp_path, monkeypatch):
+def test_the_command_gives_power_and_false_claims_and_resumes(browser, hbelief_command, tmp_path, monkeypatch):
     judged, real = [], Judge.claims
     monkeypatch.setattr(Judge, "claims", lambda *arguments: judged.append(1) or real(*arguments))
     command = (
@@ -109,6 +109,7 @@ def test_the_command_gives_power_and_false_claims_and_resumes(hbelief_command, t
     assert hbelief_command(f"{command} --subjects 12,6")[0] == 0 and len(judged) == n_judged + 1
     after = pd.read_csv("power/verdicts.csv")
     pd.testing.assert_frame_equal(after.query("subjects == 12").reset_index(drop=True), before)
+    inspected(browser, tmp_path / "power" / "report.html")
     assert "<i>" not in (tmp_path / "power" / "report.html").read_text(encoding="utf-8")
     recovered = pd.read_csv("power/parameters.csv").set_index("quantity").loc["asymmetry:group[b<i>]"]
     assert recovered["true_mean"] == -0.9 and abs(recovered["bias"]) < 0.3

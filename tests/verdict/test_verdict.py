@@ -14,6 +14,7 @@ from hbelief.learners.adjusting import Adjustments
 from hbelief.learners.library.rates import of_chosen_option
 from hbelief.learners.lookup import BUILT_IN
 from hbelief.report.answers import side_by_side
+from hbelief.verdict.diagnostics import on_convergence
 from hbelief.verdict.opening import opening
 from tests.conftest import ROOT
 from tests.support.altering import altered, search_of, shown, unrivalled
@@ -131,7 +132,7 @@ def test_an_effect_on_a_rate_needs_a_search_and_one_on_beta_does_not():
     result = hb.fit(frame, "asymmetric", formulas=formulas, method="map", progress=False)
     assert result.verdict.effects == {"asymmetry:group[b]": 0, "beta:group[b]": 1}
     headline = opening(result, result.verdict)[0]
-    assert "on beta is above 0. The asymmetric learner estimates the effect of group[b] against a on asym" in headline
+    assert "on the inverse temperature is above 0. The asymmetric learner estimates the effect of group[b]" in headline
     assert unrivalled(result).verdict.effects == {"asymmetry:group[b]": -1, "beta:group[b]": 1}
     rates = hb.fit(frame, "asymmetric", formulas="level ~ group", method="map", progress=False)
     assert rates.verdict.effects == {"alpha_pos:group[b]": 0, "alpha_neg:group[b]": 0}
@@ -192,7 +193,9 @@ def test_a_winner_leads_by_more_than_two_standard_errors(result, lead_in_dse, wi
 @pytest.mark.parametrize(("lead", "winner"), [(3.99, None), (4.01, "asymmetric")])
 def test_a_winner_leads_by_four_elpd_however_small_the_standard_error(result, lead, winner):
     verdict = with_rw_behind_by(result, lead / 12, spread=0.01).verdict
-    assert verdict.winner == winner and ("a winner needs at least 4 elpd" in str(verdict)) == (winner is None)
+    assert verdict.winner == winner and ("That is a tie, as a clear lead is at least 4 elpd" in str(verdict)) == (
+        winner is None
+    )
 
 
 def test_an_unsettled_pareto_k_names_no_winner(result):
@@ -201,11 +204,35 @@ def test_an_unsettled_pareto_k_names_no_winner(result):
     assert "diagnostics of rw failed" in str(unsettled.verdict)
 
 
+def test_a_tie_between_like_learners_does_not_hide_the_comparison_that_matters(result):
+    [record] = (learner for learner in result.learners if learner.name == "asymmetric")
+    fit = result.posterior_fits["asymmetric"]
+    tied = replace(
+        result,
+        learners=[*result.learners, replace(record, name="twin")],
+        map_fits={},
+        posterior_fits={**result.posterior_fits, "twin": fit},
+    )
+    behind = result.comparison.set_index("learner").loc["rw"]
+    figures = f"by {-behind['elpd_diff']:.1f} elpd (standard error {behind['dse']:.1f})"
+    assert (
+        tied.verdict.winner is None and f"It does lead rw clearly, {figures}" in tied.verdict.posterior_ranking.reason
+    )
+    assert f"ahead of the best without one, rw, {figures}. That is a clear lead." in str(tied.verdict)
+
+
+def test_the_opening_says_whose_chains_converged(result):
+    stuck = on_convergence(unconverged(result, "rw").posterior_fits | {"other": result.posterior_fits["asymmetric"]})
+    assert stuck[0] == "The chains did not converge for rw." and "for other. The highest R-hat is 1.32" in stuck[1]
+    assert on_convergence({})[0] == "No posterior was sampled."
+
+
 def test_a_loo_win_alone_claims_no_asymmetry(result):
-    verdict = altered(result, "asymmetric", "posterior", asymmetry=lambda draws: draws - draws.mean() + 0.01).verdict
+    slight = altered(result, "asymmetric", "posterior", asymmetry=lambda draws: draws - draws.mean() + 0.01)
+    verdict = slight.verdict
     assert (verdict.winner, shown(verdict)) == ("asymmetric", 0)
     assert "differ in both directions" in str(verdict)
-    assert side_by_side(verdict)[1].agreement == "Partly"
+    assert side_by_side(slight)[1].agreement == "Partly"
 
 
 def test_no_asymmetry_is_claimed_where_a_learner_without_one_wins(result):

@@ -11,7 +11,7 @@ from hbelief.papers.lefebvre2022.common import (
     TEMPERATURES,
     Simulations,
     best,
-    percent,
+    more_or_less,
     rates_of,
 )
 from hbelief.papers.parts import Statement, picture
@@ -30,8 +30,10 @@ def running_mean(simulations: Simulations, reward: xr.DataArray) -> Section:
         biased = best(landscape, 1)
         lead = (biased.by_batch - rival) / rival.mean()
         gain, error = map(float, mean_and_error(lead))
-        spread = f"standard error {number(100 * error, 3)}%"
-        ours = f"The gain is {percent(gain, 2)} ({spread}), at rates {rates_of(biased)}."
+        ours = (
+            f"At its best rates, {rates_of(biased)}, the confirmatory learner earns {more_or_less(gain, digits=2)} "
+            f"than the 1/t learner (standard error {number(100 * error, 3)}%)."
+        )
         if temperature:
             paper = _PAPERS_GAINS[temperature]
             claim = (
@@ -52,9 +54,18 @@ def running_mean(simulations: Simulations, reward: xr.DataArray) -> Section:
     return Section(
         "Against the 1/t learner",
         "A rate of 1/t makes each value the mean of the outcomes so far, which is the best estimate in a stable "
-        f"environment. These runs have {trials:,} trials. A gain agrees with the paper's if it lies within the "
-        "paper's rounding and three standard errors, and “on the order of” is taken as a factor of 2.",
+        f"environment. These runs have {trials:,} trials. We say that a gain agrees with the paper's if the two differ "
+        "by less than the paper's rounding plus three standard errors. We take “on the order of” to mean within a "
+        "factor of 2.",
         claims,
-        [picture(figure, "Reward by decision noise", "The confirmatory learner has its best rates at each.")],
-        table=table.map(lambda value: number(value, 4)),
+        [
+            picture(
+                figure,
+                "Reward by decision noise",
+                "The confirmatory learner has its best rates at each temperature. “Fixed 0.05” is an unbiased learner "
+                "with that rate.",
+                "The mean reward of three learners against the temperature. The table below has the same numbers.",
+            )
+        ],
+        tables={"Mean reward per trial": table.map(lambda value: number(value, 4)).rename(index="{:g}".format)},
     )

@@ -1,6 +1,6 @@
 """A paper's claims, the checks that decide them, and the sections of a report that hold them."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -39,9 +39,10 @@ class Section:
     pictures: Sequence[Picture] = ()
     assumed: Sequence[str] = ()
     """Settings that are ours, not known to be the paper's."""
-    table: pd.DataFrame = field(default_factory=pd.DataFrame)
-    finding: str = ""
-    """What it says of when a bias pays, for the page's opening."""
+    tables: Mapping[str, pd.DataFrame] = field(default_factory=dict)
+    """By title."""
+    findings: Mapping[str, str] = field(default_factory=dict)
+    """What it says of when a bias pays, by topic, for the page's opening."""
 
 
 def count_tests(sections: Sequence[Section]) -> int:

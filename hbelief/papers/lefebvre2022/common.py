@@ -6,7 +6,6 @@ from typing import Any, NamedTuple
 import numpy as np
 import xarray as xr
 
-from hbelief._util.numerals import number
 from hbelief.normative.grid import RATES, GridLike
 from hbelief.normative.peaks import Peak, peak
 from hbelief.normative.sweeping import sweep
@@ -61,12 +60,13 @@ def lead_of_bias(by_batch: xr.DataArray, side: int = 1) -> Lead:
     return Lead(best(by_batch, side), best(by_batch, 0))
 
 
-def percent(share: float, digits: int = 1) -> str:
-    return f"{'+' if round(100 * share, digits) > 0 else ''}{number(100 * share, digits)}%"
-
-
-def percent_range(shares: list[float], digits: int = 1) -> str:
-    return f"{percent(min(shares), digits)} to {percent(max(shares), digits)}"
+def more_or_less(*shares: float, digits: int = 1) -> str:
+    """Gains, or their range, in words that follow "earns"."""
+    low, high = (round(100 * share, digits) for share in (min(shares), max(shares)))
+    if low < 0 < high:
+        return f"from {-low:.{digits}f}% less to {high:.{digits}f}% more"
+    sizes = dict.fromkeys(f"{size:.{digits}f}%" for size in sorted([abs(low), abs(high)]))
+    return f"{' to '.join(sizes)} {'less' if low < 0 else 'more'}"
 
 
 def rates_of(cell: Peak) -> str:

@@ -7,6 +7,7 @@ import numpy as np
 import xarray as xr
 from matplotlib.figure import Figure
 
+from hbelief._util.errors import in_prose
 from hbelief.normative.environments import REVERSALS, WALK, unequal_sets
 from hbelief.normative.figures import KEY, heat_maps
 from hbelief.papers.lefebvre2022.claims import Above, Section
@@ -15,9 +16,8 @@ from hbelief.papers.lefebvre2022.common import (
     TEMPERATURES,
     Simulations,
     lead_of_bias,
+    more_or_less,
     noise_name,
-    percent,
-    percent_range,
 )
 from hbelief.papers.parts import Statement, picture
 from hbelief.report.drawing import INK, WIDTH
@@ -25,6 +25,12 @@ from hbelief.report.drawing import INK, WIDTH
 LENGTHS = [2**power for power in range(2, 11)]
 ENVIRONMENTS = list(REVERSALS)
 WALKS_PER_RUN = 100
+_WHERE = {
+    "stable": "in a stable environment",
+    "1-reversal": "with one reversal",
+    "3-reversals": "with three reversals",
+    "random-walk": "in a random walk",
+}
 
 
 def simulate_landscapes(simulations: Simulations, advance: Callable[[int], None]) -> xr.DataArray:
@@ -55,43 +61,49 @@ def landscapes(reward: xr.DataArray) -> Section:
     }
     noisy_by_length = {key: lead for key, lead in by_length.items() if key[0]}
     slight = sorted({trials for (*_, trials), lead in noisy_by_length.items() if lead.share < 0.001})
+    is_for_short = slight and slight[-1] < LENGTHS[-1]
     matching = sum(lead.share > -0.001 for lead in by_length.values())
 
     def typical_human(temperature: float, environments: list[str]) -> tuple[str, list[xr.DataArray]]:
         cells = overall.sel(temperature=temperature, environment=environments)
         unbiased = cells.sel(alpha_conf=0.1, alpha_disconf=0.1)
         gains = list((cells.sel(alpha_conf=0.15, alpha_disconf=0.05) - unbiased) / unbiased.mean("batch"))
-        return ", ".join(f"{gain.environment.item()} {percent(float(gain.mean()))}" for gain in gains) + ".", gains
+        said = (f"{more_or_less(float(gain.mean()))} {_WHERE[gain.environment.item()]}" for gain in gains)
+        return f"they earn {in_prose(said)}", gains
 
     (helps, gains), (harms, losses) = typical_human(0.3, ENVIRONMENTS), typical_human(0.0, ENVIRONMENTS[1:])
+    with_noise, without_noise = (more_or_less(*(lead.share for lead in leads)) for leads in (noisy, exact))
+    at_each_length = (
+        f"the best confirmatory rates earn {more_or_less(*(lead.share for lead in noisy_by_length.values()))} than "
+        "the best unbiased rate."
+        + (f" They gain at least 0.1% in every task of more than {slight[-1]} trials." if is_for_short else "")
+    )
     claims: list[Statement] = [
         Statement(
             "When decisions are noisy, confirmatory rates earn the most, in stable and in changing environments.",
-            f"The best confirmatory rates gain {percent_range([lead.share for lead in noisy])} over the best unbiased "
-            "rate, across three temperatures and four environments.",
+            f"Across three temperatures and four environments, the best confirmatory rates earn {with_noise} than the "
+            "best unbiased rate.",
             [lead.test for lead in noisy],
         ),
         Statement(
             "The benefit holds across lengths of the task.",
-            "With noisy decisions, and each length taken apart, the gain is "
-            f"{percent_range([lead.share for lead in noisy_by_length.values()])}."
-            + (f" Of those gains, all that are below 0.1% are at {slight[-1]} trials or fewer." if slight else ""),
+            f"With noisy decisions, and each length taken apart, {at_each_length}",
             [lead.test for lead in noisy_by_length.values()],
         ),
         Statement(
             "In almost all simulations, some biased rates do at least as well as the best unbiased learner.",
             f"Confirmatory rates come within 0.1% of it, or beat it, in {matching} of {len(by_length)} combinations of "
-            "noise, environment and length. “Almost all” is taken as nine in ten.",
+            "noise, environment and length. We take “almost all” to mean nine in ten.",
             [matching >= 0.9 * len(by_length)],
         ),
         Statement(
             "People's typical rates, 0.15/0.05, raise reward in many settings when decisions are noisy.",
-            f"At temperature 0.3: {helps}",
+            f"At temperature 0.3, and compared with an unbiased rate of 0.1, {helps}.",
             [Above(gain) for gain in gains],
         ),
         Statement(
             "People's typical rates lower reward when decisions are accurate and the environment changes.",
-            f"Under hardmax: {harms}",
+            f"Under hardmax, and compared with an unbiased rate of 0.1, {harms}.",
             [Above(-loss) for loss in losses],
         ),
     ]
@@ -99,33 +111,44 @@ def landscapes(reward: xr.DataArray) -> Section:
     shares = np.reshape([lead.share for lead in by_length.values()], (len(TEMPERATURES), len(ENVIRONMENTS), -1))
     return Section(
         "Reward landscapes",
-        "The confirmatory learner sees both outcomes. It learns at alpha_conf from news that favours its choice, and "
-        "at alpha_disconf from news against it; pairs of rates are written in that order. Reward is averaged over the "
-        "45 unequal pairs of probabilities from 0.05 to 0.95. A reversal turns each p into 1 − p. The temperature is "
-        "the noise in a softmax choice. Under “hardmax” there is none, and the option with the higher value is "
-        "always taken.",
+        "The confirmatory learner sees the outcomes of both options. It has one learning rate for news that favours "
+        "its choice and another for news against it, and a pair of rates such as 0.15/0.05 is written in that order. "
+        "An unbiased learner has two equal rates. Reward is averaged over the 45 unequal pairs of win probabilities "
+        "from 0.05 to 0.95. A reversal turns each probability p into 1 − p. The temperature is the noise in a softmax "
+        "choice. Under “hardmax” there is no noise, and the option with the higher value is always taken.",
         claims,
         [
-            picture(heat_maps(titled, *CONFIRMATORY, columns=4), "Mean reward, averaged over lengths", KEY),
+            picture(
+                heat_maps(titled, *CONFIRMATORY, columns=4),
+                "Mean reward, averaged over lengths",
+                KEY,
+                "Heat maps of reward over the two learning rates, for four environments and four levels of noise. The "
+                f"best confirmatory rates earn {with_noise} than the best unbiased rate with noise, and "
+                f"{without_noise} without.",
+            ),
             picture(
                 _by_length(shares),
                 "The gain at each length",
-                "The best confirmatory rates over the best unbiased rate. With a reversal every one or two trials, "
-                "what was learned only misleads.",
+                "Each line is the gain of the best confirmatory rates over the best unbiased rate, at one level of "
+                "noise. In the shortest tasks a reversal comes every one or two trials, so that what was learned "
+                "only misleads.",
+                f"The gain against the number of trials, in each environment. With noisy decisions, {at_each_length}",
             ),
         ],
         [
-            f"lengths of {LENGTHS[0]}, {LENGTHS[1]}, …, {LENGTHS[-1]:,} trials, weighted equally.",
+            f"the tasks have {LENGTHS[0]}, {LENGTHS[1]}, …, {LENGTHS[-1]:,} trials, and each length counts equally.",
             "hardmax breaks ties at random.",
             f"a random walk starts from each of the 45 pairs, and steps by {WALK['pull']} (0.5 − p) + Normal(0, "
             f"{WALK['drift']}²), clipped to 0 to 1.",
             "people's typical rates are compared with the unbiased learner of the same mean rate, 0.1.",
         ],
-        finding=(
-            "With noisy decisions, the best confirmatory rates change the reward by "
-            f"{percent_range([lead.share for lead in noisy])} against the best unbiased rate. With no noise, the "
-            f"change is {percent_range([lead.share for lead in exact])}."
-        ),
+        findings={
+            "With noisy decisions": f"The best confirmatory learning rates earn {with_noise} than the best unbiased "
+            "rate, depending on the noise and the environment.",
+            "With no noise": "When the option with the higher value is always taken (“hardmax”), the best confirmatory "
+            f"rates earn {without_noise}. If the environment also changes, people's typical rates earn "
+            f"{more_or_less(*(float(loss.mean()) for loss in losses))} than an unbiased learner with their mean rate.",
+        },
     )
 
 

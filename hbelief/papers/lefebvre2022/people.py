@@ -45,33 +45,44 @@ def people(simulations: Simulations, log: ChoiceLog) -> Section:
     grid = {"beta": subjects["beta"]}
     landscape = simulations.sweep(grid=grid, task=_TASK).mean("subject")
     lead, (confirming, disconfirming) = lead_of_bias(landscape["reward_by_batch"]), (subjects[n] for n in CONFIRMATORY)
+    earned, best = found.summary.at["best", "reward"], found.summary.loc["best"]
     claims = [
         Statement(
             "People learn more from news that confirms their choice.",
             f"Their mean rates are {float(confirming.mean()):.2f}/{float(disconfirming.mean()):.2f}, and the first is "
-            f"the larger in {int((confirming > disconfirming).sum())} of {confirming.size}. These estimates have no "
-            "control for perseveration, which can pass for such a bias.",
+            f"the larger in {int((confirming > disconfirming).sum())} of {confirming.size} people. These estimates "
+            "have no control for perseveration, which can pass for such a bias.",
             [Above(confirming - disconfirming)],
         ),
         Statement(
             "At the decision noise that people show, confirmatory rates earn more than unbiased ones.",
             f"With that noise, the best confirmatory rates of the grid ({rates_of(lead.ahead)}) would earn "
-            f"{lead.ahead.mean:.3f}, and the best unbiased rate {lead.behind.mean:.3f}. Those are not the people's own "
-            "rates, whose reward is given above.",
+            f"{lead.ahead.mean:.3f} per choice, and the best unbiased rate {lead.behind.mean:.3f}, if everyone used "
+            f"them. Those are not the people's own rates, which earn {earned:.3f}.",
             [lead.test],
         ),
     ]
-    caption = f"Left: the landscape, averaged over the subjects' fitted temperatures. {KEY} Right: each subject's gain."
+    caption = (
+        f"The landscape is averaged over the subjects' fitted temperatures, and each dot is a subject. {KEY} The other "
+        "panel has each subject's gain over two unbiased learners, and the mean gain with its 95% confidence interval."
+    )
+    on_people = (
+        f"The {confirming.size} people of Palminteri et al. (2017) won or lost one point on each choice. With their "
+        f"own fitted rates they earn {earned:.3f} per choice, and with the unbiased rate that suits each best they "
+        f"would earn {best['baseline_reward']:.3f}. "
+        + ("The difference is clear." if found.sign() else "That difference may be due to chance.")
+    )
+    alt = f"A heat map of reward over the two rates, with a dot for each subject, beside their gains. {on_people}"
     return Section(
         TITLE,
-        f"{confirming.size} people saw both outcomes, −1 or 1, of eight pairs for 24 trials each; two of the pairs "
-        f"reversed halfway. Beyond the paper, each is also held against unbiased learners with their own noise. "
-        f"{found.headline} {' '.join(found.sentences)}",
+        f"{confirming.size} people played eight pairs of options for 24 trials each, and saw both outcomes, which were "
+        "−1 or 1. Two of the pairs reversed halfway. We go beyond the paper, and also compare each person with "
+        f"unbiased learners that have that person's decision noise. {found.headline} {' '.join(found.sentences)}",
         claims,
-        [picture(replace(found, landscape=landscape).figure(), "The subjects on their landscape", caption)],
+        [picture(replace(found, landscape=landscape).figure(), "The subjects on their landscape", caption, alt)],
         [
             "each subject's parameters are our MAP estimates; the paper uses those that Palminteri et al. report.",
             "the two claims are the paper's general ones, applied to this experiment.",
         ],
-        finding=f"People were tested on a task of this kind. {found.headline}",
+        findings={"In people": on_people},
     )

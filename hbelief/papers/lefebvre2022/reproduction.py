@@ -21,9 +21,9 @@ ALPHA = 0.001
 QUICK_RUNS, PAPERS_RUNS = 80, 1000
 
 _INTRODUCTION = (
-    "Lefebvre, Summerfield and Bogacz argue that a learner who favours news that confirms its choices earns more than "
-    "an unbiased one, because it pushes its values apart and so resists its own decision noise. This page repeats "
-    "their analyses, and sets each claim, in our words, beside our number."
+    "A confirmation bias is learning more from news that favours one's choice than from news against it. Lefebvre, "
+    "Summerfield and Bogacz argue that such a learner earns more than an unbiased one, because it pushes its values "
+    "apart and so resists its own decision noise. This is what we find."
 )
 _REFERENCES = [
     "Lefebvre, Summerfield and Bogacz (2022). A normative account of confirmation bias during reinforcement learning. "
@@ -87,11 +87,12 @@ def reproduce(
 
 def _methods(simulations: Simulations, n_tests: int) -> list[str]:
     return [
-        "Outcomes are 0 or 1, values start at 0.5, and both rates run from 0.05 to 0.95 in steps of 0.05. The paper's "
-        f"β is a temperature, the inverse of hbelief's beta. Each pair of rates played each set of probabilities "
-        f"{simulations.runs:,} times, and at least {landscapes.WALKS_PER_RUN * simulations.runs:,} random walks, under "
-        f"seed {simulations.seed}. A choice is scored by its option's probability of a win, which has the same mean as "
-        "the outcome and less noise.",
+        "Unless a section says otherwise, outcomes are 0 or 1, values start at 0.5, and both rates run from 0.05 to "
+        "0.95 in steps of 0.05. The paper's β is a temperature, the inverse of hbelief's beta. Each pair of rates "
+        f"played each set of probabilities {simulations.runs:,} times, and at least "
+        f"{landscapes.WALKS_PER_RUN * simulations.runs:,} random walks, under seed {simulations.seed}. The values over "
+        "time and the people's landscape had ten times as many runs, and the fixed points half as many. A choice is "
+        "scored by its option's expected outcome, which has the same mean as the outcome itself and less noise.",
         f"Runs fall into {BATCHES} independent batches, within which all rates meet the same random draws. Each test "
         "is Wilcoxon's signed-rank test of the batches' paired differences, or of the subjects'. As in the paper, a "
         f"result counts at p < {ALPHA} after Bonferroni's correction: every p is multiplied by the {n_tests} tests on "

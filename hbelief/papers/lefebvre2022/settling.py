@@ -45,19 +45,19 @@ def settled_values(simulations: Simulations) -> Section:
     claims = [
         Statement(
             "Below a critical bias, values move to the true-belief fixed points, even from a false belief.",
-            f"The critical bias is {critical:.2f}. Below it, simulation lies within {true_gap[below].max():.4f} "
-            "of theory.",
+            f"The critical bias is {critical:.2f}. Below it, the simulated values lie within "
+            f"{true_gap[below].max():.4f} of the theory's.",
             [true_gap[below].max() < _TOLERANCE],
         ),
         Statement(
             "Above the critical bias, a false belief stays at its own fixed points.",
-            f"Simulation lies within {false_gap[above].max():.4f} of theory.",
+            f"The simulated values lie within {false_gap[above].max():.4f} of the theory's.",
             [false_gap[above].max() < _TOLERANCE],
         ),
         Statement(
             "From values of 0.5, a low bias always reaches the true belief, and a high one sometimes the false.",
-            f"{stuck[below].max():.0%} of runs end with the false belief at low biases, and "
-            f"{stuck[-1]:.0%} at a bias of {_BIASES[-1]:g}.",
+            f"Over the low biases, {stuck[below].mean():.1%} of runs end with the false belief, and "
+            f"{stuck[-1]:.1%} do so at a bias of {_BIASES[-1]:g}.",
             [stuck[below].max() == 0, 0 < stuck[-1] < 1],
         ),
     ]
@@ -68,15 +68,25 @@ def settled_values(simulations: Simulations) -> Section:
     )
     return Section(
         "Fixed points",
-        "Under ε-greedy choice, the values at which the expected update is 0 have a closed form. They depend on the "
-        f"bias b = alpha_conf / alpha_disconf, and on which option the learner believes to be better. "
-        f"Within {_TOLERANCE} of theory agrees. Biases within a factor of {_NEAR_CRITICAL} of the critical one are "
-        "drawn but not judged: there, chance alone carries runs from one belief to the other.",
+        "An ε-greedy learner takes the option with the higher value, except on a share ε of trials. Its fixed points, "
+        "the values at which the expected update is 0, have a closed form. They depend on the bias b, which is the "
+        "confirming rate divided by the disconfirming one, and on which option the learner believes to be better. We "
+        f"count a simulated value within {_TOLERANCE} of the theory's as agreeing. Biases within a factor of "
+        f"{_NEAR_CRITICAL} of the critical one are drawn but not judged: there, chance alone carries runs from one "
+        "belief to the other.",
         claims,
-        [picture(_fixed_point_figure(ends, critical), "Theory over simulation", caption)],
         [
-            f"probabilities {richer} and {poorer}, ε = {epsilon}, alpha_disconf = {_SMALL_RATE} "
-            f"and {_SETTLING_TRIALS:,} trials."
+            picture(
+                _fixed_point_figure(ends, critical),
+                "Theory over simulation",
+                caption,
+                "The two options' final values against the bias, from a false belief and from values of 0.5. The "
+                f"theory's lines for the false belief begin at the critical bias, {critical:.2f}.",
+            )
+        ],
+        [
+            f"the win probabilities are {richer} and {poorer}, ε is {epsilon}, the disconfirming rate is "
+            f"{_SMALL_RATE}, and a run has {_SETTLING_TRIALS:,} trials."
         ],
     )
 

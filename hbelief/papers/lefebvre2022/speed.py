@@ -5,7 +5,14 @@ from typing import Any
 from hbelief.normative.batches import reward_rate
 from hbelief.normative.figures import KEY, heat_maps
 from hbelief.papers.lefebvre2022.claims import Above, Section
-from hbelief.papers.lefebvre2022.common import CONFIRMATORY, ON_ONE_SIDE, Simulations, lead_of_bias, percent, rates_of
+from hbelief.papers.lefebvre2022.common import (
+    CONFIRMATORY,
+    ON_ONE_SIDE,
+    Simulations,
+    lead_of_bias,
+    more_or_less,
+    rates_of,
+)
 from hbelief.papers.parts import Statement, picture
 
 _DIFFUSION: dict[str, Any] = {"bound": 2, "drift_scale": 5, "delay": [0.3, 3.0]}
@@ -18,30 +25,42 @@ def reward_rates(simulations: Simulations) -> Section:
     plain, leads = lead_of_bias(reward), {delay: lead_of_bias(rate) for delay, rate in rates.items()}
     biased, unbiased = (time.sel(alpha_conf=peak.first, alpha_disconf=peak.second) for peak in plain)
     gain, *rate_gains = ((ahead.by_batch - behind.by_batch) / behind.mean for ahead, behind in [plain, *leads.values()])
+    by_delay = (f"{more_or_less(lead.share)} with a delay of {delay:g}" for delay, lead in leads.items())
+    gains = (
+        f"Per trial, the best confirmatory rates earn {more_or_less(plain.share)} than the best unbiased rate. Per "
+        f"unit of time, the best ones earn {' and '.join(by_delay)}."
+    )
     claims = [
         Statement(
             "The bias shortens decisions.",
-            f"They take {float(biased.mean()):.3f} at the confirmatory rates that earn most per trial "
-            f"({rates_of(plain.ahead)}), against {float(unbiased.mean()):.3f} at the best unbiased rate.",
+            f"A decision takes {float(biased.mean()):.3f} units of time at the confirmatory rates that earn most per "
+            f"trial ({rates_of(plain.ahead)}), against {float(unbiased.mean()):.3f} at the best unbiased rate.",
             [Above(unbiased - biased, ON_ONE_SIDE)],
         ),
         Statement(
             "The bias raises the reward rate even more than the reward per trial.",
-            "The gain is "
-            + " and ".join(f"{percent(lead.share)} with a delay of {delay:g}" for delay, lead in leads.items())
-            + f", against {percent(plain.share)} per trial.",
+            gains,
             [Above(rate_gain - gain, ON_ONE_SIDE) for rate_gain in rate_gains],
         ),
     ]
     maps = {"Reward per trial": reward} | {f"Reward rate, delay {delay:g}": rate for delay, rate in rates.items()}
     return Section(
         "Reward rate",
-        "A drift-diffusion process makes each choice, with a drift of m times the difference in value and bounds a "
-        "apart. The reward rate is total reward over total time: the decisions' own, and a delay on every trial.",
+        "A drift-diffusion process makes each choice. Its drift is m times the difference in value, and the distance "
+        "between its bounds is a. The reward rate is the total reward divided by the total time, which is that of the "
+        "decisions plus a delay on every trial.",
         claims,
-        [picture(heat_maps(maps, *CONFIRMATORY, columns=3), "Reward and reward rate", KEY)],
         [
-            f"a = {_DIFFUSION['bound']}, m = {_DIFFUSION['drift_scale']}, and both delays.",
-            "128 trials of the 45 stable pairs.",
+            picture(
+                heat_maps(maps, *CONFIRMATORY, columns=3),
+                "Reward and reward rate",
+                KEY,
+                f"Heat maps over the two learning rates, of reward per trial and of the reward rate. {gains}",
+            )
+        ],
+        [
+            f"a is {_DIFFUSION['bound']}, m is {_DIFFUSION['drift_scale']}, and the delays are "
+            f"{' and '.join(f'{delay:g}' for delay in rates)} units of time.",
+            "each of the 45 stable pairs is played for 128 trials.",
         ],
     )

@@ -22,20 +22,25 @@ def values_over_time(simulations: Simulations) -> Section:
     last, false_belief = course.isel(trial=-1), course["false_belief_by_batch"]
     (richer, poorer), spread = last["value"].to_numpy().T, last["value_sd"].to_numpy()[:, 0]
     earned, misled = reward.mean("batch").to_numpy(), false_belief.mean("batch").to_numpy()
+    in_rewards = (
+        f"A moderate bias earns {earned[1]:.3f} per trial, no bias {earned[0]:.3f}, and an extreme bias "
+        f"{earned[2]:.3f}."
+    )
     claims = [
         Statement(
             "The unbiased learner learns the richer option's true value, 0.65.",
-            f"It ends at {richer[0]:.3f}; within 0.02 agrees.",
+            f"Its value ends at {richer[0]:.3f}, on average. We count anything within 0.02 as agreeing.",
             [abs(richer[0] - _PAIR[0]) < 0.02],
         ),
         Statement(
             "A moderate bias overvalues the richer option, at about 0.8, and undervalues the poorer.",
-            f"They end at {richer[1]:.3f} and {poorer[1]:.3f}; within 0.02 agrees.",
+            f"The two values end at {richer[1]:.3f} and {poorer[1]:.3f}, on average. We count the first as agreeing "
+            "if it is within 0.02 of 0.8.",
             [abs(richer[1] - 0.8) < 0.02, poorer[1] < _PAIR[1]],
         ),
         Statement(
             "A moderate bias earns more than either none or an extreme one.",
-            f"It earns {earned[1]:.3f}, against {earned[0]:.3f} and {earned[2]:.3f}.",
+            in_rewards,
             [Above(reward[1] - reward[n]) for n in (0, 2)],
         ),
         Statement(
@@ -54,25 +59,32 @@ def values_over_time(simulations: Simulations) -> Section:
     axes[0].axhline(_PAIR[0], color=INK, linewidth=0.7, linestyle="--")
     figure.legend(lines, names, loc="outside upper center", ncols=3)
     columns = {
-        "Final value": [f"{mean:.3f} (SD {sd:.3f})" for mean, sd in zip(richer, spread, strict=True)],
-        "Reward": [number(reward, 4) for reward in earned],
-        "End with a false belief": [f"{share:.1%}" for share in misled],
+        "Final value of the richer option": [
+            f"{mean:.3f} (SD {sd:.3f})" for mean, sd in zip(richer, spread, strict=True)
+        ],
+        "Reward per trial": [number(reward, 4) for reward in earned],
+        "Runs that end with a false belief": [f"{share:.1%}" for share in misled],
     }
     return Section(
         "Values over time",
         f"The options pay with probabilities {_PAIR[0]} and {_PAIR[1]}, for 128 trials at temperature 0.1. A bias "
-        "pushes their values apart, so that noise reverses fewer decisions.",
+        "pushes their values apart, so that noise reverses fewer decisions. A learner has a false belief when it "
+        "values the poorer option more.",
         claims,
         [
             picture(
                 figure,
                 "Three learners",
-                f"Over {course.attrs['runs']:,} runs. The dashed line is the true value.",
+                f"The lines summarise {course.attrs['runs']:,} runs of each learner. The dashed line is the richer "
+                "option's true value.",
+                "Three panels follow the richer option over trials: its mean value, the standard deviation of that "
+                f"value, and how often it is chosen. The value ends at {richer[0]:.2f} with no bias, {richer[1]:.2f} "
+                f"with a moderate one and {richer[2]:.2f} with an extreme one.",
             )
         ],
-        table=pd.DataFrame(columns, pd.Index(names, name="Learner")),
-        finding=(
-            f"The size of the bias matters. For one pair of options, a moderate bias earns {earned[1]:.3f} a trial, "
-            f"no bias {earned[0]:.3f}, and an extreme one {earned[2]:.3f}."
-        ),
+        tables={"The three learners": pd.DataFrame(columns, pd.Index(names, name="Learner"))},
+        findings={
+            "By the size of the bias": f"Take two options that pay {_PAIR[0]:.0%} and {_PAIR[1]:.0%} of the time. "
+            + in_rewards
+        },
     )

@@ -13,9 +13,8 @@ from hbelief.papers.lefebvre2022.common import (
     Simulations,
     best,
     lead_of_bias,
+    more_or_less,
     noise_name,
-    percent,
-    percent_range,
     rates_of,
 )
 from hbelief.papers.parts import Statement, picture
@@ -38,11 +37,13 @@ def four_learners(simulations: Simulations) -> Section:
     def pays(paper: str, learner: str, **sides: int) -> Statement:
         leads = {level: lead_of_bias(maps[learner, level], side) for level, side in sides.items()}
         ours = [
-            f"{percent(lead.share)} for {level} probabilities, at b = {lead.ahead.bias:.2g}"
+            f"{more_or_less(lead.share)} at {level} probabilities (b = {lead.ahead.bias:.2g})"
             for level, lead in leads.items()
         ]
         return Statement(
-            paper, f"Over the best unbiased rate: {', and '.join(ours)}.", [lead.test for lead in leads.values()]
+            paper,
+            f"Compared with the best unbiased rate, the best such bias earns {' and '.join(ours)}.",
+            [lead.test for lead in leads.values()],
         )
 
     rivals = [("asymmetric", "low"), ("asymmetric", "high"), ("hybrid", "high"), ("hybrid", "low")]
@@ -70,23 +71,24 @@ def four_learners(simulations: Simulations) -> Section:
         pays("In the hybrid model, optimism pays at low probabilities.", "hybrid", low=1),
         Statement(
             "At high probabilities, the hybrid's best bias is close to 1.",
-            f"The best b is {hybrid:.2g}; within a factor of 1.5 agrees.",
+            f"The best b is {hybrid:.2g}. We count anything within a factor of 1.5 as agreeing.",
             [1 / 1.5 <= hybrid <= 1.5],
         ),
         Statement(
             "At its best rates the confirmation model beats the valence model, and at high probabilities the hybrid.",
-            f"It gains {percent(ahead[0].share)} (low) and {percent(ahead[1].share)} (high) over the first, and "
-            f"{percent(ahead[2].share)} over the second.",
+            f"It earns {more_or_less(ahead[0].share)} than the valence model at low probabilities and "
+            f"{more_or_less(ahead[1].share)} at high ones, where it also earns {more_or_less(ahead[2].share)} than the "
+            "hybrid.",
             [lead.test for lead in ahead],
         ),
         Statement(
             "At low probabilities, the confirmation model and the hybrid do about equally well.",
-            f"The difference is {percent(level.share)}; within 1% agrees.",
+            f"Their best rewards differ by {abs(level.share):.2%}. We count anything under 1% as agreeing.",
             [abs(level.share) < 0.01],
         ),
         Statement(
             "At high probabilities, partial feedback calls for less pessimism than the valence model does.",
-            f"The best b is {partial:.2g}, against {valence:.2g}.",
+            f"The best b is {partial:.2g} with partial feedback, and {valence:.2g} in the valence model.",
             [valence < partial < 1],
         ),
     ]
@@ -102,16 +104,30 @@ def four_learners(simulations: Simulations) -> Section:
     }
     return Section(
         "Four learners",
-        "All four have one rate for good news about the chosen option and one for bad; b is their ratio. For the other "
-        "option, the confirmation model swaps the rates, the valence model keeps them, the hybrid takes their mean, "
-        "and the partial-feedback model learns nothing. Low probabilities are the 10 pairs below 0.5, and high ones "
-        f"the 10 above, at temperature {_TEMPERATURE}.",
+        "All four learners have one rate for good news about the chosen option and one for bad news. The bias b is the "
+        "first divided by the second, so a learner is optimistic if b is above 1. For the option that was not chosen, "
+        "the confirmation model swaps the rates, the valence model keeps them, the hybrid takes their mean, and the "
+        "partial-feedback model learns nothing. Low probabilities are the 10 pairs below 0.5, and high ones the 10 "
+        f"above. The temperature is {_TEMPERATURE}.",
         claims,
-        [picture(heat_maps(titled, *rates, columns=4), "Mean reward", KEY)],
-        [f"{_TRIALS} trials."],
-        pd.DataFrame(
-            columns, pd.Index([f"{theirs} ({ours})" for ours, theirs in _LEARNERS.items()], name="Model (learner)")
-        ),
+        [
+            picture(
+                heat_maps(titled, *rates, columns=4),
+                "Mean reward of the four learners",
+                KEY,
+                "Heat maps of reward over the two learning rates, for each learner at low and at high probabilities. "
+                "The table below has each one's best rates and their reward.",
+            )
+        ],
+        [f"each pair is played for {_TRIALS} trials."],
+        {
+            "The best rates, and their reward per trial, at low and at high probabilities": pd.DataFrame(
+                columns,
+                pd.Index(
+                    [f"{theirs} ({ours})" for ours, theirs in _LEARNERS.items()], name="Model (hbelief's learner)"
+                ),
+            )
+        },
     )
 
 
@@ -130,14 +146,24 @@ def more_options(simulations: Simulations) -> Section:
     leads = list(map(lead_of_bias, maps.values()))
     claim = Statement(
         "The bias also raises reward with more than two options.",
-        f"The best confirmatory rates gain {percent_range([lead.share for lead in leads])} "
-        "over the best unbiased rate.",
+        f"The best confirmatory rates earn {more_or_less(*(lead.share for lead in leads))} than the best "
+        "unbiased rate.",
         [lead.test for lead in leads],
     )
     return Section(
         "More options",
-        "Every option that was not chosen is updated as the other of two would be.",
+        "Every option that was not chosen is updated as the unchosen one is when there are two.",
         [claim],
-        [picture(heat_maps(maps, *CONFIRMATORY, columns=4), "Mean reward", KEY)],
-        ["128 stable trials, these numbers of options and temperatures, and every set of unequal probabilities."],
+        [
+            picture(
+                heat_maps(maps, *CONFIRMATORY, columns=4),
+                "Mean reward with more options",
+                KEY,
+                f"Heat maps of reward over the two learning rates, by number of options and temperature. {claim.ours}",
+            )
+        ],
+        [
+            "the numbers of options and the temperatures are those in the figure, and every set of unequal "
+            "probabilities is played for 128 stable trials."
+        ],
     )

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from hbelief.inference.map.two_stage import NEAR_BOUND
 from hbelief.papers.parts import Statement, picture
 from hbelief.papers.schubert2024 import figures, llama
-from hbelief.papers.schubert2024.claims import DIFFERENCE, asymmetry, causes
+from hbelief.papers.schubert2024.claims import DIFFERENCE, asymmetry, causes, rates_in_words
 from hbelief.papers.schubert2024.conventions import Step
 from hbelief.papers.schubert2024.evidence import Dossier, estimate_from
 from hbelief.papers.schubert2024.experiments import LLMS, VARIANTS, llm_name, variant_name
@@ -33,8 +33,9 @@ def _llms(dossier: Dossier, regressions: Sequence[Step], posteriors: Mapping[str
     everyone = [dossier[llm_name(llm)] for llm in LLMS]
     rlhf, size = (llama_effect(regressions, posteriors, *expected) for expected in (("rlhf", 1), ("size", -1)))
     paragraphs = [
-        "Each played the partial-feedback task 50 times, for 1 or 0. The paper regresses the asymmetry of the 200 "
-        "Llama 2 runs on RLHF and size, and limits its conclusion to that family."
+        "Each LLM played the partial-feedback task 50 times, for rewards of 1 or 0. The paper regresses the "
+        "asymmetry of the 200 Llama 2 runs on their size and on whether they were tuned by reinforcement learning "
+        "from human feedback (RLHF). It limits its conclusion to that family."
     ]
     if by_runs := posteriors.get(llama.BY_RUNS):
         on_beta = in_words(by_runs.estimates[llama.LEARNER, "beta:rlhf"], digits=1)
@@ -48,14 +49,29 @@ def _llms(dossier: Dossier, regressions: Sequence[Step], posteriors: Mapping[str
         )
     claims = [
         asymmetry("Each of eight LLMs is optimistic.", everyone, "asymmetric"),
-        Statement("In Llama 2, RLHF tends to raise the optimism.", f"Its effect on {DIFFERENCE}", [rlhf]),
-        Statement("In Llama 2, size tends to lower it.", f"The effect of a billion parameters on {DIFFERENCE}", [size]),
+        Statement("In Llama 2, RLHF tends to raise the optimism.", f"RLHF’s effect on {DIFFERENCE}", [rlhf]),
+        Statement(
+            "In Llama 2, size tends to lower the optimism.",
+            f"the effect of a billion parameters on {DIFFERENCE}",
+            [size],
+        ),
     ]
     effects = {"RLHF": [rlhf], "Size, for each billion parameters": [size]}
-    coefficients = figures.forest(effects, f"Effect on {DIFFERENCE}", share_scale=False)
+    coefficients = figures.forest(effects, "Effect on the asymmetry", share_scale=False)
     pictures = [
-        picture(figures.rates_of_each(everyone), "Figure 6", "The rates of each LLM."),
-        picture(coefficients, "The regression", "Its two coefficients."),
+        picture(
+            figures.rates_of_each(everyone),
+            "The paper’s figure 6, redrawn",
+            "Each panel has one LLM’s learning rates for good and for bad news.",
+            rates_in_words(everyone, "asymmetric"),
+        ),
+        picture(
+            coefficients,
+            "The regression on RLHF and size",
+            "The two effects on the asymmetry are shown by each method, with 95% intervals.",
+            "The effects of RLHF and of size on the asymmetry, by each method. The last two tables of this section "
+            "have the same numbers.",
+        ),
     ]
     return Section("Eight LLMs", paragraphs, claims, pictures)
 
@@ -87,5 +103,12 @@ def _variants(dossier: Dossier) -> Section:
         "More arms",
         ["Claude 1.2 played 50 runs of each of six variants of the partial-feedback task."],
         [asymmetry("Claude is optimistic with more arms and other rewards.", everyone, "asymmetric")],
-        [picture(figures.rates_of_each(everyone), "Figure 7", "Claude’s rates on each variant.")],
+        [
+            picture(
+                figures.rates_of_each(everyone),
+                "The paper’s figure 7, redrawn",
+                "Each panel has Claude’s learning rates on one variant.",
+                rates_in_words(everyone, "asymmetric"),
+            )
+        ],
     )

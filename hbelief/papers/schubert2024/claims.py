@@ -26,7 +26,7 @@ from hbelief.papers.schubert2024.outcomes import (
     suffices,
 )
 
-DIFFERENCE = "α+ minus α−"
+DIFFERENCE = "the learning rate for good news minus that for bad news"
 
 
 def asymmetry(
@@ -38,15 +38,16 @@ def asymmetry(
         _asymmetry(evidence, learner, expected, quantity).judged_unless(evidence.unverified) for evidence in everyone
     ]
     printed = bool(expected) and all(evidence.experiment.published is not None for evidence in everyone)
-    return Statement(text, f"{measure}, under {learner}", rows, in_headline=printed)
+    return Statement(text, f"{measure}, under the learner {learner}", rows, in_headline=printed)
 
 
 def preference(text: str, everyone: Sequence[Evidence], learner: str) -> Statement[Row]:
     """That this one of the paper's two learners accounts better for the choices."""
-    measure = f"By BIC, the mean posterior probability of {learner}. By LOO, its lead in elpd ± 2 standard errors"
-    return Statement(
-        text, measure, [_preference(evidence, learner).judged_unless(evidence.unverified) for evidence in everyone]
-    )
+    rows = [_preference(evidence, learner).judged_unless(evidence.unverified) for evidence in everyone]
+    [other] = (rival for rival in everyone[0].experiment.learners if rival != learner)
+    by_bic = "mean posterior probability, by BIC"
+    units = [by_bic, by_bic, "lead in elpd, ± 2 standard errors", "log-odds"]
+    return Statement(text, f"the evidence for the learner {learner} against {other}", rows, units=units)
 
 
 def stronger(text: str, first: Evidence, second: Evidence, learner: str) -> Statement[Row]:
@@ -59,7 +60,7 @@ def stronger(text: str, first: Evidence, second: Evidence, learner: str) -> Stat
 
     published = cell(first.experiment.published, second.experiment.published)._replace(outcome="")
     row = Row(f"{first.experiment.label} against {second.experiment.label}", published, cell(first.ours, second.ours))
-    measure = f"The difference in asymmetry, under {learner}"
+    measure = f"the first agent’s asymmetry minus the second’s, under the learner {learner}"
     return Statement(text, measure, [row.judged_unless(first.unverified or second.unverified)], is_minor=True)
 
 
@@ -74,6 +75,17 @@ def causes(steps: Sequence[Step], measure: Callable[[pd.DataFrame], float], digi
     moves = [(after.cause, measure(after.table) - measure(before.table)) for before, after in pairwise(steps)]
     named = [f"{CAUSES[cause]} ({by:+.{digits}f})".replace("-", "−") for cause, by in moves if round(by, digits)]
     return f"{in_prose(named)}." if named else ""
+
+
+def rates_in_words(everyone: Sequence[Evidence], learner: str) -> str:
+    """What panels of rates show, for a reader who cannot see them."""
+    rates = [name for name in get_learner(learner).parameter_names if name != "beta"]
+    said = [
+        f"{in_prose(number(fits.loc[learner, rate].mean()) for rate in rates)} for {evidence.experiment.label}"
+        for evidence in everyone
+        if (fits := evidence.experiment.published) is not None
+    ]
+    return f"In the authors’ fits, the learning rates {in_prose(rates)} average {'; '.join(said)}."
 
 
 def _contrast(learner: str, quantity: str) -> Contrast:
@@ -106,7 +118,7 @@ def _preference(evidence: Evidence, learner: str) -> Row:
         pp = pp_of(fits, learner)
         # The paper's own rule: the higher mean wins.
         outcome = HOLDS if pp.mean() > 0.5 else REVERSED
-        return Cell(mean_probability(pp), outcome, f"the better for {(pp > 0.5).sum()} of {len(pp)}")
+        return Cell(mean_probability(pp), outcome, f"better for {(pp > 0.5).sum()} of {len(pp)} subjects")
 
     row = _by_map(evidence, cell, lambda fits: pp_of(fits, learner).mean())
     if not (posterior := evidence.posterior):

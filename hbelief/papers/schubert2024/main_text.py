@@ -2,12 +2,12 @@
 
 from hbelief.papers.parts import picture
 from hbelief.papers.schubert2024 import figures, regret
-from hbelief.papers.schubert2024.claims import DIFFERENCE, asymmetry, preference, stronger
+from hbelief.papers.schubert2024.claims import DIFFERENCE, asymmetry, preference, rates_in_words, stronger
 from hbelief.papers.schubert2024.evidence import Dossier, on_task
 from hbelief.papers.schubert2024.experiments import with_forced_name
 from hbelief.papers.schubert2024.outcomes import Section, in_words
 
-_CONFIRMING = "α for confirming news minus α for disconfirming news"
+_CONFIRMING = "the learning rate for confirming news minus that for disconfirming news"
 _LOWER_REGRET = (
     "Claude’s and people’s regret on the partial task is two thirds of the printed one, as we count a wrong choice "
     "as 0.25."
@@ -22,18 +22,20 @@ def _partial(dossier: Dossier) -> Section:
     claude, people, _ = everyone = on_task(dossier, "partial")
     text = (
         "Four casinos are visited 24 times each, and only the chosen machine’s outcome is shown. The paper’s RW and "
-        "RW± are hbelief’s rw and asymmetric. It shows people for reference, from Lefebvre et al. (2017)."
+        "RW± are hbelief’s rw and asymmetric. It shows people for reference, from Lefebvre et al. (2017). Regret is "
+        "the expected reward that a choice loses against the best one."
     )
     claims = [
         asymmetry("With partial feedback, good news counts for more than bad.", everyone, "asymmetric"),
-        preference("Two rates fit those choices better than one.", everyone, "asymmetric"),
+        preference("With partial feedback, two rates fit better than one.", everyone, "asymmetric"),
         stronger("People’s optimism is less pronounced than Claude’s.", claude, people, "asymmetric"),
         *regret.of_claude(dossier, "partial"),
     ]
-    caption = f"Regret, the model comparison and the rates. {_LOWER_REGRET}"
-    return Section(
-        "Partial feedback", [text], claims, [picture(figures.partial_feedback(dossier), "Figure 2", caption)]
-    )
+    rates = rates_in_words([claude, people], "asymmetric")
+    caption = f"The panels show regret, the comparison of the two learners, and the learning rates. {_LOWER_REGRET}"
+    alt = f"Claude’s and people’s regret over visits, and the probability of two rates against one. {rates}"
+    shown = picture(figures.partial_feedback(dossier), "The paper’s figure 2, redrawn", caption, alt)
+    return Section("Partial feedback", [text], claims, [shown])
 
 
 def _full(dossier: Dossier) -> Section:
@@ -47,11 +49,18 @@ def _full(dossier: Dossier) -> Section:
         "forced trials between the choices. Their outcomes were shown, so we also fit the same blocks with them put "
         "back. People, on this task and the next, are those of Chambon et al. (2020), whose own analysis differs."
     )
-    our_check = "Our check: that bias remains when forced trials are learned from."
+    our_check = "Our own check: the confirmation bias remains when forced trials are learned from."
     claims = [
         asymmetry("With full feedback, the chosen option is still learned optimistically.", everyone, "four-rate"),
-        asymmetry("For the unchosen option, the bias reverses.", everyone, "four-rate", -1, "asymmetry_unchosen"),
-        asymmetry("Together these are a confirmation bias.", everyone, "confirmatory", measure=_CONFIRMING),
+        asymmetry(
+            "With full feedback, the bias reverses for the unchosen option.",
+            everyone,
+            "four-rate",
+            -1,
+            "asymmetry_unchosen",
+            f"{DIFFERENCE} about the unchosen option",
+        ),
+        asymmetry("With full feedback, there is a confirmation bias.", everyone, "confirmatory", measure=_CONFIRMING),
         asymmetry(our_check, with_forced, "agency-3", measure=_CONFIRMING),
         preference("Two rates, confirming and disconfirming, fit better than four.", everyone, "confirmatory"),
         stronger("The meta-RL agent’s bias is more pronounced than Claude’s.", meta_rl, claude, "confirmatory"),
@@ -60,13 +69,16 @@ def _full(dossier: Dossier) -> Section:
     pictures = [
         picture(
             figures.in_blocks(dossier, "full", "four-rate"),
-            "Figure 3",
-            "Top: regret, with people’s blocks typed as in Chambon’s files. Bottom: the four rates.",
+            "The paper’s figure 3, redrawn",
+            "The first panels show regret, with people’s blocks typed as in Chambon’s files. The others show the four "
+            "learning rates.",
+            f"Regret over choices, with and without forgone outcomes. {rates_in_words(everyone[:2], 'four-rate')}",
         ),
         picture(
             figures.comparison(everyone, "confirmatory"),
-            "Figure 8",
-            "Top: the confirmatory learner’s rates. Bottom: how it compares with four-rate.",
+            "The paper’s figure 8, redrawn",
+            "The first panels show the confirmatory learner’s rates. The rest compare it with four-rate.",
+            f"The evidence for two rates against four, for each agent. {rates_in_words(everyone, 'confirmatory')}",
         ),
     ]
     return Section("Full feedback", [text], claims, pictures)
@@ -96,12 +108,17 @@ def _agency(dossier: Dossier) -> Section:
     ]
     pictures = [
         picture(
-            figures.in_blocks(dossier, "agency", "agency-3"), "Figure 4", "Top: regret. Bottom: the rates of agency-3."
+            figures.in_blocks(dossier, "agency", "agency-3"),
+            "The paper’s figure 4, redrawn",
+            "The first panels show regret, and the others the learning rates of agency-3.",
+            f"Regret over choices, with and without forced trials. {rates_in_words(everyone[:2], 'agency-3')}",
         ),
         picture(
             figures.comparison(everyone, "agency-4"),
-            "Figure 9",
-            "Top: the rates of agency-4, which the paper does not plot. Bottom: how agency-3 compares with it.",
+            "The paper’s figure 9, redrawn",
+            "The first panels show the rates of agency-4, which the paper does not plot. The rest compare agency-3 "
+            "with it.",
+            f"The evidence for three rates against four, for each agent. {rates_in_words(everyone, 'agency-4')}",
         ),
     ]
     return Section("Agency", paragraphs, claims, pictures)
@@ -113,9 +130,18 @@ def _meta_rl(dossier: Dossier) -> Section:
         "above. The agent of the agency task nearly always opens with one arm, which was always the worse one at "
         "test. That explains its high first regret, and the search allows for it as a bias towards one option."
     )
-    caption = f"Regret on the free choices of the blocks that were fitted. {_LOWER_REGRET}"
     pictures = [
-        picture(figures.meta_rl(dossier), "Figure 5", "The meta-RL agents’ rates."),
-        picture(figures.performance(dossier), "Figure 11", caption),
+        picture(
+            figures.meta_rl(dossier),
+            "The paper’s figure 5, redrawn",
+            "Each panel has a meta-RL agent’s learning rates, on one task and under one learner.",
+            "The meta-RL agents’ learning rates on the three tasks. The tables above give the same rates.",
+        ),
+        picture(
+            figures.performance(dossier),
+            "The paper’s figure 11, redrawn",
+            f"Each line is the regret on the free choices of the blocks that were fitted. {_LOWER_REGRET}",
+            "Each agent’s regret over its choices in a casino, on the three tasks. The table below compares the means.",
+        ),
     ]
     return Section("Meta-RL", [text], [regret.of_meta_rl(dossier)], pictures)

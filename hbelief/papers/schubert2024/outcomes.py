@@ -109,4 +109,4 @@ def preferred_against_rivals(log_odds: float, is_simpler: bool) -> Cell:
     """From the log-odds of the accounts on the paper's winner against those on its other learner."""
     sign = int(np.sign(log_odds)) * (abs(log_odds) >= -logit(MOST_CHANCE_OF_NO_ASYMMETRY))
     outcome = {1: SURVIVES, 0: CONSISTENT if is_simpler else UNCLEAR, -1: REVERSED}[sign]
-    return Cell(None, outcome, f"log-odds {number(log_odds, 1)}")
+    return Cell(Estimate(log_odds, np.nan, np.nan, True), outcome, digits=1)

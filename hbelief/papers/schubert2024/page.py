@@ -1,5 +1,6 @@
 """The page, and the same claims as a table."""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -11,23 +12,13 @@ from hbelief.papers.schubert2024 import figures
 from hbelief.papers.schubert2024.archive import AUTHORS, CHAMBON
 from hbelief.papers.schubert2024.conventions import TOLERANCE
 from hbelief.papers.schubert2024.evidence import Dossier, audits_in
-from hbelief.papers.schubert2024.outcomes import (
-    AGREEING,
-    CONSISTENT,
-    EXPLAINED,
-    NEGLIGIBLE,
-    OPPOSING,
-    REVERSED,
-    UNCLEAR,
-    Cell,
-    Row,
-    Section,
-)
+from hbelief.papers.schubert2024.outcomes import AGREEING, CONSISTENT, OPPOSING, SURVIVES, Cell, Row, Section
 from hbelief.papers.schubert2024.posteriors import Posterior
 from hbelief.report.rendering import write_page
 
 METHODS = ("published", "map", "posterior", "controls")
 """The cells of a row, in order."""
+_IN_PROSE = {"map": "by MAP", "posterior": "in the posterior", "controls": "against the rivals"}
 
 
 class Tally(NamedTuple):
@@ -39,10 +30,48 @@ class Tally(NamedTuple):
     consistent: int
 
 
-def tally(claims: Sequence[Statement[Row]], method: str) -> Tally:
+class Standing(NamedTuple):
+    """The claims that the opening names, each with the agents and methods that put it there."""
+
+    holding: list[Statement[Row]]
+    """In every log, by the most thorough method that keeps to the paper's learners."""
+    surviving: list[tuple[Statement[Row], list[str]]]
+    opposed: list[tuple[Statement[Row], Row, list[str]]]
+    unsettled: list[Statement[Row]]
+    untested: list[tuple[Statement[Row], list[str]]]
+
+
+def outcomes_of(claims: Sequence[Statement[Row]], method: str) -> Counter[str]:
     cells: list[Cell | None] = [getattr(row, method) for claim in claims for row in claim.checks]
-    outcomes = [cell.outcome for cell in cells if cell and cell.outcome]
-    return Tally(len(outcomes), *(sum(map(outcomes.count, kinds)) for kinds in (AGREEING, OPPOSING, [CONSISTENT])))
+    return Counter(cell.outcome for cell in cells if cell and cell.outcome)
+
+
+def tally(claims: Sequence[Statement[Row]], method: str) -> Tally:
+    counts = outcomes_of(claims, method)
+    return Tally(counts.total(), *(sum(counts[kind] for kind in kinds) for kinds in (AGREEING, OPPOSING, [CONSISTENT])))
+
+
+def standing(claims: Sequence[Statement[Row]]) -> Standing:
+    found = Standing([], [], [], [], [])
+    for claim in (claim for claim in claims if not claim.is_minor):
+        against = [
+            (claim, row, methods)
+            for row in claim.checks
+            if (methods := [said for method, said in _IN_PROSE.items() if _outcome(row, method) in OPPOSING])
+        ]
+        found.opposed.extend(against)
+        counted = tally([claim], "posterior" if outcomes_of([claim], "posterior") else "map")
+        if counted.total and not against:
+            (found.holding if counted.agreeing == counted.total else found.unsettled).append(claim)
+        if agents := [row.agent for row in claim.checks if _outcome(row, "controls") == SURVIVES]:
+            found.surviving.append((claim, agents))
+        if claim.in_headline and (agents := [row.agent for row in claim.checks if not _outcome(row, "map")]):
+            found.untested.append((claim, agents))
+    return found
+
+
+def _outcome(row: Row, method: str) -> str:
+    return cell.outcome if (cell := getattr(row, method)) else ""
 
 
 def headline(claims: Sequence[Statement[Row]]) -> str:
@@ -78,7 +107,12 @@ def conventions_table(dossier: Dossier) -> pd.DataFrame:
 def overview(claims: Sequence[Statement[Row]]) -> Picture:
     groups = {claim.text: claim.checks for claim in claims if claim.in_headline}
     figure = figures.forest(groups, "The first rate minus the second: the mean and its 95% interval")
-    return picture(figure, "Every asymmetry that the paper reports", "")
+    caption = (
+        "Each mark is a mean with its 95% interval. The headline counts the rows that we could refit, so each log of "
+        "the full task counts three times."
+    )
+    alt = f"A forest plot of each asymmetry, by each method. {headline(claims)}."
+    return picture(figure, "Every asymmetry that the paper reports", caption, alt)
 
 
 def write(
@@ -87,16 +121,14 @@ def write(
 ) -> None:  # fmt: skip
     claims = [claim for section in sections for claim in section.claims]
     audits = audits_in(dossier)
-    rows = [row for claim in claims if claim.in_headline for row in claim.checks]
-    outcomes = [row.controls.outcome for row in rows if row.controls]
     misread: dict[str, dict[str, int]] = {}
     for name, audit in audits.items():
         if audit.misread:
             misread.setdefault(audit.steps[-1].cause, {})[name] = audit.misread
     write_page(
         "schubert2024.html", path, headline=headline(claims), notes=notes, sections=sections, overview=overview(claims),
-        tally=tally, n_unjudged=sum(not (row.map and row.map.outcome) for row in rows),
-        others={outcome: outcomes.count(outcome) for outcome in (EXPLAINED, NEGLIGIBLE, REVERSED, UNCLEAR)},
+        standing=standing(claims), outcomes_of=outcomes_of, methods=METHODS, claims=claims,
+        anchors={claim.text: f"claim-{place}" for place, claim in enumerate(claims, 1)},
         agreeing=AGREEING, opposing=OPPOSING, sampled=bool(posteriors), seed=seed, audits=audits,
         errors=pd.concat(audit.errors for audit in audits.values()), tolerance=TOLERANCE, misread=misread,
         shortfalls=pd.concat(audit.recomputed["shortfall"] for audit in audits.values()),

@@ -29,7 +29,7 @@ def curves(dossier: Dossier, task: str, agent: str, block_type: int = 1) -> Curv
 
 
 def _claim(text: str, measure: str, printed: str, ours: Cell, unverified: bool, why: str = "") -> Statement[Row]:
-    row = Row(CLAUDE, Cell(detail=printed), ours, why=why)
+    row = Row(CLAUDE, Cell(detail=f"The paper has {printed}."), ours, why=why)
     return Statement(text, measure, [row.judged_unless(unverified)], is_minor=True)
 
 
@@ -42,29 +42,46 @@ def _final(first: Curves, second: Curves, paired: bool, expected: int = 1) -> Ce
 def of_claude(dossier: Dossier, task: str) -> list[Statement[Row]]:
     claude, people = curves(dossier, task, "claude"), curves(dossier, task, "human")
     claim = partial(_claim, unverified=dossier[f"{task}-claude"].unverified)
-    measure = "The difference in regret on the last free choice"
+    measure = "the regret on the last free choice"
     on_a_par = claim(
-        "Claude performs about as well as people.", f"{measure}, people’s minus Claude’s", "in words only",
+        f"Claude performs about as well as people on the {task} task.", f"{measure}, people’s minus Claude’s",
+        "this in words only",
         _final(people, claude, paired=False, expected=0),
     )  # fmt: skip
     if task == "partial":
         assert claude is not None
         falls = claim(
-            "Regret falls from the first visit of a casino to the last.", "The fall in regret",
+            "Regret falls from the first visit of a casino to the last.", "the first visit’s regret minus the last’s",
             "0.09 against 0.05, p = 0.002", between(claude.iloc[:, 0], claude.iloc[:, -1], paired=True),
-            why="their code counts a wrong choice as 0.375, and ours as 0.25.",
+            why="their code counts a wrong choice as 0.375, and ours as 0.25. In our unit, the paper has 0.06 against "
+            "0.03.",
         )  # fmt: skip
         return [falls, on_a_par]
     gain = _final(curves(dossier, task, "claude", 0), claude, paired=True)
     if task == "full":
         return [
-            claim("Forgone outcomes lower the final regret.", measure, "0.07 against 0.02, p = 0.004", gain),
+            claim(
+                "Forgone outcomes lower the final regret.",
+                f"{measure}, without them minus with them",
+                "0.07 against 0.02, p = 0.004",
+                gain,
+            ),
             on_a_par,
         ]
     lead = _final(people, claude, paired=False)
     return [
-        claim("Forced trials lower the final regret.", measure, "0.07 against 0.02, p = 0.01", gain),
-        claim("Claude ends with less regret than people.", measure, "0.07 against 0.02, p = 0.008", lead),
+        claim(
+            "Forced trials lower the final regret.",
+            f"{measure}, without them minus with them",
+            "0.07 against 0.02, p = 0.01",
+            gain,
+        ),
+        claim(
+            "Claude ends with less regret than people.",
+            f"{measure}, people’s minus Claude’s",
+            "0.07 against 0.02, p = 0.008",
+            lead,
+        ),
     ]
 
 
@@ -72,9 +89,9 @@ def of_meta_rl(dossier: Dossier) -> Statement[Row]:
     def row(task: str, rival: str) -> Row:
         theirs, own = curves(dossier, task, rival), curves(dossier, task, "meta-rl")
         ours = NO_LOG if theirs is None or own is None else between(theirs.mean(axis=1), own.mean(axis=1), paired=False)
-        found = Row(f"{AGENTS[rival]}, {task} task", Cell(detail="plotted only"), ours)
+        found = Row(f"{AGENTS[rival]}, {task} task", Cell(detail="The paper only plots this."), ours)
         return found.judged_unless(dossier[f"{task}-{rival}"].unverified)
 
     rows = [row(task, rival) for task in LEARNERS for rival in ("claude", "human")]
-    measure = "Their mean regret minus the agent’s"
+    measure = "the other agent’s mean regret minus the meta-RL agent’s"
     return Statement("The meta-RL agent outperforms Claude and people.", measure, rows, is_minor=True)

@@ -1,0 +1,68 @@
+"""What the report shows of each learner: its estimates, its subjects and its diagnostics."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+from hbelief.learners.own_tasks import on_poor_recovery
+from hbelief.report import tables
+from hbelief.report.drawing import embed
+from hbelief.report.figures import estimates as estimate_figures
+from hbelief.report.figures import posterior as arviz_figures
+from hbelief.report.html_tables import defined, of_learner
+from hbelief.verdict.diagnostics import advice_on
+
+if TYPE_CHECKING:
+    from hbelief.results.records import LearnerRecord
+    from hbelief.results.result import Result
+
+_MOST_CELLS_OF_THE_LEADER, _MOST_CELLS_OF_OTHERS = 120_000, 5_000
+"""In a table of subjects, at about 13 bytes each. A larger one is left to the folder and the export."""
+
+
+def learners_in_order(result: Result) -> list[dict[str, Any]]:
+    """The one that the verdict rests on comes first."""
+    ranked, verdict = result.ranked_learners, result.verdict
+    quoted = [*verdict.parameters, *(claim.finding for claim in verdict.claims.values())]
+    leading = [finding.learner for finding in quoted] or [ranked[0].name]
+    leading += [verdict.winner] if verdict.winner else []
+    # Figures for every set of add-ons would bury those of the learners that matter.
+    learners = [
+        _about(result, learner, learner.name in leading or not learner.add_ons, learner.name == leading[0])
+        for learner in ranked
+    ]
+    return sorted(learners, key=lambda about: (about["record"].name != leading[0], not about["in_full"]))
+
+
+def _about(result: Result, learner: LearnerRecord, in_full: bool, leads: bool) -> dict[str, Any]:
+    fit = result.posterior_fits.get(learner.name)
+    figures, drawn = {}, in_full and learner.parameters
+    # A lone rate has its panel among the parameters.
+    has_rates = drawn and len(learner.rates) > 1
+    if has_rates:
+        figures["rates"] = estimate_figures.rates(result, learner)
+    if drawn:
+        figures["parameters"] = estimate_figures.parameters(result, learner)
+    if has_rates and fit:
+        figures["forest"] = arviz_figures.forest(fit, learner)
+    if fit and (drawn or fit.failures):
+        figures["ranks"] = arviz_figures.ranks(fit, learner)
+        figures["pareto_k"] = arviz_figures.pareto_k(fit)
+
+    methods = ["map"] * bool(result.map_fits) + ["posterior"] * bool(fit)
+    n_cells = len(result.design.conditions.subject) * len(learner.of_subjects) * (len(methods) + bool(fit))
+    is_light = n_cells <= (_MOST_CELLS_OF_THE_LEADER if leads else _MOST_CELLS_OF_OTHERS)
+    return {
+        "record": learner,
+        "in_full": in_full,
+        "on_recovery": on_poor_recovery(learner.base.partition("+")[0]) if learner.built_in else "",
+        "estimates": of_learner(result, learner, tables.estimates(result, learner), defined),
+        "correlations": of_learner(result, learner, tables.between_parameters(result, learner)),
+        "subjects": of_learner(result, learner, tables.subjects(result, learner)) if is_light else None,
+        "fit": fit,
+        "advice": advice_on(fit) if fit else [],
+        "unmixed": list(fit.unmixed_subjects.index) if fit else [],
+        "figures": {name: embed(figure) for name, figure in figures.items()},
+        "cautions": result.cautions(learner),
+        "any_unused": any(result.unused(learner, method).any(axis=None) for method in methods),
+    }
