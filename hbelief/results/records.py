@@ -59,11 +59,32 @@ class Settings(FitOptions):
 
 @dataclass(frozen=True)
 class LearnerRecord:
+    """What a result remembers of a learner, which is enough to report it without its code.
+
+    Attributes
+    ----------
+    name, description : str
+        As the learner gave them.
+    base : str
+        Its name without the add-ons.
+    add_ons, parameters : list of str
+        Their names.
+    contrasts : list of Contrast
+        The pairs of rates that it compares.
+    priors : dict of str
+        Those that it was fitted with, by name.
+
+    Examples
+    --------
+    >>> records = {learner.name: learner for learner in hb.load("hbelief-demo").learners}
+    >>> records["asymmetric"].priors["asymmetry_mu"]
+    'Normal(0, 1.5)'
+    """
+
     name: str
     description: str
     built_in: bool
     base: str
-    """Its name without the add-ons."""
     add_ons: Sequence[str]
     parameters: Sequence[str]
     rates: Sequence[str]

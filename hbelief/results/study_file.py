@@ -25,13 +25,13 @@ class Study(Strict, StudyOptions):  # type: ignore[misc]  # mypy cannot see that
     logs : list of str
         The files, folders, archives or patterns to read.
     columns, missed, no_outcome, real_outcome, blocks_reset, where, score_where, options : various
-        As for `read_log`.
+        As for `hb.read_log`.
     initial_value, outcome_range, covariates, only_listed, trial_start, axes : various
-        As for `read_log`.
+        As for `hb.read_log`.
     learners, search, add_ons, formulas, share_predictors, correlated, retest, split_half : various
-        As for `fit`.
+        As for `hb.fit`.
     task, method, seed, priors, fix, vary, engine : various
-        As for `fit`.
+        As for `hb.fit`.
     draws : int
         As for `Sampling`.
 
@@ -90,7 +90,7 @@ class Study(Strict, StudyOptions):  # type: ignore[misc]  # mypy cannot see that
         Returns
         -------
         ChoiceLog
-            As `fit` would see it.
+            As `hb.fit` would see it.
 
         Examples
         --------
@@ -134,9 +134,9 @@ class Study(Strict, StudyOptions):  # type: ignore[misc]  # mypy cannot see that
         overwrite : bool, default False
             Replace other results in `out`.
         workers : int, optional
-            As for `hbelief.fit`.
+            As for `hb.fit`.
         scheduler : str, optional
-            As for `hbelief.fit`.
+            As for `hb.fit`.
         progress : bool, default True
             Show progress and notes on standard error.
 

@@ -18,6 +18,22 @@ TOO_FEW = f"a claim about a population takes at least {MIN_SUBJECTS} subjects"
 
 
 class Estimate(NamedTuple):
+    """A mean and its 95% interval. Printing it gives both in words.
+
+    Attributes
+    ----------
+    mean, lower, upper : float
+        The interval is a credible one, unless it comes from MAP estimates alone: then it is a confidence interval.
+    trusted : bool
+        Whether it has an interval, and passed its diagnostics.
+
+    Examples
+    --------
+    >>> mean, lower, upper, trusted = hb.load("hbelief-demo").verdict.estimate
+    >>> f"{mean:.2f} [{lower:.2f}, {upper:.2f}]"
+    '0.21 [0.13, 0.29]'
+    """
+
     mean: float
     lower: float
     upper: float
@@ -25,7 +41,18 @@ class Estimate(NamedTuple):
 
     @property
     def sign(self) -> int:
-        """0 unless the interval can be trusted and excludes 0."""
+        """The side of 0 on which the interval lies.
+
+        Returns
+        -------
+        int
+            1 or -1. It is 0 unless the interval can be trusted and excludes 0.
+
+        Examples
+        --------
+        >>> hb.load("hbelief-demo").verdict.estimate.sign
+        1
+        """
         return sign_of(self.lower, self.upper) if self.trusted else 0
 
     def __str__(self) -> str:

@@ -22,11 +22,30 @@ MIN_PXP = 0.95
 
 
 class Ranking(NamedTuple):
+    """Which learner leads a comparison, and whether it may be called the winner.
+
+    Attributes
+    ----------
+    leader : str
+        The learner's name.
+    decisive : bool
+        Whether its lead is clear.
+    evidence : str
+        The size of the lead, in words.
+    reason : str
+        A sentence with the evidence, or with why it is not decisive and what would help.
+
+    Examples
+    --------
+    >>> ranking = hb.load("hbelief-demo").verdict.posterior_ranking
+    >>> ranking.leader, ranking.decisive
+    ('asymmetric', True)
+    """
+
     leader: str
     decisive: bool
     evidence: str
     reason: str
-    """A sentence with the evidence, or with why it is not decisive and what would help."""
 
 
 class Lead(Estimate):

@@ -26,24 +26,46 @@ _MOST_NAMED = 2
 
 @dataclass(frozen=True)
 class Verdict:
+    """What may be concluded from a result. Printing it gives the conclusion in words.
+
+    Attributes
+    ----------
+    answer : {"asymmetry", "none", "explained", "cannot tell"}
+        There is an asymmetry, there is none to speak of, something else explains the choices better, or the data cannot
+        tell.
+    contrast : str or None
+        The name of the pair of rates that the answer is about, if any learner has one.
+    explanations : list of str
+        What explains the choices better, what the asymmetry is confused with, or what else the choices show.
+    failures : dict of list
+        By learner, the checks that its fit failed, in words.
+    winner : str or None
+        The learner that is clearly best, if one is.
+    map_ranking, posterior_ranking : Ranking or None
+        The comparison of the learners by BIC, and by cross-validation.
+    claims : dict of Claim
+        By quantity: the leading learner's contrasts, and the effects on whatever the formulas name.
+
+    Examples
+    --------
+    >>> verdict = hb.load("hbelief-demo").verdict
+    >>> verdict.answer, verdict.winner, verdict.failures
+    ('asymmetry', 'asymmetric', {})
+    """
+
     answer: Answer
-    """One of "asymmetry", "none" to speak of, "explained" better by something else, or "cannot tell"."""
     contrast: str | None
-    """The pair of rates that the answer is about, if any learner has one."""
     explanations: Sequence[str]
-    """What explains the choices better, what the asymmetry is confused with, or what else the choices show."""
     conclusion: str
     reasons: list[str]
     """Paragraphs: one on the asymmetry or the best learner, one for each effect, and any on caveats and the rest."""
     failures: Mapping[str, Sequence[str]]
-    """By learner, the checks that its fit failed, in words."""
     winner: str | None
     map_ranking: Ranking | None
     posterior_ranking: Ranking | None
     contrasts: list[Finding]
     """Those of the leading learner first, and then by rank."""
     claims: Mapping[str, Claim]
-    """By quantity: that learner's contrasts, and the effects on whatever the formulas name."""
     search: Search | None
     """With sampled draws in the place of approximate ones, where there are any."""
     parameters: Sequence[Finding] = ()
@@ -51,30 +73,101 @@ class Verdict:
 
     @property
     def asymmetry(self) -> int:
-        """The sign that the headline claims of the subjects, or 0."""
+        """The sign of the asymmetry that is claimed of the subjects.
+
+        Returns
+        -------
+        int
+            1 if they learn more from good or confirming news, -1 if less, and 0 if nothing is claimed.
+
+        Examples
+        --------
+        >>> hb.load("hbelief-demo").verdict.asymmetry
+        1
+        """
         return self.claims[self.contrast].sign if self.contrast else 0
 
     @property
     def estimate(self) -> Estimate | None:
-        """Of the asymmetry: over all accounts or, where there was no search, under the leading learner."""
+        """The estimate of the asymmetry to quote.
+
+        Returns
+        -------
+        Estimate or None
+            Over all accounts or, where there was no search, under the leading learner. None if no learner has a pair of
+            rates.
+
+        Examples
+        --------
+        >>> round(hb.load("hbelief-demo").verdict.estimate.mean, 2)
+        0.21
+        """
         return self.claims[self.contrast].estimate if self.contrast else None
 
     @property
     def estimates(self) -> dict[str, Estimate]:
-        """The same for each contrast and effect."""
+        """The estimate to quote for each contrast and effect.
+
+        Returns
+        -------
+        dict of Estimate
+            By names such as `"asymmetry"` and `"asymmetry:group[patient]"`.
+
+        Examples
+        --------
+        >>> estimates = hb.load("hbelief-demo").verdict.estimates
+        >>> {name: round(estimate.lower, 2) for name, estimate in estimates.items()}
+        {'asymmetry': 0.13}
+        """
         return {quantity: claim.estimate for quantity, claim in self.claims.items()}
 
     @property
     def effects(self) -> dict[str, int]:
-        """The sign that is claimed for each effect, or 0."""
+        """The sign that is claimed for each effect of a formula.
+
+        Returns
+        -------
+        dict of int
+            By the effect's name: 1, -1, or 0 if nothing is claimed.
+
+        Examples
+        --------
+        >>> log = hb.read_log("hbelief-demo/choices.csv", columns={"late": "subject > 25"})
+        >>> hb.fit(log, "rw", formulas="beta ~ late", method="map").verdict.effects
+        {'beta:late': 0}
+        """
         return {quantity: claim.sign for quantity, claim in self.claims.items() if ":" in quantity}
 
     @property
     def headline(self) -> str:
+        """The conclusion in a sentence. If any fit failed its diagnostics, that comes first.
+
+        Returns
+        -------
+        str
+            As the report opens.
+
+        Examples
+        --------
+        >>> print(hb.load("hbelief-demo").verdict.headline)
+        On average, subjects learn more from good news than from bad news, and no rival explains it away.
+        """
         return self.after_failures(self.conclusion, self.reasons)[0]
 
     @property
     def paragraphs(self) -> list[str]:
+        """The reasons for the conclusion.
+
+        Returns
+        -------
+        list of str
+            One paragraph on the asymmetry or the best learner, one for each effect, and any on caveats.
+
+        Examples
+        --------
+        >>> print(hb.load("hbelief-demo").verdict.paragraphs[0])
+        Over ... accounts of 50 subjects, weighed by their support, alpha_pos minus alpha_neg averages 0.208 ...
+        """
         return self.after_failures(self.conclusion, self.reasons)[1]
 
     def after_failures(self, headline: str, paragraphs: list[str]) -> tuple[str, list[str]]:
