@@ -82,7 +82,7 @@ def test_no_answer_is_a_miss_that_shows_nothing(short_task):
     ("agent", "message"),
     [
         ("gpt", "There is no agent 'gpt'"),
-        ("rw", "Write rw:alpha=0.3,beta=0.3"),
+        ("rw", "Write rw:alpha=0.3,beta=6"),
         ("rw:alpha=0.3,beta=5,gamma=1", "needs values for 'alpha', 'beta'"),
         ("rw:alpha=high,beta=5", "should look like"),
         ("rw:alpha=3,beta=5", "from 0 to 1"),
