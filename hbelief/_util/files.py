@@ -13,6 +13,7 @@ from typing import Any
 from uuid import uuid4
 
 import pandas as pd
+import pyarrow.csv
 from bs4 import UnicodeDammit
 from filelock import FileLock, Timeout
 
@@ -166,12 +167,21 @@ def unquote_formulas(texts: pd.Series) -> pd.Series:
     return texts.mask(texts.str.match("'" + _FORMULA, na=False), texts.str[1:])
 
 
-def csv_bytes(table: pd.DataFrame) -> bytes:
+def _disarmed(table: pd.DataFrame) -> pd.DataFrame:
     text_columns = table.select_dtypes(["str", "category", "object"]).columns
     safe = table.assign(**{name: quote_formulas(table[name].astype("str")) for name in text_columns})
-    header = list(quote_formulas(pd.Series(table.columns, dtype="str")))
-    return str(safe.to_csv(index=False, header=header, lineterminator="\n")).encode()
+    return safe.set_axis(quote_formulas(pd.Series(table.columns, dtype="str")), axis="columns")
+
+
+def csv_bytes(table: pd.DataFrame) -> bytes:
+    return str(_disarmed(table).to_csv(index=False, lineterminator="\n")).encode()
 
 
 def write_csv(table: pd.DataFrame, path: Path) -> None:
     write_bytes(csv_bytes(table), path)
+
+
+def write_long_csv(table: pd.DataFrame, path: Path) -> None:
+    """Several times quicker, and never whole in memory, but less tidy: all text is in quotes."""
+    with atomically(path) as temporary:
+        pyarrow.csv.write_csv(pyarrow.Table.from_pandas(_disarmed(table), preserve_index=False), temporary)

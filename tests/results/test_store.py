@@ -58,6 +58,13 @@ def test_the_folder_has_the_documented_files_and_columns(folder):
     assert (manifest["format_version"], manifest["settings"]["seed"], len(manifest["log_hash"])) == (2, 0, 64)
 
 
+def test_the_file_of_trials_holds_every_digit(result, folder):
+    numbers = result.trials.select_dtypes("number")
+    saved = pd.read_csv(folder / "trials.csv")
+    assert list(saved) == list(result.trials) and saved["learner"].tolist() == result.trials["learner"].tolist()
+    pd.testing.assert_frame_equal(saved[list(numbers)], numbers, check_dtype=False, check_exact=True)
+
+
 def test_loading_gives_the_same_result_and_report(result, folder):
     loaded = hb.load(folder)
     for name in TABLES:

@@ -14,7 +14,7 @@ import pyarrow
 import xarray as xr
 
 from hbelief._util.errors import InputError, raise_if_out_of_memory
-from hbelief._util.files import write_csv, write_parquet
+from hbelief._util.files import write_csv, write_long_csv, write_parquet
 from hbelief._util.netcdf import write_netcdf
 from hbelief.inference.map.fit import N_PARAMETERS, MapFit
 from hbelief.inference.posterior import PosteriorFit
@@ -145,7 +145,7 @@ class Layout:
     def write_tables(self, result: Result) -> None:
         for name, attribute in _TABLES.items():
             if len(table := getattr(result, attribute)):
-                write_csv(table, self.root / name)
+                (write_long_csv if attribute == "trials" else write_csv)(table, self.root / name)
 
 
 def _read_parquet(path: Path) -> pd.DataFrame:
