@@ -74,3 +74,10 @@ def test_a_learner_without_parameters_chooses_at_chance():
 @pytest.mark.parametrize(("n_trials", "wording"), [(8, "too small"), (70, "rw misses")])
 def test_a_small_log_is_checked_as_far_as_it_goes(n_trials, wording):
     assert wording in page_of(check(hb.read_log(study(n_subjects=1, n_trials=n_trials)), "rw", [[0.3, 6]]))
+
+
+def test_threads_give_the_same_check(played, monkeypatch):
+    log, draws = hb.read_log(played), [[0.5, 0.1, 6.0], [0.3, 0.2, 4.0]]
+    alone = check(log, "asymmetric", draws)
+    monkeypatch.setattr("hbelief.checks.behaviour.predictive._TRIALS_WORTH_THREADS", 1)
+    pd.testing.assert_frame_equal(check(log, "asymmetric", draws), alone, check_exact=True)

@@ -37,7 +37,7 @@ class Measure(NamedTuple):
 
     def share(self, choices: Flags | Floats) -> Floats:
         """How much of each counted trial's (trial, option) choice, or choice probability, goes to the target."""
-        return np.einsum("to,to->t", self.target, choices, dtype=float)[self.counted]
+        return np.multiply(self.target.T, choices.T, order="C").sum(axis=0)[self.counted].astype(float)
 
     def total(self, choices: Flags | Floats) -> Floats:
         return np.bincount(self.cell[self.counted], self.share(choices), len(self.cells))

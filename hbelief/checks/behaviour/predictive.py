@@ -1,12 +1,14 @@
 """Predictive checks: would a fitted learner, in the subjects' place, have done what they did?"""
 
 from collections.abc import Callable
+from itertools import chain
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from hbelief._util.arrays import Floats
+from hbelief._util.threads import in_threads
 from hbelief.checks.behaviour.measures import Measure, Yardstick, at_random
 from hbelief.checks.behaviour.tables import CELL, table_of
 from hbelief.checks.replay.replay import Replay
@@ -22,6 +24,8 @@ FEWEST_CHOICES = 20
 FEWEST_REPLAYS, MOST_REPLAYS = 50, 200
 
 _TRIALS_REPLAYED = 1_000_000
+_TRIALS_WORTH_THREADS = 15_000
+"""On shorter arrays, NumPy would spend its time waiting for Python's lock."""
 _COLUMNS = {
     "learner": "str", "measure": "str", "best_known": bool, **CELL, "predicted": float, "lower": float, "upper": float,
     "missed": bool, "n_draws": int, "n_replays": int, "source": "str", "description": "str",
@@ -41,11 +45,17 @@ def check_predictions(
     yardstick = Yardstick.of(lanes, replay.best)
     observed = yardstick.measures(lanes)
     n_replays = int(np.clip(_TRIALS_REPLAYED // len(lanes.scored), FEWEST_REPLAYS, MOST_REPLAYS))
-    shares: dict[str, list[Floats]] = {name: [] for name in observed}
-    for played in replay.play(learner, draws[np.arange(n_replays) * len(draws) // n_replays], seed):
+    play = replay.player(learner, seed)
+
+    def measured(number: int) -> tuple[Lanes, dict[str, Floats]]:
+        played = play(draws[number * len(draws) // n_replays], number)
+        measures = yardstick.measures(played) if replay.plays_freely else observed
+        return played, {name: _share(measure, played.responses) for name, measure in measures.items()}
+
+    shares, spread = [], in_threads if len(lanes.scored) >= _TRIALS_WORTH_THREADS else map
+    for played, own in chain([measured(0)], spread(measured, range(1, n_replays))):
         watch(played)
-        for name, measure in (yardstick.measures(played) if replay.plays_freely else observed).items():
-            shares[name].append(_share(measure, played.responses))
+        shares.append(own)
 
     how = {"n_draws": len(draws), "n_replays": n_replays, "source": replay.source, "description": replay.description}
     rows = []
@@ -58,7 +68,7 @@ def check_predictions(
         )
         rows += [
             about | cell | _judged(cell["observed"], cell["n_choices"], predicted[np.isfinite(predicted)]) | how
-            for cell, predicted in zip(cells.to_dict("records"), np.transpose(shares[name]), strict=True)
+            for cell, predicted in zip(cells.to_dict("records"), np.transpose([own[name] for own in shares]), strict=True)
             if cell["n_choices"] >= FEWEST_CHOICES
         ]
     return table_of(rows, _COLUMNS)

@@ -1,6 +1,6 @@
 """A log's trials, and learners that play it again."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from hashlib import sha256
@@ -90,17 +90,23 @@ class Replay:
 
         Each depends only on its values, the seed and its number. By default `numbers` count from 0.
         """
+        return map(self.player(learner, seed), values, numbers or range(len(values)))
+
+    def player(self, learner: Learner, seed: int | Sequence[int]) -> Callable[[Floats, int], Lanes]:
+        """From (parameter, lane) values and a number to that replay. After its first call, threads may share it."""
         lanes = self.log.lanes
-        if values.shape[1:] != (len(learner.parameters), len(lanes.length)):
-            raise ValueError(f"Expected values for each replicate, parameter and lane, not of shape {values.shape}.")
         player = FollowingPlayer(learner, lanes)
-        for own, number in zip(values, numbers or range(len(values)), strict=True):
+
+        def play(values: Floats, number: int) -> Lanes:
+            if values.shape != (len(learner.parameters), len(lanes.length)):
+                raise ValueError(f"Expected values for each parameter and lane, not of shape {values.shape}.")
             rng = generator(seed, number)
             gumbel = rng.gumbel(size=lanes.chosen.shape)
             if self.outcomes.draw:
                 payoffs = self.outcomes.draw(rng)
                 luck = Luck(gumbel, rng.random(len(gumbel)))
-                yield player.play(own, payoffs, luck, *(Luck.drawn(lanes, rng) for _ in learner.stages))
-            else:
-                gumbels = [gumbel, *(rng.gumbel(size=gumbel.shape) for _ in learner.stages)]
-                yield player.redraw(own, [Luck(of_stage, rng.random(len(gumbel))) for of_stage in gumbels])
+                return player.play(values, payoffs, luck, *(Luck.drawn(lanes, rng) for _ in learner.stages))
+            gumbels = [gumbel, *(rng.gumbel(size=gumbel.shape) for _ in learner.stages)]
+            return player.redraw(values, [Luck(of_stage, rng.random(len(gumbel))) for of_stage in gumbels])
+
+        return play
