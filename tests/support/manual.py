@@ -154,7 +154,7 @@ def lay_out_examples(root, folder):
     for log in (ROOT / "data").glob("*-meta-rl.csv"):
         pd.read_csv(log).query("subject <= 4").to_csv(folder / "data" / log.name, index=False)
     study(n_subjects=6).to_csv(folder / "choices.csv", index=False)
-    for name in ("results", "human", "claude", "meta-rl"):
+    for name in ("results", "hbelief-demo", "human", "claude", "meta-rl"):
         shutil.copytree(_a_fit(folder.parent / "fit-for-the-manual"), folder / name)
 
 
