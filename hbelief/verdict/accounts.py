@@ -1,7 +1,9 @@
 """The accounts of a log that the search may try: a learner, and any set of the mechanisms that the log can show."""
 
+from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -26,6 +28,11 @@ from hbelief.learners.step import step_of
 from hbelief.learners.timings import TIMINGS
 from hbelief.logs.lanes import Lanes
 
+_TRIALS_WORTH_A_KERNEL = 6_000_000
+"""Scoring so many in a wider kernel wastes about as long as it takes to make a narrower one."""
+_TRIALS_KEPT = 5_000_000
+"""Each kernel has its own copy of the trials."""
+
 
 class Account(NamedTuple):
     base: Learner
@@ -36,6 +43,19 @@ class Account(NamedTuple):
         added = set(mechanisms) - self.mechanisms
         kept = {old for old in self.mechanisms - set(mechanisms) if not any(map(old.overlaps, added))}
         return Account(self.base, frozenset(kept | added))
+
+
+class _Kernel(NamedTuple):
+    runner: Runner
+    parameters: Sequence[str]
+    held: Floats
+    """Where each parameter stays for an account that lacks it."""
+
+    def score(self, parameters: Sequence[str], points: Floats) -> Floats:
+        places = np.array([self.parameters.index(name) for name in parameters])
+        whole = np.empty((len(points), len(self.held), points.shape[2]))
+        whole[:], whole[:, places] = self.held[:, None], points
+        return self.runner.totals(whole, gradient=True)[:, [0, *places + 1]]
 
 
 def _usual_rivals(given: Sequence[Learner], lanes: Lanes) -> list[Learner]:
@@ -60,7 +80,8 @@ class Accounts:
     ) -> None:  # fmt: skip
         self.design, self._adjustments = design, adjustments or Adjustments()
         self._conditions = design.lanes.regrouped(design.conditions.of_lane)
-        self._runners: dict[Learner, Runner] = {}
+        self._work = Counter[Account]()
+        self._kernel_of = lru_cache(_TRIALS_KEPT // len(self._conditions.scored) + 3)(self._kernel)
         self._checked: set[AddOn | Learner] = set()
         given = list(dict.fromkeys(learner.base or learner for learner in learners))
         check_same_responses(given)
@@ -123,32 +144,40 @@ class Accounts:
         described = (add_on.description for add_on in self.mechanisms[base] if add_on in account.mechanisms)
         return list(dict.fromkeys(filter(None, [of_base, *described])))
 
-    def _runner(self, learner: Learner) -> Runner:
-        """Each of its add-ons has been checked already."""
-        if learner not in self._runners:
-            binding = bind(learner, self._conditions)
-            self._runners[learner] = runner_of(binding.scoring, binding.trials(binding.scoring))
-        return self._runners[learner]
-
-    def approximation(self, account: Account, priors: Priors, like: Approximation | None) -> Approximation:
-        """Ready to be fitted, on a kernel that also holds all the mechanisms that can be switched off."""
-        lanes, learner = self.design.lanes, self.learner(account)
+    def _kernels_for(self, account: Account) -> list[Account]:
+        """Itself, then with the cheap mechanisms switched off, and then, if it has a costly one, with all of those."""
         adjusted = {*self._adjustments.fix, *self._adjustments.vary}
         idle: list[AddOn] = []
         for add_on in self.mechanisms[account.base]:
             is_free = add_on.off and adjusted.isdisjoint(parameter.name for parameter in add_on.parameters)
             if is_free and not any(map(add_on.overlaps, [*account.mechanisms, *idle])):
                 idle.append(add_on)
-        running = self.learner(account.toggled(*idle))
-        runner = self._runner(running)
-        off = {name: value for add_on in idle if add_on.off for name, value in add_on.off(lanes).items()}
-        held = np.array([off.get(parameter.name, parameter.neutral) for parameter in running.parameters])
-        places = np.array([running.parameter_names.index(name) for name in learner.parameter_names])
+        kernels = [account, account.toggled(*(add_on for add_on in idle if not add_on.costly))]
+        if any(add_on.costly for add_on in account.mechanisms):
+            kernels.append(account.toggled(*idle))
+        return list(dict.fromkeys(kernels))
+
+    def _worth_compiling(self, kernels: Sequence[Account], n_points: int) -> Account:
+        """The narrowest that would have had enough work by now. Timings play no part, so results can be repeated."""
+        for kernel in kernels[:-1]:
+            self._work[kernel] += n_points * len(self._conditions.scored)
+        return next((kernel for kernel in kernels if self._work[kernel] >= _TRIALS_WORTH_A_KERNEL), kernels[-1])
+
+    def _kernel(self, account: Account) -> _Kernel:
+        """Each of its add-ons has been checked already."""
+        learner, lanes = self.learner(account), self.design.lanes
+        binding = bind(learner, self._conditions)
+        off = {name: at for add_on in account.mechanisms if add_on.off for name, at in add_on.off(lanes).items()}
+        held = np.array([off.get(parameter.name, parameter.neutral) for parameter in learner.parameters])
+        return _Kernel(runner_of(binding.scoring, binding.trials(binding.scoring)), learner.parameter_names, held)
+
+    def approximation(self, account: Account, priors: Priors, like: Approximation | None) -> Approximation:
+        """Ready to be fitted. It shares a kernel with many other accounts, until one of its own would pay."""
+        learner, kernels = self.learner(account), self._kernels_for(account)
 
         def score(points: Floats) -> Floats:
-            whole = np.empty((len(points), len(held), points.shape[2]))
-            whole[:], whole[:, places] = held[:, None], points
-            return runner.totals(whole, gradient=True)[:, [0, *places + 1]]
+            return self._kernel_of(self._worth_compiling(kernels, len(points))).score(learner.parameter_names, points)
 
-        model = LinearModel(Hierarchy(learner, self.design, running), {**default_priors(learner), **priors})
+        within = self.learner(self._worth_compiling(kernels, 0))
+        model = LinearModel(Hierarchy(learner, self.design, within), {**default_priors(learner), **priors})
         return Approximation(model, score, like)

@@ -9,7 +9,7 @@ from hbelief.engine.likelihood import Likelihood
 from hbelief.inference.formulas.building import design_of
 from hbelief.learners.add_ons import ADD_ONS
 from hbelief.report.methods import methods_of
-from hbelief.verdict.accounts import Accounts
+from hbelief.verdict.accounts import Account, Accounts
 from tests.support import capabilities
 from tests.support.studies import study
 from tests.support.subjects import simulate
@@ -48,6 +48,24 @@ def test_an_add_on_that_is_off_changes_nothing(name):
         for learner in (plain, extended)
     )
     assert first == pytest.approx(second, rel=1e-12)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("learner", ["asymmetric", "bayes", "rw+ddm"])
+def test_an_account_scores_the_same_on_a_kernel_of_any_width(learner):
+    frame = subjects("stakes+side bias", n=3)
+    log = hb.read_log(frame.assign(rt=np.random.default_rng(0).uniform(0.6, 2, len(frame))))
+    accounts = Accounts(design_of(log), [base := hb.get_learner(learner)])
+    account = Account(base, frozenset(ADD_ONS[name] for name in ("sharpen", "side", "trace")))
+    size = len(accounts.learner(account).parameters)
+    points = np.random.default_rng(1).uniform(0.1, 0.45, (1, size, 3))
+    value, gradient = Likelihood(accounts.learner(account), log.lanes).value_and_gradient(points)
+    score, kernels = accounts.approximation(account, {}, None)._score, accounts._kernels_for(account)
+    assert len(kernels) == 3
+    for count, kernel in enumerate(reversed(kernels), 1):
+        assert score(points) == pytest.approx(np.hstack([value[:, None], gradient]), rel=1e-9, abs=1e-9)
+        assert accounts._kernel_of.cache_info().currsize == count
+        accounts._work[kernels[kernels.index(kernel) - 1]] = 10**9
 
 
 def test_only_what_the_log_can_show_is_tried():

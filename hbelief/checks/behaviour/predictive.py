@@ -68,7 +68,9 @@ def check_predictions(
         )
         rows += [
             about | cell | _judged(cell["observed"], cell["n_choices"], predicted[np.isfinite(predicted)]) | how
-            for cell, predicted in zip(cells.to_dict("records"), np.transpose([own[name] for own in shares]), strict=True)
+            for cell, predicted in zip(
+                cells.to_dict("records"), np.transpose([own[name] for own in shares]), strict=True
+            )
             if cell["n_choices"] >= FEWEST_CHOICES
         ]
     return table_of(rows, _COLUMNS)

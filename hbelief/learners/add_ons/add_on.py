@@ -65,8 +65,9 @@ class AddOn:
     chance_on: Callable[[Lanes], float] = lambda lanes: USUAL_CHANCE
     """Its probability in that search, before the data."""
     off: Callable[[Lanes], Mapping[str, float]] | None = None
-    """Values at which it does nothing. One kernel then serves the accounts with and without it, and all of them pay
-    for running it. So an add-on that divides, takes logarithms or outlives a context has none."""
+    """Values at which it does exactly nothing. One kernel then serves the accounts with and without it."""
+    costly: bool = False
+    """It is slow even when off, as divisions and logarithms are, so plain accounts get a kernel that lacks it."""
 
     def __post_init__(self) -> None:
         if not (isinstance(self.name, str) and LEARNER_NAME.fullmatch(self.name)) or "+" in self.name:

@@ -3,7 +3,7 @@
 import pytensor.tensor as pt
 
 from hbelief._util.arrays import Tensor
-from hbelief.learners.add_ons.add_on import AddOn, a_value, has_graded_outcomes, scaled_outcomes, with_outcomes
+from hbelief.learners.add_ons.add_on import AddOn, a_value, at, has_graded_outcomes, scaled_outcomes, with_outcomes
 from hbelief.learners.contract import Learner, Named
 from hbelief.learners.parameters import Parameter
 from hbelief.learners.rules import Rule
@@ -44,6 +44,8 @@ UTILITY = AddOn(
     wrap=lambda learner: with_outcomes(learner, _utility),
     needs=[scaled_outcomes],
     searched_on=has_graded_outcomes,
+    off=at(utility_power=1),
+    costly=True,
 )
 MATCHING = AddOn(
     "matching",

@@ -86,6 +86,8 @@ RELATIVE = AddOn(
     start=lambda _: {"_level": State(0.5, shared=True), "_spread": State(0.5, shared=True)},
     wrap=lambda learner: with_outcomes(learner, _relative_outcome),
     after_trial=_context_after,
+    off=at(relative_weight=0),
+    costly=True,
 )
 STAKES = AddOn(
     "stakes",
@@ -99,4 +101,6 @@ STAKES = AddOn(
     after_trial=_stake_after,
     needs=[a_beta, scaled_outcomes],
     searched_on=_stakes_differ,
+    off=at(stake_weight=0, stake_power=0),
+    costly=True,
 )

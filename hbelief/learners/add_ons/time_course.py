@@ -106,6 +106,8 @@ SHARPEN = AddOn(
     wrap=lambda learner: with_beta_times(learner, _sharpness),
     after_trial=lambda state, *_: {"_trial": state["_trial"] + 1},
     needs=[a_beta],
+    off=at(sharpening=0),
+    costly=True,
 )
 FORGET = AddOn(
     "forget",

@@ -73,6 +73,8 @@ EXPLORE = AddOn(
     "directed exploration",
     [Parameter("exploration", "real")],
     wrap=_exploring,
+    off=at(exploration=0),
+    costly=True,
 )
 RISK = AddOn(
     "risk",
@@ -91,6 +93,8 @@ SURPRISE = AddOn(
     ],
     wrap=_attending,
     needs=[a_value, scaled_outcomes, first_stage_beliefs],
+    off=at(surprise_weight=0),
+    costly=True,
 )
 LAPSE = AddOn(
     "lapse",
