@@ -9,7 +9,7 @@ from hbelief.papers.schubert2024.evidence import estimate_from
 from hbelief.papers.schubert2024.figures import forest
 from hbelief.papers.schubert2024.outcomes import Cell, Row
 from hbelief.papers.schubert2024.page import METHODS
-from hbelief.report.drawing import house_style
+from hbelief.report.charts.files import save_chart
 
 TITLES = {
     "With partial feedback, good news counts for more than bad.": "Three kinds of agent",
@@ -27,6 +27,5 @@ def rows_of(claim: pd.DataFrame) -> list[Row]:
 if __name__ == "__main__":
     claims = pd.read_csv(sys.argv[1])
     groups = {title: rows_of(claims[claims["claim"] == claim]) for claim, title in TITLES.items()}
-    with house_style():
-        figure = forest(groups, "Learning rate for good news minus that for bad, with its 95% interval")
-        figure.savefig(Path(__file__).with_name("asymmetries.png"), dpi=130, metadata={"Software": None})
+    chart = forest(groups, "Learning rate for good news minus that for bad, α⁺ − α⁻, with its 95% interval")
+    save_chart(chart, Path(__file__).with_name("asymmetries.png"), dpi=170)

@@ -8,17 +8,17 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import xarray as xr
-from matplotlib.figure import Figure
 from scipy import stats
 
 from hbelief._util.errors import counted
 from hbelief._util.files import claimed, write_csv
 from hbelief._util.numerals import number
 from hbelief.inference.intervals import INTERVAL, t_test
+from hbelief.normative.adaptive_figure import on_the_landscape
 from hbelief.normative.batches import mean_and_error
-from hbelief.normative.figures import KEY, digits_for, heat_map
+from hbelief.normative.figures import digits_for
 from hbelief.normative.fitted import Fitted
-from hbelief.report.drawing import COLOURS, INK, WIDTH, dot_style, embed, house_style
+from hbelief.report.charts.files import embed
 from hbelief.report.rendering import write_page
 from hbelief.verdict.findings import MIN_SUBJECTS, TOO_FEW, sign_for_population
 
@@ -221,38 +221,10 @@ class Adaptiveness:
             notes.append("The fit has no posterior, so each subject's MAP estimates were treated as exact.")
         return notes
 
-    def figure(self) -> Figure:
-        pair, subjects = self.fitted.learner.contrasts[0], self.subjects
-        figure = Figure(figsize=(WIDTH, 4.5))
-        left, right = figure.subplots(1, 2, width_ratios=[3, 2])
-        heat_map(
-            left, self.landscape["reward_by_batch"], pair.first, pair.second, len(self.fitted.learner.contrasts) == 1
-        )
-        style, population = dot_style(len(subjects)) | {"color": INK}, self.fitted.population
-        if self.fitted.by_posterior:
-            cloud = {"s": 3, "alpha": 0.15, "linewidths": 0, "color": COLOURS[2]}
-            left.scatter(population[pair.second], population[pair.first], **cloud)
-        left.scatter(subjects[pair.second], subjects[pair.first], label="Subjects", **style)
-        centre = population.mean()
-        left.plot(centre[pair.second], centre[pair.first], "D", color=COLOURS[2], mec="white", label="Their mean")
-        left.set(xlim=(0, 1), ylim=(0, 1), xlabel=pair.second, ylabel=pair.first, title="Reward per free choice")
-        left.legend(loc="lower right", frameon=True, fontsize=8.5)
-        jitter = np.random.default_rng(0).uniform(-0.13, 0.13, len(subjects))
-        for place, (name, row) in enumerate(self.summary.iterrows()):
-            right.scatter(place + jitter, subjects[f"gain_over_{name}"], **style)
-            right.plot([place + 0.27] * 2, row[["lower", "upper"]], color=COLOURS[2], linewidth=2)
-            right.plot(place + 0.27, row["gain"], "D", color=COLOURS[2], mec="white")
-        right.axhline(0, color=INK, linewidth=0.7)
-        right.set_xticks([0.1, 1.1], ["over the best\nunbiased rate", "over their\nmean rate"])
-        right.set(xlim=(-0.4, 1.6), title="Gain per free choice")
-        return figure
-
     def write(self, summary: Path, subjects: Path, page: Path) -> None:
         write_csv(self.summary.reset_index(), summary)
         write_csv(self.subjects.reset_index(), subjects)
-        with house_style():
-            image = embed(self.figure())
-        write_page("adaptive.html", page, found=self, key=KEY, image=image, baselines=BASELINES)
+        write_page("adaptive.html", page, found=self, figure=embed(on_the_landscape(self)), baselines=BASELINES)
 
     def save(self, folder: str | os.PathLike[str], *, overwrite: bool = False) -> Path:
         """Write `adaptive.html`, `adaptive.csv` and `adaptive-subjects.csv`.

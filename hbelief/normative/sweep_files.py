@@ -2,23 +2,23 @@
 
 import math
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import product
 from pathlib import Path
 
 import pandas as pd
 import xarray as xr
-from matplotlib.figure import Figure
 
 from hbelief._util.errors import in_prose
 from hbelief._util.files import claimed, write_csv
 from hbelief._util.netcdf import write_netcdf
 from hbelief.experiments.tasks.task import Task
 from hbelief.normative.batches import BATCHES, mean_and_error, reward_rate
-from hbelief.normative.figures import KEY, heat_maps
+from hbelief.normative.figures import KEY, REWARD, heat_maps, profiles
 from hbelief.normative.peaks import gain_of, peak
-from hbelief.report.drawing import embed, house_style, panels
+from hbelief.report.charts.chart import Chart
+from hbelief.report.charts.files import embed
 from hbelief.report.rendering import write_page
 
 FILES = ("sweep.nc", "sweep.csv", "sweep.html")
@@ -117,35 +117,33 @@ class SweepView:
             + (" Unbiased is the best single rate, and the gain is over that." * ("gain" in self.summary))
         )
 
-    def figure(self) -> Figure | None:
-        if len(self.axes) == 2:
-            last = [self.sweep.sizes[name] for name in self._varied if name not in self.axes + self.averaged][-1:]
-            columns = last[0] if last and last[0] <= 4 else min(4, len(self.panels))
-            return heat_maps(self.panels, self.axes[0], self.axes[1], columns, rates=bool(self.pair))
+    def chart(self) -> Chart | None:
         if not self.axes:
             return None
-        figure, axes = panels(len(self.panels), height=2.8)
-        for ax, (title, by_batch) in zip(axes, self.panels.items(), strict=True):
-            mean, error = mean_and_error(by_batch.sortby(self.axes))
-            ax.plot(mean[self.axes[0]], mean, marker=".")
-            ax.fill_between(mean[self.axes[0]], mean - 2 * error, mean + 2 * error, alpha=0.25, linewidth=0)
-            ax.set(title=title, xlabel=self.axes[0], ylabel=self.measure.replace("_", " ").capitalize())
-        return figure
+        measure = "reward per unit of time" if self.measure == "reward_rate" else REWARD
+        learner = self.sweep.attrs["learner"]
+        if len(self.axes) == 1:
+            chart, key = profiles(self.panels, self.axes[0], measure, learner), ""
+        else:
+            last = [self.sweep.sizes[name] for name in self._varied if name not in self.axes + self.averaged][-1:]
+            columns = last[0] if last and last[0] <= 4 else min(4, len(self.panels))
+            chart = heat_maps(self.panels, self.axes[0], self.axes[1], columns, bool(self.pair), measure, learner)
+            key = KEY if self.pair else "The star is the best cell."
+        alt = f"{chart.alt} The table above gives the best cell of each panel."
+        return replace(
+            chart, id="grid", title="Reward over the grid", caption=f"{chart.caption} {key}".strip(), alt=alt
+        )
 
     def write(self, netcdf: Path, table: Path, page: Path) -> None:
         write_netcdf(self.sweep, netcdf)
         cells = self.sweep.drop_dims("batch")
         cells = cells if cells.sizes else cells.expand_dims("cell")
         write_csv(cells.to_dataframe().reset_index()[[*self.sweep.coords, *cells.data_vars]], table)
-        with house_style():
-            figure = self.figure()
-            image = embed(figure) if figure else None
+        figure = embed(chart) if (chart := self.chart()) else None
         settings = {str(name): _described(values) for name, values in self.sweep.coords.items()}
         settings |= {name: value for name, value in self.sweep.attrs.items() if name in ("initial_value", "seed")}
         played = Task.model_validate_json(self.sweep.attrs["task"]) if "task" in self.sweep.attrs else None
-        write_page(
-            "sweep.html", page, view=self, key=KEY, image=image, settings=settings, played=played, batches=BATCHES
-        )
+        write_page("sweep.html", page, view=self, figure=figure, settings=settings, played=played, batches=BATCHES)
 
 
 def _named(dimension: str, label: object) -> str:

@@ -1,11 +1,11 @@
 """What every reproduction's page is made of: the paper's statements, and figures."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple
 
-from matplotlib.figure import Figure
-
-from hbelief.report.drawing import embed
+from hbelief.report.charts.chart import Chart
+from hbelief.report.charts.files import embed
 
 
 class Statement[Check](NamedTuple):
@@ -22,14 +22,10 @@ class Statement[Check](NamedTuple):
     """What each method measures, where they do not all measure the same."""
 
 
-class Picture(NamedTuple):
-    image: dict[str, Any]
-    """From `embed`."""
-    title: str
-    caption: str
-    alt: str
-    """What it shows, for a reader who cannot see it."""
+type Picture = dict[str, Any]
+"""From `embed`."""
 
 
-def picture(figure: Figure, title: str, caption: str, alt: str) -> Picture:
-    return Picture(embed(figure), title, caption, alt)
+def picture(chart: Chart, title: str, caption: str, alt: str) -> Picture:
+    """The caption goes before the chart's own, which says what its marks and symbols are."""
+    return embed(replace(chart, id="", title=title, caption=f"{caption} {chart.caption}".strip(), alt=alt))

@@ -12,15 +12,11 @@ from hbelief.checks.behaviour import binomial, predictive, times
 from hbelief.checks.behaviour.regressions import Regressions
 from hbelief.report import behaviour_wording as words
 from hbelief.report.answers import Answer
-from hbelief.report.drawing import embed, house_style
-from hbelief.report.figures import measures as measure_figures
-from hbelief.report.figures.times import time_predictions
 from hbelief.report.html_tables import as_html
 from hbelief.report.tables import regression_effects
 from hbelief.report.tabular import Column
 from hbelief.verdict.findings import Estimate
 
-_SHOWN_AT_ONCE = 4
 _FAULTS = {
     "learning": ("chooses too poorly", "chooses too well"),
     "staying": ("stays too seldom", "stays too often"),
@@ -33,20 +29,16 @@ def regressions_section(regressions: Regressions) -> dict[str, Any]:
     cells, _, fits = regressions
     fitted = fits[fits["fitted"]]
     best_known, converged = bool(fits["best_known"].any()), fits.set_index("measure")["converged"]
-    with house_style():
-        figure = embed(measure_figures.regressions(cells, best_known)) if len(cells) else None
     groups = list(cells["group"].unique())
     if table := regression_effects(regressions):
         readings = [_reading(row) if converged[row.measure] else "not reliable" for row in table.rows.itertuples()]
         columns = [*table.columns, Column("reading", "Reading", kind="text")]
         table = replace(table, rows=table.rows.assign(reading=readings), columns=columns)
     return {
-        "figure": figure,
         "summary": _win_stay(cells) if converged["staying"] and groups == [""] else "",
         "table": table and as_html(table),
         "notes": [f"{words.TITLES[fit.measure]}: {fit.note}" for fit in fits.itertuples() if fit.note],
         "fits": [(words.TITLES[fit.measure], fit) for fit in fitted.itertuples()],
-        "best_known": best_known or not fitted["measure"].eq("learning").any(),
         "methods": _regression_methods(cells, fits["predictor"].iloc[0], best_known),
     }
 
@@ -102,10 +94,6 @@ def predictions_section(checks: Sequence[pd.DataFrame], of_times: pd.DataFrame |
     everyone = pd.concat(checks, ignore_index=True)
     first = everyone.iloc[0]
     best_known = everyone.groupby("measure", sort=False)["best_known"].first()
-    # A lone learner is not worth folding away.
-    cut = _SHOWN_AT_ONCE if len(checks) > _SHOWN_AT_ONCE + 1 else len(checks)
-    with house_style():
-        figures = [embed(measure_figures.predictions(some, everyone)) for some in (checks[:cut], checks[cut:]) if some]
     given = "parameters drawn from their posterior" if everyone["n_draws"].max() > 1 else "their MAP estimates"
     how = f"took the subjects' place {first['n_replays']} times, with {given}. {first['description']}"
     for description, rows in everyone[everyone["description"] != first["description"]].groupby("description"):
@@ -114,7 +102,7 @@ def predictions_section(checks: Sequence[pd.DataFrame], of_times: pd.DataFrame |
         f"more than {predictive.MISS_IN_SD} standard deviations of the replays, and at least "
         f"{predictive.SMALLEST_MISS}, from their mean"
     )
-    timed = None if of_times is None or of_times.empty else _times(of_times, list(everyone["learner"].unique()), cut)
+    timed = None if of_times is None or of_times.empty else _times(of_times, list(everyone["learner"].unique()))
     return {
         "times": timed,
         "summary": _who_misses(checks),
@@ -124,18 +112,14 @@ def predictions_section(checks: Sequence[pd.DataFrame], of_times: pd.DataFrame |
             (check["learner"].iloc[0], [_misses(check[check["measure"] == name]) for name in best_known.index])
             for check in checks
         ],
-        "figures": figures,
-        "n_folded": len(checks) - cut,
         "rule": rule,
         "methods": f"To check its predictions, each learner {how} We counted a miss where the subjects' share of "
         f"choices lay {rule}." + (timed["methods"] if timed else ""),
     }
 
 
-def _times(everyone: pd.DataFrame, ranked: Sequence[str], cut: int) -> dict[str, Any]:
+def _times(everyone: pd.DataFrame, ranked: Sequence[str]) -> dict[str, Any]:
     checks = [everyone[everyone["learner"] == name] for name in ranked]
-    with house_style():
-        figures = [embed(time_predictions(some, everyone)) for some in (checks[:cut], checks[cut:]) if some]
     n_levels, findings = int(everyone["difficulty"].fillna(1).max()), []
     for name, check in zip(ranked, checks, strict=True):
         if (missed := check[check["missed"]]).empty:
@@ -156,8 +140,6 @@ def _times(everyone: pd.DataFrame, ranked: Sequence[str], cut: int) -> dict[str,
     quantiles = f"{in_prose(f'{share:.0%}' for share in times.QUANTILES)} quantiles"
     return {
         "findings": findings,
-        "figures": figures,
-        "caption": f"The {quantiles} of response times, pooled over subjects. {difficulty}",
         "rule": rule,
         "methods": f" We likewise compared the {quantiles} of response times, by difficulty and over learning, and "
         f"counted a miss where the subjects lay {rule}. {difficulty}",

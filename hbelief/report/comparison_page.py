@@ -10,8 +10,8 @@ import pandas as pd
 
 from hbelief.logs.summary import summarise
 from hbelief.report.answers import Row, side_by_side
-from hbelief.report.drawing import embed, house_style
-from hbelief.report.figures import comparison as figures
+from hbelief.report.charts import side_by_side as figures
+from hbelief.report.charts.files import embed
 from hbelief.report.rendering import write_page
 from hbelief.verdict.opening import opening
 
@@ -26,13 +26,12 @@ def write_comparison(compared: Comparison, path: Path) -> None:
     logs = {", ".join(names): results[names[0]].log for names in groups}
     ranked = {name: result for name, result in results.items() if len(result.learners) > 1}
     leading = {result.verdict.contrasts[0].learner for result in results.values() if result.verdict.contrasts}
-    with house_style():
-        drawn = {
-            "asymmetries": embed(figures.asymmetries(results)) if leading else None,
-            "curves": embed(figures.curves(logs)),
-            "rankings": embed(figures.rankings(ranked)) if ranked else None,
-        }
-        learners = [_about(records, estimates, leading) for records in _learners(results)]
+    drawn = {
+        "asymmetries": embed(figures.asymmetries(results)) if leading else None,
+        "curves": embed(figures.curves(logs)),
+        "rankings": embed(figures.rankings(ranked)) if ranked else None,
+    }
+    learners = [_about(records, estimates, leading) for records in _learners(results)]
     write_page(
         "side_by_side.html",
         path,
@@ -51,7 +50,6 @@ def write_comparison(compared: Comparison, path: Path) -> None:
             learners, key=lambda section: (not section["figure"], -section["n_results"], not section["has_contrast"])
         ),
         contests=compared.contests,
-        most_learners=figures.MOST_LEARNERS,
     )
 
 
@@ -105,6 +103,6 @@ def _about(records: Mapping[str, LearnerRecord], estimates: pd.DataFrame, leadin
         "n_results": len(records),
         "converged": own["converged"].all(),
         "has_contrast": bool(record.contrasts),
-        "figure": embed(figures.rates(own[own["quantity"].isin(record.rates)])) if drawn else None,
+        "figure": embed(figures.rates(record, own[own["quantity"].isin(record.rates)])) if drawn else None,
         "quantities": quantities,
     }

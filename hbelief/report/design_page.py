@@ -7,8 +7,9 @@ from typing import TYPE_CHECKING
 
 from hbelief._util.versions import versions
 from hbelief.experiments.tasks.export import as_toml
-from hbelief.report.drawing import embed, house_style
-from hbelief.report.figures import design as figures
+from hbelief.report.charts import design as figures
+from hbelief.report.charts.files import embed_all
+from hbelief.report.names import quantity
 from hbelief.report.rendering import write_page
 from hbelief.task_design import wording
 from hbelief.task_design.subjects import N_POPULATIONS
@@ -17,16 +18,16 @@ if TYPE_CHECKING:
     from hbelief.results.design_result import TaskDesign
 
 
-@house_style()
 def write_design(found: TaskDesign, path: Path) -> None:
-    drawn = {"sequences": found.task and figures.sequences(found.task)}
-    if quantity := found.question.quantity:
-        drawn["samples"] = figures.samples(found.samples, found.n_subjects, quantity, len(found.rivals) > 0)
+    charts = [found.task and figures.sequences(found.task)]
+    if code := found.question.quantity:
+        named = quantity(code, found.question.learners[0])
+        charts.append(figures.samples(found.samples, found.n_subjects, named, len(found.rivals) > 0))
         if len(found.rivals):
-            sample = found.samples.set_index("subjects").loc[found.n_subjects]
-            drawn["rivals"] = figures.rivals(found.rivals, sample, quantity)
+            charts.append(
+                figures.rivals(found.rivals, found.samples.set_index("subjects").loc[found.n_subjects], named)
+            )
     write_page(
-        "design.html", path, found=found, figures={name: embed(figure) for name, figure in drawn.items() if figure},
-        definition=found.task and as_toml(found.task), wording=wording, n_populations=N_POPULATIONS,
-        most_contexts=figures.MOST_CONTEXTS, versions=versions(),
+        "design.html", path, found=found, figures=embed_all(chart for chart in charts if chart), wording=wording,
+        definition=found.task and as_toml(found.task), n_populations=N_POPULATIONS, versions=versions(),
     )  # fmt: skip

@@ -6,9 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from hbelief.learners.own_tasks import on_poor_recovery
 from hbelief.report import tables
-from hbelief.report.drawing import embed
-from hbelief.report.figures import estimates as estimate_figures
-from hbelief.report.figures import posterior as arviz_figures
+from hbelief.report.charts.of_result import shown_in_full
 from hbelief.report.html_tables import defined, of_learner
 from hbelief.verdict.diagnostics import advice_on
 
@@ -22,32 +20,13 @@ _MOST_CELLS_OF_THE_LEADER, _MOST_CELLS_OF_OTHERS = 120_000, 5_000
 
 def learners_in_order(result: Result) -> list[dict[str, Any]]:
     """The one that the verdict rests on comes first."""
-    ranked, verdict = result.ranked_learners, result.verdict
-    quoted = [*verdict.parameters, *(claim.finding for claim in verdict.claims.values())]
-    leading = [finding.learner for finding in quoted] or [ranked[0].name]
-    leading += [verdict.winner] if verdict.winner else []
-    # Figures for every set of add-ons would bury those of the learners that matter.
-    learners = [
-        _about(result, learner, learner.name in leading or not learner.add_ons, learner.name == leading[0])
-        for learner in ranked
-    ]
-    return sorted(learners, key=lambda about: (about["record"].name != leading[0], not about["in_full"]))
+    in_full = shown_in_full(result)
+    rest = [learner for learner in result.ranked_learners if learner not in in_full]
+    return [_about(result, learner, learner in in_full, learner is in_full[0]) for learner in (*in_full, *rest)]
 
 
 def _about(result: Result, learner: LearnerRecord, in_full: bool, leads: bool) -> dict[str, Any]:
     fit = result.posterior_fits.get(learner.name)
-    figures, drawn = {}, in_full and learner.parameters
-    # A lone rate has its panel among the parameters.
-    has_rates = drawn and len(learner.rates) > 1
-    if has_rates:
-        figures["rates"] = estimate_figures.rates(result, learner)
-    if drawn:
-        figures["parameters"] = estimate_figures.parameters(result, learner)
-    if has_rates and fit:
-        figures["forest"] = arviz_figures.forest(fit, learner)
-    if fit and (drawn or fit.failures):
-        figures["ranks"] = arviz_figures.ranks(fit, learner)
-        figures["pareto_k"] = arviz_figures.pareto_k(fit)
 
     methods = ["map"] * bool(result.map_fits) + ["posterior"] * bool(fit)
     n_cells = len(result.design.conditions.subject) * len(learner.of_subjects) * (len(methods) + bool(fit))
@@ -62,7 +41,6 @@ def _about(result: Result, learner: LearnerRecord, in_full: bool, leads: bool) -
         "fit": fit,
         "advice": advice_on(fit) if fit else [],
         "unmixed": list(fit.unmixed_subjects.index) if fit else [],
-        "figures": {name: embed(figure) for name, figure in figures.items()},
         "cautions": result.cautions(learner),
         "any_unused": any(result.unused(learner, method).any(axis=None) for method in methods),
     }

@@ -122,6 +122,9 @@ OF_THE_LIBRARY: dict[str, Entry] = {
     "r0": ("r₀", "worth of a loss", "0 = nothing, 1 = a win"),
     "alpha_range": ("α_range", "learning rate for the range", SHARE),
     "gamma": ("γ", "weighting of probabilities", "slope"),
+    # What a sweep may vary besides.
+    "temperature": ("T", "temperature", "units of value"),
+    "epsilon": ("ε_greedy", "share of random choices", SHARE),
 }
 
 _BETA_PER_VALUE = {"beta": ("β", "inverse temperature", _PER_VALUE)}

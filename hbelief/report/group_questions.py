@@ -9,9 +9,7 @@ import pandas as pd
 
 from hbelief.report import tables
 from hbelief.report.answers import agreement
-from hbelief.report.drawing import embed
-from hbelief.report.figures import effects as effect_figures
-from hbelief.report.figures.accounts import across_accounts
+from hbelief.report.charts.of_result import focal_for_effects
 from hbelief.report.html_tables import HtmlTable, as_html, breakable, of_learner
 from hbelief.report.tabular import Column, Table
 from hbelief.verdict.verdict import Verdict
@@ -19,7 +17,7 @@ from hbelief.verdict.verdict import Verdict
 if TYPE_CHECKING:
     from hbelief.results.result import Result
 
-_BEST_OF_A_KIND, _MOST_PANELS = 3, 6
+_BEST_OF_A_KIND = 3
 _REASONS = {
     "grouping": "the two-stage test treats subjects as independent, while the hierarchy knows that they come in groups",
     "bound": "many MAP estimates lie at a bound, where they say little and weigh on the test all the same",
@@ -31,7 +29,6 @@ _REASONS = {
 def accounts_section(result: Result, verdict: Verdict) -> dict[str, Any] | None:
     if not verdict.search:
         return None
-    quoted = [(quantity, claim.estimate) for quantity, claim in verdict.claims.items() if claim.average]
     every = tables.accounts(result)
     assert every
     is_best = every.rows.groupby("has_asymmetry").cumcount() < _BEST_OF_A_KIND
@@ -39,7 +36,6 @@ def accounts_section(result: Result, verdict: Verdict) -> dict[str, Any] | None:
     focal = next((claim.finding.learner for claim in verdict.claims.values()), result.learners[0].name)
     record = next(record for record in result.learners if record.name == focal)
     return {
-        "figure": embed(across_accounts(verdict.search, dict(quoted[:_MOST_PANELS]))) if quoted else None,
         "claims": of_learner(result, record, tables.claims(result)),
         "best": _of_accounts(best, is_long=False),
         "every": _of_accounts(every, is_long=True),
@@ -52,16 +48,14 @@ def _of_accounts(table: Table, is_long: bool) -> HtmlTable:
     return as_html(replace(table, columns=[replace(first, kind="quantity"), *rest]), breakable, is_long)
 
 
-def effects_section(result: Result, verdict: Verdict) -> dict[str, Any] | None:
+def effects_section(result: Result) -> dict[str, Any] | None:
     if result.effects.empty:
         return None
-    focal = {claim.finding.learner for quantity, claim in verdict.claims.items() if quantity in verdict.effects}
+    focal = focal_for_effects(result)
     learners = []
     for record in sorted(result.ranked_learners, key=lambda record: record.name not in focal):
         natural, on_link = (_with_agreement(tables.effects(result, record, link)) for link in (False, True))
-        fit = result.posterior_fits.get(record.name)
-        has_margins = fit and record.name in focal and len(fit.margins)
-        drawn = list(fit.margins.groupby("column", sort=False)) if fit and has_margins else []
+        levels = tables.levels(result, record) if record.name in focal and result.posterior_fits else ()
         if natural or on_link:
             learners.append(
                 {
@@ -70,8 +64,7 @@ def effects_section(result: Result, verdict: Verdict) -> dict[str, Any] | None:
                     "converged": not any(table.rows["mark"].any() for table in (natural, on_link) if table),
                     "natural": of_learner(result, record, natural),
                     "link": of_learner(result, record, on_link),
-                    "levels": [of_learner(result, record, table) for table in tables.levels(result, record) if drawn],
-                    "figures": {name: embed(effect_figures.groups_and_slopes(result, record, e)) for name, e in drawn},
+                    "levels": [of_learner(result, record, table) for table in levels],
                 }
             )
     design = result.design

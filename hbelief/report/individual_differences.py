@@ -8,11 +8,9 @@ from typing import TYPE_CHECKING, Any
 
 from hbelief.inference.formulas.pairings import pairings_of
 from hbelief.report import tables
-from hbelief.report.drawing import embed
-from hbelief.report.figures.effects import correlations_by_method
+from hbelief.report.charts.of_result import focal_for_correlations
 from hbelief.report.html_tables import named, of_learner
 from hbelief.report.tabular import Column
-from hbelief.verdict.claims import leading_among
 from hbelief.verdict.individual_differences import correlation_for, doubt_on_reliability
 from hbelief.verdict.verdict import Verdict
 
@@ -35,9 +33,7 @@ def differences_section(result: Result, verdict: Verdict) -> dict[str, Any] | No
     fitted = [record for record in result.ranked_learners if record.name in found]
     has_traits = any(pairing.trait is not None for pairing in pairings.values())
     has_occasions = any(pairing.trait is None for pairing in pairings.values())
-    focal = {name for name, _ in signs} | (
-        {leading_among(result, fitted).name} if has_occasions or not signs else set()
-    )
+    focal = focal_for_correlations(result)
     learners = []
     for record in sorted(fitted, key=lambda record: record.name not in focal):
         table = found[record.name]
@@ -50,9 +46,6 @@ def differences_section(result: Result, verdict: Verdict) -> dict[str, Any] | No
                 "name": record.name,
                 "is_focal": record.name in focal,
                 "table": of_learner(result, record, table, partial(named, with_unit=False)),
-                "figure": embed(correlations_by_method(own.fillna({"converged": True})))
-                if record.name in focal
-                else None,
                 "doubt": doubt_on_reliability(result, record, verdict.claims) * has_occasions,
             }
         )

@@ -12,11 +12,9 @@ from hbelief.logs.summary import summarise
 from hbelief.report import tables
 from hbelief.report.answers import side_by_side
 from hbelief.report.behaviour_sections import predictions_section, regressions_section
-from hbelief.report.drawing import embed, house_style
+from hbelief.report.charts.files import embed_all
+from hbelief.report.charts.of_result import charts_of
 from hbelief.report.estimates_section import learners_in_order
-from hbelief.report.figures import curves as behaviour_figures
-from hbelief.report.figures import estimates as estimate_figures
-from hbelief.report.figures import posterior as arviz_figures
 from hbelief.report.group_questions import accounts_section, effects_section
 from hbelief.report.html_tables import as_html
 from hbelief.report.individual_differences import differences_section, extension_section
@@ -32,15 +30,8 @@ if TYPE_CHECKING:
 
 def write_report(result: Result, path: Path) -> None:
     ranked, verdict = result.ranked_learners, result.verdict
-    with house_style():
-        figures = {"curves": embed(behaviour_figures.learning_curves(result))}
-        if len(ranked) > 1 and result.map_fits:
-            figures["pp"] = embed(estimate_figures.posterior_probabilities(result))
-        if len(ranked) > 1 and result.posterior_fits:
-            figures["comparison"] = embed(arviz_figures.comparison(result.comparison))
-        learners = learners_in_order(result)
-        sections = {"accounts": accounts_section(result, verdict), "effects": effects_section(result, verdict)}
-        sections |= {"differences": differences_section(result, verdict), "extension": extension_section(result)}
+    sections = {"accounts": accounts_section(result, verdict), "effects": effects_section(result)}
+    sections |= {"differences": differences_section(result, verdict), "extension": extension_section(result)}
     regressions, checks = regressions_in(result.behaviour), result.behaviour.get("predictions")
     of_behaviour = {
         "regressions": regressions and regressions_section(regressions),
@@ -66,9 +57,9 @@ def write_report(result: Result, path: Path) -> None:
         tables={table.id: as_html(table) for table in of_all_learners if table},
         read=summarise(result.log),
         units_of_times=units_of_times(result.learners),
-        figures=figures,
+        figures=embed_all(charts_of(result)),
         **sections,
-        learners=learners,
+        learners=learners_in_order(result),
         methods=[
             *methods_of(result),
             *(section["methods"] for section in of_behaviour.values() if section and section["methods"]),

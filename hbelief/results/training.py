@@ -12,7 +12,6 @@ from hbelief._util.toml_files import validated
 from hbelief.experiments.metarl.settings import TrainingSettings
 from hbelief.experiments.metarl.structure import WINS_AND_LOSSES, longest_block
 from hbelief.experiments.tasks.task import Task, TaskLike, get_task
-from hbelief.report.figures.training import write_learning_curve
 
 MAX_BLOCK_TRIALS = 1000
 MAX_BATCH_TRIALS = 250_000
@@ -62,11 +61,13 @@ def train(
     _check(task, out, chosen)
     require_torch()
     from hbelief.experiments.metarl.checkpoints import curve_path, train_weights
+    from hbelief.report.charts.files import save_chart
+    from hbelief.report.charts.training import learning_curve
 
     shortfall, entropy = train_weights(task, chosen, out, device, overwrite, Progress(progress)).curve.numpy().T
     episodes = pd.RangeIndex(1, chosen.episodes + 1, name="episode")
     curve = pd.DataFrame({"regret": (task.win - task.loss) * shortfall, "entropy": entropy}, index=episodes)
-    write_learning_curve(curve, curve_path(out))
+    save_chart(learning_curve(curve), curve_path(out), dpi=150)
     return curve
 
 

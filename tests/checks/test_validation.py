@@ -144,7 +144,7 @@ def test_hierarchical_recovery_on_the_design_of_a_fit(browser, by_map, hbelief_c
     assert rows.loc[("rw", "map", "beta"), "true_mean"] == pytest.approx(by_map.map_fits["rw"].table["beta"].mean())
     confusion = pd.read_csv(folder / "confusion.csv").set_index(["criterion", "simulated", "learner"])
     assert confusion.loc[("LOO", "asymmetric", "asymmetric"), "leads"] == 1
-    assert (folder / "report.html").read_text().count("<img") == 4
+    assert (folder / "report.html").read_text().count('class="panels"') == 4
     inspected(browser, folder / "report.html")
 
 

@@ -80,7 +80,7 @@ def test_the_quick_version_downloads_the_files_and_explains_each_difference(data
     for said in ("codes 3 missed trials", "wrong on 64 rows", "uses all 12 blocks", "HTTP 404", "the quick version"):
         assert said in text
     assert all(f"The paper’s figure {number}, redrawn" in text for number in (2, 3, 4, 5, 6, 7, 8, 9, 11))
-    assert all(len(image["alt"].split()) > 10 for image in shown("img"))
+    assert all(len(panels.img["alt"].split()) > 10 for panels in shown.select(".panels"))
     links = shown.select("header li a")
     assert len(links) >= 14 and all(shown.find(id=link["href"][1:]).text == link.text for link in links)
 

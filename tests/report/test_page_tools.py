@@ -1,7 +1,8 @@
-"""What a reader can do with a page's tables: sort, scroll, copy, save and print them."""
+"""What a reader can do with a page's tables and figures: sort, scroll, copy, save and print them."""
 
 import io
 from dataclasses import replace
+from xml.etree import ElementTree
 
 import numpy as np
 import pandas as pd
@@ -97,3 +98,15 @@ def test_a_report_of_5000_subjects_is_light_and_lists_them_all(result, tmp_path)
     assert len(page.encode()) < 2_000_000
     assert all(f"<th>{name}</th>" in page for name in many.log.subjects[::499])
     assert page.count("would make the page too heavy") == 1
+
+
+def test_a_figures_panels_stack_legibly_on_a_phone_and_are_saved_as_one_drawing(browser, saved):
+    page = opened(browser, saved[1] / "report.html", PHONE)
+    # Lettering is drawn at 8 points, which is 13.3 pixels at an image's own size.
+    shrunk = "image => image.clientWidth / getComputedStyle(image.parentElement).getPropertyValue('--narrow')"
+    assert min(page.evaluate(f"[...document.images].map({shrunk})")) > 0.73
+    with page.expect_download() as download:
+        page.locator("[data-name=curves]").get_by_text("Save as SVG").click()
+    drawing = ElementTree.parse(download.value.path()).getroot()
+    assert download.value.suggested_filename == "curves.svg" and drawing.get("width") == "7.1in"
+    assert {"Outcome", "The learners’ forecasts", "Rescorla–Wagner"} <= set(drawing.itertext())

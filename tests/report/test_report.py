@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 
 import hbelief as hb
+from hbelief.report.charts.of_result import charts_of
 from hbelief.verdict.opening import opening
 from hbelief.verdict.verdict import Verdict
 from tests.support.pages import inspected, opened
@@ -35,9 +36,11 @@ def test_it_opens_with_the_conclusion_and_has_every_part(browser, saved):
         "What was read", "Learning curves", "Model-free regressions", "Estimates", "Comparison",
         "Predictive checks", "Diagnostics", "Methods", "Use it in a paper", "Provenance"
     ]  # fmt: skip
-    assert {"Learning rates", "Each parameter", "Rank plots"} < set(
-        page.evaluate("[...document.images].map(image => image.alt)")
-    )
+    shown = page.eval_on_selector_all("figure:has(img)", "all => all.map(figure => figure.dataset.name)")
+    assert shown == [chart.id for chart in charts_of(result)]
+    assert "asymmetry {mean:.3f}".format(**asymmetry) in page.locator(
+        "[data-name=parameters-asymmetric] img"
+    ).first.get_attribute("alt")
 
 
 @pytest.mark.slow

@@ -5,6 +5,7 @@ import xarray as xr
 
 from hbelief._util.numerals import number
 from hbelief.normative.batches import mean_and_error
+from hbelief.papers.lefebvre2022 import figures
 from hbelief.papers.lefebvre2022.claims import Above, Section
 from hbelief.papers.lefebvre2022.common import (
     ON_ONE_SIDE,
@@ -15,7 +16,6 @@ from hbelief.papers.lefebvre2022.common import (
     rates_of,
 )
 from hbelief.papers.parts import Statement, picture
-from hbelief.report.drawing import panels
 
 _PAPERS_GAINS = {0.1: 0.016, 0.2: 0.046, 0.3: 0.055}
 
@@ -47,10 +47,6 @@ def running_mean(simulations: Simulations, reward: xr.DataArray) -> Section:
         slow = landscape.sel(alpha_conf=0.05, alpha_disconf=0.05)
         rows[temperature] = {"confirmatory": biased.mean, "1/t": float(rival.mean()), "fixed 0.05": float(slow.mean())}
     table = pd.DataFrame(rows).T.rename_axis("Temperature")
-    figure, (ax,) = panels(1, height=3.0)
-    ax.plot(table, marker="o", label=list(table))
-    ax.set(xlabel="Temperature", ylabel="Mean reward", xticks=TEMPERATURES)
-    ax.legend()
     return Section(
         "Against the 1/t learner",
         "A rate of 1/t makes each value the mean of the outcomes so far, which is the best estimate in a stable "
@@ -60,7 +56,7 @@ def running_mean(simulations: Simulations, reward: xr.DataArray) -> Section:
         claims,
         [
             picture(
-                figure,
+                figures.by_noise(table),
                 "Reward by decision noise",
                 "The confirmatory learner has its best rates at each temperature. “Fixed 0.05” is an unbiased learner "
                 "with that rate.",

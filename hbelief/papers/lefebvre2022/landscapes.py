@@ -4,12 +4,13 @@ from collections.abc import Callable
 from itertools import product
 
 import numpy as np
+import pandas as pd
 import xarray as xr
-from matplotlib.figure import Figure
 
 from hbelief._util.errors import in_prose
 from hbelief.normative.environments import REVERSALS, WALK, unequal_sets
 from hbelief.normative.figures import KEY, heat_maps
+from hbelief.papers.lefebvre2022 import figures
 from hbelief.papers.lefebvre2022.claims import Above, Section
 from hbelief.papers.lefebvre2022.common import (
     CONFIRMATORY,
@@ -20,7 +21,6 @@ from hbelief.papers.lefebvre2022.common import (
     noise_name,
 )
 from hbelief.papers.parts import Statement, picture
-from hbelief.report.drawing import INK, WIDTH
 
 LENGTHS = [2**power for power in range(2, 11)]
 ENVIRONMENTS = list(REVERSALS)
@@ -127,7 +127,7 @@ def landscapes(reward: xr.DataArray) -> Section:
                 f"{without_noise} without.",
             ),
             picture(
-                _by_length(shares),
+                figures.by_length(_by_length(shares)),
                 "The gain at each length",
                 "Each line is the gain of the best confirmatory rates over the best unbiased rate, at one level of "
                 "noise. In the shortest tasks a reversal comes every one or two trials, so that what was learned "
@@ -152,14 +152,7 @@ def landscapes(reward: xr.DataArray) -> Section:
     )
 
 
-def _by_length(shares: np.ndarray) -> Figure:
-    figure = Figure(figsize=(WIDTH, 2.9))
-    axes = figure.subplots(1, len(ENVIRONMENTS), sharey=True)
-    for ax, name, gains in zip(axes, ENVIRONMENTS, shares.swapaxes(0, 1), strict=True):
-        ax.axhline(0, color=INK, linewidth=0.7)
-        lines = ax.semilogx(LENGTHS, 100 * gains.T, marker=".", base=2)
-        ax.set_xticks(LENGTHS[::2], map(str, LENGTHS[::2]))
-        ax.set(title=name, xlabel="Trials")
-    axes[0].set_ylabel("Gain (%)")
-    figure.legend(lines, map(noise_name, TEMPERATURES), loc="outside upper center", ncols=len(TEMPERATURES))
-    return figure
+def _by_length(shares: np.ndarray) -> dict[str, pd.DataFrame]:
+    """From (temperature, environment, length)."""
+    noises = list(map(noise_name, TEMPERATURES))
+    return {name: pd.DataFrame(100 * shares[:, n].T, LENGTHS, noises) for n, name in enumerate(ENVIRONMENTS)}

@@ -9,7 +9,7 @@ from scipy.io import loadmat
 from hbelief.logs.log import ChoiceLog
 from hbelief.logs.read import read_log
 from hbelief.normative.adaptive import adaptiveness
-from hbelief.normative.figures import KEY
+from hbelief.normative.adaptive_figure import on_the_landscape
 from hbelief.papers.downloads import Pinned, Repository
 from hbelief.papers.lefebvre2022.claims import Above, Section
 from hbelief.papers.lefebvre2022.common import CONFIRMATORY, Simulations, lead_of_bias, rates_of
@@ -62,10 +62,7 @@ def people(simulations: Simulations, log: ChoiceLog) -> Section:
             [lead.test],
         ),
     ]
-    caption = (
-        f"The landscape is averaged over the subjects' fitted temperatures, and each dot is a subject. {KEY} The other "
-        "panel has each subject's gain over two unbiased learners, and the mean gain with its 95% confidence interval."
-    )
+    chart = on_the_landscape(replace(found, landscape=landscape), "averaged over the subjects’ fitted temperatures")
     on_people = (
         f"The {confirming.size} people of Palminteri et al. (2017) won or lost one point on each choice. With their "
         f"own fitted rates they earn {earned:.3f} per choice, and with the unbiased rate that suits each best they "
@@ -79,7 +76,7 @@ def people(simulations: Simulations, log: ChoiceLog) -> Section:
         "−1 or 1. Two of the pairs reversed halfway. We go beyond the paper, and also compare each person with "
         f"unbiased learners that have that person's decision noise. {found.headline} {' '.join(found.sentences)}",
         claims,
-        [picture(replace(found, landscape=landscape).figure(), "The subjects on their landscape", caption, alt)],
+        [picture(chart, "The subjects on their landscape", "", alt)],
         [
             "each subject's parameters are our MAP estimates; the paper uses those that Palminteri et al. report.",
             "the two claims are the paper's general ones, applied to this experiment.",

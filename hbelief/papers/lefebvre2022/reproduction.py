@@ -14,7 +14,6 @@ from hbelief.papers.downloads import obtain
 from hbelief.papers.lefebvre2022 import against_mean, landscapes, people, settling, speed, values, variations
 from hbelief.papers.lefebvre2022.claims import Section, count_tests, judge
 from hbelief.papers.lefebvre2022.common import Simulations
-from hbelief.report.drawing import house_style
 from hbelief.report.rendering import write_page
 
 ALPHA = 0.001
@@ -56,7 +55,7 @@ def reproduce(
     check_counts(simulations.runs, seed)
     Workers(scheduler, workers)
     notes = [] if full else [f"This is the quick version, with {QUICK_RUNS} runs where --full has {PAPERS_RUNS:,}."]
-    with claimed(out, ["report.html", "claims.csv"], overwrite) as (page, table), house_style():
+    with claimed(out, ["report.html", "claims.csv"], overwrite) as (page, table):
         try:
             log = people.read_experiment(*obtain([people.DATA], data, download, shown))
         except ServiceError as error:

@@ -1,16 +1,14 @@
 """The fixed points, drawn over simulations that test them."""
 
 import numpy as np
-import xarray as xr
-from matplotlib.figure import Figure
 
 from hbelief.normative.grid import GridLike
 from hbelief.normative.theory import critical_bias, fixed_points
 from hbelief.normative.trajectory import trajectories
+from hbelief.papers.lefebvre2022 import figures
 from hbelief.papers.lefebvre2022.claims import Section
 from hbelief.papers.lefebvre2022.common import Simulations
 from hbelief.papers.parts import Statement, picture
-from hbelief.report.drawing import COLOURS, FAINT, WIDTH
 
 _GREEDY = (0.6, 0.4, 0.1)
 _BIASES = np.arange(1, 4.01, 0.25)
@@ -61,6 +59,7 @@ def settled_values(simulations: Simulations) -> Section:
             [stuck[below].max() == 0, 0 < stuck[-1] < 1],
         ),
     ]
+    lines = fixed_points(*_GREEDY, np.linspace(_BIASES[0], _BIASES[-1], 300))
     caption = (
         "Lines are the theory: solid for the true belief, and dashed for the false one, which exists only to the right "
         "of the critical bias (grey). Dots are simulated means over the last sixth of the trials, with their standard "
@@ -77,7 +76,7 @@ def settled_values(simulations: Simulations) -> Section:
         claims,
         [
             picture(
-                _fixed_point_figure(ends, critical),
+                figures.settled(ends, list(_BIASES), lines, critical),
                 "Theory over simulation",
                 caption,
                 "The two options' final values against the bias, from a false belief and from values of 0.5. The "
@@ -89,20 +88,3 @@ def settled_values(simulations: Simulations) -> Section:
             f"{_SMALL_RATE}, and a run has {_SETTLING_TRIALS:,} trials."
         ],
     )
-
-
-def _fixed_point_figure(ends: dict[str, xr.Dataset], critical: float) -> Figure:
-    theory = fixed_points(*_GREEDY, np.linspace(_BIASES[0], _BIASES[-1], 300))
-    figure = Figure(figsize=(WIDTH, 3.4))
-    axes = figure.subplots(1, 2, sharey=True)
-    for ax, (title, end) in zip(axes, ends.items(), strict=True):
-        ax.axvline(critical, color=FAINT)
-        for option, name in enumerate(["Richer option", "Poorer option"]):
-            for belief, line in zip(theory[:, option], ["-", "--"], strict=True):
-                ax.plot(theory["bias"], belief, line, color=COLOURS[option], linewidth=1.1)
-            mean, spread, beside = end["value"][:, option], end["value_sd"][:, option], 0.04 * option - 0.02
-            ax.errorbar(_BIASES + beside, mean, spread, fmt="o", ms=4, lw=0.8, color=COLOURS[option], label=name)
-        ax.set(title=title, xlabel="Bias b")
-    axes[0].set_ylabel("Value")
-    figure.legend(*axes[0].get_legend_handles_labels(), loc="outside upper center", ncols=2)
-    return figure

@@ -52,7 +52,9 @@ def reward_rates(simulations: Simulations) -> Section:
         claims,
         [
             picture(
-                heat_maps(maps, *CONFIRMATORY, columns=3),
+                heat_maps(
+                    maps, *CONFIRMATORY, columns=3, measure="reward per trial, or per unit of time, as each title says"
+                ),
                 "Reward and reward rate",
                 KEY,
                 f"Heat maps over the two learning rates, of reward per trial and of the reward rate. {gains}",

@@ -5,10 +5,10 @@ import xarray as xr
 
 from hbelief._util.numerals import number
 from hbelief.normative.trajectory import trajectories
+from hbelief.papers.lefebvre2022 import figures
 from hbelief.papers.lefebvre2022.claims import Above, Section
 from hbelief.papers.lefebvre2022.common import CONFIRMATORY, Simulations
 from hbelief.papers.parts import Statement, picture
-from hbelief.report.drawing import INK, panels
 
 _PAIR = (0.65, 0.35)
 _THREE_LEARNERS = {"unbiased": (0.25, 0.25), "moderate bias": (0.35, 0.15), "extreme bias": (0.45, 0.05)}
@@ -50,14 +50,7 @@ def values_over_time(simulations: Simulations) -> Section:
             [Above(false_belief[2] - false_belief[1]), spread[2] > spread[1]],
         ),
     ]
-    figure, axes = panels(3, height=3.0)
     names = [f"{name}, {first}/{second}" for name, (first, second) in _THREE_LEARNERS.items()]
-    shown = {"Value of the richer option": "value", "Its standard deviation": "value_sd", "Choices of it": "chosen"}
-    for ax, (title, variable) in zip(axes, shown.items(), strict=True):
-        lines = ax.plot(course["trial"], course[variable].isel(option=0).T)
-        ax.set(title=title, xlabel="Trial")
-    axes[0].axhline(_PAIR[0], color=INK, linewidth=0.7, linestyle="--")
-    figure.legend(lines, names, loc="outside upper center", ncols=3)
     columns = {
         "Final value of the richer option": [
             f"{mean:.3f} (SD {sd:.3f})" for mean, sd in zip(richer, spread, strict=True)
@@ -73,7 +66,7 @@ def values_over_time(simulations: Simulations) -> Section:
         claims,
         [
             picture(
-                figure,
+                figures.courses(course, names, _PAIR[0]),
                 "Three learners",
                 f"The lines summarise {course.attrs['runs']:,} runs of each learner. The dashed line is the richer "
                 "option's true value.",

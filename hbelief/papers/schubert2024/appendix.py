@@ -57,7 +57,7 @@ def _llms(dossier: Dossier, regressions: Sequence[Step], posteriors: Mapping[str
         ),
     ]
     effects = {"RLHF": [rlhf], "Size, for each billion parameters": [size]}
-    coefficients = figures.forest(effects, "Effect on the asymmetry", share_scale=False)
+    coefficients = figures.forest(effects, "Effect on the asymmetry (difference of rates)", share_scale=False)
     pictures = [
         picture(
             figures.rates_of_each(everyone),
@@ -68,7 +68,7 @@ def _llms(dossier: Dossier, regressions: Sequence[Step], posteriors: Mapping[str
         picture(
             coefficients,
             "The regression on RLHF and size",
-            "The two effects on the asymmetry are shown by each method, with 95% intervals.",
+            "The two effects on the asymmetry are shown by each method.",
             "The effects of RLHF and of size on the asymmetry, by each method. The last two tables of this section "
             "have the same numbers.",
         ),

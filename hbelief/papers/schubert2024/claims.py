@@ -25,6 +25,7 @@ from hbelief.papers.schubert2024.outcomes import (
     sampled,
     suffices,
 )
+from hbelief.report import names
 
 DIFFERENCE = "the learning rate for good news minus that for bad news"
 
@@ -80,12 +81,13 @@ def causes(steps: Sequence[Step], measure: Callable[[pd.DataFrame], float], digi
 def rates_in_words(everyone: Sequence[Evidence], learner: str) -> str:
     """What panels of rates show, for a reader who cannot see them."""
     rates = [name for name in get_learner(learner).parameter_names if name != "beta"]
+    symbols = in_prose(names.quantity(rate, learner).symbol for rate in rates)
     said = [
         f"{in_prose(number(fits.loc[learner, rate].mean()) for rate in rates)} for {evidence.experiment.label}"
         for evidence in everyone
         if (fits := evidence.experiment.published) is not None
     ]
-    return f"In the authors’ fits, the learning rates {in_prose(rates)} average {'; '.join(said)}."
+    return f"In the authors’ fits, the learning rates {symbols} average {'; '.join(said)}."
 
 
 def _contrast(learner: str, quantity: str) -> Contrast:

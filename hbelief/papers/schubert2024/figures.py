@@ -1,109 +1,104 @@
 """The paper's figures 2 to 9 and 11, and two of our own."""
 
 from collections.abc import Mapping, Sequence
+from typing import Any
 
-from matplotlib.axes import Axes
-from matplotlib.figure import Figure
+import pandas as pd
 
+from hbelief._util.errors import in_prose
 from hbelief.papers.schubert2024 import panels
 from hbelief.papers.schubert2024.evidence import Dossier, Evidence, on_task
 from hbelief.papers.schubert2024.experiments import AGENTS, LEARNERS
 from hbelief.papers.schubert2024.layouts import BLOCK_TYPES
 from hbelief.papers.schubert2024.outcomes import Row
+from hbelief.papers.schubert2024.panels import CONTROLLED, OURS, PUBLISHED, SAMPLED, Panel
 from hbelief.papers.schubert2024.regret import curves
-from hbelief.report.drawing import WIDTH
+from hbelief.report.charts import marks
+from hbelief.report.charts.chart import Chart
+from hbelief.report.names import quantity
 
-_ROW_HEIGHT = 2.7
-
-
-def _mosaic(layout: str) -> tuple[Figure, dict[str, Axes]]:
-    figure = Figure(figsize=(WIDTH, 0.3 + _ROW_HEIGHT * (layout.count(";") + 1)))
-    figure.set_layout_engine("constrained", hspace=0.08, wspace=0.05)
-    return figure, figure.subplot_mosaic(layout)
+_RATES = ("alpha_pos", "alpha_neg", "alpha_conf", "alpha_disconf")
 
 
-def _with_key(figure: Figure) -> Figure:
-    panels.add_key(figure)
-    return figure
+def _chart(shown: Sequence[Panel], **layout: Any) -> Chart:
+    """Its caption says what the intervals and the symbols are."""
+    data = pd.concat([panel.rows for panel in shown], ignore_index=True)
+    series, places = set(data["series"]), " ".join(map(str, data["at"]))
+    kinds = {
+        "confidence intervals for published and MAP estimates": series & {PUBLISHED, OURS},
+        "credible intervals for those from posteriors": series & {SAMPLED, CONTROLLED},
+    }
+    intervals = ", and ".join(kind for kind, drawn in kinds.items() if drawn)
+    exception = ", but for LOO" * bool(data["panel"].str.startswith("LOO").any())
+    symbols = [
+        f"{own.symbol} for {own.name.partition(' for ')[2]}" for own in map(quantity, _RATES) if own.symbol in places
+    ]
+    caption = [
+        f"The bars{exception}{',' * bool(exception)} are 95% {intervals}." * bool(intervals),
+        "Bands are 95% confidence intervals." * bool(series - {PUBLISHED, OURS, SAMPLED, CONTROLLED}),
+        f"The learning rates are {in_prose(symbols)}." if symbols else "",
+    ]
+    return Chart(caption=" ".join(filter(None, caption)), data=data, panels=[own.draw for own in shown], **layout)
 
 
-def _regret_of(axes: Axes, dossier: Dossier, task: str, agents: Sequence[str], title: str) -> None:
-    panels.regret(axes, {AGENTS[agent]: curves(dossier, task, agent) for agent in agents}, title)
+def _regret_of(dossier: Dossier, task: str, agents: Sequence[str], title: str) -> Panel:
+    return panels.regret({AGENTS[agent]: curves(dossier, task, agent) for agent in agents}, title)
 
 
-def partial_feedback(dossier: Dossier) -> Figure:
+def partial_feedback(dossier: Dossier) -> Chart:
     """Figure 2."""
-    figure, axes = _mosaic("ab;cd")
-    claude, people, _ = on_task(dossier, "partial")
-    _regret_of(axes["a"], dossier, "partial", ["claude", "human"], "Regret")
-    panels.probabilities(axes["b"], [claude, people], "asymmetric")
-    panels.rates(axes["c"], claude, "asymmetric")
-    panels.rates(axes["d"], people, "asymmetric")
-    return _with_key(figure)
+    both = on_task(dossier, "partial")[:2]
+    regret = _regret_of(dossier, "partial", ["claude", "human"], "Regret")
+    return _chart(
+        [regret, panels.probabilities(both, "asymmetric"), *(panels.rates(own, "asymmetric") for own in both)]
+    )
 
 
-def in_blocks(dossier: Dossier, task: str, learner: str) -> Figure:
+def in_blocks(dossier: Dossier, task: str, learner: str) -> Chart:
     """Figures 3 and 4."""
-    figure, axes = _mosaic("aabbcc;dddeee")
-    for key, agent in zip("ab", ("claude", "human"), strict=True):
+    shown = []
+    for agent in ("claude", "human"):
         lines = {name.capitalize(): curves(dossier, task, agent, place) for place, name in enumerate(BLOCK_TYPES[task])}
-        panels.regret(axes[key], lines, AGENTS[agent], by_block_type=True)
-    _regret_of(axes["c"], dossier, task, ["claude", "human"], BLOCK_TYPES[task][1].capitalize())
-    for key, evidence in zip("de", on_task(dossier, task), strict=False):
-        panels.rates(axes[key], evidence, learner)
-    return _with_key(figure)
+        shown.append(panels.regret(lines, AGENTS[agent], by_block_type=True))
+    shown.append(_regret_of(dossier, task, ["claude", "human"], BLOCK_TYPES[task][1].capitalize()))
+    return _chart([*shown, *(panels.rates(own, learner) for own in on_task(dossier, task)[:2])])
 
 
-def meta_rl(dossier: Dossier) -> Figure:
+def meta_rl(dossier: Dossier) -> Chart:
     """Figure 5."""
-    figure, axes = _mosaic("ab;cd")
     shown = [("partial", "asymmetric"), ("full", "four-rate"), ("full", "confirmatory"), ("agency", "agency-3")]
-    for ax, (task, learner) in zip(axes.values(), shown, strict=True):
-        panels.rates(ax, dossier[f"{task}-meta-rl"], learner, f"The {task} task, by {learner}")
-    return _with_key(figure)
+    return _chart([panels.rates(dossier[f"{task}-meta-rl"], own, f"The {task} task, by {own}") for task, own in shown])
 
 
-def rates_of_each(everyone: Sequence[Evidence]) -> Figure:
-    """Figures 6 and 7, in two rows."""
-    figure = Figure(figsize=(WIDTH, 1.8 * _ROW_HEIGHT))
-    for axes, evidence in zip(figure.subplots(2, len(everyone) // 2, sharey=True).flat, everyone, strict=True):
-        panels.rates(axes, evidence, "asymmetric")
-    return _with_key(figure)
+def rates_of_each(everyone: Sequence[Evidence]) -> Chart:
+    """Figures 6 and 7."""
+    shown = [panels.rates(evidence, "asymmetric") for evidence in everyone]
+    return _chart(shown, across=3 if len(shown) % 3 == 0 else 4, height=1.4)
 
 
-def comparison(everyone: Sequence[Evidence], learner: str) -> Figure:
+def comparison(everyone: Sequence[Evidence], learner: str) -> Chart:
     """Figures 8 and 9: one learner's rates, and then the paper's two learners compared."""
-    figure, axes = _mosaic("aabbcc;dddeee")
-    for key, evidence in zip("abc", everyone, strict=True):
-        panels.rates(axes[key], evidence, learner)
     simpler, richer = everyone[0].experiment.learners
-    panels.probabilities(axes["d"], everyone, simpler)
+    shown = [*(panels.rates(evidence, learner) for evidence in everyone), panels.probabilities(everyone, simpler)]
     if any(evidence.posterior for evidence in everyone):
-        panels.leads(axes["e"], everyone, simpler, richer)
-    else:
-        axes["e"].set_axis_off()
-    return _with_key(figure)
+        shown.append(panels.leads(everyone, simpler, richer))
+    return _chart(shown, across=3)
 
 
-def performance(dossier: Dossier) -> Figure:
+def performance(dossier: Dossier) -> Chart:
     """Figure 11."""
-    figure, axes = _mosaic("abc")
-    for ax, task in zip(axes.values(), LEARNERS, strict=True):
-        _regret_of(ax, dossier, task, list(AGENTS), f"The {task} task")
-    return figure
+    return _chart([_regret_of(dossier, task, list(AGENTS), f"The {task} task") for task in LEARNERS], across=3)
 
 
-def forest(groups: Mapping[str, Sequence[Row]], measure: str, share_scale: bool = True) -> Figure:
+def forest(groups: Mapping[str, Sequence[Row]], measure: str, share_scale: bool = True) -> Chart:
     """Each row's estimates by every method, in a panel for each group."""
-    heights = [len(rows) + 0.2 for rows in groups.values()]
-    figure = Figure(figsize=(WIDTH, 0.9 + sum((0.3 if share_scale else 0.7) + 0.36 * height for height in heights)))
-    stack = figure.subplots(len(groups), sharex=share_scale, height_ratios=heights, squeeze=False)[:, 0]
-    kinds = (panels.PUBLISHED, panels.OURS, panels.SAMPLED, panels.CONTROLLED)
-    for axes, (title, rows) in zip(stack, groups.items(), strict=True):
-        found = [[cell.found if cell else None for cell in row.cells] for row in rows]
-        panels.dots(axes, dict(zip(kinds, zip(*found, strict=True), strict=True)), [row.agent for row in rows], True)
-        axes.set_title(title, loc="left", fontweight="bold")
-        for place in range(0, len(rows), 2):
-            axes.axhspan(place - 0.5, place + 0.5, color="#f4f7f9", zorder=-1)
-    stack[-1].set_xlabel(measure)
-    return _with_key(figure)
+    found = {
+        title: [[cell.found if cell else None for cell in row.cells] for row in rows] for title, rows in groups.items()
+    }
+    ends = [end for rows in found.values() for row in rows for own in row if own for end in own[:3]]
+    axes: dict[str, Any] = {"xlabel": measure} | ({"xlim": marks.padded([0, *ends], 0.03)} if share_scale else {})
+    shown = []
+    for title, rows in groups.items():
+        series = dict(zip((PUBLISHED, OURS, SAMPLED, CONTROLLED), zip(*found[title], strict=True), strict=True))
+        shown.append(panels.dots(series, [row.agent for row in rows], title, "x", 0, **axes))
+    return _chart(shown, across=1, height=0.4, row_height=0.34)

@@ -106,10 +106,10 @@ def conventions_table(dossier: Dossier) -> pd.DataFrame:
 
 def overview(claims: Sequence[Statement[Row]]) -> Picture:
     groups = {claim.text: claim.checks for claim in claims if claim.in_headline}
-    figure = figures.forest(groups, "The first rate minus the second: the mean and its 95% interval")
+    figure = figures.forest(groups, "The first rate minus the second (difference of rates)")
     caption = (
-        "Each mark is a mean with its 95% interval. The headline counts the rows that we could refit, so each log of "
-        "the full task counts three times."
+        "The headline counts the rows that we could refit, so each log of the full task counts three times. Each mark "
+        "is a mean."
     )
     alt = f"A forest plot of each asymmetry, by each method. {headline(claims)}."
     return picture(figure, "Every asymmetry that the paper reports", caption, alt)

@@ -1,66 +1,71 @@
-"""The kinds of panel that the paper's figures are made of."""
+"""The kinds of panel that the paper's figures are made of. Each is drawn from a table, which it comes with."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 from matplotlib.axes import Axes
-from matplotlib.figure import Figure
 
 from hbelief.learners.lookup import get_learner
 from hbelief.papers.schubert2024.evidence import Evidence, mean_of, mean_probability, pp_of
 from hbelief.papers.schubert2024.regret import Curves
-from hbelief.report.drawing import COLOURS, FAINT, INK, MAP, POSTERIOR
+from hbelief.report.charts import marks
+from hbelief.report.charts.style import MAP, POSTERIOR, THIRD, colour, grey, ink, paper
+from hbelief.report.names import quantity
 from hbelief.verdict.findings import Estimate
 
 PUBLISHED, OURS, SAMPLED, CONTROLLED = "As published", "Our MAP", "Posterior", "Against its rivals"
-_MARKS = {PUBLISHED: ("#777777", "s"), OURS: (MAP, "D"), SAMPLED: (POSTERIOR, "o"), CONTROLLED: (COLOURS[2], "^")}
-_FAILED = "Hollow: diagnostics failed"
-_CURVE_COLOURS = (COLOURS[8], COLOURS[4], COLOURS[3])
-_SYMBOLS = {"alpha_pos": "α+", "alpha_neg": "α−", "alpha_conf": "α\nconfirming", "alpha_disconf": "α\ndisconfirming"}
+_MARKS = {PUBLISHED: (None, "s"), OURS: (MAP, "D"), SAMPLED: (POSTERIOR, "o"), CONTROLLED: (THIRD, "^")}
+_CURVE_COLOURS = (6, 4, 3)
+_COLUMNS = ["panel", "series", "at", "mean", "lower", "upper", "trusted"]
 
 type Series = Mapping[str, Sequence[Estimate | None]]
 """For each kind of estimate, one at each place along an axis."""
 
 
-def dots(axes: Axes, series: Series, labels: Sequence[str], across: bool = False) -> None:
-    """Means and 95% intervals. An estimate whose chains did not converge is hollow."""
-    shown = {name: values for name, values in series.items() if any(values)}
-    shifts = (np.arange(len(shown)) - (len(shown) - 1) / 2) * (0.2 if across else 0.21)
-    for shift, (name, estimates) in zip(shifts, shown.items(), strict=True):
-        colour, marker = _MARKS[name]
-        for place, found in ((place + shift, estimate) for place, estimate in enumerate(estimates) if estimate):
-            bar, point = ([place, place], [found.lower, found.upper]), (place, found.mean)
-            axes.plot(*bar[:: -1 if across else 1], color=colour, linewidth=1.4)
-            axes.plot(
-                *point[:: -1 if across else 1], marker, color=colour, markersize=4.5, clip_on=False,
-                markerfacecolor=colour if found.trusted else "white", label=name if found.trusted else _FAILED,
-            )  # fmt: skip
-    if across:
-        axes.set_yticks(range(len(labels)), labels)
-        axes.set_ylim(len(labels) - 0.5, -0.5)
-        axes.axvline(0, color=FAINT, linewidth=1, zorder=0)
+class Panel(NamedTuple):
+    draw: Callable[[Axes], None]
+    rows: pd.DataFrame
+
+
+def _dots(
+    ax: Axes, *, rows: pd.DataFrame, labels: Sequence[str], along: marks.Direction, line_at: float | None, **axes: Any
+) -> None:
+    kinds = [kind for kind in _MARKS if kind in set(rows["series"])]
+    for place, kind in enumerate(kinds):
+        own, (shade, marker) = rows[rows["series"] == kind], _MARKS[kind]
+        ours = grey(0.6) if shade is None else colour(shade)
+        marks.intervals(ax, own.index + marks.dodge(place, len(kinds)), own, ours, along, marker)
+        marks.entry(ax, kind, color=ours, marker=marker, linestyle="")
+    if not rows["trusted"].all():
+        marks.entry(ax, "Hollow: diagnostics failed", color=ink(), marker="o", markerfacecolor=paper(), linestyle="")
+    if line_at is not None:
+        marks.reference(ax, along, line_at)
+    if along == "x":
+        marks.name_rows(ax, labels, striped=True)
     else:
-        axes.set_xticks(range(len(labels)), labels)
-        axes.set_xlim(-0.55, len(labels) - 0.45)
+        marks.name_columns(ax, labels)
+    ax.set(**axes)
 
 
-def add_key(figure: Figure) -> None:
-    found = {line.get_label(): line for axes in figure.axes for line in axes.lines}
-    figure.legend(
-        handles=[found[name] for name in (*_MARKS, _FAILED) if name in found],
-        loc="outside upper center",
-        ncols=5,
-        columnspacing=1,
-        handletextpad=0,
-    )
+def dots(
+    series: Series, labels: Sequence[str], title: str, along: marks.Direction = "y", line_at: float | None = None,
+    **axes: Any,
+) -> Panel:  # fmt: skip
+    """Means and intervals. An estimate whose chains did not converge is hollow."""
+    found = [
+        (place, (title, kind, labels[place].replace("\n", " "), *estimate))
+        for kind, estimates in series.items()
+        for place, estimate in enumerate(estimates)
+        if estimate
+    ]
+    rows = pd.DataFrame([row for _, row in found], [place for place, _ in found], _COLUMNS)
+    return Panel(partial(_dots, rows=rows, labels=labels, along=along, line_at=line_at, title=title, **axes), rows)
 
 
-def _symbol(rate: str) -> str:
-    stem, _, kind = rate.rpartition("_")
-    return _SYMBOLS.get(rate) or f"{_SYMBOLS.get(stem, 'α')}\n{kind}"
-
-
-def rates(axes: Axes, evidence: Evidence, learner: str, title: str = "") -> None:
+def rates(evidence: Evidence, learner: str, title: str = "") -> Panel:
     names = [name for name in get_learner(learner).parameter_names if name != "beta"]
     tables = {PUBLISHED: evidence.experiment.published, OURS: evidence.ours}
     series = {
@@ -68,12 +73,10 @@ def rates(axes: Axes, evidence: Evidence, learner: str, title: str = "") -> None
     }
     if evidence.posterior:
         series[SAMPLED] = [evidence.posterior.estimates[learner, name] for name in names]
-    dots(axes, series, list(map(_symbol, names)))
-    axes.tick_params(axis="x", labelsize=8.5 if len(names) > 2 else None)
     usual_top = 1.0 if evidence.experiment.task == "partial" else 0.6
-    axes.set(title=title or _titled(evidence), ylim=(0, max(usual_top, axes.dataLim.ymax)))
-    if axes.get_subplotspec().is_first_col():  # type: ignore[union-attr]
-        axes.set_ylabel("Learning rate")
+    top = np.nanmax([usual_top, *(estimate.upper for own in series.values() for estimate in own)])
+    symbols = [quantity(name, learner).symbol.replace(" (", "\n").removesuffix(")") for name in names]
+    return dots(series, symbols, title or _titled(evidence), ylabel="Learning rate (0 to 1)", ylim=(-0.02, top + 0.02))
 
 
 def _titled(evidence: Evidence) -> str:
@@ -82,7 +85,7 @@ def _titled(evidence: Evidence) -> str:
     )
 
 
-def probabilities(axes: Axes, everyone: Sequence[Evidence], learner: str) -> None:
+def probabilities(everyone: Sequence[Evidence], learner: str) -> Panel:
     """The mean posterior probability of one of the paper's two learners. The other has the rest."""
     tables = {
         PUBLISHED: [evidence.experiment.published for evidence in everyone],
@@ -92,34 +95,36 @@ def probabilities(axes: Axes, everyone: Sequence[Evidence], learner: str) -> Non
         kind: [None if fits is None else mean_probability(pp_of(fits, learner)) for fits in of_kind]
         for kind, of_kind in tables.items()
     }
-    dots(axes, series, [evidence.experiment.label for evidence in everyone])
-    axes.axhline(0.5, color=FAINT, linewidth=1, zorder=0)
-    axes.set(title=f"BIC: probability of {learner}", ylim=(0, 1.04))
+    labels, axes = [evidence.experiment.label for evidence in everyone], {"ylabel": "Mean posterior probability"}
+    return dots(series, labels, f"BIC: probability of {learner}", "y", 0.5, ylim=(0, 1.04), **axes)
 
 
-def leads(axes: Axes, everyone: Sequence[Evidence], learner: str, other: str) -> None:
-    posteriors = [evidence.posterior for evidence in everyone]
-    series = {SAMPLED: [posterior.lead(learner, other) if posterior else None for posterior in posteriors]}
-    dots(axes, series, [evidence.experiment.label for evidence in everyone])
-    axes.axhline(0, color=FAINT, linewidth=1, zorder=0)
-    axes.set(title=f"LOO: lead of {learner}", ylabel="elpd ± 2 standard errors")
+def leads(everyone: Sequence[Evidence], learner: str, other: str) -> Panel:
+    series = {SAMPLED: [own.posterior.lead(learner, other) if own.posterior else None for own in everyone]}
+    labels = [evidence.experiment.label for evidence in everyone]
+    return dots(series, labels, f"LOO: lead of {learner}", "y", 0, ylabel="Difference in elpd (± 2 standard errors)")
 
 
-def regret(axes: Axes, lines: Mapping[str, Curves], title: str, by_block_type: bool = False) -> None:
+def _regret(ax: Axes, *, rows: pd.DataFrame, names: list[str], title: str, by_block_type: bool) -> None:
+    for name, own in rows.groupby("series", sort=False):
+        place = names.index(name)
+        shade, line = (ink(), "-" if place else "--") if by_block_type else (colour(_CURVE_COLOURS[place]), "-")
+        marks.band(ax, own["at"].astype(float), own["lower"], own["upper"], shade, 0.13)
+        ax.plot(own["at"].astype(float), own["mean"], line, color=shade, label=name)
+    marks.whole_numbers(ax)
+    ax.set(title=title, xlabel="Free choice in the casino", ylabel=f"Regret ({marks.REWARD})", ylim=(0, None))
+    if rows.empty:
+        ax.text(0.5, 0.5, "The log is missing", ha="center", color=grey(0.7), transform=ax.transAxes)
+        ax.set(xticks=[], yticks=[])
+
+
+def regret(lines: Mapping[str, Curves], title: str, by_block_type: bool = False) -> Panel:
     """Agents keep their colours from panel to panel, and two types of block differ by their dashes."""
-    for place, (label, by_subject) in enumerate(lines.items()):
-        if by_subject is None:
-            continue
-        colour = INK if by_block_type else _CURVE_COLOURS[place]
-        mean, lower, upper = np.array([mean_of(by_subject[column])[:3] for column in by_subject]).T
-        axes.fill_between(by_subject.columns, lower, upper, color=colour, alpha=0.13, linewidth=0)
-        axes.plot(by_subject.columns, mean, "--" if by_block_type and not place else "-", color=colour, label=label)
-    axes.set(title=title, xlabel="Free choice in the casino", ylabel="Regret")
-    axes.set_ylim(bottom=0)
-    axes.locator_params(axis="x", integer=True, nbins=5)
-    if axes.lines:
-        axes.set_ylim(top=1.2 * axes.get_ylim()[1])
-        axes.legend(fontsize=8.5, loc="upper right")
-    else:
-        axes.text(0.5, 0.5, "The log is missing", ha="center", color="#777777", transform=axes.transAxes)
-        axes.set(xticks=[], yticks=[])
+    found = [
+        (title, name, choice, *mean_of(by_subject[choice])[:3], True)
+        for name, by_subject in lines.items()
+        if by_subject is not None
+        for choice in by_subject
+    ]
+    rows = pd.DataFrame(found, columns=_COLUMNS)
+    return Panel(partial(_regret, rows=rows, names=list(lines), title=title, by_block_type=by_block_type), rows)

@@ -16,7 +16,6 @@ from hbelief.papers.schubert2024.archive import Archive, open_archive
 from hbelief.papers.schubert2024.evidence import Dossier, audits_in, gather, with_posteriors
 from hbelief.papers.schubert2024.experiments import read_experiments
 from hbelief.papers.schubert2024.posteriors import fit_posteriors, jobs_for
-from hbelief.report.drawing import house_style
 from hbelief.results.records import Settings
 
 FORMAT_VERSION = 1
@@ -60,7 +59,7 @@ def reproduce(
         if method == "both":
             jobs = jobs_for(experiments.values(), pooled)
             posteriors = fit_posteriors(jobs, Path(out) / "fits", seed, overwrite, cores, shown)
-        with shown.bar("Writing the tables and the report"), house_style():
+        with shown.bar("Writing the tables and the report"):
             dossier = with_posteriors(dossier, posteriors)
             regressions = llama.regressions(pooled, audits_in(dossier))
             sections = [*main_text.sections(dossier), *appendix.sections(dossier, regressions, posteriors)]

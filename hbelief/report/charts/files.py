@@ -3,6 +3,7 @@
 import base64
 import io
 import re
+import zlib
 from collections.abc import Iterable
 from dataclasses import fields
 from pathlib import Path
@@ -15,7 +16,7 @@ from matplotlib.transforms import Bbox
 
 from hbelief._util.files import atomically
 from hbelief.report.charts.chart import DOUBLE_COLUMN, SINGLE_COLUMN, Chart
-from hbelief.report.charts.layout import Drawn, key_alone, lay_out
+from hbelief.report.charts.layout import Drawn, key_alone, key_of, lay_out
 from hbelief.report.charts.style import house_style
 
 PIXELS_PER_INCH = 120
@@ -35,6 +36,8 @@ class Image(NamedTuple):
     source: str
     width: int
     height: int
+    alt: str = ""
+    """What the part is. The first panel of a figure gets the figure's alt text."""
     left: int = 0
     top: int = 0
     """Where it lies in the whole figure."""
@@ -67,16 +70,16 @@ def images_of(chart: Chart) -> Images:
             panels = [wide._replace(narrow=own) for wide, own in zip(panels, narrow, strict=True)]
         if is_lone or not drawn.key:
             return Images(panels)
-        key = _alone(drawn, *drawn.key)
+        key = _alone(drawn, *drawn.key)._replace(alt=f"Key: {'; '.join(key_of(drawn.figure.axes))}.")
         if drawn.key[1].width > SINGLE_COLUMN:
             key = key._replace(narrow=_image(key_alone(drawn.figure.axes, SINGLE_COLUMN)))
         return Images(panels, key)
 
 
-def embed(chart: Chart, images: Images | None = None) -> dict[str, Any]:
-    """What the pages' macro `chart` needs."""
+def embed(chart: Chart) -> dict[str, Any]:
+    """What the pages' macro `figure` needs."""
     described = {field.name: getattr(chart, field.name) for field in fields(chart)}
-    return described | (images or images_of(chart))._asdict()
+    return described | images_of(chart)._asdict()
 
 
 def embed_all(charts: Iterable[Chart]) -> dict[str, dict[str, Any]]:
@@ -85,7 +88,14 @@ def embed_all(charts: Iterable[Chart]) -> dict[str, dict[str, Any]]:
 
 
 def _panels(drawn: Drawn) -> list[Image]:
-    return [_alone(drawn, *panel) for panel in drawn.panels] if len(drawn.panels) > 1 else [_image(drawn.figure)]
+    if len(drawn.panels) == 1:
+        return [_image(drawn.figure)]
+    images = []
+    for number, (ax, box) in enumerate(drawn.panels, 1):
+        labels = " against ".join(filter(None, (ax.get_ylabel(), ax.get_xlabel())))
+        alt = ". ".join(filter(None, (f"Panel {number} of {len(drawn.panels)}", ax.get_title(), labels)))
+        images.append(_alone(drawn, ax, box)._replace(alt=" ".join(f"{alt}.".split())))
+    return images
 
 
 def _alone(drawn: Drawn, shown: Artist, box: Bbox) -> Image:
@@ -108,7 +118,8 @@ def _compact(svg: str) -> str:
     classes: dict[str, str] = {}
 
     def as_class(style: re.Match[str]) -> str:
-        return f'class="{classes.setdefault(style[1], f"s{len(classes)}")}"'
+        # Named by its content, so that panels can be joined in one file.
+        return f'class="{classes.setdefault(style[1], f"s{zlib.crc32(style[1].encode()):x}")}"'
 
     def shortened(tag: re.Match[str]) -> str:
         text = re.sub(r'style="([^"]*)"', as_class, " ".join(tag[0].split()))

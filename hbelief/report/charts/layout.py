@@ -106,9 +106,9 @@ def _add_key(figure: Figure, handles: Iterable[Any], key: _Key) -> Legend:
 
 def _thin_ticks(ax: Axes, cell: float) -> None:
     """Ticks are most of what an axes costs. Their number must also be known before its size is."""
-    for axis, count in ((ax.xaxis, 4 if cell < 3 else 5 if cell < 4 else 8), (ax.yaxis, 4)):
+    for axis, count in ((ax.xaxis, 3 if cell < 2 else 4 if cell < 3 else 5 if cell < 4 else 8), (ax.yaxis, 4)):
         if isinstance(axis.get_major_locator(), AutoLocator):
-            axis.set_major_locator(MaxNLocator(count, steps=[1, 2, 2.5, 5, 10], min_n_ticks=3))
+            axis.set_major_locator(MaxNLocator(count, steps=[1, 2, 2.5, 5, 10], min_n_ticks=min(3, count - 1)))
 
 
 def _height(ax: Axes, chart: Chart, cell: float) -> float:

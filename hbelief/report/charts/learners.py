@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from functools import partial
 from typing import TYPE_CHECKING
 
@@ -17,6 +17,7 @@ from hbelief.report.charts import marks
 from hbelief.report.charts.chart import Chart
 from hbelief.report.charts.style import POSTERIOR, colour, dashes, ink
 from hbelief.report.names import learner_name
+from hbelief.verdict.findings import MIN_SUBJECTS
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -49,10 +50,19 @@ def curve_of(log: ChoiceLog, values: Floats) -> pd.DataFrame:
     means = np.ma.masked_array(totals[bins] / counts[bins].clip(1), counts[bins] == 0)
     mean, n = means.mean(axis=1).filled(np.nan), means.count(axis=1)
     margin = stdtrit(n - 1, 0.975) * means.std(axis=1).filled(np.nan) / np.sqrt((n - 1).clip(1))
+    # Late trials that only a few subjects reach would have a band that dwarfs the curve.
+    margin[n < min(MIN_SUBJECTS, len(log.subjects))] = np.nan
     last = np.minimum((bins + 1) * width, lanes.length.max())
     return pd.DataFrame(
         {"trial": (bins * width + 1 + last) / 2, "mean": mean, "lower": mean - margin, "upper": mean + margin}
     )
+
+
+def on_bands(curves: Iterable[pd.DataFrame]) -> str:
+    """For a caption."""
+    banded = pd.concat(curves)["lower"].notna()
+    where = " where enough subjects played" * (not banded.all())
+    return "Means over subjects" + f", with bands for their 95% confidence intervals{where}" * bool(banded.any()) + "."
 
 
 def draw_curve(ax: Axes, curve: pd.DataFrame, own: object, band: bool = False, linestyle: str = "-") -> None:
@@ -103,7 +113,7 @@ def curves(result: Result, measures: list[str] | None = None) -> Chart:
     return Chart(
         id="curves",
         title="Scored choices over time",
-        caption="Means over subjects, with bands for their 95% confidence intervals. "
+        caption=f"{on_bands(observed.values())} "
         * (len(log.subjects) > 1)
         + "A forecast is the probability that a fitted learner gave to the choice that was made, from the trials "
         "before it.",

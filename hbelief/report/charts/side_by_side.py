@@ -16,7 +16,7 @@ from hbelief.logs.scale import UNIT_SCALE
 from hbelief.report.charts import marks
 from hbelief.report.charts.chart import Chart
 from hbelief.report.charts.estimates import HOLLOW
-from hbelief.report.charts.learners import FAILED, curve_of, draw_curve, observed_in
+from hbelief.report.charts.learners import FAILED, curve_of, draw_curve, observed_in, on_bands
 from hbelief.report.charts.style import MAP, POSTERIOR, THIRD, colour, dashes, grey, ink
 from hbelief.report.names import learner_name, quantity
 
@@ -63,16 +63,14 @@ def curves(logs: Mapping[str, ChoiceLog]) -> Chart:
             tables.append(curve_of(log, values).assign(result=name, measure=measure))
     data = pd.concat(tables, ignore_index=True)[["result", "measure", "trial", "mean", "lower", "upper"]]
     unit = "share of each log’s range" if rescaled else marks.REWARD
-    ends = data[data["measure"] == measures[-1]].groupby("result", sort=False)["mean"].last()
+    levels = data[data["measure"] == measures[-1]].groupby("result", sort=False)["mean"].median()
     return Chart(
         id="curves",
         title="Scored choices over time",
-        caption="Means over subjects"
-        + ", with bands for their 95% confidence intervals" * (len(logs) <= _MOST_BANDS)
-        + "."
+        caption=(on_bands(tables) if len(logs) <= _MOST_BANDS else "Means over subjects.")
         + (f" There is no column of regret in {in_prose(lacking)}." if len(measures) > 1 else ""),
-        alt=f"A learning curve for each log. The mean {measures[-1]} ends at "
-        f"{in_prose(f'{estimate(mean)} in {name}' for name, mean in ends.items())}.",
+        alt=f"A learning curve for each log. The mean {measures[-1]} is typically "
+        f"{in_prose(f'{estimate(mean)} in {name}' for name, mean in levels.items())}.",
         data=data,
         panels=[
             partial(_curves_panel, rows=data[data["measure"] == measure], names=list(logs), measure=measure, unit=unit)
@@ -192,8 +190,7 @@ def rankings(results: Mapping[str, Result]) -> Chart:
     return Chart(
         id="rankings",
         title="Each result’s best learners",
-        caption=f"At most {MOST_LEARNERS} learners of each result are drawn."
-        * any(len(result.learners) > MOST_LEARNERS for result in results.values())
+        caption=f"Each panel has a result’s best {MOST_LEARNERS} learners, or all if it has no more."
         + " Posterior probabilities are shared among the learners that the result holds, and have 95% confidence "
         "intervals over subjects."
         * (True in kinds)

@@ -13,7 +13,7 @@ from hbelief._util.numerals import estimate, number
 from hbelief.report.charts import marks
 from hbelief.report.charts.chart import Chart
 from hbelief.report.charts.style import MAP, POSTERIOR, colour, ink, paper, thickness
-from hbelief.report.names import Quantity, learner_name, quantity
+from hbelief.report.names import Described, Quantity, learner_name, quantity
 from hbelief.verdict.ranking import CLEAR_LEAD, MIN_PXP
 
 if TYPE_CHECKING:
@@ -68,7 +68,7 @@ def _scatter_panel(ax: Axes, *, rows: pd.DataFrame, named: Quantity, limits: tup
     ax.set(xlim=limits, ylim=limits, xlabel=f"True value{unit}", ylabel=f"{method} estimate", title=named.heading)
 
 
-def scatters(learner: str, rows: pd.DataFrame, scale: Scale) -> Chart:
+def scatters(learner: Described, rows: pd.DataFrame, scale: Scale) -> Chart:
     """One learner's subjects: a panel for each quantity and method, with the methods side by side."""
     panels, shown, correlations = [], [], []
     for code, both in rows.groupby("quantity", sort=False):
@@ -81,7 +81,7 @@ def scatters(learner: str, rows: pd.DataFrame, scale: Scale) -> Chart:
                 correlations.append(f"{r} for {named.name} ({METHODS[method][0]})")
     data = pd.concat(shown, ignore_index=True)
     return Chart(
-        id=f"recovery-{learner}",
+        id=f"recovery-{learner.name}",
         title=f"Estimates against the truth, under the {learner_name(learner)} learner",
         caption="Each dot is a simulated subject, and the line is perfect recovery."
         + f" Each panel has {marks.MOST_IN_A_SCATTER} of them, taken at random." * (len(data) < len(rows)),
@@ -91,7 +91,7 @@ def scatters(learner: str, rows: pd.DataFrame, scale: Scale) -> Chart:
         panels=panels,
         across=4 if rows["method"].nunique() > 1 or len(panels) % 4 == 0 else 3,
         square=True,
-        learner=learner,
+        learner=learner.name,
     )
 
 

@@ -1,7 +1,7 @@
 // What makes a page handier. All of its content can be read without this.
 "use strict";
 
-const MOST_COLUMNS_ON_PAPER = 11, COLUMNS_IN_A_PART = 6;
+const MOST_COLUMNS_ON_PAPER = 11, COLUMNS_IN_A_PART = 6, PIXELS_PER_INCH = 120;
 const NUMBER = /^[−+-]?\d{1,3}(,\d{3})*(\.\d+)?$|^[−+-]?\d+(\.\d+)?(e[−+-]?\d+)?$/;
 
 function element(tag, properties, ...children) {
@@ -69,6 +69,19 @@ function save(name, content) {
   setTimeout(() => URL.revokeObjectURL(href), 60000);
 }
 
+// The panels and the key, each at its place in a journal's double column.
+function wholeFigure(images) {
+  const boxes = images.map(image => ["data-left", "data-top", "width", "height"].map(name => +image.getAttribute(name)));
+  const [width, height] = [0, 1].map(axis => Math.max(...boxes.map(box => box[axis] + box[axis + 2])));
+  const parts = images.map((image, n) => {
+    const svg = new TextDecoder().decode(Uint8Array.from(atob(image.src.split(",")[1]), byte => byte.charCodeAt()));
+    const [x, y, across, down] = boxes[n];
+    return svg.replace(/width="[^"]*" height="[^"]*"/, `x="${x}" y="${y}" width="${across}" height="${down}"`);
+  });
+  const size = `width="${width / PIXELS_PER_INCH}in" height="${height / PIXELS_PER_INCH}in" viewBox="0 0 ${width} ${height}"`;
+  return `<svg xmlns="http://www.w3.org/2000/svg" ${size}>${parts.join("")}</svg>`;
+}
+
 async function copy(table, pressed) {
   const forms = Object.entries(clipboardForms(grid(table))).map(([type, text]) => [type, new Blob([text], { type })]);
   const written = navigator.clipboard?.write([new ClipboardItem(Object.fromEntries(forms))]) ?? Promise.reject();
@@ -77,7 +90,7 @@ async function copy(table, pressed) {
 }
 
 for (const figure of document.querySelectorAll("figure")) {
-  const [table, image, tools] = ["table", "img", ".tools"].map(part => figure.querySelector(part));
+  const [table, tools] = ["table", ".tools"].map(part => figure.querySelector(part));
   const name = figure.dataset.name;
   if (table) {
     tools.append(
@@ -86,8 +99,7 @@ for (const figure of document.querySelectorAll("figure")) {
       button("Save as CSV", () => save(`${name}.csv`, ["\ufeff", delimited(grid(table), ",")])),
     );
   } else {
-    const format = image.src.match(/^data:image\/(\w+)/)[1];
-    tools.append(element("a", { href: image.src, download: `${name}.${format}` }, `Save as ${format.toUpperCase()}`));
+    tools.append(button("Save as SVG", () => save(`${name}.svg`, [wholeFigure([...figure.querySelectorAll("img")])])));
   }
 }
 

@@ -1,1 +1,0 @@
-"""The figures of every page, by what they show."""
