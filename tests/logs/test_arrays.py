@@ -4,6 +4,7 @@ import bz2
 import gzip
 import json
 import lzma
+import struct
 from pathlib import Path
 
 import h5py
@@ -173,6 +174,40 @@ def test_vectors_that_do_not_match_are_refused():
         hb.read_log("log.mat")
 
 
+def in_letters(values, letters):
+    return "".join(" " if np.isnan(value) else letters[int(value) - 1] for value in values)
+
+
+@pytest.mark.parametrize("save", [savemat, as_hdf5])
+def test_a_text_with_a_letter_for_each_trial(save):
+    expected = LOG.assign(choice=LOG["choice"].map({1: "f", 2: "j"}), context=LOG["context"].map({1: "a", 2: "b"}))
+    texts = {"choice": in_letters(LOG["choice"], "fj"), "context": in_letters(LOG["context"], "ab")}
+    save("log.mat", VECTORS | texts | {"key": "leftarrow"})
+    assert_reads_as(expected, "log.mat")
+    each = [own | {key: text[12 * n : 12 * n + 12] for key, text in texts.items()} for n, own in enumerate(SUBJECTS)]
+    save("log.mat", {"s": struct_array([own | {"subject": f"0000000{n}"} for n, own in enumerate(each)])})
+    assert assert_reads_as(expected, "log.mat").subjects[1].endswith("1")
+    save("log.mat", {key: np.array([own[key] for own in each]) for key in OF_TRIALS})
+    assert_reads_as(expected, "log.mat", axes="subject,trial")
+    save("log.mat", VECTORS | {"choice": texts["choice"].replace(" ", "")})
+    with pytest.raises(hb.InputError, match=r"differ in size, as choice \(33\)"):
+        hb.read_log("log.mat")
+
+
+def test_an_empty_cell_is_a_missed_trial_or_a_subject_who_is_named():
+    savemat("log.mat", {"s": cell([SUBJECTS[0], EMPTY, *SUBJECTS[1:]])})
+    log = assert_reads_as(LOG, "log.mat", axes="subject,trial")
+    assert log.subjects == ["1", "3", "4"] and "no trials in item '2'" in " ".join(log.reading.notes)
+
+    def trials(rows):
+        return cell([EMPTY if row.isna().any() else dict(row) for _, row in rows[["choice", "reward"]].iterrows()])
+
+    savemat("log.mat", {"t": trials(LOG[:12])})
+    assert_reads_as(LOG[:12].drop(columns="context"), "log.mat")
+    savemat("log.mat", {"s": cell([trials(rows) for _, rows in LOG.groupby("subject")])})
+    assert_reads_as(LOG.drop(columns="context"), "log.mat", axes="subject,trial")
+
+
 FRAME = r_frame(
     VECTORS
     | {"subject": r_factor(LOG["subject"].astype(str), ["3", "1", "2"]), "trial": LOG["trial"].to_numpy()}
@@ -316,6 +351,17 @@ def test_variables_count_as_they_are_when_unpacked(monkeypatch, name, save):
     assert Path(name).stat().st_size < 100_000
     with pytest.raises(hb.InputError, match="over 1 MB when unpacked"):
         hb.read_log(name)
+
+
+@pytest.mark.parametrize("inner", [cell([1.0] * 7), struct_array([{"a": 1.0}] * 7), np.ones((1, 7))])
+def test_an_array_counts_at_the_size_that_it_declares(monkeypatch, inner):
+    monkeypatch.setattr(limits, "MAX_BYTES", 1_000_000)
+    savemat("log.mat", VECTORS | {"outer": {"name": "abc", "inner": inner}})
+    assert_reads_as(LOG, "log.mat")
+    content, sizes = Path("log.mat").read_bytes(), struct.Struct("=4i").pack
+    Path("log.mat").write_bytes(content.replace(sizes(5, 8, 1, 7), sizes(5, 8, 1000, 1000)))
+    with pytest.raises(hb.InputError, match="over 1 MB when unpacked"):
+        hb.read_log("log.mat")
 
 
 def test_a_link_to_another_file_is_not_followed():

@@ -5,6 +5,7 @@ import gzip
 import io
 import lzma
 import os
+import re
 import tarfile
 import tempfile
 import zipfile
@@ -16,6 +17,7 @@ from scipy.io import savemat
 
 import hbelief as hb
 from hbelief.logs import limits
+from hbelief.logs.formats import workbooks
 from tests.support.advice import Checker
 from tests.support.lab_files import assert_reads_as, small_study
 
@@ -195,6 +197,27 @@ def test_one_of_a_bids_data_sets_tasks(hbelief_command):
     check = Checker(hbelief_command)
     log = check.read(check.suggested(pattern))
     assert (log.subjects, len(log.table)) == (["sub-01", "sub-02", "sub-03"], 36)
+
+
+@pytest.mark.parametrize("states_its_corner", [True, False])
+def test_a_far_off_cell_is_refused_before_room_is_made_for_the_sheet(monkeypatch, states_its_corner):
+    def save(**far_off):
+        with pd.ExcelWriter(saved := io.BytesIO(), engine="openpyxl") as book:
+            LOG.to_excel(book, index=False)
+            for name, value in far_off.items():
+                setattr(book.sheets["Sheet1"]["CV2000"], name, value)
+        with zipfile.ZipFile(saved) as parts, zipfile.ZipFile("log.xlsx", "w") as copy:
+            for name in parts.namelist():
+                part = parts.read(name)
+                copy.writestr(name, part if states_its_corner else re.sub(rb"<dimension[^>]*>", b"", part))
+
+    monkeypatch.setattr(limits, "MAX_BYTES", 1_000_000)
+    save(number_format="0.00")
+    assert_reads_as(LOG, "log.xlsx")
+    save(value="x")
+    monkeypatch.delattr(workbooks, "load_workbook")
+    with pytest.raises(hb.InputError, match="as far as row 2,000 and column 100"):
+        hb.read_log("log.xlsx")
 
 
 def test_one_of_a_workbooks_sheets():

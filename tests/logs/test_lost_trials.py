@@ -52,6 +52,11 @@ def written(text, name="log.csv"):
         (LOG, "Grand Total,234,50,17"),
         (LOG.drop(columns="trial"), "3,Sum,17"),
         (WIDE, "Mean" + ",1.5,2" * 12),
+        (BARE, f",{BARE['reward'].sum()}"),
+        (BARE, f"{BARE['choice'].sum()},{BARE['reward'].sum()}"),
+        (BARE, f"{BARE['choice'].mean():.2f},{BARE['reward'].mean():.2f}"),
+        (LOG, f",,,{LOG['reward'].sum()}"),
+        (LOG, ",".join(map(str, LOG.sum()))),
     ],
 )
 def test_totals_are_no_trials(frame, footer):
@@ -78,6 +83,22 @@ def test_a_spreadsheets_subtotals_are_no_subjects():
 )
 def test_trials_may_have_the_words_of_totals(columns):
     assert len(hb.read_log(LOG.assign(**columns)).table) == len(LOG)
+
+
+@pytest.mark.parametrize("named", [False, True])
+def test_sums_below_each_subject_need_no_label(named):
+    parts = [
+        f"{rows.to_csv(index=False, header=False)}{name if named else ''},,,{rows['reward'].sum()}\n"
+        for name, rows in LOG.groupby("subject")
+    ]
+    log = assert_reads_as(LOG, written("subject,trial,choice,reward\n" + "".join(parts)))
+    assert "3 rows of totals or means: log.csv, row 14;" in " ".join(log.reading.notes)
+
+
+@pytest.mark.parametrize("last", ["NA,0", "NA,1", "3,0", "2,1"])
+def test_a_last_trial_is_no_sum_by_chance(last):
+    log = hb.read_log(written("choice,reward\n" + "1,0\n2,0\n" * 6 + f"1,1\n{last}\n"))
+    assert len(log.table) == 14
 
 
 def events():

@@ -46,16 +46,13 @@ def read_tables(file: File, request: Request, unpacker: Unpacker) -> list[Table]
             if not start:
                 raise InputError(f"{name} is empty.")
             if ending in endings.WORKBOOKS:
-                if zipfile.is_zipfile(stored):
-                    with zipfile.ZipFile(stored) as book:
-                        allowance.spend(
-                            max(0, sum(item.file_size for item in book.filelist) - stored.stat().st_size), name
-                        )
-                return read_workbook(stored, name, file.part, request.mapping.known_names)
+                return read_workbook(stored, name, file.part, request.mapping.known_names, allowance)
             if ending in endings.R:
                 return [table_of_arrays(read_r(stored, name, request.mapping, allowance), name, file.part, request)]
             if ending in endings.MATLAB and not is_text:
-                return [table_of_arrays(read_matlab(stored, name, allowance), name, file.part, request)]
+                return [
+                    table_of_arrays(read_matlab(stored, name, request.mapping, allowance), name, file.part, request)
+                ]
             if file.part and ending not in endings.JSON:
                 raise InputError(f"{name} has only one table, so leave out ':{file.part}'.")
             if ending in endings.PARQUET:

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from hbelief._util.arrays import Flags
+from hbelief._util.arrays import Flags, Integers
 from hbelief._util.errors import counted, listing
 from hbelief.logs import cells
 from hbelief.logs.ordering import combined_codes
@@ -16,6 +16,8 @@ _WORD = (
 )
 _ALONE = rf"(?i)\W*{_WORD}\W*"
 _AMONG_WORDS = rf"(?i)\W*(?:\S+ ){{0,2}}{_WORD}(?:[ :=].{{0,30}})?"
+_FEWEST_SUMMED = 8
+"""Rows. With fewer, a trial's numbers could be the sums of those before it by chance."""
 
 
 def without_totals(
@@ -28,10 +30,53 @@ def without_totals(
         if rows.any() and _are_totals(sheet, name, rows, mapping, of_events):
             totals |= rows
             words += list(sheet[name][rows].unique())
-    if totals.any():
-        skipped["a total or a mean"] = int(totals.sum())
-        notes.append(f"Left out {counted(int(totals.sum()), 'row')} of totals or means: {listing(words, 3)}.")
-    return sheet.take(~totals)
+    sheet, named = sheet.take(~totals), [listing(words, 3)] * bool(words)
+    unlabelled = _unlabelled(sheet, mapping) if mapping.response_column in sheet else np.zeros(len(sheet), dtype=bool)
+    named += [sheet.place(row) for row in np.flatnonzero(unlabelled)[:2]]
+    if count := int(totals.sum() + unlabelled.sum()):
+        skipped["a total or a mean"] = count
+        notes.append(f"Left out {counted(count, 'row')} of totals or means: {'; '.join(named)}.")
+    return sheet.take(~unlabelled)
+
+
+def _unlabelled(sheet: Sheet, mapping: ColumnMap) -> Flags:
+    """The last rows of files, subjects or blocks that hold nothing but the sums or the means of the rows above."""
+    names = [name for name in (*sheet.columns, *sheet.measured) if name not in sheet.from_path]
+    places = [name for role in ("subject", "block") for name in sheet.columns if name in mapping.names_of(role)]
+    found, begins = np.zeros(len(sheet), dtype=bool), np.zeros(len(sheet), dtype=bool)
+    for depth, column in enumerate([sheet.file, *(sheet[name] for name in places)]):
+        # A row of sums often leaves its subject and block blank.
+        labelled = np.flatnonzero(~cells.is_blank(column) & ~found)
+        begins[labelled[np.diff(column.codes[labelled], prepend=-1) != 0]] = True
+        rows = np.flatnonzero(~found)
+        summed = [name for name in names if name not in places[:depth]]
+        found[_sums_among(sheet, rows, np.flatnonzero(begins[rows]), summed, mapping.response_column)] = True
+    return found
+
+
+def _sums_among(sheet: Sheet, rows: Integers, starts: Integers, names: list[str], response: str) -> Integers:
+    """Of the last of each run of `rows`."""
+    ends, responses = np.append(starts, len(rows))[1:] - 1, sheet[response]
+    last, sizes = rows[ends], ends - starts
+    counts = np.bincount(responses.codes) - np.bincount(
+        responses.codes[last], minlength=responses.codes.max(initial=0) + 1
+    )
+    possible = (sizes >= _FEWEST_SUMMED) & (cells.is_blank(responses[last]) | (counts[responses.codes[last]] == 0))
+    telling = np.zeros(len(last), dtype=bool)
+    for name in names:
+        if not possible.any():
+            break
+        numbers = (cells.numbers(sheet[name]) if name in sheet else sheet.measured[name])[rows]
+        own, numbers[ends] = numbers[ends], np.nan
+        total, count = (
+            np.add.reduceat(np.nan_to_num(numbers), starts),
+            np.add.reduceat(~np.isnan(numbers), starts, dtype=int),
+        )
+        # A mean is often saved as it was shown.
+        matches = np.isclose(own, total) | np.isclose(own, total / count.clip(1), atol=0.005)
+        possible &= matches | (cells.is_blank(sheet[name][last]) if name in sheet else np.isnan(own))
+        telling |= matches & (own != 0) & ~np.isin(own, numbers)
+    return last[possible & telling]
 
 
 def _matching(column: pd.Categorical, pattern: str) -> Flags:

@@ -83,7 +83,11 @@ def table_of_arrays(tree: Node, name: str, part: str, request: Request) -> Table
         frame = without_padding(frame, list(of_trials.index[of_trials]), series)
     elif main.frame is None:
         frame = _with_misses(frame, request.mapping.names_of("choice"))
-    remark = _passed_over(everything, main, {found.array.path for found in fitted}, min(shape))
+    remarks = (
+        _passed_over(everything, main, {found.array.path for found in fitted}, min(shape)),
+        _empty_items(main, name),
+    )
+    remark = " ".join(filter(None, remarks))
     return Table(frame.set_axis(range(1, len(frame) + 1)), remark=remark, has_axes=not is_table)
 
 
@@ -183,3 +187,12 @@ def _passed_over(arrays: Sequence[Array], main: Array, taken: Set[tuple[str, ...
     large = (array for array in arrays if array.values.ndim and array.values.size >= fewest and not array.is_text)
     others = [str(array) for array in large if array is not main and array.path not in taken]
     return f"Read {main}, and passed over {listing(others, 6)}. To read another, write FILE:VARIABLE." * bool(others)
+
+
+def _empty_items(main: Array, name: str) -> str:
+    """Such as the cell of a subject who never came."""
+    if main.present is None or not main.n_listed:
+        return ""
+    labels = main.labels[0] or range(1, len(main.present) + 1)
+    empty = [str(labels[place]) for place in np.flatnonzero(~main.present.reshape(len(labels), -1).any(axis=1))]
+    return f"{name}: {main.name!r} has no trials in item {listing(empty)}, which is left out." * bool(empty)
