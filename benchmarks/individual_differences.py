@@ -1,6 +1,6 @@
 """How often 95% intervals cover the truth for a trait's correlation, a reliability and a difference of conditions.
 
-In each study, 40 people play blocks of `partial`, 96 trials each. The simulator shares no code with hbelief, and its
+In each study, people play blocks of `partial`, 96 trials each. The simulator shares no code with hbelief, and its
 populations are not the model's. Each figure is estimated inside the hierarchy, and two-stage from MAP estimates.
 """
 
@@ -16,8 +16,6 @@ from hbelief.inference.hierarchy import Hierarchy
 from hbelief.inference.subject_estimates import summarise_conditions
 from tests.support.individuals import People
 
-N_SUBJECTS = 40
-
 
 class Case(NamedTuple):
     people: People
@@ -26,6 +24,9 @@ class Case(NamedTuple):
     asked: dict[str, str]
     """For each label, the kind of truth."""
     learner: str = "rw"
+    n_subjects: int = 40
+    n_returning: int = 40
+    """For the second session."""
 
 
 CASES = {
@@ -46,9 +47,13 @@ CASES = {
         People((0.75, 0), bad_rate=0.12), (1,), {"formulas": ["asymmetry ~ anxiety"]},
         {"correlation(anxiety)": "correlation"}, "asymmetric",
     ),
-    "trait, good news alone, correlated": Case(
-        People((0.75, 0), bad_rate=0.12), (1,), {"formulas": ["asymmetry ~ anxiety"], "correlated": True},
-        {"correlation(anxiety)": "correlation"}, "asymmetric",
+    "trait, 12 people": Case(
+        People((0.5, 0)), (1,), {"formulas": ["alpha ~ anxiety"]}, {"correlation(anxiety)": "correlation"},
+        n_subjects=12,
+    ),
+    "retest, a quarter return": Case(
+        People(steadiness=(0.4, 0)), (1, 2), {"retest": "session"}, {"retest(session)": "reliability"},
+        n_subjects=100, n_returning=25,
     ),
 }  # fmt: skip
 
@@ -59,8 +64,9 @@ def truth_of(case: str, name: str) -> dict[str, float]:
 
 
 def study(job: dict) -> dict:
-    people, sessions, options, asked, learner = CASES[job["case"]]
-    table, occasions = people.play(N_SUBJECTS, 10_000 * (1 + list(CASES).index(job["case"])) + job["study"], sessions)
+    people, sessions, options, asked, learner, n_subjects, n_returning = CASES[job["case"]]
+    table, occasions = people.play(n_subjects, 10_000 * (1 + list(CASES).index(job["case"])) + job["study"], sessions)
+    table = table[(table["session"] == 1) | (table["subject"] < n_returning)]
     by_map = hb.fit(table, learner, method="map", progress=False, **options)
     fit, convergence = posterior_of(by_map.log, learner, **options)
     two_stage, rows = by_map.map_summary.set_index("quantity"), []

@@ -56,7 +56,7 @@ def with_quantities(posterior: xr.Dataset, hierarchy: Hierarchy) -> xr.Dataset:
     added = {name: (("chain", "draw"), values.reshape(shape)) for name, values in overall.items()}
     # These names hold users' labels, which a NetCDF variable's name could not.
     effects = in_batches(hierarchy, draws, lambda some: reported.effects(hierarchy, some.population))
-    if effects := effects | reported.correlations(hierarchy, draws.population):
+    if effects := effects | reported.correlations(hierarchy, *draws):
         stacked = np.stack(list(effects.values()), axis=-1).reshape(*shape, -1)
         posterior = posterior.assign_coords(quantity=list(effects)).assign(
             effect=(("chain", "draw", "quantity"), stacked)

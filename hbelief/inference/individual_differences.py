@@ -1,10 +1,10 @@
 """A parameter's correlation with a trait, or with itself on another occasion: inside the hierarchy, and two-stage.
 
-Both are one partial correlation on the natural scale. The first takes new subjects from each draw of the population,
-whose parameters are known exactly. The second takes the real subjects' MAP estimates, whose noise weakens it.
+Both are one partial correlation on the natural scale. The first is computed in each draw, in which parameters are known
+exactly. The second takes subjects' MAP estimates, whose noise weakens it.
 """
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 
 import numpy as np
 import pandas as pd
@@ -20,6 +20,7 @@ from hbelief.inference.intervals import INTERVAL
 _NEW_SUBJECTS, _FEWEST_FOR_EACH = 256, 4
 """In all, and with each real subject's predictors. Each also stands with the opposite offsets."""
 _CELLS_AT_ONCE = 500_000
+_NEARLY_ONE = 1 - 1e-12
 
 
 def _partial_correlation(design: Design, pairing: Pairing, values: Floats, weights: Floats) -> Floats:
@@ -62,17 +63,48 @@ def _normal_points(size: int, n_subjects: int) -> Floats:
     return np.concatenate([half, -half])
 
 
+def _batches(n_draws: int, cells_of_each: int) -> Iterator[slice]:
+    at_once = max(1, _CELLS_AT_ONCE // cells_of_each)
+    return (slice(first, first + at_once) for first in range(0, n_draws, at_once))
+
+
+def is_of_sample(pairing: Pairing, design: Design) -> bool:
+    """Fisher's error is that of independent subjects, which those who come in groups are not."""
+    return pairing.trait is not None and not design.has_groupings
+
+
+def from_the_sample(hierarchy: Hierarchy, population: Population, z: Floats) -> dict[str, Floats]:
+    """The real subjects' correlation in each draw, plus the error of a sample of their size, on Fisher's scale.
+
+    New subjects would have exactly the model's shape, such as one spread for both rates of a pair. The real ones'
+    draws depart from it as far as their choices demand. `z` is (draw, offset, subject).
+    """
+    design, (n_draws, size, n_subjects) = hierarchy.design, z.shape
+    pairings = [pairing for pairing in pairings_of(design).values() if is_of_sample(pairing, design)]
+    asked = {f"{name}:{own.label}": (own, name) for own in pairings for name in hierarchy.moved_by(own.term)}
+    found, everyone = {quantity: np.empty(n_draws) for quantity in asked}, np.ones(n_subjects)
+    for draws in _batches(n_draws, size * len(design.conditions.subject)) if asked else ():
+        natural = hierarchy.natural(hierarchy.links(Population(*(values[draws] for values in population)), z[draws]))
+        values = hierarchy.reported(list(natural.swapaxes(0, 1)))
+        for quantity, (pairing, name) in asked.items():
+            found[quantity][draws] = _partial_correlation(design, pairing, values[name][:, None], everyone)
+    rng = np.random.default_rng(0)
+    for quantity, (pairing, _) in asked.items():
+        error = rng.standard_normal(n_draws) / np.sqrt(_degrees_of_freedom(pairing.held) - 1)
+        found[quantity] = np.tanh(np.arctanh(found[quantity].clip(-_NEARLY_ONE, _NEARLY_ONE)) + error)
+    return found
+
+
 def in_the_population(hierarchy: Hierarchy, population: Population) -> dict[str, Floats]:
-    """For each draw, named like `beta:correlation(age)` or `beta:retest(session)`."""
+    """The others, among new subjects. For each draw, named like `beta:correlation(age)` or `beta:retest(session)`."""
     design, n_draws = hierarchy.design, len(population.coefficients)
-    asked = [(pairing, hierarchy.moved_by(pairing.term)) for pairing in pairings_of(design).values()]
-    if not asked:
+    pairings = [pairing for pairing in pairings_of(design).values() if not is_of_sample(pairing, design)]
+    if not (asked := [(pairing, hierarchy.moved_by(pairing.term)) for pairing in pairings]):
         return {}
     n_subjects, rng = len(design.conditions.starts), np.random.default_rng(0)
     z = _normal_points(len(hierarchy.offsets) + len(hierarchy.grouped), n_subjects)
-    at_once = max(1, _CELLS_AT_ONCE // (len(z) * len(design.conditions.subject) * len(hierarchy.offsets)))
     found = {f"{name}:{pairing.label}": np.empty(n_draws) for pairing, names in asked for name in names}
-    for draws in (slice(first, first + at_once) for first in range(0, n_draws, at_once)):
+    for draws in _batches(n_draws, len(z) * len(design.conditions.subject) * len(hierarchy.offsets)):
         some = Population(*(values[draws] for values in population))
         values = _new_subjects(hierarchy, some, z)
         # The trait's own spread is known only from this sample, which the Bayesian bootstrap allows for.
@@ -95,8 +127,12 @@ def of_estimates(hierarchy: Hierarchy, estimates: Mapping[str, Floats], unused: 
             rows.append({"quantity": f"{name}:{pairing.label}"})
             if has_enough(own, subjects) and np.ptp(estimates[name][informed]) > 1e-6:
                 r = _partial_correlation(design, own, estimates[name][None], subjects.astype(float))
-                rows[-1] |= _fisher(float(r), subjects.sum() - 1 - np.linalg.matrix_rank(own.held[subjects]))
+                rows[-1] |= _fisher(float(r), _degrees_of_freedom(own.held[subjects]))
     return rows
+
+
+def _degrees_of_freedom(held: Floats) -> int:
+    return len(held) - 1 - int(np.linalg.matrix_rank(held))
 
 
 def _fisher(r: float, df: int) -> dict[str, float]:

@@ -5,7 +5,7 @@ import numpy as np
 from hbelief._util.arrays import Floats, Values
 from hbelief.inference.formulas.design import Scenario
 from hbelief.inference.hierarchy import Hierarchy, Population
-from hbelief.inference.individual_differences import in_the_population
+from hbelief.inference.individual_differences import from_the_sample, in_the_population
 
 _FEW_CONDITIONS = 4
 _GOLDEN_RATIO = (5**0.5 - 1) / 2
@@ -86,9 +86,10 @@ def correlation_names(hierarchy: Hierarchy) -> dict[str, tuple[int, int]]:
     return {f"correlation[{names[j]}, {names[i]}]": (i, j) for i in range(len(names)) for j in range(i)}
 
 
-def correlations(hierarchy: Hierarchy, population: Population) -> dict[str, Floats]:
+def correlations(hierarchy: Hierarchy, population: Population, z: Floats) -> dict[str, Floats]:
     """Of every kind, for arrays of draws."""
-    return between_coordinates(hierarchy, population) | in_the_population(hierarchy, population)
+    between_subjects = from_the_sample(hierarchy, population, z) | in_the_population(hierarchy, population)
+    return between_coordinates(hierarchy, population) | between_subjects
 
 
 def between_coordinates(hierarchy: Hierarchy, population: Population) -> dict[str, Values]:

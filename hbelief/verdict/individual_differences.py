@@ -9,8 +9,8 @@ from hbelief._util.errors import in_prose
 from hbelief.inference.formulas.design import Design
 from hbelief.inference.formulas.pairings import Pairing, pairings_of
 from hbelief.inference.posterior import PosteriorFit
-from hbelief.verdict.claims import Claim, has, leading_among
-from hbelief.verdict.findings import Estimate, finding_of
+from hbelief.verdict.claims import Claim, concerns_rates, has, leading_among
+from hbelief.verdict.findings import Estimate, finding_of, name_in_prose
 
 if TYPE_CHECKING:
     from hbelief.results.records import LearnerRecord
@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 
 _MOST_IN_HEADLINE = 4
 _WEAKENED = "The noise in MAP estimates weakens that, so fit the posterior too."
+_RIVALLED = "A rival such as perseveration can pass for that, so report it only as far as the verdict does."
 
 
 def pairing_in_words(pairing: Pairing) -> str:
@@ -53,6 +54,8 @@ def cautions_on(design: Design, learner: LearnerRecord, fit: PosteriorFit) -> Ca
             for label, pairing in pairings.items()
             if (name := f"{quantity}:{label}") in fit.effects
         )
+        if instead[quantity] and concerns_rates(learner, quantity):
+            instead[quantity] += f" {_RIVALLED}"
     return Cautions(said, {quantity: figures for quantity, figures in instead.items() if figures})
 
 
@@ -74,13 +77,30 @@ def correlation_for(result: Result, claim: Claim) -> str | None:
     return next((name for name in names if has(result, claim.finding.learner, name)), None)
 
 
+def correlation_sign(result: Result, claim: Claim) -> int:
+    """The sign that is claimed of that correlation, or 0. Its own interval must show what the effect does."""
+    quantity = correlation_for(result, claim)
+    is_shown = quantity and finding_of(result, claim.finding.learner, quantity).estimate.sign == claim.sign
+    return claim.sign if is_shown else 0
+
+
+def claimed_correlations(result: Result, claims: Mapping[str, Claim]) -> dict[tuple[str, str], int]:
+    """By learner and quantity, the signs of those that the verdict speaks of."""
+    return {
+        (claim.finding.learner, quantity): correlation_sign(result, claim)
+        for claim in claims.values()
+        if (quantity := correlation_for(result, claim))
+    }
+
+
 def on_trait(result: Result, claim: Claim) -> str:
     """Sentences to follow those on an effect. A correlation is claimed only if that is, so rivals bear on both."""
     if not (quantity := correlation_for(result, claim)):
         return ""
     found, (target, _, label) = finding_of(result, claim.finding.learner, quantity), quantity.partition(":")
     pairing = pairings_of(result.design)[label]
-    named = f"Under {found.learner}, the {pairing_in_words(pairing).replace(' with', f' of {target} with', 1)}"
+    of_target = f" of {name_in_prose(result, found.learner, target)} with"
+    named = f"Under {found.learner}, the {pairing_in_words(pairing).replace(' with', of_target, 1)}"
     named += "," * bool(pairing.held_terms)
     if not found.posterior:
         said = f"{named} is {found.map} by MAP. {_WEAKENED}"
@@ -88,8 +108,11 @@ def on_trait(result: Result, claim: Claim) -> str:
         said = f"{named} is {found.posterior}."
     else:
         said = f"{named} did not converge."
-    is_unclaimed = found.estimate.sign and found.estimate.sign != claim.sign
-    return f" {said}{' It is not claimed, since the effect is not.' if is_unclaimed else ''}"
+    if found.estimate.sign not in (0, claim.sign):
+        said += " It is not claimed, since the effect is not."
+    elif claim.sign and found.estimate.trusted and not found.estimate.sign:
+        said += " That is compatible with 0, so a correlation is not claimed."
+    return f" {said}"
 
 
 def doubt_on_reliability(result: Result, learner: LearnerRecord, claims: Mapping[str, Claim]) -> str:
@@ -107,7 +130,7 @@ def doubt_on_reliability(result: Result, learner: LearnerRecord, claims: Mapping
 
 
 def _reliabilities(result: Result) -> Iterator[tuple[LearnerRecord, str, dict[str, Estimate]]]:
-    """For each pair of occasions, how a sentence on it begins, and the estimates by quantity.
+    """For each pair of occasions, how a sentence on it begins, and the estimates by their names in prose.
 
     They are those of the most probable account, or else of the best-ranked learner.
     """
@@ -115,7 +138,7 @@ def _reliabilities(result: Result) -> Iterator[tuple[LearnerRecord, str, dict[st
     for pairing in pairings_of(result.design).values() if with_parameters and result.design.occasions else ():
         learner = leading_among(result, with_parameters)
         found = {
-            name: finding_of(result, learner.name, quantity).estimate
+            name_in_prose(result, learner.name, name): finding_of(result, learner.name, quantity).estimate
             for name in learner.of_subjects
             if pairing.trait is None and has(result, learner.name, quantity := f"{name}:{pairing.label}")
         }

@@ -76,10 +76,18 @@ class Design:
         return [":".join(labels) or "1" for labels in product(*(self.predictors[n].labels for n in term.predictors))]
 
     def matrix(self, term: Term, scenario: Scenario | None = None) -> Floats:
-        """(condition, label). Its columns average 0 as observed, unless it is an intercept."""
+        """(condition, label). Its columns average 0 as observed, unless it is an intercept or is of occasions."""
         if not term.predictors:
             return np.ones((len(self.weights), 1))
-        return self._product(term, scenario or {}) - self.weights @ self._product(term, {})
+        observed, values = self._product(term, {}), self._product(term, scenario or {})
+        if not self.is_of_occasions(term):
+            return values - self.weights @ observed
+        # Subjects spread more widely the further a slope's columns are from 0, and two occasions are more alike the
+        # closer their columns are. So all lie equally far from 0 and from each other, however few attended one.
+        levels = np.unique(observed, axis=0)
+        centre = levels.mean(axis=0)
+        squares, axes = np.linalg.eigh(2 * (levels - centre).T @ (levels - centre))
+        return (values - centre) @ (axes / np.sqrt(squares) @ axes.T) if term.factor else values - centre
 
     def _product(self, term: Term, scenario: Scenario) -> Floats:
         observed = {name: self.predictors[name].values for name in term.predictors}

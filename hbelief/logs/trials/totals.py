@@ -75,7 +75,8 @@ def _sums_among(sheet: Sheet, rows: Integers, starts: Integers, names: list[str]
         # A mean is often saved as it was shown.
         matches = np.isclose(own, total) | np.isclose(own, total / count.clip(1), atol=0.005)
         possible &= matches | (cells.is_blank(sheet[name][last]) if name in sheet else np.isnan(own))
-        telling |= matches & (own != 0) & ~np.isin(own, numbers)
+        if (summing := possible & matches & (own != 0)).any():
+            telling |= summing & ~np.isin(own, numbers)
     return last[possible & telling]
 
 

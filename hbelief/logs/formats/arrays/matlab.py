@@ -146,4 +146,4 @@ def _spelled_out(node: Node, is_of_trials: Callable[[str], bool], key: str = "")
         _MOST_DISTINCT_LETTERS, letters.shape[-1] // 3
     ):
         return node
-    return np.where(np.isin(letters, ["", " "]), None, letters)
+    return np.where(np.isin(letters, ["", " "]), np.array(None), letters)

@@ -194,5 +194,5 @@ def _empty_items(main: Array, name: str) -> str:
     if main.present is None or not main.n_listed:
         return ""
     labels = main.labels[0] or range(1, len(main.present) + 1)
-    empty = [str(labels[place]) for place in np.flatnonzero(~main.present.reshape(len(labels), -1).any(axis=1))]
+    empty = [str(labels[int(place)]) for place in np.flatnonzero(~main.present.reshape(len(labels), -1).any(axis=1))]
     return f"{name}: {main.name!r} has no trials in item {listing(empty)}, which is left out." * bool(empty)
