@@ -55,7 +55,8 @@ def on_the_landscape(
     fitted, subjects, summary = found.fitted, found.subjects, found.summary
     pair, is_only_pair = fitted.learner.contrasts[0], len(fitted.learner.contrasts) == 1
     first, second = (quantity(code, fitted.learner) for code in (pair.first, pair.second))
-    draws = marks.some_of(fitted.population) if fitted.by_posterior else fitted.population.iloc[:0]
+    population = fitted.population.to_dataframe()
+    draws = marks.some_of(population) if fitted.by_posterior else population.iloc[:0]
     shown = marks.some_of(subjects)
     caption = [
         f"Colour gives the {REWARD}, {others}.",
@@ -75,7 +76,7 @@ def on_the_landscape(
         data=subjects.reset_index(),
         panels=[
             partial(
-                _landscape_panel, subjects=shown, draws=draws, centre=fitted.population.mean(), first=first,
+                _landscape_panel, subjects=shown, draws=draws, centre=population.mean(), first=first,
                 second=second, by_batch=found.landscape["reward_by_batch"], rates=is_only_pair,
             ),
             partial(_gains_panel, gains=subjects, summary=summary),
