@@ -113,8 +113,8 @@ class SweepView:
             what
             + (" in the best cell" if self.axes else "")
             + averaged
-            + (f". Held: {', '.join(held)}." if held else ".")
-            + (" Unbiased is the best single rate, and the gain is over that." * ("gain" in self.summary))
+            + (f". These settings were held fixed: {', '.join(held)}." if held else ".")
+            + (" “Unbiased” is the best single rate, and the gain is over that." * ("gain" in self.summary))
         )
 
     def chart(self) -> Chart | None:

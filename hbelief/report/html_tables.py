@@ -41,7 +41,9 @@ def breakable(text: str) -> Markup:
 
 def unit_of(quantity: Quantity) -> str:
     """Beside an estimate, a bare "0 to 1" would read as its interval."""
-    return "on a scale of " * bool(re.fullmatch(r"\S+ to \S+", quantity.unit)) + quantity.unit
+    if re.fullmatch(r"\S+ to \S+", quantity.unit):
+        return f"on a scale of {_unbroken(quantity.unit)}"
+    return "in seconds" if quantity.unit == "s" else quantity.unit
 
 
 def _unbroken(symbol: str) -> str:

@@ -164,8 +164,9 @@ const sections = document.querySelector("nav");
 
 function markSection() {
   const links = [...sections.children];
-  const passed = link => document.getElementById(link.hash.slice(1)).getBoundingClientRect().top < innerHeight / 4;
-  const current = links.findLast(passed) ?? links[0];
+  const passed = link => document.getElementById(link.hash.slice(1)).getBoundingClientRect().top < 100;
+  const atTheEnd = scrollY > 0 && scrollY + innerHeight >= document.documentElement.scrollHeight - 1;
+  const current = atTheEnd ? links.at(-1) : links.findLast(passed) ?? links[0];
   if (current.ariaCurrent) return;
   links.forEach(link => (link.ariaCurrent = link === current ? "location" : null));
   sections.scrollLeft = current.offsetLeft - (sections.clientWidth - current.offsetWidth) / 2;
