@@ -20,6 +20,7 @@ from hbelief.report.names import learner_name
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
+_ROWS = {"staying": "The trial before", "preference": "Context"}
 _SHARE = "Share of choices"
 _OF_REPLAYS = "the central 95% of its replays, which is a predictive interval"
 _NOT_DATA = ["best_known", "n_draws", "n_replays", "source", "description"]
@@ -31,8 +32,8 @@ def _middles(cells: pd.DataFrame) -> np.ndarray:
 
 def _row_names(measure: str, cells: pd.DataFrame) -> list[str]:
     if measure == "preference":
-        return [f"In {words.paid(cell)} contexts" for cell in cells.itertuples()]
-    return [f"After {words.after(cell)}" for cell in cells.itertuples()]
+        return [words.paid(cell).capitalize() for cell in cells.itertuples()]
+    return [words.after(cell).capitalize() for cell in cells.itertuples()]
 
 
 def _estimated_staying(ax: Axes, *, cells: pd.DataFrame, groups: list[str], title: str) -> None:
@@ -45,7 +46,7 @@ def _estimated_staying(ax: Axes, *, cells: pd.DataFrame, groups: list[str], titl
         marks.points(ax, own["observed"], rows, ink(), "|", 1.5, zorder=4)
     marks.chance(ax, cells["chance"].groupby(names).mean()[order].repeat(2), marks.spans(len(order)))
     marks.name_rows(ax, order, striped=True)
-    ax.set(xlim=(0, 1.02), xlabel="Probability", title=title)
+    ax.set(xlim=(0, 1.02), xlabel="Probability", ylabel=_ROWS["staying"], title=title)
 
 
 def _estimated_learning(ax: Axes, *, cells: pd.DataFrame, groups: list[str], title: str) -> None:
@@ -131,7 +132,7 @@ def _predicted_panel(
         ax.set(xlabel="Trials within block and context", ylabel=_SHARE, ylim=limits)
     else:
         marks.name_rows(ax, order, striped=True)
-        ax.set(xlabel=_SHARE, xlim=limits)
+        ax.set(xlabel=_SHARE, ylabel=_ROWS[measure], xlim=limits)
     ax.set_title(words.TITLES[measure])
 
 
@@ -144,7 +145,6 @@ def predictions(
     limits = {
         name: marks.padded(own[["observed", "lower", "upper", "chance"]]) for name, own in checks.groupby("measure")
     }
-    n_rows = max((len(set(_row_names(name, own))) for name, own in measures.items() if name != "learning"), default=0)
     meanings = [
         f"{words.TITLES[name]}: choices of {words.share_of(name, own['best_known'].iloc[0])}."
         for name, own in measures.items()
@@ -166,7 +166,8 @@ def predictions(
             partial(_predicted_panel, measure=name, cells=own, colours=colours, limits=limits[name])
             for name, own in measures.items()
         ],
-        height=max(1.5, n_rows * (0.1 + 0.07 * len(colours))),
+        height=1.4,
+        row_height=0.1 + 0.07 * len(colours),
         section="predictions",
     )
 

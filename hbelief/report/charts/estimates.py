@@ -148,7 +148,13 @@ def parameters(result: Result, learner: LearnerRecord, codes: list[str] | None =
         title=f"Each parameter of the {learner_name(learner)} learner",
         caption=f"{marks.cloud_in_words(count)} "
         + joined * (len(methods) > 1 and 1 < count <= marks.MOST_IN_A_CLOUD)
-        + _on_means(methods, codes),
+        + _on_means(methods, codes)
+        + "".join(
+            f" “{quantity(pair.name, learner).title}” is the {quantity(pair.first, learner).name} minus the "
+            f"{quantity(pair.second, learner).name}."
+            for pair in learner.contrasts
+            if pair.name in codes
+        ),
         alt=f"Subjects’ estimates, with a panel for each quantity. {_in_numbers(methods[-1], named)}",
         data=_data(methods, codes),
         panels=[

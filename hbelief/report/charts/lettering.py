@@ -38,12 +38,12 @@ def points_of(text: Text) -> float:
 
 
 def wrapped(text: str, width: float, points: float, most_lines: int = 4) -> str:
-    """A unit in brackets gets a line of its own, if that takes no more lines."""
+    """It breaks before a unit in brackets, or else at a comma, if that takes no more lines."""
     if width_of(text, points) <= width:
         return text
-    ways = (text, re.sub(r" (\([^()]*\))$", r"\n\1", text))
-    plain, at_unit = ([line for part in way.split("\n") for line in _lines(part, width, points)] for way in ways)
-    lines = at_unit if len(at_unit) <= len(plain) else plain
+    breaks = re.sub(r" (\([^()]*\))$", r"\n\1", text), re.sub(r", ([^,]{7,})$", r",\n\1", text)
+    ways = [*(way for way in breaks if way != text), text]
+    lines = min(([line for part in way.split("\n") for line in _lines(part, width, points)] for way in ways), key=len)
     if len(lines) > most_lines:
         # Long names often differ only at their ends.
         lines = [*lines[: most_lines - 2], f"{lines[most_lines - 2][:-1]}…", lines[-1]]
