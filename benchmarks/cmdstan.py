@@ -17,7 +17,8 @@ from joblib import cpu_count
 
 from hbelief.inference.draws import Draws
 from hbelief.inference.priors import default_priors
-from hbelief.inference.sampler.nuts import Run, Sampler
+from hbelief.inference.sampler.learner import Sampler
+from hbelief.inference.sampler.runs import Run
 
 _PROGRAMS = Path(__file__).with_name("stan_programs")
 

@@ -13,7 +13,7 @@ import hbelief as hb
 from hbelief.cli.demo_log import simulate_optimists
 from hbelief.engine.likelihood import Likelihood
 from hbelief.inference.priors import default_priors
-from hbelief.inference.sampler.nuts import Sampler
+from hbelief.inference.sampler.learner import Sampler
 from hbelief.learners.adjusting import Adjustments
 
 

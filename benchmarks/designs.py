@@ -20,7 +20,7 @@ from hbelief.inference.formulas.building import design_of
 from hbelief.inference.hierarchy import Hierarchy
 from hbelief.inference.linear_model import LinearModel
 from hbelief.inference.priors import default_priors
-from hbelief.inference.sampler.nuts import Sampler
+from hbelief.inference.sampler.learner import Sampler
 from tests.support.subjects import simulate
 
 N_SUBJECTS, TASKS = 50, ["partial", "diagnostic", "diagnostic-partial"]
@@ -69,7 +69,7 @@ def asymmetry_of(log: hb.ChoiceLog, learner: hb.Learner, sampled: bool) -> np.nd
     fit.improve(Effort(32, 60, 0.1))
     if not sampled:
         return population.overall(hierarchy, model.population(fit.solution, 1024))["asymmetry"][None]
-    run, guide = hb.Sampling(chains=2, tune=300, draws=600).run(0), model.draws(fit.solution, 256)
+    run, guide = hb.Sampling(chains=2, tune=300, draws=600).run(), model.draws(fit.solution, 256)
     tree = Sampler(log, likelihood, priors, hierarchy).sample(run, 0, guide)
     return with_quantities(tree.posterior.to_dataset(), hierarchy)["asymmetry"].to_numpy()
 

@@ -2,8 +2,6 @@
 
 from pathlib import Path
 
-import numpy as np
-
 from benchmarks.common import cost_of, sampler_for
 from benchmarks.examples import example_for
 from benchmarks.studies import parser_for, posterior_of, results_of
@@ -18,14 +16,13 @@ LEARNERS = [*(name for name in LIBRARY if name not in BUILT_IN), "rw+ddm"]
 def fit(job: dict) -> dict:
     log = example_for(job["learner"], Path(job["folder"]), job["most"])
     sampler = sampler_for(log, job["learner"])
-    sampler.for_nutpie(np.ones(len(log.subjects)))  # Compilation is not timed.
     cost, (fitted, found) = cost_of(lambda: posterior_of(log, sampler.hierarchy.learner, seed=job["seed"]))
     posterior = fitted.tree.posterior.to_dataset()
     _, loo = subject_loo(sampler, posterior, draws_of(posterior, sampler.hierarchy), None, job["seed"], SILENT)
     return {
         "subjects": len(log.subjects),
         "converged": not found.failures,
-        "attempts": {1: 1, 3: 2, 8: 3}[fitted.run.thin],
+        "thin": fitted.run.thin,
         **{name: getattr(found, name) for name in ("r_hat", "ess_bulk", "ess_tail", "divergences")},
         "integration_error": float(loo["integration_error"].max()),
         "refits": int((loo["pareto_k"] > pareto_k_limit(found.draws)).sum()),

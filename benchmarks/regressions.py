@@ -25,7 +25,7 @@ def main() -> None:
     ours, _ = timed(lambda: regressions.regress(replay_of(log)))
     logging.disable(logging.INFO)
     warnings.simplefilter("ignore", FutureWarning)
-    run = binomial.SAMPLING
+    run = binomial.RUN
     options = {"tune": run.tune, "draws": run.draws, "chains": run.chains, "random_seed": 0, "progressbar": False}
     theirs, trees = timed(lambda: [model.fit(inference_method="nutpie", **options) for model, _ in fits])
     gaps = [

@@ -45,7 +45,7 @@ def main() -> None:
     name, path = arguments.learner, arguments.log
     sampler = sampler_for(example_for(name, path) if path.is_dir() else hb.read_log(path), name)
     model = StanModel(sampler, arguments.compiled_in)
-    run = hb.Sampling(arguments.chains, arguments.tune, arguments.draws).run(0)
+    run = hb.Sampling(arguments.chains, arguments.tune, arguments.draws).run(blockwise=True)
     names, of_stan = [variable.name for variable in sampler.hierarchy.variables], []
 
     def in_stan(seed: int) -> Sampled:
@@ -59,7 +59,6 @@ def main() -> None:
         population, statistics = np.array([tree.posterior[name] for name in names]), tree.sample_stats
         return Sampled(population, int(statistics["diverging"].sum()), float(statistics["n_steps"].mean()))
 
-    sampler.for_nutpie(np.ones(len(sampler.log.subjects)))  # Neither's compilation is timed.
     # A short run is at the mercy of any slow spell, so hbelief gets more of them, around Stan's.
     order: list[Callable] = [*[in_hbelief] * arguments.beside, in_stan, *[in_hbelief] * arguments.beside]
     runs: dict[Callable, list[tuple[Cost, Sampled]]] = {in_stan: [], in_hbelief: []}
@@ -86,7 +85,7 @@ def scores(runs: list[tuple[Cost, Sampled]]) -> dict[str, float]:
         "runs": len(runs),
         "seconds": wall,
         "processor seconds": processor,
-        "steps for a draw": np.mean([sampled.steps for _, sampled in runs]),
+        "gradients for a draw": np.mean([sampled.steps for _, sampled in runs]),
         "divergences": np.mean([sampled.divergences for _, sampled in runs]),
         "highest R-hat": np.mean([array_stats.rhat(sampled.population).max() for _, sampled in runs]),
         "lowest bulk ESS": ess,

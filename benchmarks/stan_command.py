@@ -32,7 +32,7 @@ def main() -> None:
     parser.add_argument("--multiple", type=float, default=5, help="stop Stan after so many times hbelief's wall time")
     parser.add_argument("--compiled-in", type=Path, default=Path("out/stan"), help="keeps Stan's compiled programs")
     arguments = parser.parse_args()
-    trials, run = pd.read_csv(arguments.log), hb.Sampling().run(0)
+    trials, run = pd.read_csv(arguments.log), hb.Sampling().run()
     log = hb.read_log(trials, columns=COLUMNS)
     # Neither's compilation is timed.
     model = StanModel(sampler_for(log, "two-step"), arguments.compiled_in)

@@ -3,12 +3,11 @@
 from collections.abc import Callable
 from dataclasses import replace
 from functools import cache
+from itertools import count
 from typing import Any
 
 import numpy as np
-import nutpie
 import xarray as xr
-from pytensor import config
 
 from hbelief._util.arrays import Floats
 from hbelief._util.errors import InputError, listing, raise_if_out_of_memory
@@ -19,8 +18,9 @@ from hbelief.inference.loo.extended import Predictor, flat_draws
 from hbelief.inference.loo.integrate import Integral
 from hbelief.inference.loo.subjects import leave_subjects_out, shortened
 from hbelief.inference.posterior import PosteriorFit, Sampling, completed
-from hbelief.inference.sampler.convergence import check_convergence
-from hbelief.inference.sampler.nuts import Run, run_nutpie
+from hbelief.inference.sampler.convergence import Convergence, check_convergence
+from hbelief.inference.sampler.nuts import compile_for_nuts, run_nutpie
+from hbelief.inference.sampler.runs import Run, until_converged
 from hbelief.inference.sensitivity import sensitivity
 
 _MOST_REPORTED = 50
@@ -38,13 +38,16 @@ def fit_extended(
             f"NUTS cannot sample {listing(own.name for own in extension.discrete)}, which is discrete. Sample the "
             "model with pm.sample, and pass its draws too."
         )
-    for attempt, run in enumerate(sampling.attempts if given is None else [sampling.run(0)]):
-        tree = sample(run, seed + attempt, None) if given is None else extension.checked_draws(given)
+    seeds = count(seed)
+
+    def attempt(run: Run) -> tuple[tuple[xr.DataTree, xr.Dataset, dict[str, Floats]], Convergence]:
+        tree = sample(run, next(seeds), None) if given is None else extension.checked_draws(given)
         sampled = tree.posterior.to_dataset()
         added = _added_quantities(sampled.drop_vars(extension.own))
         tree["posterior"] = _with_effects(with_quantities(sampled[extension.own], hierarchy), added)
-        if not (convergence := check_convergence(tree)).failures:
-            break
+        return (tree, sampled, added), check_convergence(tree)
+
+    (tree, sampled, added), run, convergence = until_converged(attempt, sampling.run(), None if given is None else 1)
     predictor = Predictor(extension, sampled, seed)
     with progress.bar(f"{name}: new-subject LOO", convergence.draws) as done:
         predictions = predictor.under(sampled, done)
@@ -73,9 +76,8 @@ def _sampler(extension: Extension, progress: Progress) -> Callable[[Run, int, in
 
     @cache
     def compiled() -> Any:
-        # With fast math, fresh and cached code round differently, and one seed would give two results.
-        with progress.bar(f"{name}: compiling"), config.change_flags(numba__fastmath=False):
-            return nutpie.compile_pymc_model(extension.model, var_names=names)
+        with progress.bar(f"{name}: compiling"):
+            return compile_for_nuts(extension.model, names)
 
     def sample(run: Run, seed: int, without: int | None) -> xr.DataTree:
         included = np.where(np.arange(len(extension.responses.log.subjects)) == without, 0.0, 1.0)

@@ -30,21 +30,21 @@ from hbelief.inference.sampler.convergence import (
     subjects_r_hat,
     tail_ess,
 )
-from hbelief.inference.sampler.nuts import Run, Sampler
+from hbelief.inference.sampler.learner import Sampler
+from hbelief.inference.sampler.runs import Attempt, Run, until_converged
 from hbelief.inference.sensitivity import log_prior, sensitivity
 from hbelief.inference.unused import unused_at
 from hbelief.logs.log import ChoiceLog
 
 LATENT_DRAWS = 200
-# Times the tuning, times the draws, and the least target acceptance before and after any divergence.
-_ATTEMPTS = ((1, 1, 0.0, 0.0), (1, 3, 0.8, 0.95), (4, 8, 0.9, 0.99))
+_MOST_THIN_WITHOUT_A_CLAIM = 8
 
 
 @dataclass(frozen=True)
 class Sampling:
     """The sampler's settings for its first attempt.
 
-    If that does not converge, up to two more follow, each longer and more careful.
+    If that does not converge, longer and more careful ones follow, up to a limit.
 
     Parameters
     ----------
@@ -77,17 +77,8 @@ class Sampling:
                 "and a target acceptance rate of at least 0.5 and below 1."
             )
 
-    @property
-    def attempts(self) -> list[Run]:
-        """For a model that is cheap enough to take the smaller steps at once."""
-        return [self.run(attempt, diverged=True) for attempt in range(len(_ATTEMPTS))]
-
-    def run(self, attempt: int, diverged: bool = False) -> Run:
-        """Smaller steps cost twice the time, so only divergences call for much smaller ones."""
-        longer, thin, accept, careful = _ATTEMPTS[attempt]
-        return Run(
-            self.chains, self.tune * longer, self.draws, max(self.target_accept, careful if diverged else accept), thin
-        )
+    def run(self, blockwise: bool = False) -> Run:
+        return Run(self.chains, self.tune, self.draws, self.target_accept, blockwise=blockwise)
 
 
 class Shortcut(NamedTuple):
@@ -98,7 +89,7 @@ class Shortcut(NamedTuple):
     incidental: Sequence[str]
     """Parameters that no one asked about. Each is judged, but none calls for a longer run."""
     carries_a_claim: bool
-    """If not, it is not worth the last attempt, which can take many minutes."""
+    """If not, it is not worth the longest attempts, which can take many minutes."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -360,7 +351,7 @@ def _with_nothing_to_sample(log: ChoiceLog, likelihood: Likelihood, sampling: Sa
         ("pareto_k", "shift", "integration_error"), zeros
     )
     loo |= {"refitted": zeros.astype(bool), "trial_high_k": zeros.astype(np.int64)}
-    checks: dict[str, Any] = {"run": sampling.run(0), "convergence": Convergence(np.nan, np.nan, np.nan, 0, 0)}
+    checks: dict[str, Any] = {"run": sampling.run(), "convergence": Convergence(np.nan, np.nan, np.nan, 0, 0)}
     coords = {"subject": log.subjects}
     groups = {
         "posterior": xr.Dataset(coords=coords),
@@ -373,16 +364,15 @@ def _with_nothing_to_sample(log: ChoiceLog, likelihood: Likelihood, sampling: Sa
 
 def _sample_until_converged(
     sampler: Sampler, sampling: Sampling, seed: int, progress: Progress, shortcut: Shortcut | None = None
-) -> tuple[xr.DataTree, Run, Convergence]:
-    (guide, incidental, carries_a_claim), diverged = shortcut or (None, (), True), False
-    for attempt in range(len(_ATTEMPTS) - (not carries_a_claim)):
-        run = sampling.run(attempt, diverged)
-        description = f"{sampler.likelihood.learner.name}: sampling{' again' if attempt else ''}"
+) -> Attempt[xr.DataTree]:
+    guide, incidental, carries_a_claim = shortcut or (None, (), True)
+    sample, first = sampler.attempts(seed, guide), sampling.run(blockwise=sampler.model is not None)
+
+    def attempt(run: Run) -> tuple[xr.DataTree, Convergence]:
+        description = f"{sampler.likelihood.learner.name}: sampling{'' if run == first else ' further'}"
         with progress.bar(description, run.iterations) as done:
-            tree = sampler.sample(run, seed + attempt, guide, done=done)
-        tree["posterior"] = posterior = with_quantities(tree.posterior.to_dataset(), sampler.hierarchy)
-        convergence = check_convergence(tree, incidental)
-        if not convergence.failures:
-            break
-        guide, diverged = draws_of(posterior, sampler.hierarchy), diverged or convergence.divergences > 0
-    return tree, run, convergence
+            tree = sample(run, done)
+        tree["posterior"] = with_quantities(tree.posterior.to_dataset(), sampler.hierarchy)
+        return tree, check_convergence(tree, incidental)
+
+    return until_converged(attempt, first, None if carries_a_claim else _MOST_THIN_WITHOUT_A_CLAIM)

@@ -11,7 +11,7 @@ from hbelief.checks.behaviour import binomial, regressions
 from hbelief.checks.behaviour.effects import effects_on
 from hbelief.checks.behaviour.regressions import Regressions
 from hbelief.checks.replay.replay import replay_of
-from hbelief.inference.posterior import Sampling
+from hbelief.inference.sampler.target import Target
 from hbelief.report.behaviour_sections import regressions_section
 from hbelief.report.rendering import render
 from tests.support.densities import density_at, expanded_at
@@ -53,21 +53,21 @@ def test_the_compiled_density_is_that_of_bambis_model(interpreted, n_contrasts):
     counts = pd.DataFrame([(s, c) for s in (10, 2, 7, 3) for c in range(n_cells)], columns=["subject", "cell"])[1:]
     counts = counts.assign(n=9, hits=rng.integers(10, size=len(counts))).sample(frac=1, random_state=0)
     coding = rng.normal(size=(n_cells, n_contrasts))
-    model, compiled = binomial.cell_model(counts, coding), binomial.CellRegression(counts, coding).for_nutpie()
+    model, target = binomial.cell_model(counts, coding), Target(binomial.mixed_model(counts, coding))
     model.build()
     logp, start = model.backend.model.compile_logp(), model.backend.model.initial_point()
 
     def variables(position):
-        cells, spreads, z = np.split(expanded_at(compiled, position), [n_cells, n_cells + n_contrasts])
+        cells, spreads, z = np.split(expanded_at(target, position), [n_cells, n_cells + n_contrasts])
         return np.concatenate([cells, np.log(spreads), z.reshape(n_contrasts, n_subjects).T.ravel()])
 
-    for position in rng.normal(0, 0.7, (3, compiled.n_dim)):
-        value, gradient = density_at(compiled, position)
+    for position in rng.normal(0, 0.7, (3, target.n_variables)):
+        value, gradient = density_at(target, position)
         parts = np.split(variables(position), [n_cells, n_cells + n_contrasts])
         point = {name: part.reshape(start[name].shape) for name, part in zip(start, parts, strict=True)}
         jacobian = np.linalg.slogdet(approx_fprime(position, variables))[1]
         assert value + np.log(comb(9, counts["hits"])).sum() == pytest.approx(logp(point) + jacobian, abs=1e-4)
-        assert gradient == pytest.approx(approx_fprime(position, lambda x: density_at(compiled, x)[0]), abs=1e-3)
+        assert gradient == pytest.approx(approx_fprime(position, lambda x: density_at(target, x)[0]), abs=1e-3)
 
 
 def test_it_finds_each_effect_on_staying():
@@ -167,6 +167,6 @@ def test_an_awkward_log_too_many_levels_and_too_many_subjects(monkeypatch):
 
 
 def test_chains_that_fail_are_not_read(monkeypatch, optimists):
-    monkeypatch.setattr(Sampling, "attempts", [binomial.Run(2, 50, 20, 0.8)])
+    monkeypatch.setattr(binomial, "RUN", binomial.Run(2, 50, 20, 0.8))
     page = page_of(regress(hb.read_log(optimists)))
     assert "did not converge" in page and "not reliable" in page and "above 0</td>" not in page

@@ -89,33 +89,8 @@ def compile_lock():
     assert cmodule.lock_ctx is code_cache._announced_lock
 
 
-def nutpie_model_of_c_functions():
-    import numba
-    import numpy as np
-    import nutpie
-
-    from hbelief.engine.private_apis import nutpie_model
-    from hbelief.inference.sampler.density import _DENSITY_SIGNATURE, _EXPAND_SIGNATURE
-
-    @numba.cfunc(_DENSITY_SIGNATURE)
-    def log_density(size, position, gradient, value, table):
-        gradient[0] = numba.carray(table, 1, np.int64)[0] - position[0]
-        value[0] = -(gradient[0] ** 2) / 2
-        return 0
-
-    @numba.cfunc(_EXPAND_SIGNATURE)
-    def expand(size, n_expanded, position, expanded, table):
-        expanded[0] = -position[0]
-        return 0
-
-    labelled = {"x": (1,)}, {"x": ("side",)}, {"side": ["left"]}
-    model = nutpie_model(log_density, expand, np.array([7]), None, lambda seed: np.ones(1), *labelled)
-    draws = nutpie.sample(model, chains=1, seed=0, progress_bar=False).posterior["x"].sel(side="left")
-    assert float(draws.mean()) == pytest.approx(-7, abs=0.3)
-
-
 # Each probe does its own imports, so that a name that has gone gets the message too.
-@pytest.mark.parametrize("probe", [cached_intrinsic, numba_form_of_an_op, compile_lock, nutpie_model_of_c_functions])
+@pytest.mark.parametrize("probe", [cached_intrinsic, numba_form_of_an_op, compile_lock])
 def test_a_private_api_is_as_hbelief_expects(probe):
     try:
         probe()

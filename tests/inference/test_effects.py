@@ -10,7 +10,8 @@ from scipy.special import logit, logsumexp
 import hbelief as hb
 from hbelief.inference.draws import draws_of
 from hbelief.inference.loo.subjects import integrated
-from hbelief.inference.sampler.nuts import Run
+from hbelief.inference.sampler.runs import Run
+from hbelief.inference.sampler.target import Target
 from tests.support.altering import unrivalled
 from tests.support.densities import density_at, expanded_at, sampler_for
 from tests.support.studies import PAIR, study, with_predictors
@@ -35,18 +36,18 @@ def short_run(sampler):
 @pytest.mark.parametrize(("formulas", "correlated"), MODELS)
 def test_the_compiled_density_is_the_pymc_models_times_a_jacobian(few, interpreted, formulas, correlated):
     sampler = sampler_for(few, formulas=formulas, correlated=correlated)
-    compiled, model = (
-        sampler.for_nutpie(np.ones(6), short_run(sampler)),
+    target, model = (
+        Target(sampler.model, short_run(sampler)),
         hb.build_model(few, "asymmetric", formulas=formulas, correlated=correlated),
     )
-    position, start = np.random.default_rng(0).normal(0, 0.5, compiled.n_dim), model.initial_point()
+    position, start = np.random.default_rng(0).normal(0, 0.5, target.n_variables), model.initial_point()
     logged, as_odds = (
         np.concatenate([[name.endswith(ending)] * np.size(value) for name, value in start.items()])
         for ending in ("_log__", "_logodds__")
     )
 
     def in_the_model(position):
-        values = expanded_at(compiled, position)
+        values = expanded_at(target, position)
         values[logged], values[as_odds] = np.log(values[logged]), logit(values[as_odds])
         return values
 
@@ -56,11 +57,11 @@ def test_the_compiled_density_is_the_pymc_models_times_a_jacobian(few, interpret
 
     parts = np.split(in_the_model(position), np.cumsum([np.size(value) for value in start.values()]))
     point = {name: part.reshape(np.shape(value)) for (name, value), part in zip(start.items(), parts, strict=False)}
-    value, gradient = density_at(compiled, position)
+    value, gradient = density_at(target, position)
     assert value == pytest.approx(
         model.compile_logp()(point) + np.linalg.slogdet(derivative(in_the_model))[1], abs=1e-5
     )
-    np.testing.assert_allclose(gradient, derivative(lambda position: density_at(compiled, position)[0]), atol=1e-5)
+    np.testing.assert_allclose(gradient, derivative(lambda position: density_at(target, position)[0]), atol=1e-5)
 
 
 def test_correlations_have_the_lkj_prior(few):

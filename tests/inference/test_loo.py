@@ -14,7 +14,7 @@ from hbelief._util.progress import SILENT
 from hbelief.inference.draws import draws_of
 from hbelief.inference.loo import trials as trial_loo
 from hbelief.inference.loo.integrate import Scales, integrate_out
-from hbelief.inference.sampler.nuts import Run
+from hbelief.inference.sampler.runs import Run
 from tests.support import reference
 from tests.support.arviz_table import assert_arviz_gives_our_table
 from tests.support.densities import sampler_for

@@ -9,7 +9,8 @@ from scipy.special import expit
 
 import hbelief as hb
 from hbelief.inference.sampler.convergence import check_convergence
-from hbelief.inference.sampler.nuts import Run
+from hbelief.inference.sampler.runs import Run
+from hbelief.inference.sampler.target import Target
 from tests.support.densities import density_at, sampler_for
 from tests.support.studies import PAIR
 
@@ -26,12 +27,12 @@ def test_the_compiled_density_is_the_pymc_models(optimists, interpreted, priors,
     model = hb.build_model(optimists, "asymmetric", priors=priors, engine=engine)
     included = np.arange(12) != 4
     pm.set_data({"included": included.astype(float)}, model)
-    compiled = sampler_for(optimists, priors=priors).for_nutpie(included.astype(float))
+    target = Target(sampler_for(optimists, priors=priors).model._replace(included=included.astype(float)))
     rng, start = np.random.default_rng(0), model.initial_point()
     logp, dlogp = model.compile_logp(), model.compile_dlogp()
     for _ in range(3):
         point = {name: rng.normal(size=np.shape(value)) for name, value in start.items()}
-        value, gradient = density_at(compiled, np.concatenate([np.ravel(values) for values in point.values()]))
+        value, gradient = density_at(target, np.concatenate([np.ravel(values) for values in point.values()]))
         assert value == pytest.approx(logp(point), rel=1e-10)
         np.testing.assert_allclose(gradient, dlogp(point), rtol=1e-8, atol=1e-8)
 

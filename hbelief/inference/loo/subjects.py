@@ -21,7 +21,8 @@ from hbelief.engine.one_subject import OneSubject
 from hbelief.inference.draws import Draws, draws_of
 from hbelief.inference.hierarchy import Hierarchy
 from hbelief.inference.loo.integrate import Integral, Scales, integrate_out
-from hbelief.inference.sampler.nuts import Run, Sampler
+from hbelief.inference.sampler.learner import Sampler
+from hbelief.inference.sampler.runs import Run
 
 MAX_INTEGRATION_ERROR = 0.3
 MAX_REFITS = 10
@@ -83,7 +84,8 @@ def integrated(
 
 def shortened(run: Run) -> Run:
     """For a refit, of which only a mean is wanted."""
-    return replace(run, tune=min(run.tune, _REFIT_TUNE), draws=min(run.draws, _REFIT_DRAWS), thin=min(run.thin, 2))
+    thin = math.ceil(run.thin / 2)
+    return replace(run, tune=min(run.tune, _REFIT_TUNE * thin), draws=min(run.draws, _REFIT_DRAWS), thin=thin)
 
 
 def _refit(sampler: Sampler, fitted: Draws, run: Run, seed: int, subject: int) -> Floats:

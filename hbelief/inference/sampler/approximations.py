@@ -9,16 +9,16 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy import linalg
-from scipy.special import expit
 
 from hbelief._util.arrays import Floats
-from hbelief.engine.likelihood import Likelihood
 from hbelief.inference.draws import Draws
-from hbelief.inference.hierarchy import Hierarchy, Population
+from hbelief.inference.hierarchy import Population
 from hbelief.inference.sampler.mixed_model import MixedModel
 
 _LEAST_PRECISION = 0.25
 """Of what stands for a fixed coefficient's prior."""
+_LEAST_SPREAD = 1e-3
+"""For a direction in which the draws have not moved."""
 _KNEE = 0.5
 """As a share of a spread's typical value."""
 
@@ -75,28 +75,32 @@ def blank_approximation(model: MixedModel) -> Approximation:
     )
 
 
-def of_learner(hierarchy: Hierarchy, likelihood: Likelihood, draws: Draws) -> OfConditions:
-    """A Gaussian's gradient is linear, so regress the true one on the links."""
-    links, parameters = hierarchy.links(*draws), hierarchy.learner.parameters
-    slopes = np.stack([parameter.slope(links[:, place]) for place, parameter in enumerate(parameters)], axis=1)
-    gradient = np.moveaxis(likelihood.value_and_gradient(hierarchy.natural(links))[1] * slopes, 2, 0)
-    points = np.moveaxis(links, 2, 0)
-    slope = np.linalg.pinv(points - points.mean(axis=1, keepdims=True)) @ gradient
-    strength, directions = np.linalg.eigh(-(slope + slope.mT) / 2)
-    precision = (directions * np.maximum(strength, 0)[:, None]) @ directions.mT
+def _root(symmetric: Floats) -> Floats:
+    strength, directions = np.linalg.eigh(symmetric)
+    return (directions * np.sqrt(np.maximum(strength, 0))[:, None]) @ directions.mT
+
+
+def _of_conditions(model: MixedModel, guide: Draws) -> OfConditions:
+    """A Gaussian's precision P gives its gradient the covariance P C P, where C is that of the links.
+
+    Solved for P, this also suits a curved ridge or two narrow modes, to which a regression would give no precision.
+    """
+    (values, loadings), (own_values, own_loadings), (population, z) = model.coefficients, model.offsets, guide
+    links = (loadings.T * population.coefficients[:, None]) @ values
+    links += own_loadings.T @ ((population.scale @ z)[..., model.subject_of] * own_values)
+    points, gradient = np.moveaxis(links, 2, 0), np.nan_to_num(np.moveaxis(model.likelihood.slopes(links), 2, 0))
+    of_links, of_gradient = (
+        centred.mT @ centred for centred in (own - own.mean(axis=1, keepdims=True) for own in (points, gradient))
+    )
+    root = _root(of_links) + _LEAST_SPREAD * np.eye(points.shape[2])
+    inverse = np.linalg.inv(root)
+    precision = inverse @ _root(root @ of_gradient @ root) @ inverse
     return OfConditions(precision, (gradient + points @ precision).mean(axis=1))
 
 
-def of_counts(hits: Floats, n: Floats, log_odds: Floats) -> OfConditions:
-    """From the binomial's mean slope and curvature over (draw, count) log-odds."""
-    share = expit(log_odds)
-    precision = n * (share * (1 - share)).mean(axis=0)
-    pull = precision * log_odds.mean(axis=0) + hits - n * share.mean(axis=0)
-    return OfConditions(precision[:, None, None], pull[:, None])
-
-
-def approximate(model: MixedModel, conditions: OfConditions, population: Population) -> Approximation:
-    """`population` holds draws of typical values."""
+def approximate(model: MixedModel, guide: Draws) -> Approximation:
+    """Around draws from near the posterior."""
+    conditions, population = _of_conditions(model, guide), guide.population
     weight = model.included[model.subject_of]
     precision, pull = conditions.precision * weight[:, None, None], conditions.pull * weight[:, None]
     # Both are (condition, link, column).

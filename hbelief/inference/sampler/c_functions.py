@@ -110,12 +110,21 @@ def compile_links(supports: tuple[Support, ...]) -> Any:
 
 
 class CompiledLikelihood(NamedTuple):
-    function: Any
+    function: CFunction
     """From rows of links to the conditions' log-likelihoods, and then rows of their slopes by each link."""
     table: list[int]
     """The function's table, after the rows' length."""
     kept_alive: Any
     """Whatever the table's addresses point to."""
+
+    def slopes(self, links: Floats) -> Floats:
+        """Both are (point, link, condition)."""
+        given = np.ascontiguousarray(padded(links))
+        results = np.empty((len(given), 1 + given.shape[1], given.shape[2]))
+        table = np.array([given.shape[2], *self.table])
+        for rows in zip(given, results, strict=True):
+            self.function(*rows, table)
+        return results[:, 1:, : links.shape[2]]
 
 
 def binomial_likelihood(hits: Floats, n: Floats) -> CompiledLikelihood:
@@ -140,7 +149,7 @@ def learner_likelihood(supports: tuple[Support, ...], by_condition: KernelRunner
     sizes = [len(loop.program.parameters), loop.n_fields, len(packs.layout), *packs.flags.shape, packs.numbers.shape[1]]
     addresses = [array.ctypes.data for array in packs]
     table = [links.address, compiled_loop.address, *sizes, len(packs.constants), *addresses]
-    return CompiledLikelihood(_compile_by_links(), table, (links, compiled_loop, packs))
+    return CompiledLikelihood(CFunction(_compile_by_links().address), table, (links, compiled_loop, packs))
 
 
 @inner_function

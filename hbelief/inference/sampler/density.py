@@ -1,31 +1,47 @@
-"""A `MixedModel`'s log-density as one compiled function, which serves every learner, formula, regression and log.
+"""A `MixedModel`'s log-density in compiled pieces, which serve every learner, formula, regression and log.
 
 PyTensor's own compilation of a model takes ten times longer than sampling it, even with warm caches. A position
 holds the population's variables, unconstrained, and then (offset, subject) values of `u`. See `approximations.py`.
 """
 
 import math
-from functools import cache
-from typing import Any
+from typing import NamedTuple
 
 import numba
 import numpy as np
 
 from hbelief._util.arrays import Floats, Integers
-from hbelief.engine.compiling import by_address, cache_key, cacheable
+from hbelief.engine.compiling import by_address
 from hbelief.engine.simd import WIDTH
-from hbelief.inference.sampler import c_functions, density_data, spread
+from hbelief.inference.sampler import spread
 from hbelief.inference.sampler.c_functions import pointer
 from hbelief.inference.sampler.density_data import BACKWARD, FIXED, FORWARD, LIKELIHOOD, SUBJECTS, Slot
-from hbelief.inference.sampler.spread import add_times, dot, summing
+from hbelief.inference.sampler.spread import add_times, dot, summing, summing_in_place
 
-# nutpie's calling conventions.
-_DOUBLES, _SIZE = numba.types.CPointer(numba.float64), numba.uint64
-_DENSITY_SIGNATURE = numba.int64(_SIZE, _DOUBLES, _DOUBLES, _DOUBLES, numba.types.voidptr)
-_EXPAND_SIGNATURE = numba.int64(_SIZE, _SIZE, _DOUBLES, _DOUBLES, numba.types.voidptr)
-_NOT_FINITE = 3
-_N_SLOTS = len(Slot)
 _VALUE, _SLOPE, _DENSITY, _DENSITY_SLOPE = range(4)
+
+
+class OfPopulation(NamedTuple):
+    """All that follows from the population's part of a position."""
+
+    group: Floats
+    """The rows of each variable's prior."""
+    precision: Floats
+    """Of each w."""
+    scale: Floats
+    inverse: Floats
+    rows: Floats
+    """The transport's. The last ones are room for the subjects' part."""
+
+
+class OfSubjects(NamedTuple):
+    """Given the population, each column depends on one subject's `u` alone."""
+
+    offsets: Floats
+    totals: Floats
+    """By condition: the log-likelihood, and then its slope by each link."""
+    pulled: Floats
+    """By subject: the log-density, its slope by each `u`, and the rest of the transport's `Slopes`."""
 
 
 @summing
@@ -55,13 +71,11 @@ def _apply_priors(table: Integers, free: Floats, first: int, last: int, found: F
 
 
 @summing
-def _locate(table: Integers, position: Floats) -> tuple[Floats, Floats, Floats, Floats, Floats, Floats]:
-    """The rows of each variable's prior, the precision of each w, the scale, its inverse, the transport's rows
-    and the offsets."""
+def of_population(table: Integers, position: Floats) -> OfPopulation:
     numbers, basis = _integers(table, Slot.NUMBERS.value), _doubles(table, Slot.BASIS.value)
     shrinking, own = _doubles(table, Slot.SHRINKING.value), _doubles(table, Slot.PRECISION.value)
     n_coefficients, size = len(basis), table[Slot.OWN_VALUES.value, 1]
-    n_group, n_subjects, (n_triangle, length) = table[Slot.PRIORS.value, 2], numbers[SUBJECTS], own.shape
+    n_group, (n_triangle, length) = table[Slot.PRIORS.value, 2], own.shape
     group, free, precision = np.zeros((4, n_group)), np.zeros(n_coefficients), np.empty(n_coefficients)
     _apply_priors(table, position, n_coefficients, n_group, group)
     values, first_partial = group[_VALUE], n_coefficients + size + len(shrinking)
@@ -79,56 +93,74 @@ def _locate(table: Integers, position: Floats) -> tuple[Floats, Floats, Floats, 
         values[place], group[_SLOPE, place] = free[place], 1.0
 
     scale, inverse = spread.scale_and_inverse(values[n_coefficients : n_coefficients + size], values[first_partial:])
-    rows, offsets = np.zeros((2 * n_triangle + 3 * size, length)), np.empty((size, length))
+    rows = np.zeros((2 * n_triangle + 3 * size, length))
     spread.fill_precision(inverse, rows)
     add_times(rows[n_triangle:].reshape(-1), 1.0, own.reshape(-1))
     force = rows[2 * n_triangle :].reshape(-1)
     add_times(force, 1.0, _doubles(table, Slot.PULL.value)[0])
     for place in range(n_coefficients):
         add_times(force, -values[place], _doubles(table, Slot.COUPLING.value)[place])
-    for row in range(size):
-        first = n_group + row * n_subjects
-        add_times(rows[2 * n_triangle + size + row], 1.0, position[first : first + n_subjects])
-    by_address((rows, offsets, table[Slot.PRECISION.value, 2:]), (numbers[FORWARD],))
-    return group, precision, scale, inverse, rows, offsets
+    return OfPopulation(group, precision, scale, inverse, rows)
 
 
 @summing
-def _likelihood(table: Integers, values: Floats, offsets: Floats, by_values: Floats, by_offsets: Floats) -> float:
-    """Adds its gradient to the last two."""
+def of_subjects(table: Integers, position: Floats, population: OfPopulation) -> OfSubjects:
     common, loadings = _doubles(table, Slot.VALUES.value), _doubles(table, Slot.LOADINGS.value)
     own, own_loadings = _doubles(table, Slot.OWN_VALUES.value), _doubles(table, Slot.OWN_LOADINGS.value)
     subject_of, included = _integers(table, Slot.SUBJECT_OF.value), _doubles(table, Slot.INCLUDED.value)[0]
-    n_parameters, length = loadings.shape[1], len(included)
+    numbers, values, rows = _integers(table, Slot.NUMBERS.value), population.group[_VALUE], population.rows
+    size, n_subjects, n_parameters, length = len(own), numbers[SUBJECTS], loadings.shape[1], len(included)
+    by_offsets, offsets = rows[len(rows) - size :], np.empty((size, rows.shape[1]))
+    rows[len(rows) - 2 * size :].fill(0.0)
+    for row in range(size):
+        first = len(values) + row * n_subjects
+        add_times(rows[len(rows) - 2 * size + row], 1.0, position[first : first + n_subjects])
+    by_address((rows, offsets, table[Slot.PRECISION.value, 2:]), (numbers[FORWARD],))
+
     links, totals, column = np.zeros((n_parameters, length)), np.empty((1 + n_parameters, length)), np.empty(length)
     for place in range(len(common)):
         for parameter in range(n_parameters):
             add_times(links[parameter], loadings[place, parameter] * values[place], common[place])
-    for place in range(len(own)):
+    for place in range(size):
         for condition in range(length):
             column[condition] = own[place, condition] * offsets[place, np.uint64(subject_of[condition])]
         for parameter in range(n_parameters):
             add_times(links[parameter], own_loadings[place, parameter], column)
-    likelihood = _integers(table, Slot.NUMBERS.value)[LIKELIHOOD]
-    by_address((links, totals, _integers(table, Slot.LIKELIHOOD_TABLE.value)), (likelihood,))
+    by_address((links, totals, _integers(table, Slot.LIKELIHOOD_TABLE.value)), (numbers[LIKELIHOOD],))
 
-    for parameter in range(n_parameters):
-        slopes = totals[1 + parameter]
+    for row in range(len(totals)):
         for condition in range(length):
-            slopes[condition] *= included[condition]
-        for place in range(len(common)):
-            if loadings[place, parameter]:
-                by_values[place] += loadings[place, parameter] * dot(common[place], slopes)
-    for place in range(len(own)):
+            totals[row, condition] = totals[row, condition] if included[condition] else 0.0
+    for place in range(size):
         column.fill(0.0)
         for parameter in range(n_parameters):
             add_times(column, own_loadings[place, parameter], totals[1 + parameter])
         for condition in range(length):
             by_offsets[place, np.uint64(subject_of[condition])] += own[place, condition] * column[condition]
-    return dot(included, totals[0])
+    pulled = np.empty((1 + 2 * size + size * (size + 1) // 2, rows.shape[1]))
+    by_address((rows, pulled, table[Slot.PRECISION.value, 2:]), (numbers[BACKWARD],))
+    for condition in range(length):
+        pulled[0, np.uint64(subject_of[condition])] += totals[0, condition]
+    return OfSubjects(offsets, totals, pulled)
 
 
-@summing
+@summing_in_place
+def restore(table: Integers, subjects: OfSubjects, earlier: OfSubjects, rejected: Floats) -> None:
+    """Give each subject who is marked in `rejected` their earlier columns."""
+    subject_of = _integers(table, Slot.SUBJECT_OF.value)
+    for subject in range(len(rejected)):
+        if rejected[subject]:
+            for row in range(len(subjects.offsets)):
+                subjects.offsets[row, subject] = earlier.offsets[row, subject]
+            for row in range(len(subjects.pulled)):
+                subjects.pulled[row, subject] = earlier.pulled[row, subject]
+    for condition in range(len(subject_of)):
+        if rejected[subject_of[condition]]:
+            for row in range(len(subjects.totals)):
+                subjects.totals[row, condition] = earlier.totals[row, condition]
+
+
+@summing_in_place
 def _through_basis(
     table: Integers, position: Floats, group: Floats, precision: Floats, by: Floats, out: Floats
 ) -> float:
@@ -159,39 +191,33 @@ def _through_basis(
 
 
 @summing
-def _log_density(n: int, at: Any, slopes: Any, value: Any, data: Any) -> int:
-    table = numba.carray(data, (_N_SLOTS, 3), np.int64)
-    position, gradient = numba.carray(at, n), numba.carray(slopes, n)
-    group, precision, scale, inverse, rows, offsets = _locate(table, position)
-    numbers, coupling = _integers(table, Slot.NUMBERS.value), _doubles(table, Slot.COUPLING.value)
-    (size, length), n_subjects, by = offsets.shape, numbers[SUBJECTS], np.zeros(group.shape[1])
-    total = _likelihood(table, group[_VALUE], offsets, by, rows[len(rows) - size :])
-
-    pulled = np.empty((1 + 2 * size + size * (size + 1) // 2, length))
-    by_address((rows, pulled, table[Slot.PRECISION.value, 2:]), (numbers[BACKWARD],))
-    for row in range(size):
-        for subject in range(n_subjects):
-            gradient[len(by) + row * n_subjects + subject] = pulled[1 + row, subject]
-    for place in range(len(coupling)):
-        by[place] -= dot(coupling[place], pulled[1 + size :].reshape(-1))
-    sigmas = slice(len(coupling), len(coupling) + size)
-    partials = slice(len(coupling) + size + table[Slot.SHRINKING.value, 1], len(by))
-    total += spread.total(pulled[0], n_subjects) + spread.pull_back(
+def log_density(
+    table: Integers, position: Floats, population: OfPopulation, subjects: OfSubjects, slopes: Floats
+) -> float:
+    """Puts its gradient by the population's variables in the first `slopes`."""
+    (group, precision, scale, inverse, _), (offsets, totals, pulled) = population, subjects
+    common, loadings = _doubles(table, Slot.VALUES.value), _doubles(table, Slot.LOADINGS.value)
+    n_subjects, coupling = _integers(table, Slot.NUMBERS.value)[SUBJECTS], _doubles(table, Slot.COUPLING.value)
+    size, by = len(offsets), np.zeros(group.shape[1])
+    for place in range(len(common)):
+        by[place] = -dot(coupling[place], pulled[1 + size :].reshape(-1))
+        for parameter in range(loadings.shape[1]):
+            if loadings[place, parameter]:
+                by[place] += loadings[place, parameter] * dot(common[place], totals[1 + parameter])
+    sigmas = slice(len(common), len(common) + size)
+    partials = slice(len(common) + size + table[Slot.SHRINKING.value, 1], len(by))
+    total = spread.total(pulled[0], n_subjects) + spread.pull_back(
         scale, inverse, group[_VALUE][sigmas], group[_VALUE][partials], pulled[1 + 2 * size :], n_subjects,
         by[sigmas], by[partials],
     )  # fmt: skip
-    value[0] = total + _through_basis(table, position, group, precision, by, gradient)
-    # Every subject's gradient is a term of the population's.
-    return 0 if math.isfinite(value[0] + spread.total(gradient, len(by))) else _NOT_FINITE
+    return total + _through_basis(table, position, group, precision, by, slopes)
 
 
-@summing
-def _expand(n: int, n_expanded: int, at: Any, results: Any, data: Any) -> int:
+@summing_in_place
+def expand(table: Integers, population: OfPopulation, subjects: OfSubjects, expanded: Floats) -> None:
     """The model's own variables: those of the population, and then `z`."""
-    table, expanded = numba.carray(data, (_N_SLOTS, 3), np.int64), numba.carray(results, n)
-    group, _, _, inverse, _, offsets = _locate(table, numba.carray(at, n))
     numbers, group_of = _integers(table, Slot.NUMBERS.value), _integers(table, Slot.GROUP_OF.value)
-    values = group[_VALUE]
+    values, offsets = population.group[_VALUE], subjects.offsets
     expanded.fill(0.0)
     add_times(expanded, 1.0, values)
     for level in range(len(group_of)):
@@ -199,15 +225,4 @@ def _expand(n: int, n_expanded: int, at: Any, results: Any, data: Any) -> int:
     for row in range(len(offsets)):
         for column in range(row + 1):
             z = expanded[len(values) + row * numbers[SUBJECTS] :]
-            add_times(z, inverse[row, column], offsets[column, : numbers[SUBJECTS]])
-    return 0
-
-
-@cache
-def compile_density() -> tuple[Any, Any]:
-    """nutpie's two C functions. Their last argument is a `DensityData.table`."""
-    key = cache_key(__name__, *(cache_key(module.__name__) for module in (c_functions, density_data, spread)))
-    return (
-        numba.cfunc(_DENSITY_SIGNATURE, cache=True)(cacheable(_log_density, key)),
-        numba.cfunc(_EXPAND_SIGNATURE, cache=True)(cacheable(_expand, f"{key}e")),
-    )
+            add_times(z, population.inverse[row, column], offsets[column, : numbers[SUBJECTS]])

@@ -1,9 +1,13 @@
 """What the compiled density can sample: a mixed model, with any likelihood of its linear predictors."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
+import numpy as np
+
 from hbelief._util.arrays import Floats, Integers
+from hbelief.inference.draws import Draws
+from hbelief.inference.hierarchy import Population
 from hbelief.inference.sampler.c_functions import CompiledLikelihood, CompiledPrior
 
 
@@ -26,6 +30,8 @@ class MixedModel(NamedTuple):
     likelihood: CompiledLikelihood
     group_of: Integers
     """For each coefficient that is a level of a grouping factor, its grouped column."""
+    population: Callable[[Floats], Population]
+    """From the values of the variables that have `priors`."""
     directions: Sequence[str] = ()
     """With grouped columns, a name for the way in which each coefficient moves the links."""
     usual: Sequence[tuple[float, float] | None] = ()
@@ -38,3 +44,8 @@ class MixedModel(NamedTuple):
     @property
     def n_offsets(self) -> int:
         return len(self.offsets[0])
+
+    def draws(self, values: Floats) -> Draws:
+        """From (draw, variable) values of the population's variables and then of `z`."""
+        population, z = np.hsplit(values, [len(self.priors)])
+        return Draws(self.population(population), z.reshape(len(z), self.n_offsets, -1))

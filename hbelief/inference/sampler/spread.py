@@ -9,9 +9,12 @@ from hbelief.engine.private_apis import njit_without_wrappers
 
 summing = njit_without_wrappers(error_model="numpy", fastmath={"reassoc"})
 """For functions that only compiled code calls, and whose sums may be vectorised."""
+in_place = njit_without_wrappers(error_model="numpy", _nrt=False)
+"""For those that make no array. They count no references, so they compile and run sooner."""
+summing_in_place = njit_without_wrappers(error_model="numpy", fastmath={"reassoc"}, _nrt=False)
 
 
-@summing
+@summing_in_place
 def add_times(totals: Floats, weight: float, values: Floats) -> None:
     """`totals` may be longer than `values`."""
     if weight:
@@ -19,7 +22,7 @@ def add_times(totals: Floats, weight: float, values: Floats) -> None:
             totals[place] += weight * values[place]
 
 
-@summing
+@summing_in_place
 def dot(left: Floats, right: Floats) -> float:
     """`right` may be longer than `left`."""
     found = 0.0
@@ -28,7 +31,7 @@ def dot(left: Floats, right: Floats) -> float:
     return found
 
 
-@summing
+@summing_in_place
 def total(values: Floats, count: int) -> float:
     found = 0.0
     for place in range(count):
@@ -60,7 +63,7 @@ def scale_and_inverse(sigma: Floats, partials: Floats) -> tuple[Floats, Floats]:
     return scale, inverse
 
 
-@summing
+@summing_in_place
 def fill_precision(inverse: Floats, rows: Floats) -> None:
     """Each of the first rows gets one entry of the precision's lower triangle."""
     for row in range(len(inverse)):

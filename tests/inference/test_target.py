@@ -5,30 +5,34 @@ import pytest
 
 import hbelief as hb
 from hbelief.engine.likelihood import Likelihood
-from hbelief.inference.draws import Draws, draws_of
+from hbelief.inference.draws import draws_of
 from hbelief.inference.priors import default_priors
-from hbelief.inference.sampler.nuts import Sampler
+from hbelief.inference.sampler.learner import Sampler
+from hbelief.inference.sampler.target import Target
 from tests.support.densities import expanded_at, sampler_for
 
 pytestmark = pytest.mark.slow
 
 
 def starts(sampler, guide=None):
-    compiled = sampler.for_nutpie(np.ones(len(sampler.log.subjects)), guide)
-    expanded = np.array([expanded_at(compiled, compiled.initial_point_func(seed)) for seed in range(200)])
+    target, rng = Target(sampler.model, guide), np.random.default_rng(0)
+    expanded = np.array([expanded_at(target, target.start(rng)) for _ in range(200)])
     population, z = np.hsplit(expanded, [len(sampler.hierarchy.variables)])
     return population, z.reshape(len(z), -1, len(sampler.log.subjects))
 
 
-def test_each_subject_starts_at_a_likelier_place_than_most(optimists):
-    sampler = sampler_for(optimists)
-    (population, z), hierarchy = starts(sampler), sampler.hierarchy
-    chosen, at_random = (
-        sampler.likelihood.value(Draws(hierarchy.population(population), own).points(hierarchy))
-        for own in (z, np.random.default_rng(0).uniform(-1, 1, z.shape))
+def test_a_chain_keeps_its_spreads_and_stays_near_its_subjects_when_its_variables_change(optimists, result):
+    sampler, rng = sampler_for(optimists), np.random.default_rng(0)
+    draws = draws_of(result.posterior["asymmetric"].posterior.to_dataset(), sampler.hierarchy)
+    earlier, later = (Target(sampler.model, draws.take(part)) for part in (slice(12), slice(2000, None)))
+    position = rng.normal(size=earlier.n_variables)
+    before, after = (
+        sampler.model.draws(values[None])
+        for values in (earlier.at(position).values, later.at(later.carried_over(earlier, position, rng)).values)
     )
-    # The best of eight beats a ninth eight times in nine.
-    np.testing.assert_allclose((chosen > at_random).mean(axis=0), 8 / 9, atol=0.08)
+    np.testing.assert_allclose(after.population.scale, before.population.scale)
+    moved = sampler.hierarchy.links(*after) - sampler.hierarchy.links(*before)
+    assert np.abs(moved).max() <= 1.5 * np.abs(after.population.coefficients - before.population.coefficients).max()
 
 
 def test_guided_chains_start_further_apart_than_the_posterior_is_wide(optimists, result):
