@@ -72,7 +72,6 @@ _OF_PERSEVERANCE: list[tuple[str, Kind, float]] = [
     ("gain_push", "real", 0.75),
     ("loss_push", "real", 0.75),
     ("retention", "unit", 0.3),
-    ("value_weight", "unit", 0.3),
 ]
 _UTILITY = "with r = reward / 100: utility = r ** curvature, or -loss_aversion * (-r) ** curvature if r < 0"
 _DELTA = "value += alpha * (utility - value), for each outcome shown, from 0"
@@ -113,11 +112,13 @@ VPP = replace(
     name="vpp",
     parameters=[
         *PVL_DELTA.parameters,
-        # Choices fix only about push * (1 - value_weight) / (1 - retention). Priors keep both shares away from 1.
+        # Choices fix only about push / (1 - retention), so priors keep that share away from 1.
         *(
             Parameter(name, support, mu_prior="Normal(0, 1)", sigma_prior=f"HalfNormal({spread})")
             for name, support, spread in _OF_PERSEVERANCE
         ),
+        # The consistency and the pushes can undo any change in it. Its priors only set their units.
+        Parameter("value_weight", "unit", mu_prior="Normal(0, 0.2)", sigma_prior="HalfNormal(0.2)"),
     ],
     start=lambda initial_value, _: {"value": shift_of(initial_value), "perseverance": 0.0},
     logit=_value_and_perseverance,
