@@ -10,12 +10,14 @@ import sys
 from hbelief._util.errors import InputError, ServiceError, is_full_disk, is_interruption, lack_of_memory
 from hbelief.cli import design, normative, reproduce, train, validate
 from hbelief.cli.commands import app
+from hbelief.cli.export import export
 from hbelief.cli.learners import learners
 from hbelief.cli.probe import probe
 from hbelief.cli.run import run
 
 _OBJECTS_BETWEEN_COLLECTIONS = 100_000
 
+app.command()(export)
 app.command()(learners)
 app.command()(run)
 app.command()(probe)

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Mapping
-from inspect import cleandoc
 from textwrap import fill, indent
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -63,10 +62,7 @@ def _show(learner: "Learner") -> None:
     columns = _columns(learner)
     printing.headline(learner.name)
     printing.paragraphs(filter(None, [learner.description, learner.source and f"Source: {learner.source}."]))
-    if learner.equations:
-        secho("\nEquations", bold=True)
-        added = [f"+{add_on.name} adds {add_on.description}" for add_on in learner.mechanisms]
-        print(indent("\n".join([cleandoc(learner.equations), *added]), "  "))
+    _show_equations(learner)
     if learner.parameters:
         ranges = {own.name: f"{_range(own)}; {own.priors.map}" for own in learner.parameters}
         _section("Parameters: range; prior in a MAP fit", ranges)
@@ -76,6 +72,17 @@ def _show(learner: "Learner") -> None:
     _show_task(learner)
     if learner.rates:
         printing.paragraphs(["It can take +asymmetry or +confirmation."])
+
+
+def _show_equations(learner: "Learner") -> None:
+    from hbelief.report.equations.describing import blocks_of, key_of
+    from hbelief.report.writing import plain
+
+    key = sorted(key_of(learner), key=lambda meaning: not meaning.code)
+    secho("\nEquations", bold=True)
+    print(indent(plain.document(blocks_of(learner, key), _WIDTH - 2), "  "), end="")
+    if key:
+        _section("Symbols", {plain.formula(own.symbol): ", ".join(filter(None, [own.code, own.text])) for own in key})
 
 
 def _show_task(learner: "Learner") -> None:

@@ -15,15 +15,13 @@ class _Kind(NamedTuple):
     tabled: str
     """What the plain delta rule becomes. Its contrast is the pattern for all others."""
     description: str
-    condition: str
 
 
 ASYMMETRIES = {
-    "asymmetry": _Kind("asymmetric", "with one rate for good news and one for bad", "the news is good"),
+    "asymmetry": _Kind("asymmetric", "with one rate for good news and one for bad"),
     "confirmation": _Kind(
         "confirmatory",
         "with one rate for news that confirms the choice and one for news against it",
-        "the news is good for the chosen option or bad for another",
     ),
 }
 _TABLED = {learner.name: learner for learner in delta_rule.LEARNERS}
@@ -65,9 +63,6 @@ def with_asymmetry(learner: Learner, name: str) -> Learner:
         rates=(),
         unsplit=learner if pairs.keys() <= free.keys() and not learner.contrasts else None,
         description=learner.described_with(kind.description),
-        equations=learner.equations_with(
-            f"{rate} becomes {pair.first} where {kind.condition}, else {pair.second}" for rate, pair in pairs.items()
-        ),
     )
 
 

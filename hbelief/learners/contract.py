@@ -1,10 +1,9 @@
 """What a learner is. Built-in and users' learners are made the same way."""
 
 import re
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
-from inspect import cleandoc
 from typing import TYPE_CHECKING, Self
 
 from hbelief._util.arrays import Tensor
@@ -64,7 +63,6 @@ class Learner:
         learns_on_misses: Run `learn` and `after_trial` on missed trials too.
         rates: The learning rates that it reads through `trial.rate`, which `+asymmetry` and `+confirmation` split.
         most_options: How many options may be on offer at once.
-        equations: Lines of text, for `hbelief learners`.
         source: Who published it.
 
     Example:
@@ -94,7 +92,6 @@ class Learner:
     """Set by an add-on that changes what an outcome counts as, for the trial table's prediction errors."""
     rates: Sequence[str] = ()
     most_options: int | None = None
-    equations: str = ""
     source: str = ""
     unsplit: "Learner | None" = None
     """The learner whose `rates` were split to make this one."""
@@ -191,15 +188,11 @@ class Learner:
             parameters=[parameter for parameter in self.parameters if parameter.name not in seconds],
             contrasts=(),
             description=self.described_with("with equal rates"),
-            equations=self.equations_with(f"{second} = {first}" for second, first in seconds.items()),
             derived=[*((second, partial(_same_as, first)) for second, first in seconds.items()), *self.derived],
         )
 
     def described_with(self, change: str) -> str:
         return f"{self.description.rstrip('.')}; here {change}.".removeprefix("; ")
-
-    def equations_with(self, lines: Iterable[str]) -> str:
-        return "\n".join([cleandoc(self.equations), *lines]).strip()
 
 
 def _constant(value: float, trial: Trial, parameters: Named) -> float:

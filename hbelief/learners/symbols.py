@@ -81,6 +81,13 @@ def number(expression: object, dtype: str = "float64") -> Tensor:
     return tensor.astype(dtype)
 
 
+def named(name: str, expression: Tensor) -> Tensor:
+    """The same expression. A learner's printed equations give it a line of its own."""
+    if getattr(expression, "owner", None):
+        expression.name = name
+    return expression
+
+
 def scalar(name: str, per_option: bool = False, flag: bool = False) -> Tensor:
     variable = pt.scalar(name, dtype="bool" if flag else "float64")
     variable.tag.per_option = per_option

@@ -17,7 +17,7 @@ type Whose = Callable[[Tensor], Tensor]
 """From each option's number to that of the option in question."""
 
 _INSTANT, _NEVER = 1e-4, 1e30
-_GUESSING_SCALE = 2.0
+GUESSING_SCALE = 2.0
 _SERIES_MEET = 0.4
 """In time over the squared boundary. On either side, the terms left out come to less than 1e-10."""
 
@@ -219,7 +219,7 @@ class Contaminated(TimedRule):
     share: Tensor
 
     def _guess(self, trial: Trial, rt: Tensor) -> Tensor:
-        return 2 * _GUESSING_SCALE**2 / (trial.sum(1.0) * (_GUESSING_SCALE + rt) ** 3)
+        return 2 * GUESSING_SCALE**2 / (trial.sum(1.0) * (GUESSING_SCALE + rt) ** 3)
 
     def density(self, trial: Trial, time: Tensor) -> Tensor:
         deciding = time - self.rule.non_decision
@@ -242,7 +242,7 @@ class Contaminated(TimedRule):
 
     def draw_time(self, trial: Trial, noise: Noise) -> Tensor:
         share = number(self.share)
-        guessed = _GUESSING_SCALE * (1 / pt.sqrt(1 - noise.below(share).uniform) - 1)
+        guessed = GUESSING_SCALE * (1 / pt.sqrt(1 - noise.below(share).uniform) - 1)
         return pt.switch(noise.uniform < share, guessed, self.rule.draw_time(trial, noise.above(share)))
 
     def latents(self, trial: Trial) -> dict[str, Tensor]:

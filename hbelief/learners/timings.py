@@ -46,7 +46,6 @@ class Timing:
     of_each_stage: list[Parameter]
     accumulation: Callable[..., TimedRule]
     """From the trial, each option's preference, and the rule's other arguments by name."""
-    equations: list[str]
     changed: Callable[[Named, Named], Named] = lambda state, parameters: {}
     """Set by an add-on: the arguments that differ from trial to trial, in the first choice."""
 
@@ -80,20 +79,12 @@ TIMINGS = {
             "with choices and their times from a diffusion between two boundaries",
             [BOUNDARY, NON_DECISION],
             lambda _, preference, **others: Diffusion(preference, **others),
-            [
-                "evidence drifts at {}(the difference between the two logits), with unit noise",
-                "it starts a share start_bias of the way to the left option, between bounds that are boundary apart",
-            ],
         ),
         Timing(
             "race",
             "with choices and their times from a race of diffusions",
             [URGENCY, BOUNDARY, NON_DECISION],
             _race,
-            [
-                "each option's evidence drifts at urgency + {}(its logit - the mean logit on offer), with unit noise",
-                "the first to go boundary wins: times 2 (1 - start_bias) if on the left, and else 2 start_bias",
-            ],
         ),
     )
 }
@@ -116,16 +107,11 @@ def _timed(learner: Learner, timing: Timing) -> Learner:
     added = [*scale, *of_stages, START_BIAS, CONTAMINANT]
     if twice := {parameter.name for parameter in (*added, DRIFT_SCALE)}.intersection(kept.parameter_names):
         raise InputError(f"+{timing.name} needs the name {listing(twice)}, so rename that of {learner.name!r}.")
-    equations = [line.format("drift_scale * " * bool(scale)) for line in timing.equations]
-    equations += ["rt = non_decision + the time that takes, in seconds"]
-    equations += ["but a share contaminant of the responses are random choices, at times with density 8 / (2 + rt)^3"]
-    equations += [f"{name} has no part in this" for name in idle]
     return replace(
         kept,
         name=f"{learner.name}+{timing.name}",
         parameters=[*kept.parameters, *added],
         description=learner.described_with(timing.description),
-        equations=learner.equations_with(equations),
         timing=timing,
         untimed=learner,
     )

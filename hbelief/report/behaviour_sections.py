@@ -8,11 +8,12 @@ import pandas as pd
 
 from hbelief._util.errors import counted, in_prose
 from hbelief._util.numerals import interval, number
-from hbelief.checks.behaviour import binomial, predictive, times
+from hbelief.checks.behaviour import predictive
 from hbelief.checks.behaviour.regressions import Regressions
 from hbelief.report import behaviour_wording as words
 from hbelief.report.answers import Answer
 from hbelief.report.html_tables import as_html
+from hbelief.report.methods.behaviour import MISS, MISS_OF_TIMES, how_replayed
 from hbelief.report.tables import regression_effects
 from hbelief.report.tabular import Column
 from hbelief.verdict.findings import Estimate
@@ -25,10 +26,10 @@ _FAULTS = {
 
 
 def regressions_section(regressions: Regressions) -> dict[str, Any]:
-    """The template's `regressions`. Its `methods` is a paragraph for the methods section, or empty."""
+    """The template's `regressions`."""
     cells, _, fits = regressions
     fitted = fits[fits["fitted"]]
-    best_known, converged = bool(fits["best_known"].any()), fits.set_index("measure")["converged"]
+    converged = fits.set_index("measure")["converged"]
     groups = list(cells["group"].unique())
     if table := regression_effects(regressions):
         readings = [_reading(row) if converged[row.measure] else "not reliable" for row in table.rows.itertuples()]
@@ -39,7 +40,6 @@ def regressions_section(regressions: Regressions) -> dict[str, Any]:
         "table": table and as_html(table),
         "notes": [f"{words.TITLES[fit.measure]}: {fit.note}" for fit in fits.itertuples() if fit.note],
         "fits": [(words.TITLES[fit.measure], fit) for fit in fitted.itertuples()],
-        "methods": _regression_methods(cells, fits["predictor"].iloc[0], best_known),
     }
 
 
@@ -65,56 +65,24 @@ def _win_stay(cells: pd.DataFrame) -> str:
     )
 
 
-def _regression_methods(cells: pd.DataFrame, predictor: str, best_known: bool) -> str:
-    if cells.empty:
-        return ""
-    factors = {"outcome": "its outcome", "forgone": "the forgone outcome", "agency": "whether it had been forced"}
-    staying = cells[cells["measure"] == "staying"]
-    by = [text for name, text in factors.items() if name == "outcome" or staying[name].nunique() > 1]
-    parts = {
-        "staying": f"choosing the last option again, by {in_prose(by)}",
-        "learning": f"choosing {words.share_of('learning', best_known)}, by stage of the block and context",
-    }
-    return (
-        "Without reference to any learner, we regressed the log-odds of "
-        f"{', and of '.join(parts[name] for name in cells['measure'].unique())}"
-        f"{f', for each level of {predictor}' if predictor else ''}. An outcome counted as good if it was above the "
-        "running mean of its block and context, which began at mid-range. The hierarchical models were written "
-        f"in Bambi and sampled with nutpie. Each cell's log-odds had a Normal(0, {binomial.CELL_SCALE:g}) prior, and "
-        "subjects had independent normal intercepts and slopes, whose standard deviations had "
-        f"HalfNormal({binomial.SPREAD_SCALE:g}) priors."
-    )
-
-
 def predictions_section(checks: Sequence[pd.DataFrame], of_times: pd.DataFrame | None = None) -> dict[str, Any]:
     """The template's `predictions`, from one table of `check_predictions` for each learner, best first."""
     checks = [check for check in checks if len(check)]
     if not checks:
-        return {"learners": [], "fewest_choices": predictive.FEWEST_CHOICES, "methods": ""}
+        return {"learners": [], "fewest_choices": predictive.FEWEST_CHOICES}
     everyone = pd.concat(checks, ignore_index=True)
-    first = everyone.iloc[0]
     best_known = everyone.groupby("measure", sort=False)["best_known"].first()
-    given = "parameters drawn from their posterior" if everyone["n_draws"].max() > 1 else "their MAP estimates"
-    how = f"took the subjects' place {first['n_replays']} times, with {given}. {first['description']}"
-    for description, rows in everyone[everyone["description"] != first["description"]].groupby("description"):
-        how += f" For {in_prose(rows['learner'].unique())} it is otherwise. {description}"
-    rule = (
-        f"more than {predictive.MISS_IN_SD} standard deviations of the replays, and at least "
-        f"{predictive.SMALLEST_MISS}, from their mean"
-    )
     timed = None if of_times is None or of_times.empty else _times(of_times, list(everyone["learner"].unique()))
     return {
         "times": timed,
         "summary": _who_misses(checks),
-        "how": f"Each learner {how}",
+        "how": f"Each learner {how_replayed(everyone)}",
         "measures": {words.TITLES[name]: words.share_of(name, known) for name, known in best_known.items()},
         "learners": [
             (check["learner"].iloc[0], [_misses(check[check["measure"] == name]) for name in best_known.index])
             for check in checks
         ],
-        "rule": rule,
-        "methods": f"To check its predictions, each learner {how} We counted a miss where the subjects' share of "
-        f"choices lay {rule}." + (timed["methods"] if timed else ""),
+        "rule": MISS,
     }
 
 
@@ -131,19 +99,7 @@ def _times(everyone: pd.DataFrame, ranked: Sequence[str]) -> dict[str, Any]:
             f"{'slow' if worst.predicted > worst.observed else 'fast'} {words.which_times(worst, n_levels)}, with "
             f"{worst.predicted:.2f} s against {worst.observed:.2f} s."
         )
-    worth = "expected outcome" if everyone["best_known"].all() else "mean outcome so far"
-    difficulty = f"A choice is the easier, the further the best option on offer leads the next in {worth}."
-    rule = (
-        f"more than {times.MISS_IN_SD} standard deviations of the replays, and at least "
-        f"{times.SMALLEST_MISS:.0%} of their own time, from the replays' median"
-    )
-    quantiles = f"{in_prose(f'{share:.0%}' for share in times.QUANTILES)} quantiles"
-    return {
-        "findings": findings,
-        "rule": rule,
-        "methods": f" We likewise compared the {quantiles} of response times, by difficulty and over learning, and "
-        f"counted a miss where the subjects lay {rule}. {difficulty}",
-    }
+    return {"findings": findings, "rule": MISS_OF_TIMES}
 
 
 def _who_misses(checks: Sequence[pd.DataFrame]) -> str:

@@ -17,13 +17,13 @@ if TYPE_CHECKING:
     from hbelief.logs.scale import Scale
 
 _GREEK_NAMES = "alpha beta gamma delta epsilon zeta eta theta iota kappa lambda mu nu xi pi rho sigma tau upsilon phi"
-_GREEK = {
+GREEK = {
     name: unicodedata.lookup(f"GREEK SMALL LETTER {name.replace('lambda', 'lamda').upper()}")
     for name in f"{_GREEK_NAMES} chi psi omega".split()
 }
 _CAPITALS = ("gamma", "delta", "theta", "lambda", "xi", "pi", "sigma", "phi", "psi", "omega")
-_COMMANDS = {letter: rf"\{name} " for name, letter in _GREEK.items()} | {"−": "-"}
-_COMMANDS |= {_GREEK[name].upper(): rf"\{name.title()} " for name in _CAPITALS}
+_COMMANDS = {letter: rf"\{name} " for name, letter in GREEK.items()} | {"−": "-"}
+_COMMANDS |= {GREEK[name].upper(): rf"\{name.title()} " for name in _CAPITALS}
 _HALVES = {
     "pos": ("⁺", "good news"), "neg": ("⁻", "bad news"), "conf": ("ᶜ", "confirming news"),
     "disconf": ("ᵈ", "disconfirming news"),
@@ -190,11 +190,11 @@ def _suggested(code: str, learner: Described | str | None) -> glossary.Entry:
     if stem in glossary.OF_A_PAIR and code not in others:
         symbol, name, unit = glossary.OF_A_PAIR[stem]
         return f"{symbol}_{rest}".removesuffix("_"), name + f", {rest.replace('_', ' ')}" * bool(rest), unit
-    symbol = f"{_GREEK.get(stem, stem)}_{rest.replace('_', ' ')}".removesuffix("_")
+    symbol = f"{GREEK.get(stem, stem)}_{rest.replace('_', ' ')}".removesuffix("_")
     entries = _glossary_of(learner)
     is_taken = any(entries[other][0] == symbol for other in others if other in entries)
     words = code.replace("_", " ").strip() or code
-    return symbol if stem in _GREEK and not is_taken else words, words, ""
+    return symbol if stem in GREEK and not is_taken else words, words, ""
 
 
 def _typeset(symbol: str) -> tuple[str, str, str]:

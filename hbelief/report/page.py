@@ -18,7 +18,8 @@ from hbelief.report.estimates_section import learners_in_order
 from hbelief.report.group_questions import accounts_section, effects_section
 from hbelief.report.html_tables import as_html
 from hbelief.report.individual_differences import differences_section, extension_section
-from hbelief.report.methods import methods_of, units_of_times
+from hbelief.report.methods import methods_html
+from hbelief.report.methods.learners import units_of_times
 from hbelief.report.rendering import write_page
 from hbelief.verdict import diagnostics, ranking
 from hbelief.verdict.diagnostics import on_convergence
@@ -60,9 +61,6 @@ def write_report(result: Result, path: Path) -> None:
         figures=embed_all(charts_of(result)),
         **sections,
         learners=learners_in_order(result),
-        methods=[
-            *methods_of(result),
-            *(section["methods"] for section in of_behaviour.values() if section and section["methods"]),
-        ],
+        methods=methods_html(result),
         limits=vars(convergence) | vars(subject_loo) | vars(ranking) | vars(diagnostics),
     )

@@ -20,6 +20,7 @@ from hbelief.learners.lookup import LIBRARY, is_built_in, learning_rates_of
 from hbelief.learners.step import definition_of, step_of
 from hbelief.logs.log import ChoiceLog
 from hbelief.logs.scale import Scale
+from hbelief.report.equations.reading import model_of
 from hbelief.report.names import Quantity, quantity
 from hbelief.results.options import FitOptions
 
@@ -111,6 +112,8 @@ class LearnerRecord:
     """The names of those that depend on subjects' own parameters."""
     added_quantities: Sequence[str] = ()
     """Their numbers that are reported of the population."""
+    model: str = ""
+    """What it computes, from which its equations are printed. hbelief 0.1 saved none."""
     wording: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
     """The symbols, labels and units that its parameters declare."""
 
@@ -139,6 +142,7 @@ class LearnerRecord:
             lifetimes=sorted({state.declared.lasts for state in step.states.values()}),
             learns_on_misses=learner.learns_on_misses,
             times_hash=likelihood.binding.times_hash,
+            model=model_of(learner).to_text(),
             wording=learner.wording,
         )
 

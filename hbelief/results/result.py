@@ -11,6 +11,7 @@ import pandas as pd
 import xarray as xr
 from scipy import special
 
+from hbelief._util.progress import Progress
 from hbelief.inference.comparison import compare_by_bic, compare_by_elpd, posterior_probabilities
 from hbelief.inference.effects import correlations_table, effects_table
 from hbelief.inference.formulas.design import Design
@@ -20,6 +21,7 @@ from hbelief.inference.posterior import PosteriorFit
 from hbelief.inference.subject_estimates import posterior_by_condition
 from hbelief.inference.unused import with_contrasts
 from hbelief.logs.log import ChoiceLog
+from hbelief.report.export.folder import Export
 from hbelief.results.records import LearnerRecord, Settings
 from hbelief.results.store.saving import open_folder
 from hbelief.verdict.averaging import Search
@@ -517,6 +519,42 @@ class Result:
 
         write_report(self, Path(path))
         return Path(path)
+
+    def export(
+        self, folder: str | os.PathLike[str], *, only: str | Sequence[str] | None = None, overwrite: bool = False,
+        progress: bool = False,
+    ) -> Export:  # fmt: skip
+        """Write the figures, tables, methods and references as the files that a manuscript needs.
+
+        Each figure comes as PDF and SVG at two widths, with its data as CSV. Each table comes as CSV, LaTeX and Word,
+        and the methods as plain text, LaTeX and Word. `article.tex` puts all of them in one document.
+
+        Parameters
+        ----------
+        folder : path
+            It is made if it does not exist. The files of an earlier export are brought up to date.
+        only : str or list of str, optional
+            Any of "figures", "tables" and "methods". By default, all three.
+        overwrite : bool, default False
+            Replace files that you have changed. Without it, such a file is kept, and if the export has anything new
+            for it, nothing is written and `InputError` is raised.
+        progress : bool, default False
+            Show how far it has come.
+
+        Returns
+        -------
+        Export
+            The folder, the files in it, and any notes about them.
+
+        Examples
+        --------
+        >>> hb.load("hbelief-demo").export("manuscript", only="methods").files
+        ['methods.txt', 'methods.tex', 'methods.docx', ..., 'references.bib']
+        """
+        # Only an export needs the library for Word.
+        from hbelief.report.export.files import export
+
+        return export(self, Path(folder), [only] if isinstance(only, str) else only, overwrite, Progress(progress))
 
     def save(self, folder: str | os.PathLike[str], *, overwrite: bool = False) -> Path:
         """Write the fits, the tables and the report to a folder that `load` can open.

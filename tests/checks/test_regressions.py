@@ -13,6 +13,7 @@ from hbelief.checks.behaviour.regressions import Regressions
 from hbelief.checks.replay.replay import replay_of
 from hbelief.inference.sampler.target import Target
 from hbelief.report.behaviour_sections import regressions_section
+from hbelief.report.methods.behaviour import of_regressions
 from hbelief.report.rendering import render
 from tests.support.densities import density_at, expanded_at
 from tests.support.studies import awkward, study
@@ -85,7 +86,7 @@ def test_it_finds_each_effect_on_staying():
         effects["log_odds_upper"] - effects["log_odds_lower"]
     )
     assert error.max() < 0.75 and effects.at["outcome_by_agency", "lower"] > 0
-    assert "whether it had been forced" in regressions_section(found)["methods"]
+    assert "whether it had been forced" in of_regressions(found)
 
 
 def test_the_learning_curve_follows_regret_where_the_log_has_it():
@@ -153,7 +154,7 @@ def test_an_effect_compares_only_like_with_like():
 def test_a_thin_log_gives_a_note(size):
     found = regress(hb.read_log(study(**size)))
     assert found.cells.empty and not found.fits["fitted"].any()
-    assert "Staying: It was not fitted" in page_of(found) and regressions_section(found)["methods"] == ""
+    assert "Staying: It was not fitted" in page_of(found) and of_regressions(found) == ""
 
 
 def test_an_awkward_log_too_many_levels_and_too_many_subjects(monkeypatch):

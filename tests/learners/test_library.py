@@ -85,12 +85,11 @@ def test_simulated_choices_follow_the_likelihood(name):
     assert at_truth.max() < 4 < elsewhere.max()
 
 
-def test_every_learner_has_valid_priors_its_equations_and_a_place_in_the_manual():
+def test_every_learner_has_valid_priors_and_a_place_in_the_manual():
     manual = "".join((ROOT / "docs" / page).read_text(encoding="utf-8") for page in ("library.md", "learners.md"))
     resolve_priors(list(LIBRARY.values()), None)
     for name, learner in LIBRARY.items():
-        assert learner.equations and f"`{name}`" in manual and (learner.source or name in BUILT_IN)
-        assert [own for own in learner.parameter_names if own not in learner.equations] == [], name
+        assert f"`{name}`" in manual and (learner.source or name in BUILT_IN)
 
 
 def test_an_asymmetry_is_part_of_the_learner_that_add_ons_join():
@@ -191,7 +190,7 @@ def test_the_command_lists_every_learner_and_shows_each(hbelief_command):
     assert [name for name in LIBRARY if hbelief_command(f"learners {name}")[0]] == []
     shown = " ".join(hbelief_command("learners rlwm+asymmetry+sticky")[1].split())
     expected = [
-        "alpha becomes alpha_pos",
+        "α⁺ alpha_pos, the learning rate for good news",
         "capacity 1 to 6",
         "asymmetry Normal(0, 1.5)",
         "set_size a number",

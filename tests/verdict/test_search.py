@@ -1,5 +1,7 @@
 """The search for rivals, on subjects from a simulator that shares no code with it."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -8,7 +10,8 @@ import hbelief as hb
 from hbelief.engine.likelihood import Likelihood
 from hbelief.inference.formulas.building import design_of
 from hbelief.learners.add_ons import ADD_ONS
-from hbelief.report.methods import methods_of
+from hbelief.report.methods import methods_of, rivals
+from hbelief.report.writing import plain as plain_text
 from hbelief.verdict.accounts import Account, Accounts
 from tests.support import capabilities
 from tests.support.studies import study
@@ -129,7 +132,7 @@ def test_a_default_fit_is_saved_opened_and_resumed_with_its_search(tmp_path):
     assert str(loaded.verdict) == str(result.verdict) and loaded.verdict.estimate == result.verdict.estimate
     pd.testing.assert_frame_equal(loaded.accounts, result.accounts)
     assert set(pd.read_csv(tmp_path / "accounts.csv").query("sampled")["learner"]) == {"asymmetric", "asymmetric+trace"}
-    assert "We searched stepwise through" in (tmp_path / "report.html").read_text(encoding="utf-8")
+    assert "let the data choose among rival accounts" in (tmp_path / "report.html").read_text(encoding="utf-8")
     saved = (tmp_path / "rw+trace.nc").stat().st_mtime_ns
     assert str(hb.fit(frame, out=tmp_path, progress=False).verdict) == str(result.verdict)
     assert (tmp_path / "rw+trace.nc").stat().st_mtime_ns == saved
@@ -180,7 +183,10 @@ def test_fixed_and_varied_parameters_and_priors_hold_in_every_account():
     )
     evidence = result.accounts.set_index("learner")["log_evidence"]
     assert evidence["rw+v0"] == pytest.approx(evidence["rw"], abs=1) and evidence["rw+sticky"] < evidence["rw"] - 500
-    assert "Normal(9, 0.01) for stickiness_mu" in methods_of(result)[-1]
+    assert "Normal(9, 0.01) for stickiness_mu" in plain_text.document(methods_of(result))
+    supplement = plain_text.document(rivals.supplement(result))
+    assert "w_{repeat} C^{last}ₜ(i)" in supplement and "Normal(9, 0.01)" in supplement
+    assert rivals.supplement(replace(result, packages={"numerical code": "of another version"})) == []
     assert set(result.verdict.estimates) == {"asymmetry_a", "asymmetry_b"}
 
 

@@ -8,6 +8,7 @@ from hbelief.learners.contract import Learner, Named
 from hbelief.learners.parameters import Parameter
 from hbelief.learners.rules import Rule
 from hbelief.learners.state import States
+from hbelief.learners.symbols import named
 from hbelief.learners.trial import Trial
 
 _LEAST = 0.02
@@ -21,7 +22,9 @@ def _power(size: Tensor, exponent: Tensor) -> Tensor:
 def _utility(state: Named, trial: Trial, parameters: Named) -> Tensor:
     largest = pt.maximum(abs(trial.zero), abs(1 - trial.zero))
     share = (trial.outcome - trial.zero) / largest
-    return trial.zero + largest * share * _power(abs(share) + _LEAST, parameters["utility_power"] - 1)
+    return named(
+        "curved_outcome", trial.zero + largest * share * _power(abs(share) + _LEAST, parameters["utility_power"] - 1)
+    )
 
 
 def _matching(learner: Learner) -> Learner:
@@ -31,7 +34,7 @@ def _matching(learner: Learner) -> Learner:
         floor, power = pt.minimum(trial.zero, 0.0), parameters["value_power"] + 1e-6
         share = (state["value"] - floor) / (1 - floor)
         above_0 = (share + pt.sqrt(share**2 + 4 * _LEAST**2)) / 2
-        curved = (1 - floor) * (_power(2 * above_0, power) - 1) / (2 * power)
+        curved = named("curved_value", (1 - floor) * (_power(2 * above_0, power) - 1) / (2 * power))
         return learner.rule(state | {"value": curved}, trial, parameters)
 
     return learner.choosing(choice)

@@ -17,6 +17,7 @@ from hbelief.learners.add_ons.add_on import (
 from hbelief.learners.contract import Named
 from hbelief.learners.parameters import Parameter
 from hbelief.learners.state import State
+from hbelief.learners.symbols import named
 from hbelief.learners.trial import Trial
 from hbelief.logs.lanes import Lanes
 
@@ -40,7 +41,7 @@ def _context_after(state: Named, trial: Trial, parameters: Named) -> Named:
 
 def _relative_outcome(state: Named, trial: Trial, parameters: Named) -> Tensor:
     spread = _context_after(state, trial, parameters)["_spread"] + _LEAST_SPREAD
-    relative = 0.5 + (trial.outcome - state["_level"]) / (2 * spread)
+    relative = named("relative_outcome", 0.5 + (trial.outcome - state["_level"]) / (2 * spread))
     return trial.outcome + parameters["relative_weight"] * (relative - trial.outcome)
 
 
@@ -57,7 +58,9 @@ def _once_seen(stake: Tensor) -> Tensor:
 
 def _outcome_for_stake(state: Named, trial: Trial, parameters: Named) -> Tensor:
     stake = _once_seen(_stake_after(state, trial, parameters)["_stake"])
-    return trial.outcome + parameters["stake_weight"] * (trial.outcome - trial.zero) * (1 / stake - 1)
+    return named(
+        "outcome_for_stake", trial.outcome + parameters["stake_weight"] * (trial.outcome - trial.zero) * (1 / stake - 1)
+    )
 
 
 def _beta_for_stake(state: Named, trial: Trial, parameters: Named) -> Tensor:

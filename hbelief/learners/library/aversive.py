@@ -39,7 +39,6 @@ def _learn_for_each(state: Named, trial: Trial, parameters: Named) -> Named:
 # Stakes are usually in the tens, so beta is small.
 _PARAMETERS = [ALPHA, near_one("gamma"), Parameter("beta", "positive", mu_prior="Normal(-3, 2)")]
 _SOURCE = "The task of Browning, Behrens, Jocham, O'Reilly and Bishop (2015), as hBayesDM fits it"
-_WEIGHTING = "f(x) = gamma * (x - 0.5) + 0.5, kept within 0 and 1"
 LEARNERS = [
     Learner(
         "aversive",
@@ -51,11 +50,6 @@ LEARNERS = [
         most_options=2,
         description="One chance of punishment, weighed with the stakes on show.",
         source=_SOURCE,
-        equations=f"""
-            logit = -beta * f(danger) * stake for option 1, and -beta * f(1 - danger) * stake for the other
-            {_WEIGHTING}
-            danger += alpha * (outcome - danger), from 0.5, whichever option was chosen
-        """,
     ),
     Learner(
         "aversive-each",
@@ -66,12 +60,5 @@ LEARNERS = [
         rates=["alpha"],
         description="Each option's chance of punishment, weighed with the stake that it had when last chosen.",
         source=_SOURCE,
-        equations=f"""
-            logit = -beta * threat
-            {_WEIGHTING}
-            for each outcome shown, with both from 0:
-              danger += alpha * (outcome - danger)
-              threat = f(danger) * stake
-        """,
     ),
 ]

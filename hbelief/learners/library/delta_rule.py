@@ -27,19 +27,12 @@ def _pick(conditions: Sequence[Tensor], cells: Sequence[Rate], parameters: Named
     return then if halves[0] == halves[1] else pt.switch(conditions[0], then, otherwise)
 
 
-def _equations(row: Row) -> str:
-    def written(rate: Rate) -> str:
-        return f"the mean of {' and '.join(rate)}" if len(rate) > 1 else rate[0] if rate else "0"
-
-    lines = ["logit = beta * value", "value += rate * (outcome - value), for each outcome shown"]
-    kinds = {"for the chosen option": row.chosen, "for the others": row.unchosen, "on forced trials": row.forced}
-    for kind, rates in kinds.items():
-        if rates:
-            good, bad = map(written, rates)
-            lines.append(f"{kind}, rate = {good}{f' if outcome > value, else {bad}' * (good != bad)}")
-    return "\n".join(lines)
-
-
+_SOURCES = {
+    "rw": "Rescorla and Wagner (1972)",
+    "asymmetric": "Lefebvre et al. (2017)",
+    **dict.fromkeys(("confirmatory", "four-rate"), "Palminteri et al. (2017)"),
+    **dict.fromkeys(("agency-3", "agency-4"), "After Chambon et al. (2020)"),
+}
 LEARNERS = [
     Learner(
         name,
@@ -47,7 +40,7 @@ LEARNERS = [
         learn=partial(_delta_rule, row),
         contrasts=row.contrasts,
         description=row.description,
-        equations=_equations(row),
+        source=_SOURCES.get(name, ""),
     )
     for name, row in TABLE.items()
 ]

@@ -36,20 +36,12 @@ GAIN_LOSS = Learner(
     contrasts=[GAINS_AGAINST_LOSSES],
     description="A rate and a weight for gains, and another of each for losses.",
     source="Seymour, Daw, Roiser, Dayan and Dolan (2012)",
-    equations="""
-        logit = gain_weight * expected_gain + loss_weight * expected_loss, both from 0 and in the log's units
-        for the chosen option:
-          expected_gain += alpha_gain * (gain - expected_gain)
-          expected_loss += alpha_loss * (-|loss| - expected_loss)
-        for the others on offer, both move towards 0 at those rates
-    """,
 )
 GAIN_LOSS_DECAY = replace(
     GAIN_LOSS,
     name="gain-loss-decay",
     parameters=[*GAIN_LOSS.parameters, Parameter("fade", "unit")],
     description="Rates and weights for gains and for losses, and a rate at which unchosen options fade.",
-    source="Aylward et al. (2018)",
-    equations=GAIN_LOSS.equations.replace("at those rates", "at the rate fade"),
+    source="Aylward et al. (2019)",
 )
 LEARNERS = [GAIN_LOSS, GAIN_LOSS.with_equal_rates(), GAIN_LOSS_DECAY]

@@ -9,6 +9,7 @@ from hbelief.learners.library.parts import ALPHA, near_one, no_reward, shift_of,
 from hbelief.learners.parameters import BETA, Parameter
 from hbelief.learners.rules import Lapse, Rule, Softmax
 from hbelief.learners.state import State
+from hbelief.learners.symbols import named
 from hbelief.learners.trial import Trial
 
 
@@ -26,7 +27,7 @@ def _choice(state: Named, trial: Trial, parameters: Named) -> Rule:
 
 def _felt(state: Named, trial: Trial, parameters: Named) -> Tensor:
     reward = trial.outcome - trial.zero
-    return trial.zero + reward * pt.switch(reward < 0, parameters["loss_weight"], 1.0)
+    return named("felt", trial.zero + reward * pt.switch(reward < 0, parameters["loss_weight"], 1.0))
 
 
 def _learn(state: Named, trial: Trial, parameters: Named) -> Named:
@@ -55,14 +56,6 @@ GO_NOGO = Learner(
     rates=["alpha"],
     description="A value for each cue and action, a bias to go, a pull to go on cues that pay, and a weight on losses.",
     source="Guitart-Masip et al. (2012)",
-    equations="""
-        logit = beta * value, and for option 1 (go) also go_bias + pavlovian * beta * cue_value
-        a share lapse of the choices is made at random
-        felt = reward, times loss_weight if it is negative
-        for the trial's cue, with both from a reward of 0:
-          value += alpha * (felt - value), for the action taken
-          cue_value += alpha * (felt - cue_value), after either action
-    """,
 )
 _PAVLOVIAN = variant(
     GO_NOGO,

@@ -27,10 +27,6 @@ LEARNERS = [
         start=lambda initial_value, _: {"value": initial_value, "_count": _PRIOR_OUTCOMES},
         learn=_running_mean,
         description="The running posterior mean of each option's outcomes.",
-        equations="""
-            logit = beta * value
-            value += (outcome - value) / (n + 2), for the option's n-th outcome
-        """,
     ),
     Learner(
         "wsls",
@@ -39,7 +35,6 @@ LEARNERS = [
         after_trial=_stay_or_shift,
         logit=lambda state, _: state["pull"],
         description="Win-stay, lose-shift: only the last choice and its outcome matter.",
-        equations="logit = win_stay * outcome - lose_shift * (1 - outcome) for the option chosen last, else 0",
     ),
     Learner(
         "random",
@@ -47,6 +42,5 @@ LEARNERS = [
         start=lambda *_: {"_logit": 0.0},
         logit=lambda state, _: state["_logit"],
         description="Every option on offer is equally likely.",
-        equations="logit = 0",
     ),
 ]

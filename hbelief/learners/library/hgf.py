@@ -12,6 +12,7 @@ from hbelief.learners.library.parts import near_one, variant
 from hbelief.learners.parameters import Parameter
 from hbelief.learners.rules import Rule, Softmax
 from hbelief.learners.state import State
+from hbelief.learners.symbols import named
 from hbelief.learners.trial import Trial
 
 _SUREST = math.log(1e6 - 1)
@@ -28,7 +29,7 @@ def _start(initial_value: Tensor, parameters: Named) -> Named:
 def _log_odds(head_start: float, state: Named, trial: Trial) -> Tensor:
     """That this option is the one that pays."""
     lead = head_start * (2 * trial.is_option(1) - 1) if head_start else 0.0
-    return pt.clip(state["tendency"] + lead, -_SUREST, _SUREST)
+    return named("log_odds", pt.clip(state["tendency"] + lead, -_SUREST, _SUREST))
 
 
 def _choice(head_start: float, state: Named, trial: Trial, parameters: Named) -> Rule:
@@ -36,15 +37,23 @@ def _choice(head_start: float, state: Named, trial: Trial, parameters: Named) ->
 
 
 def _filter(head_start: float, state: Named, trial: Trial, parameters: Named) -> Named:
-    kappa, predicted = parameters["kappa"], pt.sigmoid(trial.of_chosen(_log_odds(head_start, state, trial)))
-    step = pt.exp(pt.minimum(kappa * state["volatility"] + parameters["omega"], _MOST_LOG_STEP))
-    prior = state["tendency_variance"] + step
-    volatility_prior = state["volatility_variance"] + pt.exp(parameters["omega_volatility"])
+    kappa, predicted = (
+        parameters["kappa"],
+        named("predicted", pt.sigmoid(trial.of_chosen(_log_odds(head_start, state, trial)))),
+    )
+    step = named("random_walk", pt.exp(pt.minimum(kappa * state["volatility"] + parameters["omega"], _MOST_LOG_STEP)))
+    prior = named("prior_variance", state["tendency_variance"] + step)
+    volatility_prior = named(
+        "prior_volatility_variance", state["volatility_variance"] + pt.exp(parameters["omega_volatility"])
+    )
     variance = pt.switch(trial.feedback, 1 / (1 / prior + predicted * (1 - predicted)), prior)
-    change = pt.switch(trial.feedback, variance * ((trial.chosen_outcome > 0.5) - predicted), 0.0)
-    weight, surprise = step / prior, (variance + change**2) / prior - 1
+    change = named("change", pt.switch(trial.feedback, variance * ((trial.chosen_outcome > 0.5) - predicted), 0.0))
+    weight, surprise = (
+        named("volatility_weight", step / prior),
+        named("volatility_error", (variance + change**2) / prior - 1),
+    )
     precision = 1 / volatility_prior + trial.feedback * kappa**2 * weight * (weight + (2 * weight - 1) * surprise) / 2
-    volatility_variance = 1 / pt.switch(precision > 0, precision, 1 / volatility_prior)
+    volatility_variance = 1 / pt.switch(named("precision", precision) > 0, precision, 1 / volatility_prior)
     return {
         "tendency": state["tendency"] + trial.offered * pt.switch(trial.chosen, change, -change),
         "tendency_variance": variance,
@@ -72,16 +81,6 @@ HGF = Learner(
     most_options=2,
     description="A hierarchical Gaussian filter, which learns faster when it finds the task volatile.",
     source="Mathys, Daunizeau, Friston and Stephan (2011)",
-    equations="""
-        m2 (tendency) is the log-odds that an option pays, from 0, and m3 (volatility) starts at 1
-        their variances s2 and s3 start at 0.1 and 1, and u is 1 if the option won or the other lost, else 0
-        chance of choosing it = sigmoid(beta * m2)
-        p = sigmoid(m2),  g = exp(kappa * m3 + omega),  S2 = s2 + g,  S3 = s3 + exp(omega_volatility)
-        s2 = 1 / (1 / S2 + p * (1 - p)),  d = s2 * (u - p),  m2 += d
-        w = g / S2,  D = (s2 + d ** 2) / S2 - 1
-        s3 = 1 / (1 / S3 + kappa ** 2 * w * (w + (2 * w - 1) * D) / 2), or S3 if that is not positive
-        m3 += s3 * kappa * w * D / 2
-    """,
 )
 IBRB = replace(
     HGF,
@@ -89,7 +88,6 @@ IBRB = replace(
     choice=partial(_choice, 0.5),
     after_trial=partial(_filter, 0.5),
     description="A hierarchical Gaussian filter that starts in favour of option 1, as in hBayesDM.",
-    equations=HGF.equations_with(["m2 of option 1 starts at 0.5, which the column `tendency` leaves out"]),
 )
 IBRB_LAGGED = replace(
     IBRB,
@@ -98,9 +96,6 @@ IBRB_LAGGED = replace(
     choice=lambda state, _, parameters: Softmax(parameters["beta"] * state["_last"] / 2),
     after_trial=_filter_and_keep_last,
     description="A hierarchical Gaussian filter whose choices lag by a trial, as in hBayesDM by default.",
-    equations=IBRB.equations_with(
-        ["a choice uses the m2 that the previous trial began with, and the first is at chance"]
-    ),
 )
 LEARNERS = [
     HGF,

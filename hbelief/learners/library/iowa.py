@@ -8,6 +8,7 @@ from hbelief._util.arrays import Tensor
 from hbelief.learners.contract import Learner, Named
 from hbelief.learners.library.parts import ALPHA, GAIN_AND_LOSS_RATES, GAINS_AGAINST_LOSSES, as_outcome, shift_of
 from hbelief.learners.parameters import Kind, Parameter
+from hbelief.learners.symbols import named
 from hbelief.learners.trial import Trial
 
 _UNIT = 100.0
@@ -17,7 +18,7 @@ def _utility(trial: Trial, parameters: Named) -> Tensor:
     net = trial.raw_outcome / _UNIT
     # A power of 0 has no slope by its exponent.
     size = pt.exp(parameters["curvature"] * pt.log(pt.switch(pt.eq(net, 0), 1.0, abs(net))))
-    return size * pt.switch(net < 0, -parameters["loss_aversion"], pt.sign(net))
+    return named("utility", size * pt.switch(net < 0, -parameters["loss_aversion"], pt.sign(net)))
 
 
 def _sensitivity(parameters: Named) -> Tensor:
@@ -73,8 +74,6 @@ _OF_PERSEVERANCE: list[tuple[str, Kind, float]] = [
     ("loss_push", "real", 0.75),
     ("retention", "unit", 0.3),
 ]
-_UTILITY = "with r = reward / 100: utility = r ** curvature, or -loss_aversion * (-r) ** curvature if r < 0"
-_DELTA = "value += alpha * (utility - value), for each outcome shown, from 0"
 
 PVL_DELTA = Learner(
     "pvl-delta",
@@ -86,11 +85,6 @@ PVL_DELTA = Learner(
     rates=["alpha"],
     description="Prospect valence learning: a delta rule on a utility with loss aversion.",
     source="Ahn, Busemeyer, Wagenmakers and Stout (2008)",
-    equations=f"""
-        logit = (3 ** consistency - 1) * value
-        {_UTILITY}
-        {_DELTA}
-    """,
 )
 PVL_DECAY = Learner(
     "pvl-decay",
@@ -100,12 +94,6 @@ PVL_DECAY = Learner(
     after_trial=_add_up_utility,
     description="Prospect valence learning: each deck's utilities add up, and all fade.",
     source=PVL_DELTA.source,
-    equations=f"""
-        logit = (3 ** consistency - 1) * total
-        {_UTILITY}
-        total *= retention, for all options, from 0
-        total += utility, for each outcome shown
-    """,
 )
 VPP = replace(
     PVL_DELTA,
@@ -125,13 +113,6 @@ VPP = replace(
     after_trial=_persevere,
     description="Value plus perseverance: prospect valence learning, beside a pull to stay after gains or losses.",
     source="Worthy et al. (2013)",
-    equations=f"""
-        logit = (3 ** consistency - 1) * (value_weight * value + (1 - value_weight) * perseverance)
-        {_UTILITY}
-        {_DELTA}
-        perseverance *= retention, for all options, from 0
-        perseverance += gain_push if r >= 0, else loss_push, for the chosen option
-    """,
 )
 ORL = Learner(
     "orl",
@@ -152,12 +133,5 @@ ORL = Learner(
     contrasts=[GAINS_AGAINST_LOSSES],
     description="Outcome-representation learning: each deck's value, how often it wins, and perseverance.",
     source="Haines, Vassileva and Ahn (2018)",
-    equations="""
-        logit = value + frequency_weight * frequency + perseverance_weight * perseverance, all from 0
-        with r = reward / 100, and rate = alpha_gain if r >= 0, else alpha_loss:
-          value += rate * (r - value), and frequency += rate * (sign(r) - frequency), for the chosen option
-          frequency += the other rate * (-sign(r) / n - frequency), for the n others
-        perseverance = 1 for the chosen option, and then all options' is divided by 3 ** fading
-    """,
 )
 LEARNERS = [PVL_DELTA, PVL_DECAY, VPP, ORL, ORL.with_equal_rates()]

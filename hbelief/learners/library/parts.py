@@ -34,7 +34,6 @@ def variant(learner: Learner, name: str, description: str, **held: float | str) 
         description=description,
         parameters=[parameter for parameter in learner.parameters if parameter.name not in held],
         derived=[*((own, partial(_held_at, value)) for own, value in held.items()), *learner.derived],
-        equations=learner.equations_with([", ".join(f"{own} = {value}" for own, value in held.items())]),
     )
 
 

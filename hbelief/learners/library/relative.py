@@ -7,6 +7,7 @@ from hbelief.learners.contract import Learner, Named
 from hbelief.learners.library.parts import ALPHA, BETA_IN_OWN_UNITS, as_outcome, shift_of
 from hbelief.learners.parameters import Parameter
 from hbelief.learners.state import State
+from hbelief.learners.symbols import named
 from hbelief.learners.trial import Trial
 
 
@@ -25,7 +26,7 @@ def _widened_range(state: Named, trial: Trial, parameters: Named) -> Named:
 
 def _place_in_range(state: Named, trial: Trial, parameters: Named) -> Tensor:
     ends = _widened_range(state, trial, parameters)
-    return (trial.raw_outcome - ends["floor"]) / (1 + ends["ceiling"] - ends["floor"])
+    return named("place_in_range", (trial.raw_outcome - ends["floor"]) / (1 + ends["ceiling"] - ends["floor"]))
 
 
 def _adapt(state: Named, trial: Trial, parameters: Named) -> Named:
@@ -37,7 +38,7 @@ def _partly_relative(state: Named, trial: Trial, parameters: Named) -> Tensor:
     lowest, highest = (end(trial.outcome, among=trial.shown) for end in (trial.min, trial.max))
     differ = highest > lowest
     above, spread = (pt.switch(differ, upper - lowest, 1.0) for upper in (trial.outcome, highest))
-    relative = pt.switch(differ, above / spread, 1 / trial.sum(1.0))
+    relative = named("relative_outcome", pt.switch(differ, above / spread, 1 / trial.sum(1.0)))
     return trial.outcome + parameters["relative_weight"] * (relative - trial.outcome)
 
 
@@ -52,13 +53,6 @@ RANGE = Learner(
     rates=["alpha"],
     description="A delta rule on outcomes that are scaled to the range which each pair of options has shown.",
     source="Bavard, Rustichini and Palminteri (2021)",
-    equations="""
-        logit = beta * value, where an option keeps its value from one pair to the next
-        in the log's units, with value and each pair's ceiling and floor from 0:
-          ceiling += alpha_range * (the highest outcome shown - ceiling), if that is above it
-          floor += alpha_range * (the lowest outcome shown - floor), if that is below it
-          value += alpha * ((reward - floor) / (1 + ceiling - floor) - value), for each outcome shown
-    """,
 )
 RELATIVE = Learner(
     "relative",
@@ -70,11 +64,5 @@ RELATIVE = Learner(
     rates=["alpha"],
     description="A delta rule on outcomes that count partly by their place among those of the same trial.",
     source="Hayes, Yax and Palminteri (2024)",
-    equations="""
-        logit = beta * value, from 0.5
-        for each outcome shown, also on a missed trial, where lowest and highest are those of the trial:
-          relative = (outcome - lowest) / (highest - lowest), or 1 / (options on offer) if they are equal
-          value += alpha * ((1 - relative_weight) * outcome + relative_weight * relative - value)
-    """,
 )
 LEARNERS = [RANGE, RELATIVE]

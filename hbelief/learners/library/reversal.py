@@ -8,6 +8,7 @@ from hbelief._util.arrays import Tensor
 from hbelief.learners.contract import Learner, Named
 from hbelief.learners.library.parts import ALPHA, BETA_IN_OWN_UNITS
 from hbelief.learners.parameters import BETA, Parameter
+from hbelief.learners.symbols import named
 from hbelief.learners.trial import Trial
 
 _MIDDLE = 0.5
@@ -37,8 +38,8 @@ def _weigh_by_experience(state: Named, trial: Trial, parameters: Named) -> Named
 def _infer(state: Named, trial: Trial, parameters: Named) -> Named:
     good, bad = parameters["good_chance"], parameters["bad_chance"]
     odds = pt.switch(trial.outcome > _MIDDLE, good / bad, (1 - good) / (1 - bad))
-    weight = state["belief"] * pt.switch(trial.shown, odds, 1.0)
-    belief = weight / trial.sum(weight, among=trial.exists)
+    weight = state["belief"] * named("likelihood_ratio", pt.switch(trial.shown, odds, 1.0))
+    belief = named("posterior", weight / trial.sum(weight, among=trial.exists))
     n_others = pt.maximum(trial.sum(1.0, among=trial.exists) - 1, 1.0)
     return {"belief": belief + parameters["hazard"] * ((1 - belief) / n_others - belief)}
 
@@ -51,11 +52,6 @@ FICTITIOUS = Learner(
     rates=["alpha"],
     description="A delta rule that takes the other options to have paid the opposite.",
     source="Gläscher, Hampton and O'Doherty (2009)",
-    equations="""
-        logit = beta * value
-        value += alpha * (outcome - value), for each outcome shown
-        value += alpha * (1 - chosen outcome - value), for the other options on offer
-    """,
 )
 EWA = Learner(
     "ewa",
@@ -64,12 +60,6 @@ EWA = Learner(
     learn=_weigh_by_experience,
     description="Experience-weighted attraction: an outcome counts for less as its option's experience grows.",
     source="den Ouden et al. (2013)",
-    equations="""
-        logit = beta * value
-        for each outcome shown, with experience from 0, and value and outcome counted from the middle of the scale:
-          value = (value_kept * experience * value + outcome) / (experience_kept * experience + 1)
-          experience = experience_kept * experience + 1
-    """,
 )
 HIDDEN_STATE_FREE = Learner(
     "hidden-state-free",
@@ -84,13 +74,6 @@ HIDDEN_STATE_FREE = Learner(
     after_trial=_infer,
     description="The chance that each option is the good one, with wins and losses of unequal weight as evidence.",
     source="After Hampton, Bossaerts and O'Doherty (2006)",
-    equations="""
-        logit = beta * belief, where all K options start with the same belief
-        belief *= good_chance / bad_chance, for a win shown (an outcome above the middle of the scale)
-        belief *= (1 - good_chance) / (1 - bad_chance), for a loss shown
-        belief /= the sum of all options' beliefs
-        belief += hazard * ((1 - belief) / (K - 1) - belief)
-    """,
 )
 HIDDEN_STATE = replace(
     HIDDEN_STATE_FREE,
@@ -98,6 +81,5 @@ HIDDEN_STATE = replace(
     parameters=[parameter for parameter in HIDDEN_STATE_FREE.parameters if parameter.name != "bad_chance"],
     derived=[("bad_chance", lambda _, parameters: 1 - parameters["good_chance"])],
     description="The chance that each option is the good one, by Bayes' rule.",
-    equations=HIDDEN_STATE_FREE.equations_with(["bad_chance = 1 - good_chance"]),
 )
 LEARNERS = [FICTITIOUS, EWA, HIDDEN_STATE, HIDDEN_STATE_FREE]

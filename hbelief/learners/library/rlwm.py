@@ -67,16 +67,7 @@ _GENERAL = Learner(
     choice=_choice,
     learn=_learn,
     after_trial=_remember,
-    source="Collins and Frank (2012), as Collins (2024) fits it",
-    equations="""
-        in each block, value and memory start at 1 / K for each stimulus and each of K options
-        each gives a policy: a softmax of 25 * (itself + stick * [the option was chosen on the last trial])
-        memory's policy makes a share rho * min(1, capacity / set_size) of the choices, and value's the rest
-        but a share lapse of the choices is made at random
-        memory += forget * (1 / K - memory), for every stimulus and option; then, for the trial's own:
-          after a win:  memory = 1, and value += alpha * (1 - value)
-          after a loss: memory -= bias_wm * memory, and value += alpha * bias_rl * (r0 - value)
-    """,
+    source="Collins and Frank (2012), as Collins (2026) fits it",
 )
 _VARIANTS: dict[str, tuple[str, dict[str, float | str]]] = {
     "rlwm": ("both learn as much from losses as from wins", {"bias_wm": 1, "bias_rl": 1, "r0": 0}),

@@ -4,6 +4,7 @@ from hbelief.learners.add_ons.time_course import on_the_scale
 from hbelief.learners.contract import Learner, Named
 from hbelief.learners.library.parts import near_one
 from hbelief.learners.parameters import BETA, Parameter
+from hbelief.learners.symbols import named
 from hbelief.learners.trial import Trial
 
 
@@ -16,7 +17,7 @@ def _attend(state: Named, trial: Trial, parameters: Named) -> Named:
 
 
 def _observe(state: Named, trial: Trial, parameters: Named) -> Named:
-    error, gain = trial.outcome - state["value"], state["uncertainty"] / (state["uncertainty"] + 1)
+    error, gain = trial.outcome - state["value"], named("gain", state["uncertainty"] / (state["uncertainty"] + 1))
     return {"value": state["value"] + trial.rate(parameters, "alpha", error) * gain * error, "uncertainty": gain}
 
 
@@ -36,12 +37,6 @@ PEARCE_HALL = Learner(
     rates=["kappa"],
     description="One rate, scaled by a running mean of the unsigned prediction error.",
     source="Li, Schiller, Schoenbaum, Phelps and Daw (2011)",
-    equations="""
-        logit = beta * value
-        for each outcome shown, with error = outcome - value, and associability from 1:
-          value += kappa * associability * error
-          associability += eta * (|error| - associability)
-    """,
 )
 KALMAN = Learner(
     "kalman",
@@ -59,15 +54,5 @@ KALMAN = Learner(
     derived=[("alpha", lambda *_: 1.0)],
     description="A Kalman filter for payoffs that drift.",
     source="Daw, O'Doherty, Dayan, Seymour and Dolan (2006)",
-    equations="""
-        logit = beta * value
-        for each outcome shown, with uncertainty from start_sd ** 2, in units of the outcomes' own noise:
-          gain = uncertainty / (uncertainty + 1)
-          value += alpha * gain * (outcome - value), where alpha = 1
-          uncertainty *= 1 - gain
-        then for all options:
-          value += (1 - persistence) * (drift_level - value)
-          uncertainty = persistence ** 2 * uncertainty + drift_sd ** 2
-    """,
 )
 LEARNERS = [PEARCE_HALL, KALMAN]

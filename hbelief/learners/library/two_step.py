@@ -17,6 +17,7 @@ from hbelief.learners.parameters import BETA, Parameter
 from hbelief.learners.rules import Rule, Softmax
 from hbelief.learners.state import State, States
 from hbelief.learners.step import TRIAL
+from hbelief.learners.symbols import named
 from hbelief.learners.trial import Trial
 
 _COMMON = 0.7
@@ -29,9 +30,9 @@ def _start(initial_value: Tensor, parameters: Named) -> Named:
 
 def _first_choice(state: States, trial: Trial, parameters: Named) -> Rule:
     best_1, best_2 = (trial.max(state.at("second_value", key)) for key in (1, 2))
-    usual = 0.5 + (_COMMON - 0.5) * pt.sign(state.get("_common_minus_rare", 1.0))
-    reaches_1, weight = pt.switch(trial.is_option(1), usual, 1 - usual), parameters["w"]
-    planned = reaches_1 * best_1 + (1 - reaches_1) * best_2
+    usual = named("usual_transition", 0.5 + (_COMMON - 0.5) * pt.sign(state.get("_common_minus_rare", 1.0)))
+    reaches_1, weight = named("reaches_first", pt.switch(trial.is_option(1), usual, 1 - usual)), parameters["w"]
+    planned = named("planned", reaches_1 * best_1 + (1 - reaches_1) * best_2)
     return Softmax(parameters["beta"] * (weight * planned + (1 - weight) * state["first_value"]))
 
 
@@ -45,7 +46,7 @@ def _learn(second_rate: str, from_new_value: bool, state: Named, trial: Trial, p
 
     second = trial.stage("choice2")
     reached = second.of_chosen(state["second_value"])
-    error = pt.switch(trial.feedback, trial.chosen_outcome - reached, 0.0)
+    error = named("error", pt.switch(trial.feedback, trial.chosen_outcome - reached, 0.0))
     passed_back = error - step(second_rate, error) if from_new_value else error
     first_step = step("alpha", reached - trial.of_chosen(state["first_value"]))
     first_step += parameters["eligibility"] * step("alpha", passed_back)
@@ -69,14 +70,6 @@ def _sticking(learner: Learner, weight: str, name: str, start: State, last: Tens
 
 
 _STICKINESS_PRIORS = "Normal(0, 0.7)", "HalfNormal(0.3)", "Normal(0, 0.5)"
-_EQUATIONS = """
-    planned = q * (best second_value in state k) + (1 - q) * (best in the other state), for option k
-    first logit = beta * (w * planned + (1 - w) * first_value)
-    second logit = {beta} * second_value
-    for the two options chosen, with all values from a reward of 0:
-      first_value += alpha * (second_value - first_value) + eligibility * alpha * (reward - {which}second_value)
-      second_value += {alpha} * (reward - second_value)
-"""
 _HYBRID = Learner(
     "two-step",
     [ALPHA, Parameter("eligibility", "unit"), Parameter("w", "unit"), BETA],
@@ -88,7 +81,6 @@ _HYBRID = Learner(
     most_options=2,
     description="A weight w on planning, the rest on what each first choice has paid, and a pull to repeat it.",
     source="Daw et al. (2011), as Kool, Cushman and Gershman (2016) fit it",
-    equations=_EQUATIONS.format(alpha="alpha", beta="beta", which=""),
 )
 _COUNTING = finally_updating(
     with_states(_HYBRID, lambda *_: {"_common_minus_rare": State(0.0, shared=True)}), _count_transitions
@@ -96,12 +88,6 @@ _COUNTING = finally_updating(
 # The states have the names of those of `+sticky` and `+side`, so that no learner has the same pull twice.
 TWO_STEP = replace(
     _sticking(_COUNTING, "stick_stimulus", "chosen_last", State(0.0), TRIAL.chosen, 1.0),
-    equations=_HYBRID.equations_with(
-        [
-            "q = 0.7 if most transitions so far were common, 0.3 if most were rare, else 0.5",
-            "the first logit of the option chosen last gains beta * stick_stimulus",
-        ]
-    ),
 )
 TWO_STEP_SIDE = replace(
     _sticking(
@@ -110,7 +96,6 @@ TWO_STEP_SIDE = replace(
     ),
     name="two-step-side",
     description=TWO_STEP.described_with("also with a pull to repeat the side"),
-    equations=TWO_STEP.equations_with(["that of the option now on the side chosen last gains beta * stick_side"]),
 )  # fmt: skip
 TWO_STEP_STAGES = replace(
     _HYBRID,
@@ -121,14 +106,12 @@ TWO_STEP_STAGES = replace(
     rates=["alpha", "alpha_second"],
     description="A weight w on planning, with a rate and an inverse temperature for each stage.",
     source="Daw et al. (2011), as hBayesDM fits it",
-    equations=_EQUATIONS.format(alpha="alpha_second", beta="beta_second", which="new ") + "    q = 0.7",
 )
 TWO_STEP_SIMPLE = variant(
     replace(
         _HYBRID,
         after_trial=partial(_learn, "alpha", True),
         source=TWO_STEP_STAGES.source,
-        equations=_EQUATIONS.format(alpha="alpha", beta="beta", which="new ") + "    q = 0.7",
     ),
     "two-step-simple",
     "A weight w on planning, with one rate, one inverse temperature and full eligibility.",

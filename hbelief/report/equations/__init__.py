@@ -1,0 +1,1 @@
+"""Each learner's equations, made from its definition."""

@@ -1,0 +1,1 @@
+"""A result's figures, tables and methods, as the files that a manuscript needs."""
