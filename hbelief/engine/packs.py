@@ -39,11 +39,13 @@ def pack(loop: Loop, trials: Trials) -> tuple[Packs, tuple[Integers, Integers]]:
     column = (place % WIDTH).repeat(trials.length)
 
     def filled(packed: np.ndarray, variables: list[Tensor]) -> np.ndarray:
-        first = 0
+        # One index is three times as quick as two.
+        flat, cells, first = packed.reshape(-1), row * packed[0].size + column, 0
         for variable in variables:
-            own = packed[:, first : (first := first + loop.width([variable]))]
-            own[:] = trials.blank(variable)
-            own[row, :, column] = trials.values[variable].reshape(len(row), -1)
+            own = trials.values[variable].reshape(len(row), -1).T
+            for values in np.broadcast_to(own, (loop.width([variable]), len(row))):
+                packed[:, first] = trials.blank(variable)
+                flat[first * WIDTH :][cells], first = values, first + 1
         return packed
 
     flags = filled(np.empty((rows.sum(), loop.width(loop.flags), WIDTH), dtype=bool), loop.flags)

@@ -1,11 +1,11 @@
-"""All that hbelief uses of PyTensor, Numba and nutpie beyond their public interfaces.
+"""All that hbelief uses of PyTensor and Numba beyond their public interfaces.
 
 Any minor release may change these, so pyproject.toml pins each library to one. After raising a pin, run
 tests/engine/test_private_apis.py.
 """
 
 import sys
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -22,11 +22,9 @@ from pytensor.raise_op import Assert
 from pytensor.tensor.math import Sum
 from pytensor.tensor.rewriting.basic import register_canonicalize
 
-from hbelief._util.arrays import Floats, Integers
-
 __all__ = [
     "NUMBA_CACHE_PATH", "Assert", "Sum", "array_data", "cache_index", "cgutils", "compile_numba_function_src",
-    "loaded_address", "lock_ctx", "machine_code", "njit_without_wrappers", "numba_njit", "nutpie_model", "processor",
+    "loaded_address", "lock_ctx", "machine_code", "njit_without_wrappers", "numba_njit", "processor",
     "register_canonicalize", "register_funcify_and_cache_key", "replace_compile_lock",
 ]  # fmt: skip
 
@@ -73,39 +71,3 @@ def replace_compile_lock(replacement: Callable[..., Any]) -> None:
     for name, module in list(sys.modules.items()):
         if name.startswith("pytensor.") and vars(module).get("lock_ctx") is lock_ctx:
             vars(module)["lock_ctx"] = replacement
-
-
-def nutpie_model(
-    log_density: Any,
-    expand: Any,
-    table: Integers,
-    kept_alive: Any,
-    start: Callable[[int], Floats],
-    shapes: Mapping[str, tuple[int, ...]],
-    dims: Mapping[str, tuple[str, ...]],
-    coords: Mapping[str, list[str]],
-) -> Any:
-    """A model of two C functions, which nutpie calls without Python's lock. Both get the address of `table` last.
-
-    `start` gives a first position from a seed. `expand` turns a position into as many values, which fill `shapes`.
-    """
-    # Imported only now, since the engine has no use for nutpie.
-    from nutpie.compile_pymc import CompiledPyMCModel
-
-    size = len(start(0))
-    return CompiledPyMCModel(
-        compiled_logp_func=log_density,
-        compiled_expand_func=expand,
-        initial_point_func=start,
-        user_data=table,
-        shared_data=kept_alive,
-        shared_var_keys={},
-        n_expanded=size,
-        shape_info=(list(shapes), None, list(shapes.values())),
-        dims=dict(dims),
-        logp_func=None,
-        expand_func=None,
-        _n_dim=size,
-        _shapes=dict(shapes),
-        _coords=dict(coords),
-    )

@@ -1,8 +1,6 @@
-"""What hbelief uses of PyTensor, Numba and nutpie beyond their public interfaces stays in one module, and works."""
+"""What hbelief uses of PyTensor and Numba beyond their public interfaces stays in one module, and works."""
 
 import ast
-import subprocess
-import sys
 import tomllib
 from importlib.metadata import version
 
@@ -10,9 +8,9 @@ import pytest
 
 from tests.conftest import ROOT
 
-LIBRARIES = ("llvmlite", "numba", "nutpie", "pytensor")
+LIBRARIES = ("llvmlite", "numba", "pytensor")
 PUBLIC = {
-    "llvmlite", "numba", "numba.extending", "numba.types", "nutpie", "pytensor", "pytensor.gradient", "pytensor.graph",
+    "llvmlite", "numba", "numba.extending", "numba.types", "pytensor", "pytensor.gradient", "pytensor.graph",
     "pytensor.graph.basic", "pytensor.graph.replace", "pytensor.graph.traversal", "pytensor.scalar", "pytensor.tensor",
     "pytensor.tensor.elemwise",
 }  # fmt: skip
@@ -45,12 +43,6 @@ def test_each_library_is_pinned_to_the_minor_version_that_is_tested(library):
     assert pin.startswith(f"{library}>={major}.{minor}") and pin.endswith(f",<{major}.{int(minor) + 1}")
 
 
-@pytest.mark.slow
-def test_the_engine_does_not_import_nutpie():
-    program = "import sys, hbelief.engine.kernel; sys.exit('nutpie' in sys.modules)"
-    assert subprocess.run([sys.executable, "-c", program], cwd=ROOT).returncode == 0
-
-
 def cached_intrinsic():
     """`cgutils`, arrays' data, the wrapper options, `compile_numba_function_src` and the names of its files."""
     import numba
@@ -80,6 +72,19 @@ def numba_form_of_an_op():
     assert numba_funcify_and_cache_key.dispatch(KernelTotal).__name__ == "_numba_form"
 
 
+def code_library():
+    import numpy as np
+
+    from hbelief.engine import compiling, private_apis
+
+    def write(builder, pointers, integers):
+        builder.store(compiling.INTEGER(7), pointers[0])
+
+    code = private_apis.machine_code(compiling.module_of(write, [compiling.INTEGER], 0, "hbelief_probe"))
+    compiling.CFunction(private_apis.loaded_address(code, "hbelief_probe"))(array := np.zeros(1, np.int64))
+    assert array[0] == 7 and len(private_apis.processor()) == 3
+
+
 def compile_lock():
     from pytensor.link.c import cmodule
 
@@ -90,7 +95,7 @@ def compile_lock():
 
 
 # Each probe does its own imports, so that a name that has gone gets the message too.
-@pytest.mark.parametrize("probe", [cached_intrinsic, numba_form_of_an_op, compile_lock])
+@pytest.mark.parametrize("probe", [cached_intrinsic, numba_form_of_an_op, code_library, compile_lock])
 def test_a_private_api_is_as_hbelief_expects(probe):
     try:
         probe()

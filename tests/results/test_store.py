@@ -116,6 +116,14 @@ def test_a_rerun_does_nothing_until_something_changes(optimists, tmp_path, monke
     assert analyses and (tmp_path / "report.html").exists() and (tmp_path / "map.csv").read_text() != "edited"
 
 
+@pytest.mark.slow
+def test_fitting_starts_without_the_libraries_that_it_seldom_needs():
+    program = (
+        "import sys, hbelief.results.fitting; print(*{'pymc', 'nutpie', 'bambi', 'matplotlib'} & set(sys.modules))"
+    )
+    assert subprocess.check_output([sys.executable, "-c", program], text=True).split() == []
+
+
 def test_without_a_folder_behaviour_is_checked_only_once_it_is_wanted(optimists, fitted):
     result = hb.fit(optimists, "rw", method="map", progress=False)
     assert repr(result) and fitted == [("rw", "map")]
