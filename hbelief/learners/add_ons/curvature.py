@@ -22,9 +22,9 @@ def _power(size: Tensor, exponent: Tensor) -> Tensor:
 def _utility(state: Named, trial: Trial, parameters: Named) -> Tensor:
     largest = pt.maximum(abs(trial.zero), abs(1 - trial.zero))
     share = (trial.outcome - trial.zero) / largest
-    return named(
-        "curved_outcome", trial.zero + largest * share * _power(abs(share) + _LEAST, parameters["utility_power"] - 1)
-    )
+    # In this form a power of 1 leaves the outcome as it is, to the last digit.
+    stretch = _power(abs(share) + _LEAST, parameters["utility_power"] - 1) - 1
+    return named("curved_outcome", trial.outcome + (trial.outcome - trial.zero) * stretch)
 
 
 def _matching(learner: Learner) -> Learner:
