@@ -59,6 +59,8 @@ def inspected(browser, path):
         else:
             page.evaluate("scrollTo(0, document.body.scrollHeight)")
             assert 0 <= page.locator("nav").bounding_box()["y"] < 1, view
+            # Axe would take a link that has scrolled under the navigation for a small one.
+            page.evaluate("scrollTo(0, 0)")
         is_dark = page.evaluate("getComputedStyle(document.body).backgroundColor") != "rgb(255, 255, 255)"
         assert is_dark == (theme == "dark" and medium == "screen"), view
         assert page.evaluate("document.documentElement.scrollWidth") <= width, view

@@ -54,10 +54,11 @@ def tally(claims: Sequence[Statement[Row]], method: str) -> Tally:
 def standing(claims: Sequence[Statement[Row]]) -> Standing:
     found = Standing([], [], [], [], [])
     for claim in (claim for claim in claims if not claim.is_minor):
+        in_prose = _IN_PROSE | ({"map": "by BIC", "posterior": "by cross-validation"} if claim.units else {})
         against = [
             (claim, row, methods)
             for row in claim.checks
-            if (methods := [said for method, said in _IN_PROSE.items() if _outcome(row, method) in OPPOSING])
+            if (methods := [said for method, said in in_prose.items() if _outcome(row, method) in OPPOSING])
         ]
         found.opposed.extend(against)
         counted = tally([claim], "posterior" if outcomes_of([claim], "posterior") else "map")
