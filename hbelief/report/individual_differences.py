@@ -11,7 +11,7 @@ from hbelief.report import tables
 from hbelief.report.charts.of_result import focal_for_correlations
 from hbelief.report.html_tables import named, of_learner
 from hbelief.report.tabular import Column
-from hbelief.verdict.individual_differences import correlation_for, doubt_on_reliability
+from hbelief.verdict.individual_differences import claimed_correlations, doubt_on_reliability
 from hbelief.verdict.verdict import Verdict
 
 if TYPE_CHECKING:
@@ -24,11 +24,7 @@ def differences_section(result: Result, verdict: Verdict) -> dict[str, Any] | No
     if result.correlations.empty:
         return None
     pairings = pairings_of(result.design)
-    signs = {
-        (claim.finding.learner, quantity): claim.sign
-        for claim in verdict.claims.values()
-        if (quantity := correlation_for(result, claim))
-    }
+    signs = claimed_correlations(result, verdict.claims)
     found = {record.name: table for record in result.ranked_learners if (table := tables.correlations(result, record))}
     fitted = [record for record in result.ranked_learners if record.name in found]
     has_traits = any(pairing.trait is not None for pairing in pairings.values())
