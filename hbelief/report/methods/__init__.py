@@ -52,13 +52,12 @@ def methods_html(result: Result) -> Markup:
 
 
 def _software(result: Result) -> str:
-    was_sampled, has_regressions = bool(result.posterior_fits), bool(behaviour.regressions(result))
+    runs = [fit.run for fit in result.posterior_fits.values() if fit.convergence.draws]
     libraries = {
         ("pymc", "PyMC", "abrilpla2023"): True,
         ("pytensor", "PyTensor", ""): True,
-        ("nutpie", "nutpie", "seyboldt2026"): was_sampled or has_regressions,
-        ("arviz", "ArviZ", "martin2026"): was_sampled or has_regressions,
-        ("bambi", "Bambi", "capretto2022"): has_regressions,
+        ("nutpie", "nutpie", "seyboldt2026"): any(run.tune and not run.blockwise for run in runs),
+        ("arviz", "ArviZ", "martin2026"): bool(runs or behaviour.regressions(result)),
     }
     used = [
         " ".join(filter(None, [name, result.packages.get(package), key and cite(key)]))

@@ -46,9 +46,9 @@ def of_regressions(found: Regressions) -> str:
         "Without reference to any learner, we regressed the log-odds of "
         f"{', and of '.join(parts[name] for name in cells['measure'].unique())}"
         f"{f', for each level of {predictor}' if predictor else ''}. An outcome counted as good if it was above the "
-        "running mean of its block and context, which began at mid-range. These hierarchical logistic regressions were "
-        f"written in Bambi and sampled with nutpie. Each cell's log-odds had a Normal(0, {binomial.CELL_SCALE:g}) "
-        "prior, and subjects had independent normal intercepts and slopes, whose standard deviations had "
+        "running mean of its block and context, which began at mid-range. These were hierarchical Bayesian logistic "
+        f"regressions. Each cell's log-odds had a Normal(0, {binomial.CELL_SCALE:g}) prior, and subjects had "
+        "independent normal intercepts and slopes, whose standard deviations had "
         f"HalfNormal({binomial.SPREAD_SCALE:g}) priors. We report their effects with 95% credible intervals."
     )
 

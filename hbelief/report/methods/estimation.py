@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -12,6 +12,7 @@ from hbelief.inference.hierarchy import LKJ_ETA
 from hbelief.inference.map.fit import N_SCREENED, N_STARTS, prior_follows_reward_units
 from hbelief.inference.posterior import PosteriorFit
 from hbelief.inference.sampler.convergence import MAX_DIVERGENT_SHARE, MAX_R_HAT, MIN_ESS
+from hbelief.inference.sampler.runs import Run
 from hbelief.learners.parameters import SOFTPLUS_SCALE
 from hbelief.report.methods.learners import model_in
 from hbelief.report.references import cite, cite_by_name
@@ -103,21 +104,34 @@ def _hierarchy(result: Result) -> str:
     return " ".join(sentence for sentence, holds in sentences.items() if holds)
 
 
-def _runs(fits: Mapping[str, PosteriorFit]) -> str:
-    by_run: dict[str, list[str]] = {}
-    for name, fit in fits.items():
-        run = fit.run
-        kept = f"{run.draws * run.thin:,} draws" + (f" thinned to {run.draws:,}" if run.thin > 1 else "")
-        described = (
-            f"{run.chains} chains of {run.tune:,} warm-up iterations and {kept} each, at a target acceptance rate of "
-            f"{run.target_accept}"
+def _sampler(run: Run) -> str:
+    if run.blockwise:
+        return (
+            "hbelief's generalised Hamiltonian Monte Carlo, in which the population and each subject are blocks that "
+            f"accept or reject their own steps, with differential-evolution jumps for subjects {cite('terbraak2008')}"
         )
-        # Only draws that came from PyMC have no record of their tuning.
-        described = described if run.tune else f"{run.chains} chains of {kept} after tuning"
-        by_run.setdefault(described, []).append(name)
-    runs = "; ".join(run + (f" for {in_prose(names)}" if len(by_run) > 1 else "") for run, names in by_run.items())
-    by_nutpie = " of nutpie" * all(fit.run.tune > 0 for fit in fits.values())
-    return f"We sampled the posterior with the No-U-Turn sampler {cite('hoffman2014')}{by_nutpie}, in {runs}."
+    # Only draws that came from PyMC have no record of their tuning.
+    return f"the No-U-Turn sampler {cite('hoffman2014')}" + " of nutpie" * bool(run.tune)
+
+
+def _length(run: Run) -> str:
+    kept = f"{run.draws * run.thin:,} draws" + f" thinned to {run.draws:,}" * (run.thin > 1)
+    if not run.tune:
+        return f"{run.chains} chains of {kept} after tuning"
+    acceptance = f", at a target acceptance rate of {run.target_accept}" * (not run.blockwise)
+    return f"{run.chains} chains of {run.tune:,} warm-up iterations and {kept}{acceptance}"
+
+
+def _for_each(fits: Mapping[str, PosteriorFit], described: Callable[[Run], str]) -> str:
+    """It names the learners only where they differ."""
+    alike: dict[str, list[str]] = {}
+    for name, fit in fits.items():
+        alike.setdefault(described(fit.run), []).append(name)
+    return "; and ".join(text + f" for {in_prose(names)}" * (len(alike) > 1) for text, names in alike.items())
+
+
+def _runs(fits: Mapping[str, PosteriorFit]) -> str:
+    return f"We sampled the posterior with {_for_each(fits, _sampler)}. We ran {_for_each(fits, _length)}."
 
 
 def _diagnostics(fits: Mapping[str, PosteriorFit]) -> str:
@@ -128,7 +142,7 @@ def _diagnostics(fits: Mapping[str, PosteriorFit]) -> str:
     return (
         f"We took a quantity to have converged if its rank-normalised R-hat was at most {MAX_R_HAT}, its effective "
         f"sample size (ESS) at least {MIN_ESS} in the bulk and in the tails {cite('vehtari2021')}, and at most "
-        f"{100 * MAX_DIVERGENT_SHARE:g}% of the transitions were divergent. Over the population's main quantities, "
+        f"{100 * MAX_DIVERGENT_SHARE:g}% of the draws were divergent. Over the population's main quantities, "
         f"R-hat was at most {r_hat:.3f}, and the ESS at least {bulk:,.0f} in the bulk and {tail:,.0f} in the tails. Of "
         f"{sum(check.draws for check in checks):,} draws, {sum(check.divergences for check in checks) or 'none'} "
         "diverged." + (f" The chains of {in_prose(failed)} did not converge on every quantity." if failed else "")
