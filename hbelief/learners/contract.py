@@ -50,25 +50,55 @@ def as_shown(state: Named, trial: Trial, parameters: Named) -> Tensor:
 
 @dataclass(frozen=True, eq=False)
 class Learner:
-    """A cognitive model, as PyTensor expressions for one option. A trial is scored, and then learned from.
+    """A cognitive model, as PyTensor expressions for one option on one trial.
 
-    Args:
-        learn: `(state, trial, parameters)` gives the states that change when the option's outcome is shown.
-        start: `(initial_value, parameters)` gives each state's first value, or a `State`.
-        logit: `(state, parameters)` gives the option's logit in a softmax over those on offer.
-        after_trial: Like `learn`, and runs after it whether or not the outcome was shown.
-        lapse: `(parameters)` gives the probability of choosing at random instead.
-        choice: `(state, trial, parameters)` gives any choice rule, in place of `logit` and `lapse`.
-        stages: For each later choice of a trial, its column in the log and a function like `choice`.
-        learns_on_misses: Run `learn` and `after_trial` on missed trials too.
-        rates: The learning rates that it reads through `trial.rate`, which `+asymmetry` and `+confirmation` split.
-        most_options: How many options may be on offer at once.
-        source: Who published it.
+    On each trial the learner chooses, then `learn` runs, and then `after_trial`. Their `state` is a `States`, their
+    `trial` is a `Trial`, and their `parameters` is a dict by name.
 
-    Example:
-        >>> def learn(state, trial, parameters):
-        ...     return {"value": state["value"] + parameters["alpha"] * (trial.outcome - state["value"])}
-        >>> mine = hb.Learner("mine", [hb.Parameter("alpha", "unit"), hb.BETA], learn)
+    Parameters
+    ----------
+    name : str
+        Lower-case letters, digits, `-`, `_` and `+`.
+    parameters : list of Parameter
+        What is estimated for each subject.
+    learn : callable, optional
+        `learn(state, trial, parameters)` gives the states that change when the option's outcome is shown.
+    start : callable, optional
+        `start(initial_value, parameters)` gives each state's first value, or a `State`. The default is one state,
+        `value`, which starts at the log's initial value.
+    logit : callable, optional
+        `logit(state, parameters)` gives the option's logit in a softmax over those on offer. The default is `beta`
+        times `value`.
+    after_trial : callable, optional
+        Like `learn`, and runs after it whether or not the outcome was shown.
+    contrasts : list of Contrast, optional
+        The pairs of rates to compare.
+    description : str, optional
+        A sentence for reports, and for `hbelief learners`.
+    lapse : callable, optional
+        `lapse(parameters)` gives the probability of choosing at random instead.
+    choice : callable, optional
+        `choice(state, trial, parameters)` gives any `Rule`, in place of `logit` and `lapse`.
+    stages : dict of callable, optional
+        For each later choice of a trial, its column in the log and a function like `choice`.
+    learns_on_misses : bool, default False
+        Run `learn` and `after_trial` on missed trials too.
+    rates : list of str, optional
+        The learning rates that it reads through `Trial.rate`, which `+asymmetry` and `+confirmation` split.
+    most_options : int, optional
+        How many options may be on offer at once.
+    source : str, optional
+        Who published it.
+
+    Examples
+    --------
+    >>> def learn(state, trial, parameters):
+    ...     return {"value": state["value"] + parameters["alpha"] * (trial.outcome - state["value"])}
+    >>> mine = hb.Learner("mine", [hb.Parameter("alpha", "unit"), hb.BETA], learn)
+    >>> hb.fit("hbelief-demo/choices.csv", mine, method="map").map_summary[["quantity", "mean"]].round(2)
+      quantity   mean
+    0    alpha   0.32
+    1     beta  12.09
     """
 
     name: str
@@ -141,6 +171,18 @@ class Learner:
 
     @property
     def parameter_names(self) -> list[str]:
+        """The names of its parameters.
+
+        Returns
+        -------
+        list of str
+            In order, with those of its add-ons.
+
+        Examples
+        --------
+        >>> hb.get_learner("asymmetric+trace").parameter_names
+        ['alpha_pos', 'alpha_neg', 'beta', 'trace_rate', 'trace_weight']
+        """
         return [parameter.name for parameter in self.parameters]
 
     @property
@@ -150,6 +192,18 @@ class Learner:
 
     @property
     def add_ons(self) -> list[str]:
+        """The names of its add-ons.
+
+        Returns
+        -------
+        list of str
+            In the order in which they were added.
+
+        Examples
+        --------
+        >>> hb.get_learner("rw+trace+v0").add_ons
+        ['trace', 'v0']
+        """
         return [add_on.name for add_on in self.mechanisms]
 
     @property
@@ -178,7 +232,19 @@ class Learner:
         )
 
     def with_equal_rates(self) -> "Learner":
-        """Of a learner without add-ons. The first rate of each contrast serves for the second too."""
+        """Make the symmetric twin of a learner that has no add-ons.
+
+        Returns
+        -------
+        Learner
+            The first rate of each contrast serves for the second too.
+
+        Examples
+        --------
+        >>> twin = hb.get_learner("four-rate").with_equal_rates()
+        >>> twin.name, twin.parameter_names
+        ('four-rate-symmetric', ['alpha_pos_chosen', 'alpha_pos_unchosen', 'beta'])
+        """
         if self.timing and self.untimed:
             return self.timing.applied_to(self.untimed.with_equal_rates())
         seconds = {pair.second: pair.first for pair in self.contrasts}

@@ -30,14 +30,59 @@ class TimedRule(Rule):
     """A rule for a choice and its time together, written for one option. One of your own needs only `density`.
 
     The choice's probability and simulated times follow from that by quadrature, over 0.1 ms to 1,000 s.
+
+    Attributes
+    ----------
+    non_decision : float or tensor
+        What a response takes beyond the decision, in seconds. It is the same for all options.
+
+    Examples
+    --------
+    Each option fires after an exponential time, and the first to do so is chosen.
+
+    >>> import pytensor.tensor as pt
+    >>> class FirstToFire(hb.TimedRule):
+    ...     def __init__(self, rate):
+    ...         self.rate, self.non_decision = rate, 0.2
+    ...     def density(self, trial, time):
+    ...         return self.rate * pt.exp(-trial.sum(self.rate) * time)
+    >>> def choice(state, trial, parameters):
+    ...     return FirstToFire(pt.exp(parameters["beta"] * state["value"]))
+    >>> rw = hb.get_learner("rw")
+    >>> learner = hb.Learner("firing", rw.parameters, rw.learn, choice=choice)
     """
 
     non_decision: Tensor = 0.0
-    """What a response takes beyond the decision. It is the same for all options."""
 
     @abstractmethod
     def density(self, trial: Trial, time: Tensor) -> Tensor:
-        """Of deciding for this option after `time` seconds. Over all times and options on offer, it adds up to 1."""
+        """The density of deciding for this option after some time.
+
+        Parameters
+        ----------
+        trial : Trial
+            As this option experiences it.
+        time : tensor
+            The decision's length in seconds, without `non_decision`.
+
+        Returns
+        -------
+        tensor
+            Over all times and options on offer, it must add up to 1.
+
+        Examples
+        --------
+        >>> import pytensor.tensor as pt
+        >>> class FirstToFire(hb.TimedRule):
+        ...     def __init__(self, rate):
+        ...         self.rate, self.non_decision = rate, 0.2
+        ...     def density(self, trial, time):
+        ...         return self.rate * pt.exp(-trial.sum(self.rate) * time)
+        >>> def choice(state, trial, parameters):
+        ...     return FirstToFire(pt.exp(parameters["beta"] * state["value"]))
+        >>> rw = hb.get_learner("rw")
+        >>> learner = hb.Learner("firing", rw.parameters, rw.learn, choice=choice)
+        """
 
     def density_of_chosen(self, trial: Trial, time: Tensor) -> Tensor:
         return _chosen(trial)(self.density(trial, time))
@@ -59,11 +104,65 @@ class TimedRule(Rule):
         return mass / trial.sum(mass)
 
     def draw_time(self, trial: Trial, noise: Noise) -> Tensor:
-        """A response time for the choice that `draw` made with the same noise, which is `trial.chosen`."""
+        """A response time for the choice that `draw` made. Replace it where you know a quicker way than quadrature.
+
+        Parameters
+        ----------
+        trial : Trial
+            Its `chosen` is the choice that was drawn.
+        noise : Noise
+            The same that `draw` was given.
+
+        Returns
+        -------
+        tensor
+            In seconds, with `non_decision`.
+
+        Examples
+        --------
+        >>> import pytensor.tensor as pt
+        >>> class FirstToFire(hb.TimedRule):
+        ...     def __init__(self, rate):
+        ...         self.rate, self.non_decision = rate, 0.2
+        ...     def density(self, trial, time):
+        ...         return self.rate * pt.exp(-trial.sum(self.rate) * time)
+        ...     def draw_time(self, trial, noise):
+        ...         return self.non_decision - pt.log(noise.uniform) / trial.sum(self.rate)
+        >>> def choice(state, trial, parameters):
+        ...     return FirstToFire(pt.exp(parameters["beta"] * state["value"]))
+        >>> rw = hb.get_learner("rw")
+        >>> learner = hb.Learner("firing", rw.parameters, rw.learn, choice=choice)
+        """
         return self.non_decision + over_time("quantile", self.density_of_chosen(trial, ELAPSED), noise.uniform)
 
     def latents(self, trial: Trial) -> dict[str, Tensor]:
-        """For the trial table."""
+        """The rule's own quantities, for the table of trials.
+
+        Parameters
+        ----------
+        trial : Trial
+            As this option experiences it.
+
+        Returns
+        -------
+        dict of tensor
+            This option's, by name. The default is none.
+
+        Examples
+        --------
+        >>> import pytensor.tensor as pt
+        >>> class FirstToFire(hb.TimedRule):
+        ...     def __init__(self, rate):
+        ...         self.rate, self.non_decision = rate, 0.2
+        ...     def density(self, trial, time):
+        ...         return self.rate * pt.exp(-trial.sum(self.rate) * time)
+        ...     def latents(self, trial):
+        ...         return {"rate": self.rate}
+        >>> def choice(state, trial, parameters):
+        ...     return FirstToFire(pt.exp(parameters["beta"] * state["value"]))
+        >>> rw = hb.get_learner("rw")
+        >>> learner = hb.Learner("firing", rw.parameters, rw.learn, choice=choice)
+        """
         return {}
 
 
@@ -110,12 +209,28 @@ class _Accumulation(TimedRule):
 class Diffusion(_Accumulation):
     """Between two options, evidence drifts to this one's boundary at its `drift` minus the other's (Ratcliff 1978).
 
-    Args:
-        drift: This option's own, such as a scaled value.
-        boundary: The whole distance between the two boundaries.
-        non_decision: In seconds.
-        start_bias: The share of that distance at which evidence starts, on the way to the option flagged by `towards`.
-        towards: A flag such as `trial.first`. Where no option on offer has it, evidence starts in the middle.
+    For the usual case, add `+ddm` to a learner's name instead.
+
+    Parameters
+    ----------
+    drift : tensor
+        This option's own, such as a scaled value.
+    boundary : tensor
+        The whole distance between the two boundaries.
+    non_decision : tensor, default 0
+        What a response takes beyond the decision, in seconds.
+    start_bias : tensor, default 0.5
+        The share of that distance at which evidence starts, on the way to the option that `towards` flags.
+    towards : tensor, default False
+        A flag such as `trial.first`. Where no option on offer has it, evidence starts in the middle.
+
+    Examples
+    --------
+    >>> def choice(state, trial, parameters):
+    ...     return hb.Diffusion(parameters["beta"] * state["value"], parameters["boundary"], non_decision=0.2)
+    >>> rw = hb.get_learner("rw")
+    >>> parameters = [*rw.parameters, hb.Parameter("boundary", "positive")]
+    >>> learner = hb.Learner("diffusion", parameters, rw.learn, choice=choice)
     """
 
     most_options = 2
@@ -156,12 +271,28 @@ class Diffusion(_Accumulation):
 class Race(_Accumulation):
     """Each option on offer has a diffusion of its own, and the first to reach its boundary wins (Tillman et al. 2020).
 
-    Args:
-        drift: This option's. It may be negative, so long as some option's is not.
-        boundary: The distance that each has to go.
-        non_decision: In seconds.
-        start_bias: The option flagged by `towards` has 2 (1 - this) times as far to go, and the others 2 times this.
-        towards: A flag such as `trial.first`. Where no option on offer has it, all have as far to go.
+    For the usual case, add `+race` to a learner's name instead.
+
+    Parameters
+    ----------
+    drift : tensor
+        This option's. It may be negative, so long as some option's is not.
+    boundary : tensor
+        The distance that each has to go.
+    non_decision : tensor, default 0
+        What a response takes beyond the decision, in seconds.
+    start_bias : tensor, default 0.5
+        The option that `towards` flags has 2 (1 - this) times as far to go, and the others 2 times this.
+    towards : tensor, default False
+        A flag such as `trial.first`. Where no option on offer has it, all have as far to go.
+
+    Examples
+    --------
+    >>> def choice(state, trial, parameters):
+    ...     return hb.Race(1 + parameters["beta"] * state["value"], parameters["boundary"], non_decision=0.2)
+    >>> rw = hb.get_learner("rw")
+    >>> parameters = [*rw.parameters, hb.Parameter("boundary", "positive")]
+    >>> learner = hb.Learner("race", parameters, rw.learn, choice=choice)
     """
 
     def latents(self, trial: Trial) -> dict[str, Tensor]:
@@ -209,10 +340,26 @@ def _signed_erfcx(x: Tensor, is_positive: Tensor) -> Tensor:
 
 @dataclass(frozen=True, eq=False)
 class Contaminated(TimedRule):
-    """A guess on a `share` of the trials, and `rule` on the others.
+    """Guess on a share of the trials, and follow a timed rule on the rest.
 
     A guess is a random choice at a time with the density 8 / (2 + t)³. That covers the fastest responses and the
     slowest, and unlike a uniform density over the times observed, no stray cell can move it.
+
+    Parameters
+    ----------
+    rule : TimedRule
+        How to respond when not guessing.
+    share : float or tensor
+        The share of the trials that are guesses.
+
+    Examples
+    --------
+    >>> def choice(state, trial, parameters):
+    ...     diffusion = hb.Diffusion(parameters["beta"] * state["value"], parameters["boundary"], 0.2)
+    ...     return hb.Contaminated(diffusion, 0.02)
+    >>> rw = hb.get_learner("rw")
+    >>> parameters = [*rw.parameters, hb.Parameter("boundary", "positive")]
+    >>> learner = hb.Learner("contaminated", parameters, rw.learn, choice=choice)
     """
 
     rule: TimedRule

@@ -26,6 +26,12 @@ class Export:
         Their paths within that folder.
     notes : list of str
         Anything to know before you use them, such as that a file of yours was kept.
+
+    Examples
+    --------
+    >>> written = hb.load("hbelief-demo").export("manuscript", only="methods")
+    >>> written.folder.name, "methods.txt" in written.files
+    ('manuscript', True)
     """
 
     folder: Path
