@@ -57,3 +57,5 @@ from .results.simulations.recover import recover as recover
 from .results.store.loading import load as load
 from .results.study_file import read_study as read_study
 from .results.training import train as train
+
+__version__: str

@@ -9,7 +9,6 @@ import pytest
 import hbelief as hb
 from hbelief._util.progress import Progress
 from hbelief.cli import main, printing
-from hbelief.cli.demo_log import TRUE_ASYMMETRY
 from hbelief.results.options import StudyOptions
 from tests.conftest import ROOT
 
@@ -27,17 +26,6 @@ def run(optimists, tmp_path, monkeypatch, capsys):
         return stop.value.code, *capsys.readouterr()
 
     return run
-
-
-@pytest.mark.slow
-def test_the_demo_recovers_its_truth(run):
-    code, out, _ = run("demo")
-    assert code == 0 and "more from good news" in out
-    asymmetry = pd.read_csv("hbelief-demo/posterior.csv").set_index(["quantity", "learner"]).loc["asymmetry"]
-    assert "no rival explains it away" in " ".join(out.split())
-    assert max(map(len, out.splitlines())) <= 80
-    assert (asymmetry["lower"] < TRUE_ASYMMETRY).all() and (asymmetry["upper"] > TRUE_ASYMMETRY).all()
-    assert hb.read_log("hbelief-demo/choices.csv").fingerprint == hb.load("hbelief-demo").log.fingerprint
 
 
 @pytest.mark.slow

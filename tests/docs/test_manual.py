@@ -14,7 +14,9 @@ from tests.support.manual import TOLERANCE, blocks, commands, decimals, follow
 TUTORIAL = ROOT / "docs" / "tutorial.md"
 MANUAL = manual.pages_of(ROOT)
 RUNNABLE = [page for page in MANUAL if page != TUTORIAL and manual.steps_of(page)]
-PAGES = [*MANUAL, ROOT / "reports" / "README.md", ROOT / "data" / "README.md"]
+NOTEBOOKS = sorted((ROOT / "docs" / "notebooks").glob("*.md"))
+"""Building the site runs these."""
+PAGES = [*MANUAL, *NOTEBOOKS, ROOT / "CONTRIBUTING.md", ROOT / "reports" / "README.md", ROOT / "data" / "README.md"]
 CANNOT_RUN_HERE = {
     "install.md": "It installs hbelief and runs the demo, as benchmarks/installs.py does.",
     "reproductions.md": "It downloads.",

@@ -17,12 +17,13 @@ from hbelief._util.progress import SILENT
 from hbelief.experiments.tasks.block import Block
 from hbelief.experiments.tasks.task import Task
 from hbelief.papers import downloads
-from hbelief.papers.lefebvre2022 import landscapes, people, reproduction, settling, variations
+from hbelief.papers.lefebvre2022 import people, reproduction
 from hbelief.papers.lefebvre2022.claims import Above, Section, judge
 from hbelief.papers.lefebvre2022.common import more_or_less
 from hbelief.papers.parts import Statement
 from tests.conftest import PEARCE_HALL
 from tests.support.github import publish, serving
+from tests.support.lefebvre import shrink_reproduction
 from tests.support.pages import inspected
 
 adaptiveness = partial(normative.adaptiveness, workers=1, progress=False)
@@ -235,11 +236,7 @@ def test_a_data_folder_must_hold_the_very_file(command, tmp_path):
 
 
 def test_the_reproduction_runs_without_the_data(browser, command, tmp_path, monkeypatch):
-    monkeypatch.setattr(reproduction, "QUICK_RUNS", 40)
-    monkeypatch.setattr(landscapes, "LENGTHS", [8, 32])
-    monkeypatch.setattr(landscapes, "WALKS_PER_RUN", 1)
-    monkeypatch.setattr(settling, "_BIASES", np.array([1.0, 4.0]))
-    monkeypatch.setattr(variations, "_OPTIONS", [3])
+    shrink_reproduction(monkeypatch)
     code, printed = command("reproduce lefebvre2022 --out out")
     page, claims = page_at(tmp_path / "out" / "report.html"), pd.read_csv("out/claims.csv")
     assert code == 0 and len(page.find_all("h2")) == 9 and "Assumed:" in page.text
