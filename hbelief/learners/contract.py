@@ -48,7 +48,7 @@ def as_shown(state: Named, trial: Trial, parameters: Named) -> Tensor:
     return trial.outcome
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Learner:
     """A cognitive model, as PyTensor expressions for one option on one trial.
 
@@ -259,6 +259,14 @@ class Learner:
 
     def described_with(self, change: str) -> str:
         return f"{self.description.rstrip('.')}; here {change}.".removeprefix("; ")
+
+    def _repr_html_(self) -> str:
+        from hbelief.report import notebook
+
+        return notebook.of_learner(self)
+
+    def __repr__(self) -> str:
+        return f"<Learner {self.name}: {', '.join(self.parameter_names) or 'no parameters'}>"
 
 
 def _constant(value: float, trial: Trial, parameters: Named) -> float:

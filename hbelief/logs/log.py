@@ -174,6 +174,11 @@ class ChoiceLog:
         answered = set(map(header_key, self.reading.columns)) - set(table)
         write_csv(table.assign(**{name: answers[name] for name in answers if name in answered}), Path(path))
 
+    def _repr_html_(self) -> str:
+        from hbelief.report import notebook
+
+        return notebook.of_log(self)
+
     def __repr__(self) -> str:
         return f"<ChoiceLog: {counted(len(self.subjects), 'subject')}, {counted(len(self.table), 'trial')}>"
 

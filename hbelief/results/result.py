@@ -584,6 +584,11 @@ class Result:
             opened.finish(self)
         return Path(folder)
 
+    def _repr_html_(self) -> str:
+        from hbelief.report import notebook
+
+        return notebook.of_result(self)
+
     def __repr__(self) -> str:
         table = self.comparison.dropna(axis=1, how="all").to_string(index=False, float_format="{:.2f}".format)
         return f"{self.verdict.headline}\n{table}"

@@ -149,12 +149,7 @@ def parameters(result: Result, learner: LearnerRecord, codes: list[str] | None =
         caption=f"{marks.cloud_in_words(count)} "
         + joined * (len(methods) > 1 and 1 < count <= marks.MOST_IN_A_CLOUD)
         + _on_means(methods, codes)
-        + "".join(
-            f" “{quantity(pair.name, learner).title}” is the {quantity(pair.first, learner).name} minus the "
-            f"{quantity(pair.second, learner).name}."
-            for pair in learner.contrasts
-            if pair.name in codes
-        ),
+        + "".join(f" “{own.title}” is {own.symbol}." for own in named if own.code not in learner.parameters),
         alt=f"Subjects’ estimates, with a panel for each quantity. {_in_numbers(methods[-1], named)}",
         data=_data(methods, codes),
         panels=[
@@ -174,7 +169,7 @@ def parameters(result: Result, learner: LearnerRecord, codes: list[str] | None =
     )  # fmt: skip
 
 
-def _forest_panel(ax: Axes, *, rows: pd.DataFrame, names: list[str], unit: str) -> None:
+def _forest_panel(ax: Axes, *, rows: pd.DataFrame, names: list[str], label: str) -> None:
     places = np.arange(len(rows))
     middle = rows["lower_50"], rows["upper_50"]
     marks.segments(ax, middle, (places, places), color=colour(POSTERIOR), linewidth=thickness(2.4))
@@ -182,7 +177,7 @@ def _forest_panel(ax: Axes, *, rows: pd.DataFrame, names: list[str], unit: str) 
     marks.points(ax, rows["mean"][rows["trusted"]], places[rows["trusted"]], ink(), times=0.9)
     marks.reference(ax, "x")
     marks.name_rows(ax, names)
-    ax.set_xlabel(f"Population mean ({unit})" if unit else "Population mean")
+    ax.set_xlabel(label)
 
 
 def forest(result: Result, learner: LearnerRecord, codes: list[str] | None = None) -> Chart:
@@ -196,6 +191,7 @@ def forest(result: Result, learner: LearnerRecord, codes: list[str] | None = Non
     are_rates = {*learner.rates, *(contrast.name for contrast in learner.contrasts)} >= set(codes)
     units = {own.unit for own in named}
     unit = "on the scale of a rate" if are_rates else units.pop() if len(units) == 1 else ""
+    label = ("Posterior mean" if set(codes) & set(fit.effects) else "Population mean") + f" ({unit})" * bool(unit)
     return Chart(
         id=f"forest-{learner.name}",
         title=f"Population means under the {learner_name(learner)} learner",
@@ -206,7 +202,7 @@ def forest(result: Result, learner: LearnerRecord, codes: list[str] | None = Non
         + ".",
         data=rows.rename(columns={"trusted": "converged"}).rename_axis("quantity").reset_index(),
         panels=[
-            partial(_forest_panel, rows=rows, names=[own.heading if unit else own.label for own in named], unit=unit)
+            partial(_forest_panel, rows=rows, names=[own.heading if unit else own.label for own in named], label=label)
         ],
         across=1,
         height=0.26 * len(codes),

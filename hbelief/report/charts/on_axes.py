@@ -32,7 +32,8 @@ def draw_on(chart: Chart, ax: AxesLike, chosen_by: str = "") -> Axes | np.ndarra
     # Users' names stay text, whatever dollar signs they hold.
     with mpl.rc_context({"text.parse_math": False, "text.usetex": False}):
         for own, draw in zip(axes, chart.panels, strict=True):
-            before = {text: text.get_text() for text in (own.title, own.xaxis.label, own.yaxis.label)}
+            texts = (*own.get_children(), own.xaxis.label, own.yaxis.label)
+            before = {text: text.get_text() for text in texts if isinstance(text, Text)}
             draw(own)
             _fit_labels(own, [text for text, was in before.items() if text.get_text() != was])
         if (key := key_of(axes)) and ax is None:

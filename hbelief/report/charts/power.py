@@ -104,7 +104,7 @@ def of_verdict(curve: Curve, simulated: str, code: str) -> Chart:
         title=f"Power for a true size of {estimate(cells['truth'].iloc[0])}",
         caption=f"Dots are the shares of simulated studies, with 95% confidence intervals. {_ON_AIM}"
         + " The curve is dotted where it extrapolates." * bool(curve.is_pinned)
-        + " A diamond marks where it reaches the aim, and a band that sample’s 95% interval."
+        + " A diamond marks where it reaches the aim, and a band that sample’s 95% confidence interval."
         * bool((samples[:, 0] <= end).any()),
         alt=f"The verdict’s power against the size of the study: {_in_numbers(cells)}.",
         data=cells,
