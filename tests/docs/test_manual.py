@@ -93,7 +93,7 @@ def test_the_tutorial_gives_what_it_says(hbelief_command, tmp_path):
     recovered = pd.read_csv("results/recover/parameters.csv").query("learner == 'asymmetric' and quantity != 'beta'")
     assert recovered["correlation"].max() < 0.7
     page = Path("results/report.html").read_text(encoding="utf-8")
-    assert "<h1>The effect of group[patient]" in page and f"{names['groups']['lower'].iloc[0]:.3f} to " in page
+    assert "<h1>The effect of group[patient]" in page and f"{names['groups']['lower'].iloc[0]:.2f} to " in page
 
 
 def test_the_tutorials_files_are_as_it_shows_and_as_its_script_makes_them(tmp_path):
