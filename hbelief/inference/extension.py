@@ -90,6 +90,8 @@ class Extension:
             raise InputError("This model leaves subjects out, through `included`. Leave them out of the log instead.")
 
     def _check_what_was_added(self, choices: Tensor) -> None:
+        if "effect" in (*self.added, *self.derived):
+            raise InputError("A result keeps the name 'effect' for the formulas' effects. Rename that variable.")
         if following := [name for name in self.added if choices in ancestors([self.model[name]])]:
             raise InputError(
                 f"{listing(following)} depends on the choices themselves, so it would give away those of a subject who "

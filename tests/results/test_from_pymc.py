@@ -149,6 +149,7 @@ UNSOUND = {
     "other choices than its log's": lambda m: pm.observe(m, {"choices": 1 - m.rvs_to_values[m["choices"]].data}),
     "prior of beta_mu was changed": replacing("beta_mu", lambda own: (own.owner.inputs[0], pm.Normal.dist(3))),
     "no longer come from hbelief's hierarchy": replacing("choices", natural_halved),
+    "keeps the name 'effect'": lambda m: pm.Normal("effect"),
     "'kind', which is discrete": lambda m: pm.Bernoulli("kind", 0.5),
 }
 
