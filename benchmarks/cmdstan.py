@@ -15,7 +15,7 @@ import numpy as np
 import pandas as pd
 from joblib import cpu_count
 
-from hbelief.inference.draws import Draws
+from hbelief.inference.draws import Draws, draws_of
 from hbelief.inference.priors import default_priors
 from hbelief.inference.sampler.learner import Sampler
 from hbelief.inference.sampler.runs import Run
@@ -35,6 +35,8 @@ class StanModel:
         logging.getLogger("cmdstanpy").disabled = True
         shutil.copytree(_PROGRAMS, compiled_in, dirs_exist_ok=True, copy_function=_copy_if_changed)
         self._sampler, self._data = sampler, _trials(sampler) | _priors(sampler)
+        # From afar, Stan's chains can stick where non-decision times are above the response times. This favours Stan.
+        self._starts = draws_of(sampler.sample(Run(4, 200, 50, 0.8), 0).posterior.to_dataset(), sampler.hierarchy)
         self._program = cmdstanpy.compile_stan_file(
             compiled_in / f"{re.sub('[-+]', '_', sampler.hierarchy.learner.name)}.stan",
             stanc_options={"O1": True},
@@ -49,16 +51,9 @@ class StanModel:
             return list(threads.map(lambda chain: self._chain(run, seed, chain, folder, deadline), range(run.chains)))
 
     def _chain(self, run: Run, seed: int, chain: int, folder: str, deadline: float) -> Chain:
-        # Stan's own starts, from -2 to 2, would put non-decision times above most response times.
-        data, jitter = (
-            self._data,
-            np.random.default_rng([seed, chain]).uniform(-0.5, 0.5, (2 + self._data["N"], self._data["P"])),
-        )
-        start = {
-            "mu": data["mu_mean"] + data["mu_sd"] * jitter[0],
-            "sigma": data["sigma_sd"] * np.exp(jitter[1]) / 2,
-            "z": jitter[2:].T,
-        }
+        (mu, scale, _), z = self._starts
+        draw = np.random.default_rng([seed, chain]).integers(len(z))
+        start = {"mu": mu[draw], "sigma": np.diag(scale[draw]), "z": z[draw]}
         cmdstanpy.write_stan_json(f"{folder}/{chain}.json", start)
         arguments = (
             f"sample num_warmup={run.tune} num_samples={run.draws} adapt delta={run.target_accept} id={chain + 1} "
