@@ -1,6 +1,6 @@
 """The log-likelihood of `rw+ddm` and its gradient, beside HSSM's ways of computing the same, in processor time.
 
-python -m venv hssm && hssm/bin/pip install hssm==0.3.0 "matplotlib<3.11"
+python -m venv hssm && hssm/bin/pip install hssm==0.3.0 "matplotlib<3.11" "pymc<6" "arviz<1" "numba>=0.63"
 python -m benchmarks.diffusion hssm/bin/python
 """
 
