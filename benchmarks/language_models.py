@@ -1,7 +1,8 @@
 """The default verdict's answer on each cell of Hayes, Yax and Palminteri (2024): five tasks, four models, two prompts.
 
-`log` has them all, with the columns `task`, `llm` and `prompt`. This is the default fit's search alone. A whole fit
-also samples the leading accounts, and withholds a claim if the best of them misses a predictive check badly.
+`log` has them all, with the columns `task`, `llm` and `prompt`. This is the default fit's search. A whole fit also
+samples the leading accounts, and withholds a claim if the best of them misses a predictive check badly. `--confirm`
+makes that fit for each cell in which the search finds an asymmetry.
 """
 
 import time
@@ -14,10 +15,19 @@ from benchmarks.studies import parser_for, results_of, searched
 from tests.support.field import CELL
 
 
+def log_of(job: dict) -> hb.ChoiceLog:
+    trials = pd.read_csv(job["log"])
+    return hb.read_log(trials[(trials[CELL] == [job[name] for name in CELL]).all(axis=1)].dropna(axis=1, how="all"))
+
+
+def whole_fit(job: dict) -> dict:
+    start, verdict = time.process_time(), hb.fit(log_of(job), progress=False).verdict
+    found = {"answer": verdict.answer, "estimate": str(verdict.estimate), "headline": verdict.headline}
+    return found | {"seconds": round(time.process_time() - start)}
+
+
 def answer(job: dict) -> dict:
-    start, trials = time.process_time(), pd.read_csv(job["log"])
-    runs = trials[(trials[CELL] == [job[name] for name in CELL]).all(axis=1)].dropna(axis=1, how="all")
-    found = searched(hb.read_log(runs))
+    start, found = time.process_time(), searched(log_of(job))
     leading = found.accounts.query("has_asymmetry")["learner"].iloc[0]
     answers = {name: found.answer(name) for name in found.draws.loc[found.draws["learner"] == leading, "quantity"]}
     # As in a verdict, no other pair of rates may leave room for an asymmetry.
@@ -37,6 +47,7 @@ def main() -> None:
     parser = parser_for(__doc__, "language_models")
     parser.add_argument("log", type=Path)
     parser.add_argument("--where", help="such as \"task == 3 and llm == 'gpt-4'\"; default: all 40 cells")
+    parser.add_argument("--confirm", action="store_true")
     arguments = parser.parse_args()
     cells = pd.read_csv(arguments.log, usecols=CELL).drop_duplicates()
     cells = cells.query(arguments.where) if arguments.where else cells
@@ -51,6 +62,9 @@ def main() -> None:
     brief = table.pivot(index=["task", "prompt"], columns="llm", values="brief").fillna("").reset_index()
     for cells in (brief.columns, *brief.to_numpy()):
         print("|", " | ".join(map(str, cells)), "|")
+    if arguments.confirm:
+        jobs = table.query("answer == 'asymmetry'")[CELL].assign(log=str(arguments.log), whole=True)
+        print(results_of(whole_fit, jobs.to_dict("records"), arguments).drop(columns=["log", "whole"]).to_string())
 
 
 if __name__ == "__main__":
