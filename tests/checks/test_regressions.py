@@ -45,7 +45,7 @@ def of_lanes(log, column):
 
 
 def page_of(found):
-    return render("regressions.html", regressions=regressions_section(found))
+    return render("regressions.html", regressions=regressions_section(found), figures={})
 
 
 @pytest.mark.parametrize("n_contrasts", [2, 4])
