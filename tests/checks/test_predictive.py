@@ -31,7 +31,7 @@ def check(log, name, draws, task=None):
 
 
 def page_of(*checks):
-    return render("predictions.html", predictions=predictions_section(checks))
+    return render("predictions.html", predictions=predictions_section(checks), figures={})
 
 
 @pytest.mark.parametrize(
@@ -68,7 +68,7 @@ def test_a_learner_without_parameters_chooses_at_chance():
     assert found["predicted"].to_numpy() == pytest.approx(found["chance"], abs=0.03)
     assert set(found["agency"]) == {"", "free", "forced"}
     page = page_of(*(found.assign(learner=f"<i>{number}+x") for number in range(6)))
-    assert "the other 2 learners" in page and "&lt;i&gt;5<wbr>+x" in page and "<i>" not in page
+    assert page.count("<wbr>+x</th>") == 6 and "&lt;i&gt;5<wbr>+x" in page and "<i>" not in page
 
 
 @pytest.mark.parametrize(("n_trials", "wording"), [(8, "too small"), (70, "rw misses")])
