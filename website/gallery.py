@@ -11,7 +11,7 @@ from hbelief.learners.contract import Learner
 from hbelief.learners.lookup import FAMILIES, get_learner
 from hbelief.learners.own_tasks import own_task_of, recovery_of
 from hbelief.learners.timings import TIMINGS
-from hbelief.report.equations import equations_html
+from hbelief.report.equations.describing import equations_html
 from hbelief.report.names import learner_name, quantity
 from website.manual import toctree
 
