@@ -134,4 +134,6 @@ def test_links_lead_somewhere(page):
 def test_the_gallery_is_small_and_stands_alone(name):
     page = (ROOT / "reports" / f"{name}.html").read_bytes()
     assert len(page) < 3_000_000
-    assert set(re.findall(rb'(?:src|href)="(data:|#|[^"]*)', page)) == {b"data:", b"#"}
+    # A reader may follow a citation, but the page itself fetches nothing.
+    fetched = re.sub(rb'<a href="https://[^"]*"', b"", page)
+    assert set(re.findall(rb'(?:src|href)="(data:|#|[^"]*)', fetched)) == {b"data:", b"#"}
