@@ -13,7 +13,7 @@ from sphinx.pycode import ModuleAnalyzer
 import hbelief as hb
 
 INTERNAL = {
-    "Adaptiveness": "fitted rewards finding log_hash sentences figure write",
+    "Adaptiveness": "fitted rewards finding log_hash sentences write",
     "AddOn": "needs searched_on chance_on off costly overlaps added_to",
     "Bootstrap": "tested rivals",
     "ChoiceLog": "reading lanes rows option_labels kept_texts scale has_own_scale",
@@ -41,7 +41,7 @@ INTERNAL = {
         "cautions unused"
     ),
     "Rule": "parts",
-    "Sampling": "attempts run",
+    "Sampling": "run",
     "Simulation": "replay conclusion overview sentences exports export check play settings",
     "State": "keys own_keys is_of_lane",
     "States": "current elsewhere",

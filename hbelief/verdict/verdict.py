@@ -166,7 +166,7 @@ class Verdict:
         Examples
         --------
         >>> print(hb.load("hbelief-demo").verdict.paragraphs[0])
-        Over ... accounts of 50 subjects, weighed by their support, alpha_pos minus alpha_neg averages 0.208 ...
+        The search tried ... accounts of the choices of 50 subjects. ... averages 0.208 ...
         """
         return self.after_failures(self.conclusion, self.reasons)[1]
 
