@@ -84,7 +84,7 @@ def test_where_a_predictor_enters(frame, learner, formulas, shared, entered):
     ],
 )
 def test_a_faulty_formula_is_explained_before_anything_compiles(frame, formula, message, monkeypatch):
-    monkeypatch.setattr("hbelief.results.fitting.prepare", None)
+    monkeypatch.setattr("hbelief.results.models.prepare", None)
     third = frame["subject"] == "s3"
     odd = frame.assign(
         constant=3,
