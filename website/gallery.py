@@ -43,7 +43,8 @@ def _parameters(learner: Learner, recovered: dict[str, float]) -> Iterator[dict[
 def _entry(learner: Learner, heading: str, description: str) -> Iterator[str]:
     task = own_task_of(learner) if heading == learner.name else None
     yield f"(learner:{heading})=\n## {heading}"
-    yield f"**{learner_name(learner)}.** {description}" + f" Source: {learner.source}." * bool(learner.source)
+    title = f"**{learner_name(learner)}.** " * (not description.startswith(learner_name(learner)))
+    yield title + description + f" Source: {learner.source}." * bool(learner.source)
     yield f'```{{raw}} html\n<div class="equations">{equations_html(learner)}</div>\n```'
     if learner.parameters:
         yield _table(list(_parameters(learner, recovery_of(learner.name) if task else {})))
