@@ -100,7 +100,7 @@ def listing(items: Iterable[object], most: int = 8) -> str:
 
 
 def in_prose(items: Iterable[str], joiner: str = "and") -> str:
-    *rest, last = items
+    *rest, last = list(items) or [""]
     return f"{', '.join(rest)} {joiner} {last}" if rest else last
 
 

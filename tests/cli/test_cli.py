@@ -118,7 +118,7 @@ def test_parameters_are_fixed_and_varied_by_flags_and_by_a_study_file(run, optim
 
 def test_the_functions_have_the_declared_options_and_their_defaults():
     """They spell them out, for editors."""
-    not_options = {"log", "source", "sources", "out", "overwrite", "progress", "sampling"}
+    not_options = {"log", "source", "sources", "out", "overwrite", "progress", "sampling", "workers", "scheduler"}
     declared = asdict(StudyOptions())
     assert declared.pop("draws") == hb.Sampling().draws
     taken = {**inspect.signature(hb.fit).parameters, **inspect.signature(hb.read_log).parameters}

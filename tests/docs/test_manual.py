@@ -2,6 +2,7 @@
 
 import re
 import runpy
+import shutil
 from pathlib import Path
 
 import pandas as pd
@@ -51,6 +52,9 @@ def named(page):
 @pytest.mark.parametrize("page", RUNNABLE, ids=named)
 def test_examples_run(page, hbelief_command, tmp_path):
     manual.lay_out_examples(ROOT, tmp_path)
+    if page == ROOT / "README.md":
+        # Its reader has fitted nothing yet.
+        shutil.rmtree(tmp_path / "results")
     follow(page, hbelief_command)
 
 

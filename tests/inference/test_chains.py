@@ -120,8 +120,11 @@ def test_a_seed_gives_the_same_draws_on_any_number_of_cores(monkeypatch):
     assert not np.isin(other, usual).any() and not np.isin(usual[0], usual[1]).any()
 
 
-def test_ctrl_c_stops_every_chain_at_once():
+def test_ctrl_c_stops_every_chain_at_once(request):
     heard, once = [], threading.Lock()
+    # A shell starts a job in the background with this signal ignored.
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, before))
 
     def done(iterations):
         heard.append(iterations)
