@@ -73,7 +73,7 @@ def fit_posteriors(
 ) -> dict[str, Posterior]:
     """Each fit is saved as it finishes, and a rerun reuses it."""
     found: dict[str, Posterior] = {}
-    progress.say(f"Fitting {counted(len(jobs), 'log')} into {root}, which takes over a core-hour and 1.3 GB.")
+    progress.say(f"Fitting {counted(len(jobs), 'log')} into {root}, which takes half a core-hour and 1.3 GB.")
     progress.say("If this is stopped, the same command resumes.")
     with progress.bar("Hierarchical fits", len(jobs)) as advance:
         for job, posterior in workers.run(partial(_fit, root, seed, overwrite), jobs):
