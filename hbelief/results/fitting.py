@@ -146,7 +146,7 @@ def fit(
     wanted, shown = None if learners is None else get_learners(learners), Progress(progress)
     log, where = as_log(log), Workers(scheduler, workers)
     replay, root = replay_of(log, task), None if out is None else Path(out)
-    asked = (settings, learners, priors, replay_hash(replay)) if _are_ours(learners) and not add_ons else None
+    asked = (settings, learners, priors or {}, replay_hash(replay)) if _are_ours(learners) and not add_ons else None
     if root and asked and (earlier := unchanged_result(root, log, asked, shown)):
         return earlier
     question = checked_question(log, wanted, add_ons, settings, priors)
