@@ -53,9 +53,12 @@ class Model:
     def hierarchy(self) -> Hierarchy:
         return Hierarchy(self.learner, self.design)
 
+    @cached_property
+    def likelihood(self) -> Likelihood:
+        return Likelihood(self.learner, self.log.lanes, self.record.engine)
+
     def fit(self, method: str, settings: Settings, shown: Progress) -> Fit:
-        log, hierarchy, priors = self.log, self.hierarchy, self.record.priors_for(method)
-        likelihood = Likelihood(self.learner, log.lanes, self.record.engine)
+        log, likelihood, hierarchy, priors = self.log, self.likelihood, self.hierarchy, self.record.priors_for(method)
         if method == "map":
             return fit_map(log, likelihood, priors, shown, hierarchy)
         fitted = fit_posterior(
