@@ -30,6 +30,10 @@ class Draws(NamedTuple):
     def thinned(self, most: int) -> "Draws":
         return self.take(slice(None, None, -(-len(self.z) // most)))
 
+    def joined(self, other: "Draws") -> "Draws":
+        population = map(np.concatenate, zip(self.population, other.population, strict=True))
+        return Draws(Population(*population), np.concatenate([self.z, other.z]))
+
     def points(self, hierarchy: Hierarchy, subjects: slice = slice(None)) -> Floats:
         """(draw, parameter, condition), on the scale that the learner sees."""
         return hierarchy.natural(hierarchy.links(self.population, self.z, subjects))

@@ -94,7 +94,7 @@ def test_a_reviewer_finds_the_priors_the_diagnostics_and_the_kind_of_each_interv
     worst = max(fit.convergence.r_hat for fit in result.posterior_fits.values())
     assert worst <= float(re.search(r"R-hat was at most (\S+), and", text)[1]) < worst + 0.001
     assert set(re.findall(r"95% (?:equal-tailed )?(\w+)", text)) == {"credible", "confidence"}
-    assert {"vehtari2021", "lefebvre2017", "abrilpla2023", "terbraak2008"} <= {own.key for own in cited_by(blocks)}
+    assert {"vehtari2021", "lefebvre2017", "abrilpla2023", "giordani2010"} <= {own.key for own in cited_by(blocks)}
     assert "nutpie" not in text
 
 

@@ -12,7 +12,7 @@ from hbelief._util.arrays import Floats
 from hbelief._util.threads import cores
 from hbelief.inference.draws import Draws
 from hbelief.inference.sampler.mixed_model import MixedModel
-from hbelief.inference.sampler.moves import GRADIENTS, STEPS, Record, State
+from hbelief.inference.sampler.moves import GRADIENTS, Record, State
 from hbelief.inference.sampler.runs import Run
 from hbelief.inference.sampler.target import Target
 
@@ -52,7 +52,7 @@ class _Chain:
             for count in _portions(length, _ITERATIONS_AT_ONCE):
                 record = self.advance(target, count, 1)
                 squares += (record.gradient**2).sum(axis=0) / length
-                rejected += record.rejection.sum(axis=0) / (length * STEPS)
+                rejected += record.rejection.sum(axis=0) / length
                 yield record.values[:: max(1, length // _SHORTEST_WINDOW)].copy()
             averaged = window + 3 if last else max(1, window + 1 - windows // 3)
             _, _, step_size, curvature = self.state
@@ -66,7 +66,7 @@ class _Chain:
         for count in _portions(run.draws, max(1, _ITERATIONS_AT_ONCE // run.thin)):
             record = self.advance(target, count, run.thin)
             values[first : first + count], first = record.values, first + count
-            accepted = 1 - record.rejection[:, 0] / (run.thin * STEPS)
+            accepted = 1 - record.rejection[:, 0] / run.thin
             yield np.column_stack([record.log_density, accepted, record.divergences])
 
 
@@ -93,6 +93,7 @@ class Chains:
             tuned = self._side_by_side([chain.tune(*settings) for chain in self._chains], done)
             self._latest = tuned[:, tuned.shape[1] // 2 :]
         step_size = self._pool_tuning()
+        self._target.aim_jumps(self._latest_draws())
         self._stages, self._latest = _CONTINUED, np.empty((run.chains, run.draws, self._target.n_variables))
         drawing = [chain.draw(self._target, run, own) for chain, own in zip(self._chains, self._latest, strict=True)]
         log_density, accepted, divergences = np.moveaxis(self._side_by_side(drawing, done), 2, 0)
@@ -105,11 +106,15 @@ class Chains:
         }
         return Sampled(self._latest, statistics)
 
+    def _latest_draws(self) -> Draws:
+        assert self._latest is not None
+        return self._model.draws(self._latest.reshape(-1, self._target.n_variables))
+
     def _reshape(self) -> None:
         if self._latest is None:
             return
         earlier, model = self._target, self._model
-        self._target = Target(model, model.draws(self._latest.reshape(-1, earlier.n_variables)), earlier)
+        self._target = Target(model, self._latest_draws(), earlier)
         for chain in self._chains:
             position, _, _, curvature = chain.state
             position[:] = self._target.carried_over(earlier, position, chain.rng)

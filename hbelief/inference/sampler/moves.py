@@ -20,16 +20,16 @@ from hbelief._util.errors import interruptible
 from hbelief.engine.compiling import cache_key, cacheable
 from hbelief.inference.sampler import c_functions, density, density_data, spread
 from hbelief.inference.sampler.density import log_density, of_population, of_subjects
+from hbelief.inference.sampler.jumps import JumpNoise, Jumps, fill_density, jump_noise, propose
 from hbelief.inference.sampler.spread import in_place
 
-STEPS = 6
-"""In an iteration, after its jump."""
-GRADIENTS = 1 + 2 * STEPS
+ROUNDS = 2
+"""In an iteration. In each, subjects jump and then step, and the population steps after both."""
+GRADIENTS = 4 * ROUNDS
 _FRICTION_OF_POPULATION, _FRICTION_OF_SUBJECTS = 0.07, 0.2
 """Momenta fade with the distance travelled, so that short steps do not make a random walk."""
 _JITTER = 0.3
 """Step sizes vary with a long lower tail, so that the narrowest places are reached too."""
-_SHARE_FROM_ARCHIVE = 0.75
 _DIVERGENT_ERROR = 1000.0
 
 
@@ -42,13 +42,6 @@ class State(NamedTuple):
     """Of each variable: its mean squared slope, which serves as its mass."""
 
 
-class Jumps(NamedTuple):
-    """Symmetric proposals for subjects, which carry one between modes and find new ones."""
-
-    archive: Floats  # (draw, u): most jumps are the difference of two (ter Braak and Vrugt 2008)
-    reach: Floats  # (offset, offset, subject): the rest are this times normal noise, as wide as the population
-
-
 class Record(NamedTuple):
     """Each begins with the draw."""
 
@@ -57,21 +50,21 @@ class Record(NamedTuple):
     gradient: Floats
     log_density: Floats
     rejection: Floats
-    """By block, the chances of rejecting a step, summed since the draw before."""
+    """By block, each iteration's mean chance of rejecting a step, summed since the draw before."""
     divergences: Floats
 
 
 class _Noise(NamedTuple):
-    """Each begins with the iteration. NumPy draws it, since Numba's generators are slow to compile."""
+    """NumPy draws it, since Numba's generators are slow to compile."""
 
-    normal: Floats  # (..., 2, variable): for the momenta and for a jump
-    exponential: Floats  # (..., 2, block): for the slack and for the step sizes
-    uniform: Floats  # (..., 3): for a jump
+    normal: Floats  # (iteration, variable): for the momenta
+    exponential: Floats  # (iteration, 2, block): for the slack and for the step sizes
+    of_jumps: JumpNoise
 
 
 # Rows of a proposal by variable, and of an account by block.
 _MOVED, _PUSHED, _SIZE, _SLOPE, _KINETIC = range(5)
-_SLACK, _ERROR, _REJECTED, _DIVERGED = range(4)
+_SLACK, _ERROR, _REJECTED, _DIVERGED, _DENSITY_NOW, _DENSITY_MOVED = range(6)
 
 
 @in_place
@@ -79,9 +72,11 @@ def _refresh(state: State, proposal: Floats, account: Floats, first: int, normal
     """Subjects' variables begin at `first`."""
     n_subjects = account.shape[1] - 1
     for block in range(1 + n_subjects):
-        account[_SLACK, block], account[_DIVERGED, block] = exponential[0, block], 0.0
+        account[_SLACK, block] = exponential[0, block]
         size = state.step_size[block] * math.exp(_JITTER * (1 - exponential[1, block]))
-        kept = math.exp(-STEPS * state.step_size[block] * (_FRICTION_OF_SUBJECTS if block else _FRICTION_OF_POPULATION))
+        kept = math.exp(
+            -2 * ROUNDS * state.step_size[block] * (_FRICTION_OF_SUBJECTS if block else _FRICTION_OF_POPULATION)
+        )
         place, stop, stride = (first + block - 1, len(normal), n_subjects) if block else (0, first, 1)
         while place < stop:
             proposal[_SIZE, place] = size / math.sqrt(state.curvature[place])
@@ -90,19 +85,15 @@ def _refresh(state: State, proposal: Floats, account: Floats, first: int, normal
 
 
 @in_place
-def _propose_jump(state: State, proposal: Floats, jumps: Jumps, first: int, normal: Floats, uniform: Floats) -> None:
-    (size, _, n_subjects), (archive, reach) = jumps.reach.shape, jumps
-    one, other = int(uniform[1] * len(archive)), int(uniform[2] * len(archive))
-    for row in range(size):
-        for subject in range(n_subjects):
-            own, jump = row * n_subjects + subject, 0.0
-            if uniform[0] < _SHARE_FROM_ARCHIVE:
-                jump = archive[one, own] - archive[other, own]
-            else:
-                for column in range(size):
-                    jump += 2 * uniform[1] * reach[row, column, subject] * normal[column * n_subjects + subject]
-            proposal[_MOVED, first + own] = state.position[first + own] + jump
-            proposal[_PUSHED, first + own] = state.momentum[first + own]
+def _propose_jumps(
+    state: State, proposal: Floats, account: Floats, jumps: Jumps, first: int, noise: JumpNoise, number: int
+) -> None:
+    now, moved, score, spread = state.position[first:], proposal[_MOVED, first:], account[_ERROR], account[_REJECTED]
+    propose(jumps, noise, number, moved)
+    fill_density(jumps, noise.freedom, now, score, spread, account[_DENSITY_NOW])
+    fill_density(jumps, noise.freedom, moved, score, spread, account[_DENSITY_MOVED])
+    for place in range(np.uint64(first), np.uint64(len(state.position))):
+        proposal[_PUSHED, place] = state.momentum[place]
 
 
 @in_place
@@ -153,50 +144,54 @@ def _settle_subjects(
     state: State, proposal: Floats, account: Floats, first: int, before: Floats, after: Floats, jumping: bool
 ) -> None:
     """`before` and `after` are `OfSubjects.pulled`."""
-    n_subjects, stop = account.shape[1] - 1, len(state.position)
+    n_subjects, stop, turn = account.shape[1] - 1, len(state.position), 1.0 if jumping else -1.0
     _read_slopes(after, proposal[_SLOPE], first, n_subjects)
     _land(state, proposal, first, stop, 0.0 if jumping else 1.0)
     for subject in range(n_subjects):
-        loss, turn = before[0, subject] - after[0, subject], 1.0 if jumping else -1.0
+        loss = before[0, subject] - after[0, subject]
+        if jumping:
+            loss += math.log(account[_DENSITY_MOVED, subject] / account[_DENSITY_NOW, subject])
         _settle(state, proposal, account, 1 + subject, first + subject, stop, n_subjects, loss, turn)
 
 
 @in_place
-def _tally(account: Floats, rejection: Floats) -> float:
+def _tally(account: Floats, rejection: Floats, jumped: bool) -> float:
     """Counts divergences. A subject's step may overshoot into a wall, and has diverged if the step back does too."""
     count = 0.0
     for block in range(len(rejection)):
+        if jumped and block:
+            account[_DIVERGED, block] *= account[_REJECTED, block]
+            continue
         error = account[_ERROR, block]
         diverges = not error < _DIVERGENT_ERROR
         count += 1.0 if diverges and (block == 0 or account[_DIVERGED, block] > 0) else 0.0
         account[_DIVERGED, block] = 1.0 if diverges else 0.0
         if not error <= 0:
-            rejection[block] += 1.0 if diverges else 1 - math.exp(-error)
+            rejection[block] += (1.0 if diverges else 1 - math.exp(-error)) / (ROUNDS if block else 2 * ROUNDS)
     return count
 
 
 # Numba compiles a function again inside each of its callers, so only this one calls the density.
 @numba.njit(inline="always")
 def _advance(table: Integers, state: State, jumps: Jumps, noise: _Noise, record: Record) -> None:
-    position, stop, thin = state.position, len(state.position), len(noise.uniform) // len(record.values)
-    proposal, account = np.zeros((5, stop)), np.zeros((4, len(state.step_size)))
+    position, stop, thin = state.position, len(state.position), len(noise.normal) // len(record.values)
+    proposal, account = np.zeros((5, stop)), np.zeros((6, len(state.step_size)))
     moved, slopes, n_subjects = proposal[_MOVED], proposal[_SLOPE], len(state.step_size) - 1
     population = of_population(table, position)
     subjects, first, zero = of_subjects(table, position, population), population.group.shape[1], np.int64(0)
     for draw in range(len(record.values)):
         for iteration in range(draw * thin, (draw + 1) * thin):
-            _refresh(state, proposal, account, first, noise.normal[iteration, 0], noise.exponential[iteration])
-            for step in range(1 + STEPS):
-                if step:
+            _refresh(state, proposal, account, first, noise.normal[iteration], noise.exponential[iteration])
+            for move in range(2 * ROUNDS):
+                jumping, number = move % 2 == 0, iteration * ROUNDS + move // 2
+                if jumping:
+                    _propose_jumps(state, proposal, account, jumps, first, noise.of_jumps, number)
+                else:
                     _read_slopes(subjects.pulled, slopes, first, n_subjects)
                     _leap(state, proposal, first, stop)
-                else:
-                    _propose_jump(state, proposal, jumps, first, noise.normal[iteration, 1], noise.uniform[iteration])
                 earlier, subjects = subjects, of_subjects(table, moved, population)
-                _settle_subjects(state, proposal, account, first, earlier.pulled, subjects.pulled, step == 0)
+                _settle_subjects(state, proposal, account, first, earlier.pulled, subjects.pulled, jumping)
                 density.restore(table, subjects, earlier, account[_REJECTED, 1:])
-                if not step:
-                    continue
                 before = log_density(table, position, population, subjects, slopes)
                 _leap(state, proposal, zero, first)
                 proposed = of_population(table, moved)
@@ -206,7 +201,7 @@ def _advance(table: Integers, state: State, jumps: Jumps, noise: _Noise, record:
                 _settle(state, proposal, account, zero, zero, first, zero + 1, loss, -1.0)
                 if not account[_REJECTED, 0]:
                     population, subjects = proposed, following
-                record.divergences[draw] += _tally(account, record.rejection[draw])
+                record.divergences[draw] += _tally(account, record.rejection[draw], jumping)
         record.log_density[draw] = log_density(table, position, population, subjects, record.gradient[draw])
         _read_slopes(subjects.pulled, record.gradient[draw], first, n_subjects)
         density.expand(table, population, subjects, record.values[draw])
@@ -215,7 +210,8 @@ def _advance(table: Integers, state: State, jumps: Jumps, noise: _Noise, record:
 @cache
 def compile_moves() -> Any:
     """Chains call it without Python's lock."""
-    key = cache_key(__name__, *(cache_key(module.__name__) for module in (c_functions, density, density_data, spread)))
+    modules = c_functions.__name__, density.__name__, density_data.__name__, spread.__name__, Jumps.__module__
+    key = cache_key(__name__, *map(cache_key, modules))
     return numba.njit(cacheable(_advance, key), cache=True, nogil=True, error_model="numpy", no_cfunc_wrapper=True)
 
 
@@ -225,9 +221,9 @@ def advance(table: Integers, state: State, jumps: Jumps, draws: int, thin: int, 
     record = Record(*(np.zeros((draws, *shape)) for shape in shapes))
     count, (n_variables,), (n_blocks,) = draws * thin, state.position.shape, state.step_size.shape
     noise = _Noise(
-        rng.standard_normal((count, 2, n_variables)),
+        rng.standard_normal((count, n_variables)),
         rng.standard_exponential((count, 2, n_blocks)),
-        rng.random((count, 3)),
+        jump_noise(jumps, count * ROUNDS, rng),
     )
     with interruptible():
         compile_moves()(table, state, jumps, noise, record)

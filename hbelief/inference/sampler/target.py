@@ -3,15 +3,20 @@
 import numpy as np
 
 from hbelief._util.arrays import Floats
+from hbelief._util.threads import in_threads
 from hbelief.inference.draws import Draws
+from hbelief.inference.hierarchy import Population
 from hbelief.inference.sampler.approximations import approximate, blank_approximation
 from hbelief.inference.sampler.density_data import DensityData
+from hbelief.inference.sampler.jumps import Jumps, fit_jumps
 from hbelief.inference.sampler.mixed_model import MixedModel
-from hbelief.inference.sampler.moves import Jumps, Record, State, advance
+from hbelief.inference.sampler.moves import Record, State, advance
+from hbelief.inference.sampler.transport import Transport
 
-_GUIDING_DRAWS = 200
-_OLDER_THINNED = 4
-"""The archive keeps some earlier draws, so that a mode that was once found stays in reach."""
+_GUIDING_DRAWS, _DRAWS_FOR_JUMPS = 200, 400
+_OLDER_THINNED = 2
+"""Jumps are fitted to some earlier draws too, so that a mode that was once found stays in reach."""
+_SUBJECTS_AT_ONCE = 32
 _TRIES = 100
 _FARTHEST = 3.0
 """In approximate standard deviations."""
@@ -23,30 +28,38 @@ class Target:
         self.model, self._guided = model, guide is not None
         self._shape = size, n_subjects = model.n_offsets, len(model.included)
         self.n_variables = len(model.priors) + size * n_subjects
-        self._archived: list[Floats] = []
-        if guide is None:
-            self._approximation = blank_approximation(model)
-            archive = np.random.default_rng(0).normal(0, 0.5, (_GUIDING_DRAWS, *self._shape))
-            reach = np.broadcast_to(np.eye(size), (n_subjects, size, size))
-        else:
-            population, z = guide = guide.thinned(_GUIDING_DRAWS)
-            self._approximation, scale = approximate(model, guide), population.scale.mean(axis=0)
-            self._archived = [population.coefficients, population.scale @ z]
-            for place, older in enumerate(earlier._archived if earlier else ()):
-                self._archived[place] = np.concatenate([self._archived[place], older[::_OLDER_THINNED]])
-            archive, reach = self._standardised(scale, *self._archived), self._factor(scale).mT @ scale
-        self._jumps = Jumps(archive.reshape(len(archive), -1).copy(), np.moveaxis(reach, 0, 2).copy())
+        self._approximation = approximate(model, guide.thinned(_GUIDING_DRAWS)) if guide else blank_approximation(model)
         self._data = DensityData(model, self._approximation)
+        self._remembered: Draws | None = earlier._remembered if earlier else None
+        if guide:
+            self.aim_jumps(guide)
+        else:
+            normal = np.random.default_rng(0).normal(size=(1, size, _GUIDING_DRAWS))
+            self._jumps = Jumps(*(part.repeat(n_subjects, axis=-1) for part in fit_jumps(normal, normal)))
 
-    def _factor(self, scale: Floats) -> Floats:
-        """Each subject's L, as in `transport.py`."""
-        inverse = np.linalg.inv(scale)
-        return np.linalg.cholesky(inverse.T @ inverse + self._approximation.subjects.precision)
+    def aim_jumps(self, guide: Draws) -> None:
+        """At these draws from near the posterior, and at those that were given before."""
+        draws = guide.thinned(_DRAWS_FOR_JUMPS)
+        if self._remembered:
+            draws = draws.joined(self._remembered.take(slice(None, None, _OLDER_THINNED)))
+        population, z = self._remembered = draws
+        normal = np.random.default_rng(0).normal(size=(*z.shape[:2], 1))
 
-    def _standardised(self, scale: Floats, coefficients: Floats, offsets: Floats) -> Floats:
-        """The transport's inverse at one scale, from (draw, offset, subject) offsets to `u`."""
-        factor, (_, pull, coupling) = self._factor(scale), self._approximation.subjects
-        return (factor.mT @ offsets.T - np.linalg.inv(factor) @ (pull[..., None] - coupling @ coefficients.T)).T
+        def fitted(first: int) -> Jumps:
+            subjects = slice(first, first + _SUBJECTS_AT_ONCE)
+            return fit_jumps(*self._standardised(population, subjects, z[..., subjects], normal))
+
+        parts = in_threads(fitted, range(0, z.shape[2], _SUBJECTS_AT_ONCE))
+        self._jumps = Jumps(*(np.concatenate(own, axis=-1) for own in zip(*parts, strict=True)))
+
+    def _standardised(self, population: Population, subjects: slice, *all_z: Floats) -> list[Floats]:
+        """The transport's inverse: from each (draw, offset, subject) `z` to (subject, offset, draw) values of `u`."""
+        precision, pull, coupling = (part[subjects] for part in self._approximation.subjects)
+        inverse, lower = np.linalg.inv(population.scale), np.tril_indices(self._shape[0])
+        force = (pull[..., None] - coupling @ population.coefficients.T).swapaxes(0, 1)
+        of_population, of_subjects = (inverse.mT @ inverse)[:, *lower].T, precision[:, *lower].T[..., None]
+        transport = Transport(list(of_population), list(of_subjects), list(force), [0.0] * len(force), np.sqrt)
+        return [np.stack(transport.u_of(list(np.moveaxis(population.scale @ z, 0, 2).copy())), axis=1) for z in all_z]
 
     def advance(self, state: State, draws: int, thin: int, rng: np.random.Generator) -> Record:
         return advance(self._data.table, state, self._jumps, draws, thin, rng)
@@ -85,7 +98,6 @@ class Target:
             moved[: model.n_coefficients] = moved[: model.n_coefficients].clip(-_FARTHEST, _FARTHEST)
         softplus = values[np.flatnonzero(knees)] / knees[knees > 0]
         moved[np.flatnonzero(knees)] = softplus + np.log(-np.expm1(-softplus))
-        u = self._standardised(population.scale[0], population.coefficients, population.scale @ z)
-        moved[len(knees) :] = u.ravel()
+        moved[len(knees) :] = self._standardised(population, slice(None), z)[0].T.ravel()
         found = self.at(moved)
         return moved if np.isfinite(found.log_density + found.gradient.sum()) else self.start(rng)

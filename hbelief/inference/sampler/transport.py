@@ -37,17 +37,19 @@ class Transport:
     ) -> None:
         self._size = size = len(u)
         self._population, self._u = dict(zip(triangle(size), population, strict=True)), u
-        factor: list[list[Values]] = [[] for _ in u]
+        self._factor: list[list[Values]] = [[] for _ in u]
+        factor = self._factor
         self._inverse: dict[tuple[int, int], Values] = {}
         for (row, column), own in zip(triangle(size), precision, strict=True):
             rest = self._population[row, column] + own - _dot(factor[row][:column], factor[column][:column])
             if column < row:
                 factor[row].append(rest * self._inverse[column, column])
                 continue
-            self._inverse[row, row] = 1.0 / sqrt(rest)
+            factor[row].append(sqrt(rest))
+            self._inverse[row, row] = 1.0 / factor[row][row]
             for earlier in range(row):
                 above = [self._inverse[between, earlier] for between in range(earlier, row)]
-                self._inverse[row, earlier] = -_dot(factor[row][earlier:], above) * self._inverse[row, row]
+                self._inverse[row, earlier] = -_dot(factor[row][earlier:row], above) * self._inverse[row, row]
         self._whitened = self._forward(force)
         self.offsets = self._backward([mean + score for mean, score in zip(self._whitened, u, strict=True)])
 
@@ -58,6 +60,11 @@ class Transport:
     def _backward(self, vector: Entries) -> list[Values]:
         """L⁻ᵀ vector."""
         return [sum(self._inverse[n, row] * vector[n] for n in range(row, self._size)) for row in range(self._size)]
+
+    def u_of(self, offsets: Entries) -> list[Values]:
+        """The `u` that would give these."""
+        rows = range(self._size)
+        return [sum(self._factor[n][row] * offsets[n] for n in rows[row:]) - self._whitened[row] for row in rows]
 
     def slopes(self, by_offsets: Entries, log: Callable[[Values], Values]) -> Slopes:
         """`by_offsets` is the likelihood's gradient."""

@@ -108,7 +108,8 @@ def _sampler(run: Run) -> str:
     if run.blockwise:
         return (
             "hbelief's generalised Hamiltonian Monte Carlo, in which the population and each subject are blocks that "
-            f"accept or reject their own steps, with differential-evolution jumps for subjects {cite('terbraak2008')}"
+            "accept or reject their own steps, and subjects also jump to draws from mixtures that are fitted during "
+            f"warm-up {cite('giordani2010')}"
         )
     # Only draws that came from PyMC have no record of their tuning.
     return f"the No-U-Turn sampler {cite('hoffman2014')}" + " of nutpie" * bool(run.tune)
