@@ -135,7 +135,10 @@ class KernelRunner(Runner):
         return _run(self.loop("gradient" if gradient else "totals"), points, self.packs)[0]
 
     def trace(self, points: Floats) -> list[Floats]:
-        fields = _run(self.loop("trace"), points, self.packs)[1].swapaxes(2, 3)[:, *self._packed[1]]
+        loop, (row, column) = self.loop("trace"), self._packed[1]
+        places = (row * loop.n_fields * WIDTH + column) + WIDTH * np.arange(loop.n_fields)[:, None]
+        # Trials lie side by side in memory, since NumPy is slow along an axis as short as the options'.
+        fields = _run(loop, points, self.packs)[1].reshape(len(points), -1).take(places, axis=1).mT
         by_option = self.program.traced_by_option
         parts = np.split(fields, np.cumsum(np.where(by_option, self.trials.n_options, 1))[:-1], axis=2)
         return [part if wide else part[..., 0] for part, wide in zip(parts, by_option, strict=True)]

@@ -52,7 +52,7 @@ def pack(loop: Loop, trials: Trials) -> tuple[Packs, tuple[Integers, Integers]]:
     constants = np.concatenate([[], *(np.ravel(trials.values[variable]) for variable in loop.program.constants)])
     packs = Packs(
         layout=np.column_stack([first_row, rows, units]).astype(np.int64),
-        flags=np.packbits(flags, axis=2, bitorder="little")[:, :, 0].copy(),
+        flags=np.packbits(flags, bitorder="little").reshape(flags.shape[:2]),
         numbers=filled(aligned((int(rows.sum()), loop.width(loop.numbers), WIDTH)), loop.numbers),
         constants=constants[:, None].repeat(WIDTH, axis=1),
     )

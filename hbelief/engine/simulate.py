@@ -17,7 +17,7 @@ from hbelief.engine.unshown import refuse_unshown_outcomes
 from hbelief.learners.contract import Learner
 from hbelief.learners.rules import NOISE
 from hbelief.learners.step import TRIAL, response, step_of
-from hbelief.logs.fields import UNSHOWN_OUTCOME
+from hbelief.logs.fields import STORED, UNSHOWN_OUTCOME
 from hbelief.logs.lanes import Lanes
 
 
@@ -29,7 +29,12 @@ class Luck(NamedTuple):
 
     @classmethod
     def drawn(cls, lanes: Lanes, rng: np.random.Generator) -> Self:
-        return cls(rng.gumbel(size=lanes.chosen.shape), rng.random(len(lanes.chosen)))
+        return cls(gumbel_for(lanes, rng), rng.random(len(lanes.chosen)))
+
+
+def gumbel_for(lanes: Lanes, rng: np.random.Generator) -> Floats:
+    """What `rng.gumbel` would give, but with NumPy's vector logarithm."""
+    return -np.log(-np.log(np.minimum(1 - rng.random(lanes.chosen.shape), np.nextafter(1, 0))))
 
 
 def hindrance_to_play(learner: Learner) -> str | None:
@@ -49,6 +54,8 @@ class Player:
     """
 
     def __init__(self, learner: Learner, lanes: Lanes, engine: Engine = "kernel") -> None:
+        # NumPy is several times quicker with trials side by side in memory than with options.
+        lanes = replace(lanes, **{name: np.asfortranarray(getattr(lanes, name)) for name in STORED})
         self._learner, self._lanes, self._engine = learner, lanes, engine
         self._binding = bind(learner, lanes, to_score=False)
         self._feedback = {SHOWS_FORGONE: (self._binding["shown"] & ~lanes.chosen).any(axis=1)}
@@ -59,7 +66,7 @@ class Player:
         if hindrance := hindrance_to_play(self._learner):
             raise InputError(f"Learner {self._learner.name!r} cannot play here: {hindrance}.")
         binding, lanes = self._binding, self._lanes
-        payoffs = np.where(binding["shown"] & lanes.missed[:, None], binding["outcome"], payoffs)
+        payoffs = np.where(binding["shown"] & lanes.missed[:, None], binding["outcome"], np.asfortranarray(payoffs))
         program = playing(binding.step, binding.arrangement.keying)
         chosen, times = self._draw(program, "choice", values, luck, {TRIAL.outcome: payoffs})
         shown = outcomes_shown(chosen, lanes.offered, *(flags[:, None] for flags in self._feedback.values()))

@@ -10,8 +10,8 @@ from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
+import scipy
 from scipy import special
-from scipy.stats import qmc
 
 from hbelief._util.arrays import Floats
 from hbelief.inference.linear_model import LinearModel, Solution
@@ -57,7 +57,7 @@ def _normal_points(n_points: int, size: int) -> Floats:
     Conditions take different sets, so that their errors cancel. There are at least two points for each coordinate.
     """
     rng, n_pairs = np.random.default_rng(0), max(n_points // 2, 2 ** (size - 1).bit_length())
-    uniform = (qmc.Sobol(size, rng=rng).random(n_pairs).T + rng.random((_POINT_SETS, size, 1))) % 1
+    uniform = (scipy.stats.qmc.Sobol(size, rng=rng).random(n_pairs).T + rng.random((_POINT_SETS, size, 1))) % 1
     left, _, right = np.linalg.svd(special.ndtri(uniform.clip(1e-4, 1 - 1e-4)), full_matrices=False)
     half = left @ right * n_pairs**0.5
     return np.concatenate([half, -half], axis=2)

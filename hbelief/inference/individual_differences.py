@@ -8,8 +8,8 @@ from collections.abc import Iterator, Mapping
 
 import numpy as np
 import pandas as pd
-from scipy import special, stats
-from scipy.stats import qmc
+import scipy
+from scipy import special
 
 from hbelief._util.arrays import Flags, Floats
 from hbelief.inference.formulas.design import Design
@@ -58,7 +58,9 @@ def _new_subjects(hierarchy: Hierarchy, population: Population, z: Floats) -> di
 def _normal_points(size: int, n_subjects: int) -> Floats:
     """(point, coordinate, subject), evenly spread within each subject and over all."""
     for_each = max(_FEWEST_FOR_EACH, 2 ** int(np.ceil(np.log2(_NEW_SUBJECTS / n_subjects).clip(0))))
-    uniform = qmc.Sobol(size, rng=0).random_base2((for_each * n_subjects - 1).bit_length())[: for_each * n_subjects]
+    uniform = scipy.stats.qmc.Sobol(size, rng=0).random_base2((for_each * n_subjects - 1).bit_length())[
+        : for_each * n_subjects
+    ]
     half = special.ndtri(uniform.clip(1e-9, 1 - 1e-9)).reshape(n_subjects, for_each, size).transpose(1, 2, 0)
     return np.concatenate([half, -half])
 
@@ -137,6 +139,6 @@ def _degrees_of_freedom(held: Floats) -> int:
 
 def _fisher(r: float, df: int) -> dict[str, float]:
     with np.errstate(all="ignore"):
-        lower, upper = np.tanh(np.arctanh(r) + stats.norm.ppf(INTERVAL) / np.sqrt(df - 1))
+        lower, upper = np.tanh(np.arctanh(r) + special.ndtri(INTERVAL) / np.sqrt(df - 1))
         t = r * np.sqrt(df / np.float64(1 - r**2))
-    return {"mean": r, "lower": lower, "upper": upper, "t": t, "df": df, "p": 2 * stats.t.sf(abs(t), df)}
+    return {"mean": r, "lower": lower, "upper": upper, "t": t, "df": df, "p": 2 * special.stdtr(df, -abs(t))}

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pandas as pd
-from scipy import stats
+from scipy.special import stdtr, stdtrit
 
 from hbelief._util.arrays import Values
 
@@ -18,14 +18,14 @@ def t_test(mean: Values, error: Values, df: Values) -> dict[str, Values]:
     """An estimate's confidence interval and its two-sided test against 0, from its standard error."""
     with np.errstate(all="ignore"):
         t = np.divide(mean, error)
-    margin = stats.t.ppf(INTERVAL[1], df) * error
+    margin = stdtrit(df, INTERVAL[1]) * error
     return {
         "mean": mean,
         "lower": mean - margin,
         "upper": mean + margin,
         "t": t,
         "df": df,
-        "p": 2 * stats.t.sf(np.abs(t), df),
+        "p": 2 * stdtr(df, -np.abs(t)),
     }
 
 

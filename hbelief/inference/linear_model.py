@@ -8,8 +8,8 @@ from functools import cache, lru_cache
 from typing import NamedTuple
 
 import numpy as np
+import scipy
 from scipy import special
-from scipy.stats import qmc
 
 from hbelief._util.arrays import Floats
 from hbelief.inference.draws import Draws
@@ -60,7 +60,7 @@ def _on_log_sigma(prior: str) -> Floats:
 
 @lru_cache(maxsize=64)
 def _evenly_normal(n_draws: int, size: int) -> Floats:
-    return qmc.MultivariateNormalQMC(np.zeros(size), rng=np.random.default_rng(0)).random(n_draws)
+    return scipy.stats.qmc.MultivariateNormalQMC(np.zeros(size), rng=np.random.default_rng(0)).random(n_draws)
 
 
 class LinearModel:

@@ -9,7 +9,6 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 import xarray as xr
-from arviz_stats.base import array_stats
 
 from hbelief._util.arrays import Floats
 from hbelief._util.errors import InputError
@@ -17,6 +16,7 @@ from hbelief._util.progress import SILENT, Progress
 from hbelief._util.seeds import seed_for
 from hbelief.engine.latents import latents
 from hbelief.engine.likelihood import Likelihood
+from hbelief.inference.by_arviz import array_stats
 from hbelief.inference.draws import Draws, compacted, draws_of, points_by_lane, summarise_margins, with_quantities
 from hbelief.inference.hierarchy import Hierarchy
 from hbelief.inference.intervals import INTERVAL
@@ -271,8 +271,8 @@ class PosteriorFit:
             "lower": lower,
             "upper": upper,
             "p_positive": (draws > 0).mean(),
-            "r_hat": float(array_stats.rhat(draws)),
-            "ess_bulk": float(array_stats.ess(draws)),
+            "r_hat": float(array_stats().rhat(draws)),
+            "ess_bulk": float(array_stats().ess(draws)),
             "ess_tail": tail_ess(draws),
         }
 

@@ -4,8 +4,8 @@ import warnings
 
 import numpy as np
 import xarray as xr
-from arviz_stats import psense
 
+from hbelief.inference.by_arviz import psense
 from hbelief.inference.free_variables import prior_text
 from hbelief.inference.hierarchy import STANDARD_NORMAL, Hierarchy
 from hbelief.inference.priors import Priors, parse_prior

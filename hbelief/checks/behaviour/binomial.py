@@ -7,10 +7,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-from arviz_stats.base import array_stats
 from scipy.special import expit
 
 from hbelief._util.arrays import Floats
+from hbelief.inference.by_arviz import array_stats
 from hbelief.inference.hierarchy import Population
 from hbelief.inference.sampler.c_functions import binomial_likelihood, compile_prior
 from hbelief.inference.sampler.chains import Chains
@@ -84,9 +84,9 @@ def fit_cells(counts: pd.DataFrame, coding: Floats, effects: Floats, seed: int) 
         watched = np.concatenate([probability, probability @ effects, spread], axis=2)
         offsets = spread[..., None] * z.reshape(*spread.shape, -1)
         return (probability, cell.copy()), Convergence(
-            r_hat=float(array_stats.rhat(watched, 0, 1).max()),
-            ess_bulk=float(array_stats.ess(watched, 0, 1).min()),
-            subject_r_hat=float(array_stats.rhat(offsets, 0, 1, method="split").max()),
+            r_hat=float(array_stats().rhat(watched, 0, 1).max()),
+            ess_bulk=float(array_stats().ess(watched, 0, 1).min()),
+            subject_r_hat=float(array_stats().rhat(offsets, 0, 1, method="split").max()),
             divergences=int(statistics["diverging"].sum()),
             draws=run.chains * run.draws,
             ess_tail=tail_ess(np.moveaxis(watched, 2, 0)),

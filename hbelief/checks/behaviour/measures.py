@@ -6,7 +6,7 @@ freely, and for one that predicts each of the subjects' choices one step ahead.
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from itertools import pairwise, product
 from typing import NamedTuple, Self
 
@@ -37,14 +37,14 @@ class Measure(NamedTuple):
 
     def share(self, choices: Flags | Floats) -> Floats:
         """How much of each counted trial's (trial, option) choice, or choice probability, goes to the target."""
-        return np.multiply(self.target.T, choices.T, order="C").sum(axis=0)[self.counted].astype(float)
+        return np.multiply(self.target.T, choices.T, order="C").sum(axis=0).compress(self.counted).astype(float)
 
     def total(self, choices: Flags | Floats) -> Floats:
-        return np.bincount(self.cell[self.counted], self.share(choices), len(self.cells))
+        return np.bincount(self.cell.compress(self.counted), self.share(choices), len(self.cells))
 
     @property
     def n_choices(self) -> Integers:
-        return np.bincount(self.cell[self.counted], minlength=len(self.cells))
+        return np.bincount(self.cell.compress(self.counted), minlength=len(self.cells))
 
 
 def at_random(lanes: Lanes) -> Floats:
@@ -57,6 +57,11 @@ def stages_of(lanes: Lanes) -> Integers:
     steps = lanes.trial_step[lanes.scored]
     inner = np.quantile(steps, np.linspace(0, 1, MOST_STAGES + 1)[:-1] ** 1.4, method="lower")
     return np.append(np.unique(inner), steps.max() + 1)
+
+
+@lru_cache(maxsize=8)
+def _cells_of(stages: tuple[int, ...]) -> pd.DataFrame:
+    return pd.DataFrame([(first + 1, last) for first, last in pairwise(stages)], columns=["first", "last"])
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,7 +83,7 @@ class History:
 
     def _before(self, values: np.ndarray) -> np.ndarray:
         earlier = np.cumsum(values, axis=-1) - values
-        return earlier - np.repeat(earlier[..., self._step == 0], self.lanes.length, axis=-1)
+        return earlier - np.repeat(earlier.take(self.lanes.first_trial, axis=-1), self.lanes.length, axis=-1)
 
     @cached_property
     def _seen(self) -> tuple[Floats, Integers]:
@@ -117,9 +122,9 @@ class History:
         def news(seen: Flags) -> Integers:
             """0 if none, 1 if better than usual, 2 if worse, and 3 if neither."""
             above = np.where(seen, outcome, -np.inf).max(axis=0) - self._usual
-            return np.select([~seen.any(axis=0), above > _ROUNDING, above < -_ROUNDING], [0, 1, 2], 3)[last]
+            return (seen.any(axis=0) * (3 - 2 * (above > _ROUNDING) - (above < -_ROUNDING))).take(last)
 
-        own, forgone, target = news(shown & chosen), news(shown & ~chosen), chosen[:, last] & offered
+        own, forgone, target = news(shown & chosen), news(shown & ~chosen), chosen.take(last, axis=1) & offered
         clear = (own > 0) & (own < 3) & (forgone < 3)
         counted = self.lanes.scored & (last >= trial - self._step) & target.any(axis=0) & clear
         return Measure(_AFTER, counted, 6 * self.lanes.forced[last] + 2 * forgone + own - 1, target.T)
@@ -127,8 +132,8 @@ class History:
     def learning(self, known: Flags | None, stages: Integers) -> Measure:
         """Choosing the best option where some other is worse, by stage of the lane."""
         best = self._best(known)
-        cells = pd.DataFrame([(first + 1, last) for first, last in pairwise(stages)], columns=["first", "last"])
-        stage = np.searchsorted(stages, self._step, side="right") - 1
+        cells = _cells_of(tuple(stages.tolist()))
+        stage = (np.searchsorted(stages, np.arange(self.lanes.length.max()), side="right") - 1).take(self._step)
         counted = self.lanes.scored & (self._by_option[1] & ~best).any(axis=0) & (stage >= 0) & (stage < len(cells))
         return Measure(cells, counted, stage, best.T)
 

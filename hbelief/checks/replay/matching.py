@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
-from scipy.optimize import linear_sum_assignment
+import scipy
 
 from hbelief._util.arrays import Flags, Floats, Integers
 from hbelief._util.errors import InputError, counted, listing
@@ -66,7 +66,7 @@ def matched_chances(log: ChoiceLog, task: Task) -> Floats:
         kinds = {(id(slot.block), slot.context): slot for slot in slots}
         costs = [{kind: _cost(described[lane], slot)[0] for kind, slot in kinds.items()} for lane in own]
         table = np.array([[cost[id(slot.block), slot.context] for slot in slots] for cost in costs])
-        for lane, place in zip(own, linear_sum_assignment(table)[1], strict=True):
+        for lane, place in zip(own, scipy.optimize.linear_sum_assignment(table)[1], strict=True):
             cost, order = _cost(described[lane], slots[place])
             if cost >= _IMPOSSIBLE:
                 time = described[lane].time
@@ -182,5 +182,5 @@ def _cost(lane: _Lane, slot: _Slot) -> tuple[float, Integers]:
     is_best = highest(slot.chances[lane.time], np.ones(chances.shape, dtype=bool)).astype(float)
     costs = -lane.wins.T @ np.log(chances) - lane.losses.T @ np.log1p(-chances)
     costs += _WRONG_REGRET * (lane.worse.T @ is_best + lane.best.T @ (1 - is_best))
-    options, order = linear_sum_assignment(costs)
+    options, order = scipy.optimize.linear_sum_assignment(costs)
     return costs[options, order].sum() + _MISMATCH * sum(mismatches), order

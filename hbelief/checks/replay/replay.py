@@ -13,7 +13,7 @@ from hbelief._util.seeds import generator
 from hbelief.checks.replay.columns import best_by_regret, expected_in, highest
 from hbelief.checks.replay.outcomes import Outcomes, OutcomeSource, one_step, outcomes_for
 from hbelief.engine.following import FollowingPlayer
-from hbelief.engine.simulate import Luck, hindrance_to_play
+from hbelief.engine.simulate import Luck, gumbel_for, hindrance_to_play
 from hbelief.experiments.tasks.task import TaskLike, get_task
 from hbelief.learners.contract import Learner
 from hbelief.learners.step import step_of
@@ -101,12 +101,12 @@ class Replay:
             if values.shape != (len(learner.parameters), len(lanes.length)):
                 raise ValueError(f"Expected values for each parameter and lane, not of shape {values.shape}.")
             rng = generator(seed, number)
-            gumbel = rng.gumbel(size=lanes.chosen.shape)
+            gumbel = gumbel_for(lanes, rng)
             if self.outcomes.draw:
                 payoffs = self.outcomes.draw(rng)
                 luck = Luck(gumbel, rng.random(len(gumbel)))
                 return player.play(values, payoffs, luck, *(Luck.drawn(lanes, rng) for _ in learner.stages))
-            gumbels = [gumbel, *(rng.gumbel(size=gumbel.shape) for _ in learner.stages)]
+            gumbels = [gumbel, *(gumbel_for(lanes, rng) for _ in learner.stages)]
             return player.redraw(values, [Luck(of_stage, rng.random(len(gumbel))) for of_stage in gumbels])
 
         return play

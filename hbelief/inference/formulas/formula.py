@@ -6,10 +6,6 @@ from dataclasses import dataclass
 from itertools import combinations, pairwise
 from typing import Any, NamedTuple
 
-from formulae import model_description
-from formulae.parser import Parser
-from formulae.scanner import Scanner
-
 from hbelief._util.errors import InputError, raise_if_out_of_memory
 from hbelief.inference.formulas.labels import label_of
 
@@ -43,6 +39,9 @@ class Formula:
 
 
 def parse_formula(text: str) -> Formula:
+    # Imported only now: it is slow to load, and many fits have no formula.
+    from formulae import model_description
+
     example = 'Write one like "asymmetry ~ group + scale(age)".'
     # Word processors and chat windows swap these for the plain ones.
     plain = re.sub(r"\s+", " ", str(text).translate(str.maketrans("“”‘’∼", "\"\"''~"))).strip()  # noqa: RUF001
@@ -88,6 +87,9 @@ def by_label(parts: Iterable[Any]) -> dict[str, Any]:
 
 def _check_tokens(text: str) -> None:
     """formulae stops at the first thing that it cannot use, and drops the rest without a word."""
+    from formulae.parser import Parser
+    from formulae.scanner import Scanner
+
     parser = Parser(tokens := Scanner(text).scan())
     depth = 0
     for before, token in pairwise(tokens):

@@ -2,24 +2,29 @@
 
 from typing import Any
 
-from formulae.terms import Call
-from formulae.terms.call_resolver import LazyCall, LazyOperator, LazyVariable
-
 _COMPARISON, _SUM, _PRODUCT, _SIGN, _POWER, _ATOM = range(6)
 _BINDING = {"+": _SUM, "-": _SUM, "*": _PRODUCT, "/": _PRODUCT, "**": _POWER}
 
 
+def is_call(part: Any) -> bool:
+    from formulae.terms import Call
+
+    return isinstance(part, Call)
+
+
 def label_of(part: Any) -> str:
     """With the brackets that it needs to be read as it is computed."""
-    return _written(part.call) if isinstance(part, Call) else part.name
+    return _written(part.call) if is_call(part) else part.name
 
 
 def bare_label_of(part: Any) -> str:
     """As `formulae` writes it, and hbelief 0.1 saved it."""
-    return str(part.call) if isinstance(part, Call) else part.name
+    return str(part.call) if is_call(part) else part.name
 
 
 def _written(node: Any) -> str:
+    from formulae.terms.call_resolver import LazyCall, LazyOperator, LazyVariable
+
     if isinstance(node, LazyCall):
         named = [f"{name}={_written(value)}" for name, value in node.kwargs.items()]
         return f"{node.callee}({', '.join([*map(_written, node.args), *named])})"
@@ -40,6 +45,8 @@ def _operand(node: Any, least_binding: int) -> str:
 
 
 def _binding(node: Any) -> int:
+    from formulae.terms.call_resolver import LazyOperator
+
     if not isinstance(node, LazyOperator):
         return _ATOM
     return _SIGN if len(node.args) == 1 else _BINDING.get(node.symbol, _COMPARISON)

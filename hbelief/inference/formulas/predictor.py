@@ -9,11 +9,10 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from formulae.environment import Environment
-from formulae.terms import Call
 
 from hbelief._util.arrays import Floats
 from hbelief._util.errors import InputError, listing, raise_if_out_of_memory
+from hbelief.inference.formulas.labels import is_call
 from hbelief.logs import cells
 
 type Setting = tuple[float, Floats]
@@ -85,7 +84,7 @@ def _as_meant(column: pd.Series, parsed: Any) -> pd.Series:
         return column
     numbers = cells.numbers(column.array)
     if not (words := column[np.isnan(numbers)].unique()).size:
-        return pd.Series(numbers) if isinstance(parsed, Call) else column
+        return pd.Series(numbers) if is_call(parsed) else column
     if len(words) < column.nunique() / 2:
         raise InputError(
             f"The predictor {column.name!r} holds numbers, but also {listing(words)}. Correct that, or write "
@@ -95,11 +94,13 @@ def _as_meant(column: pd.Series, parsed: Any) -> pd.Series:
 
 
 def _evaluated(parsed: Any, table: pd.DataFrame) -> Any:
+    from formulae.environment import Environment
+
     found = deepcopy(parsed)
     try:
         # formulae prints its failures as well as raising them.
         with np.errstate(all="ignore"), contextlib.redirect_stdout(io.StringIO()):
-            found.set_type(table, *([Environment([{"np": np}])] if isinstance(found, Call) else []))
+            found.set_type(table, *([Environment([{"np": np}])] if is_call(found) else []))
             if found.kind not in ("numeric", "categoric"):
                 raise ValueError("only numbers and labels can be predictors")
             found.set_data(False)

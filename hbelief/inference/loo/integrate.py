@@ -10,8 +10,8 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
+import scipy
 from scipy import special
-from scipy.stats import qmc
 
 from hbelief._util.arrays import Floats, Integers
 
@@ -86,7 +86,7 @@ def integrate_out(
 
 def logistic_points(n_coordinates: int, n_points: int, rng: np.random.Generator) -> tuple[Floats, Floats]:
     """Evenly spread (coordinate, point) values, and their log-density."""
-    uniform = np.clip(qmc.Sobol(n_coordinates, rng=rng).random(n_points).T, 1e-9, 1 - 1e-9)
+    uniform = np.clip(scipy.stats.qmc.Sobol(n_coordinates, rng=rng).random(n_points).T, 1e-9, 1 - 1e-9)
     return _LOGISTIC_SCALE * special.logit(uniform), np.log(uniform * (1 - uniform) / _LOGISTIC_SCALE).sum(axis=0)
 
 

@@ -9,8 +9,6 @@ from typing import NamedTuple
 
 import numpy as np
 import xarray as xr
-from arviz_stats import loo
-from arviz_stats.base import array_stats
 from scipy.special import logsumexp
 from threadpoolctl import threadpool_limits
 
@@ -18,6 +16,7 @@ from hbelief._util.arrays import Floats, Integers
 from hbelief._util.progress import Progress
 from hbelief._util.threads import in_threads
 from hbelief.engine.one_subject import OneSubject
+from hbelief.inference.by_arviz import array_stats, loo
 from hbelief.inference.draws import Draws, draws_of
 from hbelief.inference.hierarchy import Hierarchy
 from hbelief.inference.loo.integrate import Integral, Scales, integrate_out
@@ -144,7 +143,7 @@ def leave_subjects_out(
             for count, subject in enumerate(worst, 1):
                 exact = refit(int(subject))
                 elpd[subject] = logsumexp(exact.ravel(), b=1 / exact.size)
-                refitted[subject] = array_stats.rhat(exact) <= _REFIT_R_HAT
+                refitted[subject] = array_stats().rhat(exact) <= _REFIT_R_HAT
                 done(count)
     # PSIS weights ignore a constant, so this shift makes ArviZ's own estimate the exact one.
     shift = elpd - psis.elpd_i

@@ -2,13 +2,13 @@
 
 import numpy as np
 import xarray as xr
-from arviz_stats.base import array_stats
 from scipy.special import logsumexp
 
 from hbelief._util.arrays import Floats
 from hbelief._util.progress import Progress
 from hbelief.engine.likelihood import Likelihood
 from hbelief.engine.one_subject import OneSubject
+from hbelief.inference.by_arviz import array_stats
 from hbelief.inference.draws import Draws
 from hbelief.inference.hierarchy import Hierarchy
 from hbelief.inference.loo.subjects import for_each_subject, pareto_k_limit
@@ -39,6 +39,6 @@ def _of_choices(log_probability: Floats) -> tuple[Floats, Floats]:
     weights, pareto_k = np.exp(lowest[:, None] - log_probability), np.zeros(len(lowest))
     elpd = lowest - np.log(weights.mean(axis=1))
     if (uneven := (weights > np.exp(-_FLAT)).mean(axis=1) <= 0.5).any():
-        log_weights, pareto_k[uneven] = array_stats.psislw(log_probability[uneven])
+        log_weights, pareto_k[uneven] = array_stats().psislw(log_probability[uneven])
         elpd[uneven] = logsumexp(log_weights + log_probability[uneven], axis=1)
     return elpd, pareto_k

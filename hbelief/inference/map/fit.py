@@ -8,11 +8,12 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy.stats import qmc
+import scipy
 
 from hbelief._util.arrays import Flags, Floats, Integers
 from hbelief._util.errors import InputError
 from hbelief._util.progress import SILENT, Progress
+from hbelief.engine.code_cache import remembered
 from hbelief.engine.latents import latents
 from hbelief.engine.likelihood import Likelihood
 from hbelief.inference.hierarchy import Hierarchy
@@ -71,6 +72,12 @@ def prior_follows_reward_units(scale: Scale) -> bool:
 
 
 @cache
+def _evenly_spread(size: int) -> Floats:
+    """Points in the unit cube. They are kept, since importing `scipy.stats` takes longer than most MAP fits."""
+    key = f"{size}_{N_SCREENED}_{scipy.__version__.replace('.', '_')}"
+    return remembered("sobol", key, lambda: scipy.stats.qmc.Sobol(size, rng=0).random(N_SCREENED))
+
+
 def _searched(kind: Kind, prior: str) -> tuple[float, float]:
     """The links to screen. A real parameter has no natural range, so its prior gives one."""
     if kind != "real":
@@ -147,7 +154,7 @@ class MapObjective:
         low, high = np.array(
             [own.usual_links or _searched(own.kind, self.priors[f"{own.name}_map"]) for own in parameters]
         ).T
-        grid = qmc.scale(qmc.Sobol(len(parameters), rng=0).random(N_SCREENED), low, high)
+        grid = low + _evenly_spread(len(parameters)) * (high - low)
         # The best points tend to share a basin, so half of the starts are the best of sixteen only.
         half = N_STARTS // 2
         screened = np.nan_to_num(value(grid[:, :, None]), nan=-np.inf)

@@ -1,7 +1,7 @@
 """Random-effects model selection (Stephan et al. 2009), protected against chance (Rigoux et al. 2014)."""
 
 import numpy as np
-from scipy import integrate, special
+from scipy import special
 
 from hbelief._util.arrays import Floats
 
@@ -30,10 +30,9 @@ def protected_exceedance(log_evidence: Floats) -> Floats:
 
 def _exceedance(counts: Floats) -> Floats:
     """A Dirichlet is a set of gamma variables, normalised; integrate the chance that each is the largest."""
-
-    def largest_at(quantile: float, learner: int) -> float:
-        height = special.gammaincinv(counts[learner], quantile)
-        return float(special.gammainc(np.delete(counts, learner), height).prod())
-
-    exceedance = np.array([integrate.quad(largest_at, 0, 1, args=(place,))[0] for place in range(len(counts))])
+    # The largest lies within these ends. On a logarithmic grid, a plain sum converges as fast as any quadrature.
+    height = np.geomspace(special.gammaincinv(counts.max(), 1e-16), special.gammainccinv(counts.max(), 1e-17), 1000)
+    shape = counts[:, None]
+    below, density = special.gammainc(shape, height), np.exp(shape * np.log(height) - height - special.gammaln(shape))
+    exceedance = (density / below) @ below.prod(axis=0)
     return exceedance / exceedance.sum()

@@ -12,8 +12,8 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+import scipy
 from scipy.special import expit, log_expit, xlogy
-from scipy.stats import qmc
 
 from hbelief._util.arrays import Flags, Floats, Integers
 from hbelief._util.progress import Progress
@@ -100,7 +100,7 @@ class _Fitter:
         """(parameter, 1 + fold): fitted to all histories, and then to each fold's."""
         if not (size := len(self.odds.learner.parameters)):
             return np.empty((0, 1 + len(weights)))
-        starts = _START_WITHIN * (2 * qmc.Sobol(size, rng=0).random(_N_STARTS) - 1)
+        starts = _START_WITHIN * (2 * scipy.stats.qmc.Sobol(size, rng=0).random(_N_STARTS) - 1)
         best = self._best(starts[:, :, None], np.ones_like(weights[:1]))
         return np.hstack([best, self._best(np.stack([best, best.clip(-_START_WITHIN, _START_WITHIN)]), weights)])
 

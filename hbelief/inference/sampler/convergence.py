@@ -7,9 +7,9 @@ from dataclasses import dataclass
 
 import numpy as np
 import xarray as xr
-from arviz_stats.base import array_stats
 
 from hbelief._util.arrays import Floats
+from hbelief.inference.by_arviz import array_stats
 from hbelief.inference.population import subject_quantity
 
 MAX_R_HAT = 1.01
@@ -55,7 +55,7 @@ class Convergence:
 
 def tail_ess(draws: Floats) -> float:
     """The least among (..., chain, draw) quantities, for their 5% and 95% quantiles."""
-    return float(np.min(array_stats.ess(draws, method="tail", prob=_TAILS)))
+    return float(np.min(array_stats().ess(draws, method="tail", prob=_TAILS)))
 
 
 def group_draws(tree: xr.DataTree) -> dict[str, Floats]:
@@ -73,7 +73,7 @@ def group_draws(tree: xr.DataTree) -> dict[str, Floats]:
 def subjects_r_hat(tree: xr.DataTree) -> Floats:
     """Each one's worst."""
     of_subjects = [draws.to_numpy() for name, draws in tree.posterior.data_vars.items() if name.endswith("_subject")]
-    return np.max([array_stats.rhat(draws, 0, 1, method="split") for draws in of_subjects], axis=0)
+    return np.max([array_stats().rhat(draws, 0, 1, method="split") for draws in of_subjects], axis=0)
 
 
 def check_convergence(tree: xr.DataTree, incidental: Collection[str] = ()) -> Convergence:
@@ -82,11 +82,11 @@ def check_convergence(tree: xr.DataTree, incidental: Collection[str] = ()) -> Co
     reported = [name for name in every if not _FREE.match(name) and subject_quantity(name) not in incidental]
     group = np.array([every[name] for name in reported or every])
     return Convergence(
-        r_hat=float(np.max(array_stats.rhat(group))),
-        ess_bulk=float(np.min(array_stats.ess(group))),
+        r_hat=float(np.max(array_stats().rhat(group))),
+        ess_bulk=float(np.min(array_stats().ess(group))),
         subject_r_hat=float(subjects_r_hat(tree).max()),
         divergences=int(diverging.sum()),
         draws=diverging.size,
         ess_tail=tail_ess(group),
-        hidden_r_hat=float(np.max(array_stats.rhat(np.array(list(every.values()))))),
+        hidden_r_hat=float(np.max(array_stats().rhat(np.array(list(every.values()))))),
     )
