@@ -134,13 +134,13 @@ class KernelRunner(Runner):
     def totals(self, points: Floats, gradient: bool = False) -> Floats:
         return _run(self.loop("gradient" if gradient else "totals"), points, self.packs)[0]
 
-    def trace(self, points: Floats) -> list[Floats]:
-        loop, (row, column) = self.loop("trace"), self._packed[1]
-        places = (row * loop.n_fields * WIDTH + column) + WIDTH * np.arange(loop.n_fields)[:, None]
+    def trace(self, points: Floats, count: int | None = None) -> list[Floats]:
+        loop, (row, column), by_option = self.loop("trace"), self._packed[1], self.program.traced_by_option[:count]
+        ends = np.cumsum(np.where(by_option, self.trials.n_options, 1))
+        places = (row * loop.n_fields * WIDTH + column) + WIDTH * np.arange(ends[-1])[:, None]
         # Trials lie side by side in memory, since NumPy is slow along an axis as short as the options'.
         fields = _run(loop, points, self.packs)[1].reshape(len(points), -1).take(places, axis=1).mT
-        by_option = self.program.traced_by_option
-        parts = np.split(fields, np.cumsum(np.where(by_option, self.trials.n_options, 1))[:-1], axis=2)
+        parts = np.split(fields, ends[:-1], axis=2)
         return [part if wide else part[..., 0] for part, wide in zip(parts, by_option, strict=True)]
 
     def tensor(self, values: Tensor) -> Tensor:

@@ -100,7 +100,7 @@ class Likelihood:
 
     def log_probabilities(self, points: Floats) -> Floats:
         """As in `trace`."""
-        return self.binding.arrangement.restored(self._by_trial.trace(self._checked(points))[0])
+        return self.binding.arrangement.restored(self._by_trial.trace(self._checked(points), 1)[0])
 
     @cached_property
     def _by_trial(self) -> Runner:

@@ -22,7 +22,7 @@ type Formulas = Callable[[list[Vector]], Sequence[Vector]]
 
 def padded(array: np.ndarray) -> np.ndarray:
     """With zeros along the last axis, up to whole vectors."""
-    return np.pad(array, [(0, 0)] * (array.ndim - 1) + [(0, -array.shape[-1] % WIDTH)])
+    return np.concatenate([array, np.zeros((*array.shape[:-1], -array.shape[-1] % WIDTH), array.dtype)], axis=-1)
 
 
 def lowered(inputs: Sequence[Tensor], outputs: Sequence[Tensor]) -> Formulas:
@@ -59,8 +59,7 @@ def compile_expressions(make: Callable[[], tuple[Sequence[Tensor], Sequence[Tens
 
 def on_rows(function: CFunction, given: Floats, n_results: int) -> Floats:
     """From (input, place) values to (result, place) ones."""
-    length = -(-given.shape[1] // WIDTH) * WIDTH
-    rows, results = np.zeros((len(given), length)), np.empty((n_results, length))
-    rows[:, : given.shape[1]] = given
-    function(rows, results, np.array([length], np.int64))
+    rows = np.ascontiguousarray(padded(given), np.float64)
+    results = np.empty((n_results, rows.shape[1]))
+    function(rows, results, np.array([rows.shape[1]], np.int64))
     return results[:, : given.shape[1]]

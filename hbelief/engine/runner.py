@@ -28,8 +28,8 @@ class Runner(ABC):
         """(point, total, unit). With `gradient`, the first total's derivative by each parameter follows."""
 
     @abstractmethod
-    def trace(self, points: Floats) -> list[Floats]:
-        """(point, trial) or (point, trial, option), for each expression that the program traces."""
+    def trace(self, points: Floats, count: int | None = None) -> list[Floats]:
+        """(point, trial) or (point, trial, option), for each expression that the program traces, or the first few."""
 
     @abstractmethod
     def tensor(self, values: Tensor) -> Tensor:

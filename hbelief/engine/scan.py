@@ -170,10 +170,10 @@ class ScanRunner(Runner):
     def totals(self, points: Floats, gradient: bool = False) -> Floats:
         return self._run(points, "gradient" if gradient else "totals")[0]
 
-    def trace(self, points: Floats) -> list[Floats]:
+    def trace(self, points: Floats, count: int | None = None) -> list[Floats]:
         traces = [np.moveaxis(own, -1, 2)[:, self.trials.step, self.trials.lane] for own in self._run(points, "trace")]
         pairs = zip(traces, self.program.traced_by_option, strict=True)
-        return [trace if by_option else trace[..., 0] for trace, by_option in pairs]
+        return [trace if by_option else trace[..., 0] for trace, by_option in pairs][:count]
 
     def tensor(self, values: Tensor) -> Tensor:
         # Shared variables keep the trials out of the compiled model, so that its cache serves other logs.

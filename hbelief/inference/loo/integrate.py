@@ -6,14 +6,14 @@ population is so narrow, or so far away, that few points fall within it; those d
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from typing import NamedTuple
 
 import numpy as np
 import scipy
-from scipy import special
 
 from hbelief._util.arrays import Floats, Integers
+from hbelief.inference.loo.weights import summed_weights
 
 type LogLikelihood = Callable[[Floats, Integers | None], Floats]
 """(draw, point, offset) values -> (draw, point). It is told the draws, or None for points that serve all."""
@@ -24,8 +24,7 @@ _OWN_POINTS = {64: 0.15, 512: 0.3}
 # Logistic tails are heavier than a normal's, which bounds the weights. This scale widens the spread by 18%.
 _LOGISTIC_SCALE = 0.65
 _DRAWS_AT_ONCE = 128
-_WEIGHTS_AT_ONCE = 2**18
-"""They stay in the processor's cache."""
+_BITS = 30
 _ROOT_TWO_PI = np.sqrt(2 * np.pi)
 
 
@@ -86,8 +85,16 @@ def integrate_out(
 
 def logistic_points(n_coordinates: int, n_points: int, rng: np.random.Generator) -> tuple[Floats, Floats]:
     """Evenly spread (coordinate, point) values, and their log-density."""
-    uniform = np.clip(scipy.stats.qmc.Sobol(n_coordinates, rng=rng).random(n_points).T, 1e-9, 1 - 1e-9)
-    return _LOGISTIC_SCALE * special.logit(uniform), np.log(uniform * (1 - uniform) / _LOGISTIC_SCALE).sum(axis=0)
+    # A random digital shift keeps Sobol's points even, and costs far less than scrambling them again.
+    uniform = ((_sobol(n_coordinates, n_points) ^ rng.integers(2**_BITS, size=(n_coordinates, 1))) + 0.5) / 2**_BITS
+    below, above = np.log(uniform), np.log(1 - uniform)
+    return _LOGISTIC_SCALE * (below - above), (below + above - np.log(_LOGISTIC_SCALE)).sum(axis=0)
+
+
+@cache
+def _sobol(n_coordinates: int, n_points: int) -> Integers:
+    points = scipy.stats.qmc.Sobol(n_coordinates, bits=_BITS, rng=0).random(n_points)
+    return np.ascontiguousarray(points.T * 2**_BITS, np.int64)
 
 
 def log_volume(triangular: Floats) -> Floats:
@@ -95,19 +102,14 @@ def log_volume(triangular: Floats) -> Floats:
 
 
 def mean_and_error(weights: Floats) -> Integral:
-    return _from_sums(_sums(weights), weights.shape[-1])
-
-
-def _sums(weights: Floats) -> Floats:
-    """Of the weights and of their squares. BLAS sums several times faster than NumPy does."""
-    return np.array([weights @ np.ones(weights.shape[-1], weights.dtype), np.vecdot(weights, weights)], np.float64)
+    return _from_sums(np.array([weights.sum(axis=-1), np.vecdot(weights, weights)]), weights.shape[-1])
 
 
 def _from_sums(sums: Floats, n_points: int) -> Integral:
     total, squares = sums
     with np.errstate(all="ignore"):
         error = np.sqrt(np.maximum(squares / total**2 - 1 / n_points, 0))
-        # Below this, squares of single-precision weights underflow and the error cannot be known.
+        # Below this, the weights' floor may count and the error cannot be known.
         return Integral(np.log(total / n_points), np.where(total > 1e-15, error, np.inf))
 
 
@@ -128,12 +130,7 @@ def _shared_sample(
     of_points = np.vstack([offsets[rows] * offsets[columns], offsets, np.ones_like(log_weight), log_weight - top])
     pulled = np.einsum("dij,dj->di", scales.precision, shift)
     of_draws = np.column_stack([quadratic, pulled, -np.vecdot(shift, pulled) / 2, np.ones(len(mean))])
-    of_points, of_draws, parts = of_points.astype(np.float32), of_draws.astype(np.float32), []
-    at_once = _WEIGHTS_AT_ONCE // len(log_weight)
-    for first in range(0, len(of_draws), at_once):
-        exponent = of_draws[first : first + at_once] @ of_points
-        parts.append(_sums(np.exp(exponent.clip(-80, 0, out=exponent), out=exponent)))
-    value, error = _from_sums(np.concatenate(parts, axis=1), len(log_weight))
+    value, error = _from_sums(summed_weights(of_draws, of_points), len(log_weight))
     return Integral(value + top - scales.log_normaliser, error)
 
 
