@@ -15,7 +15,7 @@ from hbelief.cli.learners import learners
 from hbelief.cli.probe import probe
 from hbelief.cli.run import run
 
-_OBJECTS_BETWEEN_COLLECTIONS = 100_000
+_OBJECTS_BETWEEN_COLLECTIONS = 1_000_000
 
 app.command()(export)
 app.command()(learners)
@@ -28,7 +28,7 @@ app.add_typer(reproduce.papers, name="reproduce")
 
 def main() -> None:
     os.environ.setdefault("MPLBACKEND", "agg")
-    # Imports make a million objects that live to the end. Searching them for garbage would take a fifth of the time.
+    # Imports make many objects that live to the end. Searching them for garbage would take a fifth of the time.
     gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     atexit.register(gc.freeze)
     if isinstance(sys.stdout, io.TextIOWrapper):

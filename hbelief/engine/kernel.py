@@ -1,15 +1,12 @@
 """The fast path: a program compiled into a loop over one pack, and Numba's loop over all packs."""
 
-from collections.abc import Callable, Sequence
+import math
+from collections.abc import Sequence
 from functools import cache, cached_property, lru_cache, partial
 from typing import Any, Self
 
 import numba
 import numpy as np
-import pytensor
-import pytensor.tensor as pt
-from pytensor.gradient import DisconnectedType, grad_not_implemented
-from pytensor.graph import Apply, Op
 
 from hbelief._util.arrays import Floats, Integers, Tensor
 from hbelief._util.errors import interruptible
@@ -23,30 +20,28 @@ from hbelief.engine.compiling import (
     cache_key,
     cacheable,
     inner_function,
-    over_arrays,
 )
 from hbelief.engine.loop import Loop, Mode, Pointers, write_loop
 from hbelief.engine.packs import Packs, aligned, pack
-from hbelief.engine.private_apis import numba_njit, register_funcify_and_cache_key
 from hbelief.engine.runner import Runner
 from hbelief.engine.simd import WIDTH
 
 LOOP_ARGUMENTS = [BYTE if name == "flags" else DOUBLE for name in Pointers._fields], 5
-_TRIALS_FOR_A_THREAD = 500_000
-"""A millisecond's work or more."""
+_WORK_FOR_A_THREAD = 750_000
+"""In trials times parameters. It takes some 0.4 ms, which is four times as long as starting the thread."""
 
 
-def _key(loop: Loop) -> str:
+def key_of(loop: Loop) -> str:
     return cache_key(__name__, loop.program.fingerprint, *loop[1:])
 
 
 @lru_cache(maxsize=256)
 def compile_loop(loop: Loop) -> CFunction:
     """The one part that is compiled for each learner. `write_loop` says what it takes."""
-    return c_function(partial(write_loop, loop), *LOOP_ARGUMENTS, _key(loop))
+    return c_function(partial(write_loop, loop), *LOOP_ARGUMENTS, key_of(loop))
 
 
-def _over_packs(run_pack: Any) -> Any:
+def over_packs(run_pack: Any) -> Any:
     @inner_function
     def kernel(
         address: int, n_totals: int, n_fields: int, tracing: bool, points: Floats, layout: Any, flags: Any,
@@ -78,7 +73,7 @@ def _over_packs(run_pack: Any) -> Any:
     return kernel
 
 
-kernel_at = _over_packs(by_address)
+kernel_at = over_packs(by_address)
 """For compiled code: any program's kernel, given the address of its loop."""
 
 
@@ -87,11 +82,12 @@ def _compiled_kernel_at() -> Any:
     return numba.njit(cacheable(kernel_at, cache_key(__name__)), cache=True, nogil=True)
 
 
-def _run(loop: Loop, points: Floats, packs: Sequence[np.ndarray]) -> tuple[Floats, Floats]:
+def run_kernel(loop: Loop, points: Floats, packs: Sequence[np.ndarray]) -> tuple[Floats, Floats]:
     """Threads share out the points of a large call. Each point's result is the same whichever thread has it."""
     is_trace, (_, flags, *_) = loop.mode == "trace", packs
     kernel = partial(_compiled_kernel_at(), compile_loop(loop).address, loop.n_totals, loop.n_fields, is_trace)
-    worth = 0 if is_trace else min(len(points), len(points) * len(flags) * WIDTH // _TRIALS_FOR_A_THREAD)
+    work = math.prod(points.shape[:2]) * len(flags) * WIDTH
+    worth = 0 if is_trace else min(len(points), work // _WORK_FOR_A_THREAD)
     with interruptible():
         if worth < 2 or cores() < 2:
             return kernel(points, *packs)
@@ -132,66 +128,19 @@ class KernelRunner(Runner):
         return other
 
     def totals(self, points: Floats, gradient: bool = False) -> Floats:
-        return _run(self.loop("gradient" if gradient else "totals"), points, self.packs)[0]
+        return run_kernel(self.loop("gradient" if gradient else "totals"), points, self.packs)[0]
 
     def trace(self, points: Floats, count: int | None = None) -> list[Floats]:
         loop, (row, column), by_option = self.loop("trace"), self._packed[1], self.program.traced_by_option[:count]
         ends = np.cumsum(np.where(by_option, self.trials.n_options, 1))
         places = (row * loop.n_fields * WIDTH + column) + WIDTH * np.arange(ends[-1])[:, None]
         # Trials lie side by side in memory, since NumPy is slow along an axis as short as the options'.
-        fields = _run(loop, points, self.packs)[1].reshape(len(points), -1).take(places, axis=1).mT
+        fields = run_kernel(loop, points, self.packs)[1].reshape(len(points), -1).take(places, axis=1).mT
         parts = np.split(fields, ends[:-1], axis=2)
         return [part if wide else part[..., 0] for part, wide in zip(parts, by_option, strict=True)]
 
     def tensor(self, values: Tensor) -> Tensor:
-        # Shared variables keep the trials out of the compiled model, so that its cache serves other logs.
-        shared = [pytensor.shared(array, f"trials_{name}") for name, array in self.packs._asdict().items()]
-        return KernelTotal(self.loop("gradient"))(values, *shared)[0]
+        # Imported only now, since PyTensor's Numba backend is slow to load and only PyMC's models need it.
+        from hbelief.engine.kernel_op import total_of
 
-
-class KernelTotal(Op):
-    """(parameter, unit) values and the packs -> each unit's total, and its gradient."""
-
-    __props__ = ("loop",)
-
-    def __init__(self, loop: Loop) -> None:
-        self.loop = loop
-
-    def __str__(self) -> str:
-        return "LogLikelihood"
-
-    def make_node(self, values: Tensor, *packs: Tensor) -> Apply:
-        outputs = [pt.dvector(shape=values.type.shape[1:]), pt.dmatrix(shape=values.type.shape)]
-        return Apply(self, [values, *packs], outputs)
-
-    def perform(self, node: Apply, inputs: Sequence[Any], outputs: list[list[Any]]) -> None:
-        totals = _run(self.loop, inputs[0][None].copy(), inputs[1:])[0][0]
-        outputs[0][0], outputs[1][0] = totals[0], totals[1:]
-
-    def connection_pattern(self, node: Apply) -> list[list[bool]]:
-        return [[place == 0] * 2 for place in range(len(node.inputs))]
-
-    def pullback(
-        self, inputs: Sequence[Tensor], outputs: Sequence[Tensor], cotangents: Sequence[Tensor]
-    ) -> list[Tensor]:
-        if isinstance(cotangents[1].type, DisconnectedType):
-            by_values = cotangents[0] * outputs[1]
-        else:
-            by_values = grad_not_implemented(self, 0, inputs[0], "Second derivatives need engine='scan'.")
-        return [by_values, *(DisconnectedType()() for _ in inputs[1:])]
-
-
-@register_funcify_and_cache_key(KernelTotal)
-def _numba_form(op: KernelTotal, node: Apply, **_: object) -> tuple[Callable[..., Any], str]:
-    """So that a sampler never calls Python. The loop is written in, since no address holds in a cache on disk."""
-    n_totals, n_fields = op.loop.n_totals, op.loop.n_fields
-    kernel = _over_packs(
-        over_arrays(lambda builder, pointers, given: write_loop(op.loop, builder, pointers, given[1:]))
-    )
-
-    @numba_njit
-    def total(values: Floats, layout: Any, flags: Any, numbers: Floats, constants: Floats) -> Any:
-        totals = kernel(0, n_totals, n_fields, False, values[None], layout, flags, numbers, constants)[0][0]
-        return totals[0], totals[1:]
-
-    return total, f"{_key(op.loop)}op"
+        return total_of(self.loop("gradient"), values, self.packs)

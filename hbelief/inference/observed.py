@@ -16,8 +16,9 @@ from pytensor.graph import Apply, Constant, FunctionGraph, Op, node_rewriter
 
 from hbelief._util.arrays import Flags, Floats, Integers, Tensor
 from hbelief._util.errors import InputError
+from hbelief.engine.kernel_op import numba_njit, register_funcify_and_cache_key
 from hbelief.engine.likelihood import Likelihood
-from hbelief.engine.private_apis import Assert, Sum, numba_njit, register_canonicalize, register_funcify_and_cache_key
+from hbelief.engine.private_apis import Assert, Sum, register_canonicalize
 from hbelief.engine.runner import Engine
 from hbelief.engine.simulate import Luck, Player
 from hbelief.inference.formulas.design import Design

@@ -67,12 +67,12 @@ def cached_intrinsic():
 def numba_form_of_an_op():
     from pytensor.link.numba.dispatch.basic import numba_funcify_and_cache_key
 
-    from hbelief.engine.kernel import KernelTotal
+    from hbelief.engine.kernel_op import KernelTotal
 
     assert numba_funcify_and_cache_key.dispatch(KernelTotal).__name__ == "_numba_form"
 
 
-def code_library():
+def object_code():
     import numpy as np
 
     from hbelief.engine import compiling, private_apis
@@ -95,7 +95,7 @@ def compile_lock():
 
 
 # Each probe does its own imports, so that a name that has gone gets the message too.
-@pytest.mark.parametrize("probe", [cached_intrinsic, numba_form_of_an_op, code_library, compile_lock])
+@pytest.mark.parametrize("probe", [cached_intrinsic, numba_form_of_an_op, object_code, compile_lock])
 def test_a_private_api_is_as_hbelief_expects(probe):
     try:
         probe()

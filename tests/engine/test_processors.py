@@ -73,7 +73,7 @@ def test_on_arm_the_kernel_is_all_vector_arithmetic_and_calls_nothing(likelihood
 def test_threads_that_share_a_large_call_give_what_one_does(likelihood, monkeypatch):
     points = np.random.default_rng(0).uniform(0.1, 0.9, (7, 3, 5))
     alone, parts = likelihood.value_and_gradient(points), []
-    monkeypatch.setattr(kernel, "_TRIALS_FOR_A_THREAD", 1)
+    monkeypatch.setattr(kernel, "_WORK_FOR_A_THREAD", 1)
     monkeypatch.setattr(kernel, "cores", lambda: 3)
     monkeypatch.setattr(kernel, "in_threads", lambda work, jobs: threads.in_threads(work, parts.extend(jobs) or jobs))
     for mine, theirs in zip(likelihood.value_and_gradient(points), alone, strict=True):
