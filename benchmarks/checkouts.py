@@ -73,7 +73,8 @@ class Checkout:
         seconds, ended = timed(lambda: subprocess.run([sys.executable, *arguments], check=False, **how))
         if ended.returncode:
             return Ran(seconds, f"{arguments[2:] or arguments} failed:\n{ended.stderr[-2000:]}")
-        return Ran(seconds, "", *json.loads(ended.stdout.splitlines()[-1])) if WITH_PHASES in arguments else Ran(seconds)
+        told = json.loads(ended.stdout.splitlines()[-1]) if WITH_PHASES in arguments else ()
+        return Ran(seconds, "", *told)
 
     def command(self, *arguments: str, cold: bool = False, timeout: float | None = None) -> Ran:
         start = ("-c", WITH_PHASES) if self._is_ours else ("-m", "hbelief")

@@ -78,8 +78,8 @@ def row(name: str, feature: Feature, ours: Checkout, theirs: Checkout | None) ->
         phases = ran.longest_phases
         if theirs and "large" not in name:
             other = quickest(lambda: theirs.command(*command, cold=cold), cold)
-            compared = f"{other.seconds:.1f} s, {theirs.megabytes():.0f} MB; ours takes {ran.seconds / other.seconds:.2f}"
-            of_other = "" if other.error else compared
+            share = f"ours takes {ran.seconds / other.seconds:.2f} of that"
+            of_other = "" if other.error else f"{other.seconds:.1f} s, {theirs.megabytes():.0f} MB; {share}"
     if feature.call:
         ran = quickest(lambda: ours.python("-c", f"import hbelief as hb; {feature.call}")).succeeded()
         of_call = f"{ran.seconds:.1f} s, {ran.seconds / unit:.2f} units"

@@ -5,7 +5,7 @@ from scipy import optimize, special, stats
 
 import hbelief as hb
 from hbelief.inference.map.optimise import maximise
-from hbelief.inference.map.selection import protected_exceedance
+from hbelief.inference.map.selection import _exceedance, protected_exceedance
 from tests.support import reference
 from tests.support.studies import rows_by_subject, study
 
@@ -107,3 +107,8 @@ def test_protected_exceedance_where_it_has_a_closed_form():
 def test_protected_exceedance_of_equal_learners_and_of_a_landslide():
     np.testing.assert_allclose(protected_exceedance(np.zeros((20, 3))), 1 / 3)
     np.testing.assert_allclose(protected_exceedance(np.tile([-9.0, 0, -9], (400, 1))), [0, 1, 0], atol=1e-9)
+
+
+@pytest.mark.parametrize("counts", [(1, 1), (1, 2.5), (3.2, 48.8), (2480.5, 2521.5)])
+def test_the_exceedance_of_two_learners_is_a_beta_tail_for_any_number_of_subjects(counts):
+    np.testing.assert_allclose(_exceedance(np.array(counts, float))[0], stats.beta.sf(0.5, *counts), atol=1e-10)
