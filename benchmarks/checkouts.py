@@ -80,6 +80,10 @@ class Checkout:
         start = ("-c", WITH_PHASES) if self._is_ours else ("-m", "hbelief")
         return self.python(*start, *arguments, cold=cold, timeout=timeout)
 
+    @property
+    def n_cached(self) -> int:
+        return sum(1 for _ in (self.folder / "cache").rglob("*.*"))
+
     def megabytes(self, pattern: str = "*") -> float:
         """Of what the last run wrote to `out`."""
         return sum(path.stat().st_size for path in (self.folder / "out").rglob(pattern) if path.is_file()) / 1e6

@@ -1,8 +1,8 @@
 """Every feature as a whole command and as a Python call, in units of importing the libraries that hbelief builds on.
 
-Each runs in a new process, with warm caches unless its name says cold. A short one counts its quickest of three runs,
-and the unit is measured again for every row. A second checkout, such as the last release, runs the same commands on the
-small log. A phase is what one progress bar covers, and includes any imports within it.
+Each runs in a new process, with warm caches unless its name says cold. A short one counts its quickest of up to three
+runs, and the unit is measured again for every row. A second checkout, such as the last release, runs the same commands
+on the small log. A phase is what one progress bar covers, and includes any imports within it.
 """
 
 import argparse
@@ -55,33 +55,36 @@ FEATURES = {
     "PyMC": Feature(None, "import pymc; pymc.sample(model=hb.build_model('log.csv', 'asymmetric'), random_seed=0)"),
 }
 
-_MOST_RUNS, _LONG = 3, 15.0
+_MOST_RUNS, _SECONDS_FOR_RUNS = 3, 12.0
 
 
-def quickest(run: Callable[[], Ran], cold: bool = False) -> Ran:
-    """The first run may have to compile, so only a long one stands alone."""
-    runs = [run()]
-    while not (cold or runs[-1].error or runs[-1].seconds > (3 if len(runs) == 1 else 0.5) * _LONG):
-        if len(runs) == _MOST_RUNS:
-            break
-        runs.append(run())
+def quickest(checkout: Checkout, run: Callable[[], Ran], cold: bool = False) -> Ran:
+    """A first run that had to compile does not count."""
+    runs, is_first = list[Ran](), True
+    while len(runs) < _MOST_RUNS and sum(ran.seconds for ran in runs) < _SECONDS_FOR_RUNS:
+        n_cached, ran = checkout.n_cached, run()
+        if cold or ran.error:
+            return ran
+        if not is_first or checkout.n_cached == n_cached:
+            runs.append(ran)
+        is_first = False
     return min(runs, key=lambda ran: ran.seconds)
 
 
 def row(name: str, feature: Feature, ours: Checkout, theirs: Checkout | None) -> list[str]:
     cold, of_command, of_other, of_call, phases = "cold" in name, "", "", "", ""
-    unit = min(ours.python("-c", UNIT).seconds for _ in range(2))
+    unit = min(ours.python("-c", UNIT).succeeded().seconds for _ in range(2))
     if feature.command:
         command = shlex.split(feature.command)
-        ran = quickest(lambda: ours.command(*command, cold=cold), cold).succeeded()
+        ran = quickest(ours, lambda: ours.command(*command, cold=cold), cold).succeeded()
         of_command = f"{ran.seconds:.1f} s, {ran.seconds / unit:.2f} units, {ours.megabytes():.0f} MB"
         phases = ran.longest_phases
         if theirs and "large" not in name:
-            other = quickest(lambda: theirs.command(*command, cold=cold), cold)
+            other = quickest(theirs, lambda: theirs.command(*command, cold=cold), cold)
             share = f"ours takes {ran.seconds / other.seconds:.2f} of that"
             of_other = "" if other.error else f"{other.seconds:.1f} s, {theirs.megabytes():.0f} MB; {share}"
     if feature.call:
-        ran = quickest(lambda: ours.python("-c", f"import hbelief as hb; {feature.call}")).succeeded()
+        ran = quickest(ours, lambda: ours.python("-c", f"import hbelief as hb; {feature.call}")).succeeded()
         of_call = f"{ran.seconds:.1f} s, {ran.seconds / unit:.2f} units"
     return [name, f"{unit:.2f}", of_command, of_other, of_call, phases]
 

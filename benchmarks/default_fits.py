@@ -43,7 +43,7 @@ def _beside(theirs: Checkout, logs: dict, ours: float, at_most: float) -> None:
         except subprocess.TimeoutExpired:
             print(f"The other checkout was stopped in {name}, after {at_most:g} times our total.")
             return
-        total += ran.seconds
+        total += 0 if ran.error else ran.seconds
         print(f"The other checkout, {name}: {ran.seconds:.0f} s. {ran.error}", flush=True)
     print(f"In all, {total:.0f} s, of which ours is {ours / total:.2f}.")
 

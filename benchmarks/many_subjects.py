@@ -35,10 +35,12 @@ def simulated(n_subjects: int) -> tuple[pd.DataFrame, float]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--subjects", type=int, nargs="+", default=[50, 500, 5000])
+    parser.add_argument("--subjects", type=int, nargs="+", default=[500, 5000])
     with TemporaryDirectory() as temporary:
         ours = Checkout(Path(temporary))
-        for n_subjects in parser.parse_args().subjects:
+        simulated(40)[0].to_csv(ours.folder / "log.csv", index=False)
+        ours.command("fit", "log.csv", "--out", "out").succeeded()  # Compiles all but the narrower kernels.
+        for n_subjects in sorted(parser.parse_args().subjects):
             trials, truth = simulated(n_subjects)
             trials.to_csv(ours.folder / "log.csv", index=False)
             ran = ours.command("fit", "log.csv", "--out", "out").succeeded()

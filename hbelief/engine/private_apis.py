@@ -70,7 +70,9 @@ def loaded_address(code: bytes, function: str) -> int:
     engine = cpu_target.target_context.codegen()._engine._ee
     engine.add_object_file(binding.ObjectFileRef.from_data(code))
     engine.finalize_object()
-    return engine.get_function_address(function)
+    if not (address := engine.get_function_address(function)):
+        raise RuntimeError(f"The compiled code lacks {function}. Delete {NUMBA_CACHE_PATH} to have it made again.")
+    return address
 
 
 def cache_index(function: str, key: str) -> Path:

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import replace
 from functools import cached_property
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -55,7 +55,8 @@ class Player:
 
     def __init__(self, learner: Learner, lanes: Lanes, engine: Engine = "kernel") -> None:
         # NumPy is several times quicker with trials side by side in memory than with options.
-        lanes = replace(lanes, **{name: np.asfortranarray(getattr(lanes, name)) for name in STORED})
+        arrays: dict[str, Any] = {name: np.asfortranarray(getattr(lanes, name)) for name in STORED}
+        lanes = replace(lanes, **arrays)
         self._learner, self._lanes, self._engine = learner, lanes, engine
         self._binding = bind(learner, lanes, to_score=False)
         self._feedback = {SHOWS_FORGONE: (self._binding["shown"] & ~lanes.chosen).any(axis=1)}

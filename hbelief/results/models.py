@@ -1,5 +1,6 @@
 """The learners of one fit: which there are, and fitting each here, in other processes or on a cluster."""
 
+import gc
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
@@ -34,6 +35,8 @@ from hbelief.verdict.search import search
 
 _TRIALS_WORTH_PROCESSES = range(10_000, 200_000)
 """With fewer, starting a process takes as long as a fit. With more, each fit takes gigabytes."""
+_SUBJECTS_WORTH_COLLECTING = 200
+"""A discarded `DataTree` is a cycle, which keeps its draws in memory until Python looks for garbage."""
 
 type _Job = tuple[int, str]
 """A model's place, and a method."""
@@ -64,6 +67,8 @@ class Model:
         fitted = fit_posterior(
             log, likelihood, priors, settings.sampling, settings.seed, shown, hierarchy, self.shortcut
         )
+        if len(log.subjects) >= _SUBJECTS_WORTH_COLLECTING:
+            gc.collect()
         return with_subjects_described(fitted, hierarchy, self.record)
 
 

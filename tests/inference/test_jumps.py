@@ -3,6 +3,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
+from hbelief.inference.sampler import moves
 from hbelief.inference.sampler.jumps import degrees_of_freedom, fill_density, fit_jumps, jump_noise, propose
 from hbelief.inference.sampler.transport import Transport, triangle
 
@@ -50,8 +51,25 @@ def test_a_far_mode_gets_its_share_of_the_jumps():
     np.testing.assert_allclose((weight[:-1] * (abs(mean[:-1, 0] - 9) < 0.5)).sum(axis=0), 0.9 * 0.2, atol=0.005)
 
 
-def test_draws_that_never_moved_still_give_a_mixture():
-    assert all(np.isfinite(part).all() for part in fit_jumps(np.ones((1, 3, 50)), np.zeros((1, 3, 50))))
+@pytest.mark.parametrize(("size", "apart"), [(3, 0), (120, 0), (5, 1e5), (5, 1e9)])
+def test_chains_that_never_moved_still_give_a_mixture(size, apart):
+    rng = np.random.default_rng(0)
+    stuck = rng.normal(0, apart, (1, size, 4)).repeat(50, axis=2)
+    assert all(np.isfinite(part).all() for part in fit_jumps(stuck, rng.normal(size=stuck.shape)))
+
+
+@pytest.mark.parametrize(
+    ("first_error", "jump_is_rejected", "second_error", "count"),
+    [(2000, True, np.nan, 1), (2000, False, 2000, 0), (2000, True, 5, 0), (5, True, 2000, 0)],
+)
+def test_a_subject_diverges_when_neither_step_nor_the_jump_between_frees_them(
+    first_error, jump_is_rejected, second_error, count
+):
+    account, counted = np.zeros((6, 2)), 0
+    for error, is_rejected, jumped in ((first_error, 1, 0), (3000, jump_is_rejected, 1), (second_error, 1, 0)):
+        account[[moves._ERROR, moves._REJECTED], 1] = error, is_rejected
+        counted += moves._tally.py_func(account, np.zeros(2), jumped)
+    assert counted == count
 
 
 def test_the_transport_can_be_undone():

@@ -8,13 +8,14 @@ import math
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import softmax
 
 from hbelief._util.arrays import Floats
 from hbelief.inference.sampler.spread import in_place
 
 _FITTED_COMPONENTS, _EM_STEPS = 3, 3
 _SHARE_FROM_POPULATION = 0.1
-_LEAST_VARIANCE = 1e-6
+_LEAST_VARIANCE, _LEAST_SHARE_OF_VARIANCE = 1e-6, 1e-10
 _LEAST_FREEDOM = 10
 
 
@@ -50,7 +51,8 @@ def fit_jumps(drawn: Floats, from_population: Floats) -> Jumps:
 def _mixture(weight: Floats, mean: Floats, covariance: Floats) -> tuple[Floats, ...]:
     """The fields of `Jumps`, with the subject first."""
     factor = np.linalg.cholesky(covariance)
-    return weight, mean, factor, np.linalg.inv(factor), weight / np.linalg.diagonal(factor).prod(axis=2)
+    height = softmax(np.log(weight) - np.log(np.linalg.diagonal(factor)).sum(axis=2), axis=1)
+    return weight, mean, factor, np.linalg.inv(factor), np.maximum(height, 1e-300)
 
 
 def _by_expectation_maximisation(drawn: Floats) -> tuple[Floats, Floats, Floats]:
@@ -77,7 +79,8 @@ def _components(drawn: Floats, shares: Floats) -> tuple[Floats, Floats, Floats]:
     scatter = (centred * shares[:, :, None]) @ centred.mT
     # A component with few draws borrows the pooled covariance, as if from one draw for each offset.
     covariance = (scatter + size * scatter.sum(axis=1, keepdims=True) / n_draws) / (counts + size)[..., None, None]
-    return counts / counts.sum(axis=1, keepdims=True), mean, covariance + _LEAST_VARIANCE * np.eye(size)
+    ridge = _LEAST_VARIANCE + _LEAST_SHARE_OF_VARIANCE * np.linalg.trace(covariance)
+    return counts / counts.sum(axis=1, keepdims=True), mean, covariance + ridge[..., None, None] * np.eye(size)
 
 
 class JumpNoise(NamedTuple):

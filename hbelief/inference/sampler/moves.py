@@ -156,7 +156,8 @@ def _settle_subjects(
 
 @in_place
 def _tally(account: Floats, rejection: Floats, jumped: bool) -> float:
-    """Counts divergences. A subject's step may overshoot into a wall, and has diverged if the step back does too."""
+    """Counts divergences. A subject's step may overshoot into a wall. They are stuck, and it has diverged, if the jump
+    after it is rejected and the step back overshoots too."""
     count = 0.0
     for block in range(len(rejection)):
         if jumped and block:
