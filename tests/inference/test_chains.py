@@ -110,7 +110,7 @@ def test_a_higher_target_acceptance_takes_smaller_steps_that_are_rejected_less()
         Chains(model_of(TWO_MODES), 4, 0).sample(Run(4, 300, 300, accept)).statistics for accept in (0.8, 0.97)
     )
     assert careful["step_size"].mean() < 0.8 * usual["step_size"].mean()
-    assert 0.87 < usual["acceptance_rate"].mean() < 0.97 < careful["acceptance_rate"].mean()
+    assert 0.935 < usual["acceptance_rate"].mean() < 0.985 < careful["acceptance_rate"].mean()
 
 
 def test_a_seed_gives_the_same_draws_on_any_number_of_cores(monkeypatch):

@@ -19,6 +19,8 @@ from hbelief.inference.sampler.target import Target
 _UNGUIDED, _GUIDED, _CONTINUED = (0.15, 0.2, 0.25, 0.4), (0.4, 0.6), (1.0,)
 """The stages of tuning, as shares of it. The draws of each shape the next one's variables."""
 _FIRST_STEP_SIZE = 0.5
+_REJECTION_OF_POPULATION, _REJECTION_OF_SUBJECTS = 1 / 6, 1 / 2
+"""As shares of `1 - target_accept`. A rejection turns a block round, which costs little where jumps also move it."""
 _SHORTEST_WINDOW, _MOST_WINDOWS = 5, 20
 _MOST_RISE = 8
 """Of a curvature in one window, so that one steep place does not slow a variable for long."""
@@ -44,7 +46,7 @@ class _Chain:
         self.iterations += draws * thin
         return target.advance(self.state, draws, thin, self.rng)
 
-    def tune(self, target: Target, iterations: int, rejection: float, last: bool) -> Iterator[Floats]:
+    def tune(self, target: Target, iterations: int, rejection: Floats, last: bool) -> Iterator[Floats]:
         """Yields draws. Every stage but the last first follows the chain as it settles, and only then averages."""
         windows = min(_MOST_WINDOWS, max(1, iterations // _SHORTEST_WINDOW))
         for window, length in enumerate(np.diff(np.linspace(0, iterations, windows + 1).astype(int)).tolist()):
@@ -86,7 +88,8 @@ class Chains:
         """A later run goes on from an earlier one, whose draws shape it. `done` hears how many iterations are over."""
         for chain in self._chains:
             chain.iterations = 0
-        rejection = (1 - run.target_accept) / 3
+        shares = np.repeat([_REJECTION_OF_POPULATION, _REJECTION_OF_SUBJECTS], [1, len(self._model.included)])
+        rejection = (1 - run.target_accept) * shares
         for stage, share in enumerate(self._stages, 1):
             self._reshape()
             settings = self._target, round(share * run.tune), rejection, stage == len(self._stages)

@@ -26,9 +26,9 @@ from hbelief.inference.sampler.spread import in_place
 ROUNDS = 2
 """In an iteration. In each, subjects jump and then step, and the population steps after both."""
 GRADIENTS = 4 * ROUNDS
-_FRICTION_OF_POPULATION, _FRICTION_OF_SUBJECTS = 0.07, 0.2
-"""Momenta fade with the distance travelled, so that short steps do not make a random walk."""
-_JITTER = 0.3
+_FRICTION, _FRICTION_OF_SPREADS = 0.2, 0.06
+"""Momenta fade with the distance travelled. The spreads' need little friction, since the subjects already damp them."""
+_JITTER_OF_POPULATION, _JITTER_OF_SUBJECTS = 0.1, 0.3
 """Step sizes vary with a long lower tail, so that the narrowest places are reached too."""
 _DIVERGENT_ERROR = 1000.0
 
@@ -68,17 +68,20 @@ _SLACK, _ERROR, _REJECTED, _DIVERGED, _DENSITY_NOW, _DENSITY_MOVED = range(6)
 
 
 @in_place
-def _refresh(state: State, proposal: Floats, account: Floats, first: int, normal: Floats, exponential: Floats) -> None:
+def _refresh(
+    state: State, proposal: Floats, account: Floats, first_spread: int, first: int, normal: Floats, exponential: Floats
+) -> None:
     """Subjects' variables begin at `first`."""
     n_subjects = account.shape[1] - 1
     for block in range(1 + n_subjects):
-        account[_SLACK, block] = exponential[0, block]
-        size = state.step_size[block] * math.exp(_JITTER * (1 - exponential[1, block]))
-        kept = math.exp(
-            -2 * ROUNDS * state.step_size[block] * (_FRICTION_OF_SUBJECTS if block else _FRICTION_OF_POPULATION)
-        )
+        account[_SLACK, block], distance = exponential[0, block], 2 * ROUNDS * state.step_size[block]
+        jitter = _JITTER_OF_SUBJECTS if block else _JITTER_OF_POPULATION
+        size = state.step_size[block] * math.exp(jitter * (1 - exponential[1, block]))
+        kept = math.exp(-distance * _FRICTION)
         place, stop, stride = (first + block - 1, len(normal), n_subjects) if block else (0, first, 1)
         while place < stop:
+            if place == first_spread:
+                kept = math.exp(-distance * _FRICTION_OF_SPREADS)
             proposal[_SIZE, place] = size / math.sqrt(state.curvature[place])
             state.momentum[place] = kept * state.momentum[place] + math.sqrt(1 - kept * kept) * normal[place]
             place += stride
@@ -182,7 +185,8 @@ def _advance(table: Integers, state: State, jumps: Jumps, noise: _Noise, record:
     subjects, first, zero = of_subjects(table, position, population), population.group.shape[1], np.int64(0)
     for draw in range(len(record.values)):
         for iteration in range(draw * thin, (draw + 1) * thin):
-            _refresh(state, proposal, account, first, noise.normal[iteration], noise.exponential[iteration])
+            normal, exponential = noise.normal[iteration], noise.exponential[iteration]
+            _refresh(state, proposal, account, len(population.precision), first, normal, exponential)
             for move in range(2 * ROUNDS):
                 jumping, number = move % 2 == 0, iteration * ROUNDS + move // 2
                 if jumping:
