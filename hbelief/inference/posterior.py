@@ -16,7 +16,6 @@ from hbelief._util.progress import SILENT, Progress
 from hbelief._util.seeds import seed_for
 from hbelief.engine.latents import latents
 from hbelief.engine.likelihood import Likelihood
-from hbelief.inference.by_arviz import array_stats
 from hbelief.inference.draws import Draws, compacted, draws_of, points_by_lane, summarise_margins, with_quantities
 from hbelief.inference.hierarchy import Hierarchy
 from hbelief.inference.intervals import INTERVAL
@@ -27,8 +26,9 @@ from hbelief.inference.sampler.convergence import (
     MAX_SUBJECT_R_HAT,
     Convergence,
     check_convergence,
+    diagnose,
+    diagnose_reported,
     subjects_r_hat,
-    tail_ess,
 )
 from hbelief.inference.sampler.learner import Sampler
 from hbelief.inference.sampler.runs import Attempt, Run, until_converged
@@ -266,15 +266,13 @@ class PosteriorFit:
     def _summary_of(self, quantity: str) -> dict[str, float]:
         draws = self.draws_of(quantity)
         lower, upper = np.quantile(draws, INTERVAL)
-        return {
-            "mean": draws.mean(),
-            "lower": lower,
-            "upper": upper,
-            "p_positive": (draws > 0).mean(),
-            "r_hat": float(array_stats().rhat(draws)),
-            "ess_bulk": float(array_stats().ess(draws)),
-            "ess_tail": tail_ess(draws),
-        }
+        estimate = {"mean": draws.mean(), "lower": lower, "upper": upper, "p_positive": (draws > 0).mean()}
+        return estimate | (self._saved_diagnostics.get(quantity) or diagnose(draws))
+
+    @cached_property
+    def _saved_diagnostics(self) -> dict[str, dict[str, float]]:
+        """With these, a saved fit gives its verdict without importing ArviZ."""
+        return json.loads(self.tree.sample_stats.attrs.get("diagnostics", "{}"))
 
 
 def fit_posterior(
@@ -308,6 +306,7 @@ def completed(
 ) -> PosteriorFit:  # fmt: skip
     """With all that follows from the draws and their new-subject LOO, whoever sampled them."""
     tree.sample_stats.attrs.update(run=json.dumps(asdict(run)), convergence=json.dumps(asdict(convergence)))
+    tree.sample_stats.attrs["diagnostics"] = json.dumps(diagnose_reported(tree))
     posterior, by_condition = tree.posterior.to_dataset(), likelihood.regrouped(hierarchy.design.conditions.of_lane)
     draws = draws_of(posterior, hierarchy)
     tree["loo"] = tree["loo"].to_dataset().merge(trial_loo(hierarchy, by_condition, draws, progress))

@@ -184,11 +184,12 @@ def test_bad_input_exits_with_2_and_one_message(run, tmp_path, arguments, messag
         ("fit --help", "numpy pandas"),
         ("check log.csv", "pytensor numba matplotlib scipy"),
         ("fit log.csv --method map --learners rw --out out --overwrite", "pymc arviz_stats formulae scipy.stats"),
+        ("fit log.csv --learners rw,asymmetric --out out", "pymc arviz_stats matplotlib scipy.stats"),
     ],
 )
 def test_quick_commands_import_nothing_heavy(run, arguments, spared):
     command = [sys.executable, "-X", "importtime", "-m", "hbelief", *arguments.split()]
-    run(*arguments.split())  # A prior that is new to this machine needs PyMC once.
+    run(*arguments.split())  # A new prior needs PyMC once, and the last command is a rerun.
     imports = subprocess.run(command, capture_output=True, text=True, check=True).stderr
     imported = {line.split("|")[-1].strip() for line in imports.splitlines()}
     assert "typer" in imported and imported.isdisjoint(spared.split())

@@ -144,6 +144,14 @@ def test_tail_ess_is_arvizs_and_a_posterior_saved_without_it_gets_it_from_its_dr
     assert replace(fit, tree=tree).convergence == fit.convergence
 
 
+def test_the_saved_diagnostics_of_each_quantity_are_those_of_its_draws(result):
+    fit = result.posterior_fits["asymmetric"]
+    tree = fit.tree.copy(deep=True)
+    saved = json.loads(tree.sample_stats.attrs.pop("diagnostics"))
+    assert set(saved) == {"alpha_pos", "alpha_neg", "beta", "asymmetry", "asymmetry_logit"}
+    assert all(replace(fit, tree=tree).summarise(name) == fit.summarise(name) for name in saved)
+
+
 @pytest.mark.slow
 def test_sampling_escalates_and_a_failure_names_no_winner(optimists, tmp_path):
     result = hb.fit(optimists, PAIR, sampling=hb.Sampling(chains=2, tune=100, draws=100), progress=False)

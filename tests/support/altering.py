@@ -14,6 +14,7 @@ _NORMAL = special.ndtri((np.arange(400) + 0.5) / 400)
 def altered(result, learner, group, **variables):
     """The result with some of one learner's saved variables changed."""
     tree = result.posterior[learner].copy(deep=True)
+    tree.sample_stats.attrs.pop("diagnostics", None)
     for name, change in variables.items():
         tree[group][name] = change(tree[group][name])
     fits = {**result.posterior_fits, learner: replace(result.posterior_fits[learner], tree=tree)}

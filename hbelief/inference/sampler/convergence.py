@@ -58,6 +58,16 @@ def tail_ess(draws: Floats) -> float:
     return float(np.min(array_stats().ess(draws, method="tail", prob=_TAILS)))
 
 
+def diagnose(draws: Floats) -> dict[str, float]:
+    """Of one quantity's (chain, draw) values."""
+    r_hat, ess_bulk = float(array_stats().rhat(draws)), float(array_stats().ess(draws))
+    return {"r_hat": r_hat, "ess_bulk": ess_bulk, "ess_tail": tail_ess(draws)}
+
+
+def diagnose_reported(tree: xr.DataTree) -> dict[str, dict[str, float]]:
+    return {name: diagnose(draws) for name, draws in group_draws(tree).items() if not _FREE.match(name)}
+
+
 def group_draws(tree: xr.DataTree) -> dict[str, Floats]:
     """(chain, draw) for each number that describes the population."""
     found: dict[str, Floats] = {}
