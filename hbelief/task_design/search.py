@@ -10,6 +10,7 @@ from threadpoolctl import threadpool_limits
 
 from hbelief._util.arrays import Floats
 from hbelief._util.progress import Progress
+from hbelief._util.threads import in_threads
 from hbelief.engine.simulate import Luck, Player
 from hbelief.experiments.tasks.block import Block, Feedback
 from hbelief.experiments.tasks.task import Task
@@ -26,6 +27,8 @@ _MOST_INTERLEAVED = 4
 _STAGES = ((300, 384), (150, 1024), (50, 3072))
 """Rounds, for a task of 96 trials, and the subjects that judge a change. Late gains are small, and need more."""
 _MUTANTS, _SCREENING_SUBJECTS, _FINALISTS = 40, 128, 4
+
+type _Distance = Callable[[Context], float]
 
 
 @dataclass(frozen=True)
@@ -90,12 +93,16 @@ def best_contexts(
         for count, so_far in zip(judges, work_done.tolist(), strict=True):
             lookalikes = aim.lookalikes(partial(play_contexts, constraints, contexts), count, rng)
             screen, judge = (_distance(constraints, lookalikes, n, rng) for n in (_SCREENING_SUBJECTS, count))
-            for place, context in enumerate(contexts):
-                mutants = sorted((context.mutated(rng) for _ in range(_MUTANTS)), key=screen, reverse=True)
-                finalists = islice((mutant for mutant in mutants if not mutant.has_a_rhythm), _FINALISTS)
-                contexts[place] = max([context, *finalists], key=judge)
+            families = [[context, *(context.mutated(rng) for _ in range(_MUTANTS))] for context in contexts]
+            contexts = list(in_threads(partial(_best_of, screen, judge), families))
             done(so_far)
     return contexts
+
+
+def _best_of(screen: _Distance, judge: _Distance, family: Sequence[Context]) -> Context:
+    """Of a context and its mutants, which follow it."""
+    mutants = sorted(family[1:], key=screen, reverse=True)
+    return max([family[0], *islice((mutant for mutant in mutants if not mutant.has_a_rhythm), _FINALISTS)], key=judge)
 
 
 def play_contexts(
@@ -108,7 +115,7 @@ def play_contexts(
 
 def _distance(
     constraints: Constraints, lookalikes: Sequence[Lookalike], count: int, rng: np.random.Generator
-) -> Callable[[Context], float]:
+) -> _Distance:
     """How far a context parts the first so many subjects from their lookalikes. All contexts meet the same luck."""
     lanes, luck = constraints.lanes(count, 1), rng.random((count, constraints.n_trials, 2))
     pairs = [
