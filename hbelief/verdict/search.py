@@ -25,6 +25,8 @@ from hbelief.verdict.averaging import Search
 
 _WINDOW = 5.0
 """In log-probability: an account that trails the best of its kind by more has no say."""
+_SHORTFALL = 0.01
+"""Of a quick fit's log-evidence against a careful one's, for each condition. It comes from sampling so few points."""
 _TELLING_GAIN, _LEAST_GAIN = 3.0, 0.5
 _MANY_DRAWS, _FEW_DRAWS, _GUIDING_DRAWS = 512, 64, 256
 
@@ -54,6 +56,8 @@ class _Climb:
         self._refined: set[Account] = set()
         self._standing_on: dict[_Kind, Account] = {}
         self._gain_alone: dict[AddOn, float] = {}
+        # On a small log the window covers the shortfall. On a large one, no quick fit could near a refined leader.
+        self._allowance = max(0.0, _SHORTFALL * len(accounts.design.conditions.subject) - _WINDOW / 2)
         possible = {mechanism for taken in accounts.mechanisms.values() for mechanism in taken}
         self._log_odds = {mechanism: logit(mechanism.chance_on(accounts.design.lanes)) for mechanism in possible}
         self._n_bases = Counter(accounts.is_asymmetric(Account(base)) for base in accounts.bases)
@@ -77,7 +81,7 @@ class _Climb:
     def _try(self, account: Account, near: Account | None, to_beat: float = -math.inf) -> None:
         if account not in self._fits:
             fit = self._accounts.approximation(account, self._priors, near and self._fits[near])
-            fit.improve(QUICK, to_beat - _WINDOW - self._log_prior(account))
+            fit.improve(QUICK, to_beat - _WINDOW - self._allowance - self._log_prior(account))
             self._fits[account] = fit
 
     def run(self) -> None:
@@ -147,12 +151,13 @@ class _Climb:
 
     def _refine(self) -> bool:
         """Fit more carefully those that have a say, and the plain learners. Gives whether there were any."""
-        wanted = [
-            account
-            for account in self._fits
-            if account not in self._refined
-            and (not account.mechanisms or (self._has_a_say(account) and self._gap_to_close(account) < 3 * _WINDOW))
-        ]
+
+        def is_near(account: Account) -> bool:
+            could_lead = self._gap_to_close(account) < 3 * _WINDOW + self._allowance
+            return could_lead and self._has_a_say(account, _WINDOW + self._allowance)
+
+        unrefined = (account for account in self._fits if account not in self._refined)
+        wanted = [account for account in unrefined if not account.mechanisms or is_near(account)]
         for account in wanted:
             self._fits[account].improve(CAREFUL)
         self._refined.update(wanted)
