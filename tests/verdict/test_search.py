@@ -8,11 +8,13 @@ import pytest
 
 import hbelief as hb
 from hbelief.engine.likelihood import Likelihood
+from hbelief.inference import evidence
 from hbelief.inference.formulas.building import design_of
 from hbelief.learners.add_ons import ADD_ONS
 from hbelief.report.methods import methods_of, rivals
 from hbelief.report.writing import plain as plain_text
 from hbelief.verdict.accounts import Account, Accounts
+from hbelief.verdict.search import _Climb
 from tests.support import capabilities
 from tests.support.studies import study
 from tests.support.subjects import simulate
@@ -199,3 +201,27 @@ def test_without_a_pair_of_rates_the_headline_is_the_best_account():
 def test_too_few_subjects_for_a_claim_get_no_search(optimists):
     result = hb.fit(optimists.query("subject in ['s1', 's2', 's3', 's4']"), **QUICK)
     assert result.search is None and "at least 5 subjects" in str(result.verdict)
+
+
+def test_a_refined_leader_still_sheds_idle_add_ons_among_thousands_of_subjects(monkeypatch):
+    """The evidence is scripted. On 5,000 subjects, a real quick fit falls about 38 short of a careful one."""
+    n_subjects = 5000
+    frame = pd.DataFrame({"subject": np.arange(4 * n_subjects) // 4}).assign(choice=["A", "B"] * 2 * n_subjects)
+    log = hb.read_log(frame.assign(reward=np.random.default_rng(0).integers(2, size=len(frame))))
+    accounts = Accounts(design_of(log), [hb.get_learner("asymmetric")])
+
+    class Scripted:
+        def __init__(self, account, priors, like):
+            self.names, self.is_asymmetric = {own.name for own in account.mechanisms}, accounts.is_asymmetric(account)
+
+        def improve(self, effort, worth_reaching=None):
+            is_quick = effort == evidence.QUICK
+            # An idle add-on costs 15, but by a quick fit one of them seems to gain.
+            worth = {"sticky": 10_000, "risk": 10 if is_quick else -15}
+            self.log_evidence = 500 * self.is_asymmetric + sum(worth.get(name, -15) for name in self.names)
+            self.log_evidence -= 38 * is_quick
+
+    monkeypatch.setattr(accounts, "approximation", Scripted)
+    climb = _Climb(accounts, {}, [])
+    climb.run()
+    assert accounts.learner(climb._best()).name == "asymmetric+sticky"
