@@ -79,7 +79,9 @@ def _announced_lock(lock_dir: Path | None = None, *, timeout: float | None = Non
         f"{lock_dir or pytensor.config.compiledir}. If that process is suspended or stuck, resume it or end it."
     )
     notice = Timer(_SECONDS_WORTH_A_NOTICE, Progress().say, [message])
-    notice.start()
+    # PyTensor also takes the lock as Python exits, when no thread may start.
+    with suppress(RuntimeError):
+        notice.start()
     try:
         with lock_ctx(lock_dir, timeout=timeout):
             notice.cancel()

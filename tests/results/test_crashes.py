@@ -255,3 +255,16 @@ for key in sys.argv[1:]:
     for path in (tmp_path / "numba").iterdir():
         aged(path, 40 * DAY)
     assert python(script, "used", "idle", env=environment).communicate()[0] == "2 1\n2 0\n"
+
+
+def test_the_compile_lock_can_be_taken_as_python_exits():
+    script = (
+        "import atexit, hbelief.engine.compiling\n"
+        "from pytensor.link.c import cmodule\n"
+        "@atexit.register\n"
+        "def locked():\n"
+        "    with cmodule.lock_ctx():\n"
+        "        print('taken')"
+    )
+    ended = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True)
+    assert (ended.stdout, ended.stderr) == ("taken\n", "")
