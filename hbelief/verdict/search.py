@@ -150,7 +150,7 @@ class _Climb:
         return self._score(account) > self._to_beat(account) - window
 
     def _refine(self) -> bool:
-        """Fit more carefully those that have a say, and the plain learners. Gives whether there were any."""
+        """Fit more carefully those that may have a say, and the plain learners. Gives whether there were any."""
 
         def is_near(account: Account) -> bool:
             could_lead = self._gap_to_close(account) < 3 * _WINDOW + self._allowance
