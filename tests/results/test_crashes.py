@@ -266,5 +266,5 @@ def test_the_compile_lock_can_be_taken_as_python_exits():
         "    with cmodule.lock_ctx():\n"
         "        print('taken')"
     )
-    ended = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True)
-    assert (ended.stdout, ended.stderr) == ("taken\n", "")
+    process = python(script)
+    assert process.communicate() == ("taken\n", "") and process.returncode == 0
