@@ -27,6 +27,8 @@ _WINDOW = 5.0
 """In log-probability: an account that trails the best of its kind by more has no say."""
 _SHORTFALL = 0.01
 """Of a quick fit's log-evidence against a careful one's, for each condition. It comes from sampling so few points."""
+_COST_OF_A_MECHANISM = 10.0
+"""In log-probability: about what an idle one costs with 1,000 subjects."""
 _TELLING_GAIN, _LEAST_GAIN = 3.0, 0.5
 _MANY_DRAWS, _FEW_DRAWS, _GUIDING_DRAWS = 512, 64, 256
 
@@ -63,6 +65,10 @@ class _Climb:
         self._n_bases = Counter(accounts.is_asymmetric(Account(base)) for base in accounts.bases)
         self._symmetric: _Kind = lambda account: not accounts.is_asymmetric(account)
         self._kinds: list[_Kind] = [self._symmetric, accounts.is_asymmetric, *(partial(self._has, t) for t in targets)]
+        if self._allowance:
+            # With so many subjects, every mechanism helps to imitate an asymmetry. Symmetric accounts go last, so
+            # that they know how far behind they are.
+            self._kinds.append(self._kinds.pop(0))
 
     def _has(self, target: str, account: Account) -> bool:
         return target in targets_of(self._accounts.learner(account))
@@ -81,7 +87,8 @@ class _Climb:
     def _try(self, account: Account, near: Account | None, to_beat: float = -math.inf) -> None:
         if account not in self._fits:
             fit = self._accounts.approximation(account, self._priors, near and self._fits[near])
-            fit.improve(QUICK, to_beat - _WINDOW - self._allowance - self._log_prior(account))
+            allowance = self._allowance if self._refined else 0.0
+            fit.improve(QUICK, to_beat - _WINDOW - allowance - self._log_prior(account))
             self._fits[account] = fit
 
     def run(self) -> None:
@@ -117,6 +124,10 @@ class _Climb:
         """A symmetric account matters only near the top, so while it is far behind, small gains are passed over."""
         return self._score(self._best()) - self._score(account) if self._symmetric(account) else 0.0
 
+    def _is_far_behind(self, account: Account) -> bool:
+        """On a large log, by more than it could gain from dropping or swapping its mechanisms."""
+        return self._allowance > 0 and self._gap_to_close(account) > _COST_OF_A_MECHANISM * len(account.mechanisms)
+
     def _to_beat(self, account: Account) -> float:
         best = min((self._best(kind) for kind in self._kinds if kind(account)), key=self._score)
         return self._score(best) + self._gap_to_close(best) / 10
@@ -125,6 +136,8 @@ class _Climb:
         """With one mechanism more or less, on another base, or with one or two in the place of another."""
         possible = self._accounts.mechanisms
         mechanisms = sorted(possible[account.base], key=lambda mechanism: -self._gain_alone.get(mechanism, 0))
+        if self._is_far_behind(account):  # Then only additions are tried.
+            mechanisms = [mechanism for mechanism in mechanisms if mechanism not in account.mechanisms]
         yield from ((mechanism, account.toggled(mechanism)) for mechanism in mechanisms)
         yield from ((base, Account(base, account.mechanisms.intersection(possible[base]))) for base in possible)
         # One that helps alone, and little here, may do what one of these does.

@@ -203,8 +203,8 @@ def test_too_few_subjects_for_a_claim_get_no_search(optimists):
     assert result.search is None and "at least 5 subjects" in str(result.verdict)
 
 
-def test_a_refined_leader_still_sheds_idle_add_ons_among_thousands_of_subjects(monkeypatch):
-    """The evidence is scripted. On 5,000 subjects, a real quick fit falls about 38 short of a careful one."""
+def scripted_climb(monkeypatch, evidence_of):
+    """Among 5,000 subjects, where a real quick fit falls about 38 short of a careful one."""
     n_subjects = 5000
     frame = pd.DataFrame({"subject": np.arange(4 * n_subjects) // 4}).assign(choice=["A", "B"] * 2 * n_subjects)
     log = hb.read_log(frame.assign(reward=np.random.default_rng(0).integers(2, size=len(frame))))
@@ -216,12 +216,46 @@ def test_a_refined_leader_still_sheds_idle_add_ons_among_thousands_of_subjects(m
 
         def improve(self, effort, worth_reaching=None):
             is_quick = effort == evidence.QUICK
-            # An idle add-on costs 15, but by a quick fit one of them seems to gain.
-            worth = {"sticky": 10_000, "risk": 10 if is_quick else -15}
-            self.log_evidence = 500 * self.is_asymmetric + sum(worth.get(name, -15) for name in self.names)
-            self.log_evidence -= 38 * is_quick
+            self.log_evidence = evidence_of(self.names, self.is_asymmetric, is_quick) - 38 * is_quick
 
     monkeypatch.setattr(accounts, "approximation", Scripted)
     climb = _Climb(accounts, {}, [])
     climb.run()
-    assert accounts.learner(climb._best()).name == "asymmetric+sticky"
+    return climb
+
+
+def best_of(climb):
+    return climb._accounts.learner(climb._best()).name
+
+
+def test_a_refined_leader_still_sheds_idle_add_ons_among_thousands_of_subjects(monkeypatch):
+    def evidence_of(names, is_asymmetric, is_quick):
+        # An idle add-on costs 15, but by a quick fit one of them seems to gain.
+        worth = {"sticky": 10_000, "risk": 10 if is_quick else -15}
+        return 500 * is_asymmetric + sum(worth.get(name, -15) for name in names)
+
+    assert best_of(scripted_climb(monkeypatch, evidence_of)) == "asymmetric+sticky"
+
+
+IMITATIONS = {"v0": 900, "risk": 500, "matching": 200, "surprise": 100}
+
+
+def test_symmetric_accounts_that_stay_far_behind_on_a_large_log_only_gain_mechanisms(monkeypatch):
+    def evidence_of(names, is_asymmetric, is_quick):
+        worth = {"sticky": 10_000} | ({} if is_asymmetric else IMITATIONS)
+        return 2100 * is_asymmetric + sum(worth.get(name, -15) for name in names)
+
+    climb = scripted_climb(monkeypatch, evidence_of)
+    wide = [{own.name for own in account.mechanisms} for account in climb._fits if len(account.mechanisms) > 3]
+    assert best_of(climb) == "asymmetric+sticky"
+    assert {"sticky", *IMITATIONS} in wide and all({"sticky", "v0", "risk"} < names for names in wide)
+
+
+def test_symmetric_accounts_can_come_from_far_behind_to_lead_on_a_large_log(monkeypatch):
+    def evidence_of(names, is_asymmetric, is_quick):
+        # The asymmetry imitates most of what they do together, and none of them adds to it alone.
+        explained = sum(IMITATIONS.get(name, 0) for name in names)
+        of_others = sum(10_000 if name == "sticky" else -15 for name in names)
+        return of_others + (max(explained - 15, 1500) if is_asymmetric else explained)
+
+    assert best_of(scripted_climb(monkeypatch, evidence_of)) == "rw+v0+surprise+risk+matching+sticky"
