@@ -79,6 +79,14 @@ def over_arrays(write: Writer) -> Any:
     return function
 
 
+@intrinsic
+def pointer(typing_context: Any, address: Any) -> Any:
+    def write(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.inttoptr(arguments[0], cgutils.voidptr_t)
+
+    return numba.types.voidptr(address), write
+
+
 class CFunction(NamedTuple):
     """Compiled code calls it with `by_address`."""
 

@@ -45,23 +45,29 @@ def over_packs(run_pack: Any) -> Any:
     @inner_function
     def kernel(
         address: int, n_totals: int, n_fields: int, tracing: bool, points: Floats, layout: Any, flags: Any,
-        numbers: Floats, constants: Floats,
+        numbers: Floats, constants: Floats, shared: int,
     ) -> Any:  # fmt: skip
-        """Gives (point, total, unit) totals and, if `tracing`, (point, row, field, WIDTH) fields."""
+        """Gives (point, total, unit) totals and, if `tracing`, (point, row, field, WIDTH) fields.
+
+        `shared` is 0, or the address of a `SharedPacks`.
+        """
         (n_points, n_parameters, n_units), n_packs = points.shape, len(layout)
         totals = np.zeros((n_points, n_totals, n_units))
         fields = np.empty(
             (n_points, len(flags), n_fields, WIDTH) if tracing else (1, layout[0, 1] + 1, n_fields, WIDTH)
         )
         gathered, summed = np.empty((n_packs, n_parameters, WIDTH)), np.empty((n_packs, n_totals, WIDTH))
-        arrays = (gathered, constants, flags, numbers, summed, fields)
+        arrays, done = (gathered, constants, flags, numbers, summed, fields), np.empty(1, np.bool_)
         # Three passes, since a vector load of doubles that were only just stored one by one has to wait.
         for point in range(n_points):
             for place in range(n_packs):
                 for parameter in range(n_parameters):
                     for lane in range(WIDTH):
                         gathered[place, parameter, lane] = points[point, parameter, np.uint64(layout[place, 2 + lane])]
-            for place in range(n_packs):
+            done[0] = False
+            if shared:
+                by_address((gathered, summed, done), (shared,))
+            for place in range(0 if done[0] else n_packs):
                 first_field_row = (point * len(flags) + layout[place, 0]) * tracing
                 run_pack(arrays, (address, layout[place, 0], layout[place, 1], place, place, first_field_row))
             for total in range(n_totals):
@@ -90,8 +96,8 @@ def run_kernel(loop: Loop, points: Floats, packs: Sequence[np.ndarray]) -> tuple
     worth = 0 if is_trace else min(len(points), work // _WORK_FOR_A_THREAD)
     with interruptible():
         if worth < 2 or cores() < 2:
-            return kernel(points, *packs)
-        parts = in_threads(lambda some: kernel(some, *packs), np.array_split(points, min(worth, cores())))
+            return kernel(points, *packs, 0)
+        parts = in_threads(lambda some: kernel(some, *packs, 0), np.array_split(points, min(worth, cores())))
         totals, fields = zip(*parts, strict=True)
         return np.concatenate(totals), fields[0]
 

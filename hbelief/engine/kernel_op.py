@@ -64,7 +64,7 @@ def _numba_form(op: KernelTotal, node: Apply, **_: object) -> tuple[Callable[...
 
     @numba_njit
     def total(values: Floats, layout: Any, flags: Any, numbers: Floats, constants: Floats) -> Any:
-        totals = kernel(0, n_totals, n_fields, False, values[None], layout, flags, numbers, constants)[0][0]
+        totals = kernel(0, n_totals, n_fields, False, values[None], layout, flags, numbers, constants, 0)[0][0]
         return totals[0], totals[1:]
 
     return total, f"{key_of(op.loop)}op"

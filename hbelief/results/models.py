@@ -14,6 +14,7 @@ from hbelief._util.threads import cores
 from hbelief._util.workers import Workers
 from hbelief.engine.identify import prepare
 from hbelief.engine.likelihood import Likelihood
+from hbelief.engine.sharing import TRIALS_FOR_A_THREAD
 from hbelief.inference.draws import Draws
 from hbelief.inference.formulas.design import Design
 from hbelief.inference.hierarchy import Hierarchy
@@ -33,8 +34,8 @@ from hbelief.verdict.individual_differences import cautions_on
 from hbelief.verdict.notes import notes_on_unused
 from hbelief.verdict.search import search
 
-_TRIALS_WORTH_PROCESSES = range(10_000, 200_000)
-"""With fewer, starting a process takes as long as a fit. With more, each fit takes gigabytes."""
+_TRIALS_WORTH_PROCESSES = range(10_000, 2 * TRIALS_FOR_A_THREAD)
+"""With fewer, starting a process takes as long as a fit. With more, a fit takes gigabytes, and chains share cores."""
 _SUBJECTS_WORTH_COLLECTING = 200
 """A discarded `DataTree` is a cycle, which keeps its draws in memory until Python looks for garbage."""
 

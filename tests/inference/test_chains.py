@@ -10,15 +10,18 @@ from arviz_stats.base import array_stats
 from scipy import stats
 
 from hbelief._util.threads import CORES_VARIABLE
-from hbelief.engine import simd
+from hbelief.engine import sharing, simd
 from hbelief.engine.compiling import cache_key
 from hbelief.engine.rows import compile_rows, padded
 from hbelief.inference.hierarchy import Population
+from hbelief.inference.sampler import c_functions
 from hbelief.inference.sampler.c_functions import CompiledLikelihood, compile_prior
 from hbelief.inference.sampler.chains import Chains
 from hbelief.inference.sampler.convergence import Convergence
 from hbelief.inference.sampler.mixed_model import MixedModel
 from hbelief.inference.sampler.runs import Run, until_converged
+from tests.support.densities import sampler_for
+from tests.support.studies import study
 
 BRIEF = Run(4, 100, 100, 0.8, blockwise=True)
 # Each subject's two equally likely places and their width, in units that the population's priors suit.
@@ -118,6 +121,42 @@ def test_a_seed_gives_the_same_draws_on_any_number_of_cores(monkeypatch):
     monkeypatch.setenv(CORES_VARIABLE, "1")
     np.testing.assert_array_equal(Chains(model_of(TWO_MODES), 4, 0).sample(BRIEF).values, usual)
     assert not np.isin(other, usual).any() and not np.isin(usual[0], usual[1]).any()
+
+
+@pytest.fixture
+def helped(monkeypatch):
+    """Draws on so many cores, from lanes of unlike lengths, and the threads that ran packs for other threads."""
+    frame = study(n_subjects=30, n_trials=40).sample(frac=0.7, random_state=0).sort_index()
+    model, run, helpers = sampler_for(frame).model, sharing._compiled_run(), set()
+
+    def draws(n_cores, in_helper=run):
+        def recorded(*arguments):
+            if arguments[-2] == 0:
+                return run(*arguments)
+            helpers.add(threading.current_thread())
+            return in_helper(*arguments)
+
+        monkeypatch.setattr(sharing, "_compiled_run", lambda: recorded)
+        monkeypatch.setattr(c_functions, "cores", lambda: n_cores)
+        helpers.clear()
+        return Chains(model, 2, 0).sample(Run(2, 20, 10, 0.8)).values, len(helpers)
+
+    monkeypatch.setattr(c_functions, "TRIALS_FOR_A_THREAD", 10)
+    return draws
+
+
+@pytest.mark.parametrize("n_cores", [4, 7, 200])
+def test_cores_beyond_one_for_each_chain_share_its_trials_and_change_no_draw(helped, n_cores):
+    (alone, n_idle), (shared, n_helpers) = helped(3), helped(n_cores)
+    assert n_idle == 0 and n_helpers > 0
+    np.testing.assert_array_equal(shared, alone)
+
+
+def test_a_chain_does_the_work_of_a_helping_thread_that_fails(helped):
+    def fail(*arguments):
+        raise MemoryError
+
+    np.testing.assert_array_equal(helped(4, fail)[0], helped(2)[0])
 
 
 def test_ctrl_c_stops_every_chain_at_once(request):

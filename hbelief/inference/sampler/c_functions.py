@@ -3,16 +3,17 @@
 Each takes (given, results, table): two arrays of rows of doubles, and integers whose first is the rows' length.
 """
 
+from collections.abc import Callable
 from functools import cache
 from typing import Any, NamedTuple
 
 import numba
 import numpy as np
 import pytensor.tensor as pt
-from numba.extending import intrinsic
 from pytensor.graph import rewrite_graph
 
 from hbelief._util.arrays import Floats, Tensor
+from hbelief._util.threads import cores
 from hbelief.engine import simd
 from hbelief.engine.code_cache import remembered
 from hbelief.engine.compiling import (
@@ -21,10 +22,11 @@ from hbelief.engine.compiling import (
     cache_key,
     cacheable,
     inner_function,
+    pointer,
 )
 from hbelief.engine.kernel import KernelRunner, compile_loop, kernel_at
-from hbelief.engine.private_apis import cgutils
 from hbelief.engine.rows import compile_expressions, compile_rows, lowered, on_rows, padded
+from hbelief.engine.sharing import TRIALS_FOR_A_THREAD, SharedPacks
 from hbelief.engine.simd import WIDTH, Vector
 from hbelief.inference.priors import parse_prior
 from hbelief.inference.sampler import transport
@@ -32,14 +34,6 @@ from hbelief.learners.fingerprint import fingerprint_of
 from hbelief.learners.parameters import Parameter, Support
 
 _ELEMENTS = (numba.float64, numba.float64, numba.int64)
-
-
-@intrinsic
-def pointer(typing_context: Any, address: Any) -> Any:
-    def write(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return builder.inttoptr(arguments[0], cgutils.voidptr_t)
-
-    return numba.types.voidptr(address), write
 
 
 class CompiledPrior(NamedTuple):
@@ -116,6 +110,8 @@ class CompiledLikelihood(NamedTuple):
     """The function's table, after the rows' length."""
     kept_alive: Any
     """Whatever the table's addresses point to."""
+    on_spare_cores: "Callable[[int], CompiledLikelihood | None]" = lambda n_callers: None
+    """The same for so many threads to call at once, with the other cores' help. None if that would not pay."""
 
     def slopes(self, links: Floats) -> Floats:
         """Both are (point, link, condition)."""
@@ -149,7 +145,16 @@ def learner_likelihood(supports: tuple[Support, ...], by_condition: KernelRunner
     sizes = [len(loop.program.parameters), loop.n_fields, len(packs.layout), *packs.flags.shape, packs.numbers.shape[1]]
     addresses = [array.ctypes.data for array in packs]
     table = [links.address, compiled_loop.address, *sizes, len(packs.constants), *addresses]
-    return CompiledLikelihood(CFunction(_compile_by_links().address), table, (links, compiled_loop, packs))
+    alone = CompiledLikelihood(CFunction(_compile_by_links().address), [*table, 0], (links, compiled_loop, packs))
+
+    def on_spare_cores(n_callers: int) -> CompiledLikelihood | None:
+        threads_each = min(cores() // n_callers, len(packs.flags) * WIDTH // TRIALS_FOR_A_THREAD)
+        if threads_each < 2:
+            return None
+        shared = SharedPacks(loop, packs, n_callers, threads_each)
+        return CompiledLikelihood(alone.function, [*table, shared.address], (alone, shared))
+
+    return alone._replace(on_spare_cores=on_spare_cores)
 
 
 @inner_function
@@ -168,6 +173,7 @@ def _by_links(given: Any, results: Any, table: Any) -> None:
         numba.carray(pointer(table[11]), (n_rows, n_flags), np.uint8),
         numba.carray(pointer(table[12]), (n_rows, n_numbers, WIDTH), np.float64),
         numba.carray(pointer(table[13]), (n_constants, WIDTH), np.float64),
+        table[14],
     )
     for unit in range(length):
         results[unit] = totals[0, 0, unit]

@@ -79,7 +79,8 @@ def _portions(total: int, most: int) -> list[int]:
 class Chains:
     def __init__(self, model: MixedModel, count: int, seed: int, guide: Draws | None = None) -> None:
         """`guide` holds draws from near the posterior, around which the chains start."""
-        self._model, self._target = model, Target(model, guide)
+        self._model, self._shared = model, model.likelihood.on_spare_cores(count)
+        self._target = Target(model, guide, for_chains=self._shared)
         self._chains = [_Chain(self._target, rng) for rng in np.random.default_rng(seed).spawn(count)]
         self._stages: tuple[float, ...] = _UNGUIDED if guide is None else _GUIDED
         self._latest: Floats | None = None
@@ -117,7 +118,7 @@ class Chains:
         if self._latest is None:
             return
         earlier, model = self._target, self._model
-        self._target = Target(model, self._latest_draws(), earlier)
+        self._target = Target(model, self._latest_draws(), earlier, self._shared)
         for chain in self._chains:
             position, _, _, curvature = chain.state
             position[:] = self._target.carried_over(earlier, position, chain.rng)

@@ -11,10 +11,9 @@ import numba
 import numpy as np
 
 from hbelief._util.arrays import Floats, Integers
-from hbelief.engine.compiling import by_address
+from hbelief.engine.compiling import by_address, pointer
 from hbelief.engine.simd import WIDTH
 from hbelief.inference.sampler import spread
-from hbelief.inference.sampler.c_functions import pointer
 from hbelief.inference.sampler.density_data import BACKWARD, FIXED, FORWARD, LIKELIHOOD, SUBJECTS, Slot
 from hbelief.inference.sampler.spread import add_times, dot, summing, summing_in_place
 

@@ -7,6 +7,7 @@ from hbelief._util.threads import in_threads
 from hbelief.inference.draws import Draws
 from hbelief.inference.hierarchy import Population
 from hbelief.inference.sampler.approximations import approximate, blank_approximation
+from hbelief.inference.sampler.c_functions import CompiledLikelihood
 from hbelief.inference.sampler.density_data import DensityData
 from hbelief.inference.sampler.jumps import Jumps, fit_jumps
 from hbelief.inference.sampler.mixed_model import MixedModel
@@ -23,13 +24,21 @@ _FARTHEST = 3.0
 
 
 class Target:
-    def __init__(self, model: MixedModel, guide: Draws | None = None, earlier: "Target | None" = None) -> None:
-        """`guide` holds draws from near the posterior. Without any, the variables are the model's own."""
+    def __init__(
+        self, model: MixedModel, guide: Draws | None = None, earlier: "Target | None" = None,
+        for_chains: CompiledLikelihood | None = None,
+    ) -> None:  # fmt: skip
+        """`guide` holds draws from near the posterior. Without any, the variables are the model's own.
+
+        `for_chains` is another way to the model's likelihood, which only `advance` takes.
+        """
         self.model, self._guided = model, guide is not None
         self._shape = size, n_subjects = model.n_offsets, len(model.included)
         self.n_variables = len(model.priors) + size * n_subjects
         self._approximation = approximate(model, guide.thinned(_GUIDING_DRAWS)) if guide else blank_approximation(model)
-        self._data = DensityData(model, self._approximation)
+        self._data = self._data_for_chains = DensityData(model, self._approximation)
+        if for_chains:
+            self._data_for_chains = DensityData(model._replace(likelihood=for_chains), self._approximation)
         self._remembered: Draws | None = earlier._remembered if earlier else None
         if guide:
             self.aim_jumps(guide)
@@ -62,12 +71,13 @@ class Target:
         return [np.stack(transport.u_of(list(np.moveaxis(population.scale @ z, 0, 2).copy())), axis=1) for z in all_z]
 
     def advance(self, state: State, draws: int, thin: int, rng: np.random.Generator) -> Record:
-        return advance(self._data.table, state, self._jumps, draws, thin, rng)
+        return advance(self._data_for_chains.table, state, self._jumps, draws, thin, rng)
 
     def at(self, position: Floats) -> Record:
         """Without the axis of draws."""
         state = State(position, position, np.ones(1 + self._shape[1]), position)
-        return Record(*(part[0] for part in self.advance(state, 1, 0, np.random.default_rng(0))))
+        record = advance(self._data.table, state, self._jumps, 1, 0, np.random.default_rng(0))
+        return Record(*(part[0] for part in record))
 
     def start(self, rng: np.random.Generator) -> Floats:
         """Chains must start further apart than the posterior is wide, or R-hat could not tell."""
