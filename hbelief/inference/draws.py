@@ -49,8 +49,13 @@ def draws_of(posterior: xr.Dataset, hierarchy: Hierarchy) -> Draws:
 def in_batches(hierarchy: Hierarchy, draws: Draws, work: Callable[[Draws], Mapping[str, Floats]]) -> dict[str, Floats]:
     """Quantities of each draw, without holding draws times conditions times nodes at once."""
     size = max(1, _CELLS_AT_ONCE // len(hierarchy.design.conditions.subject))
-    batches = [work(draws.take(slice(first, first + size))) for first in range(0, len(draws.z), size)]
-    return {name: np.concatenate([batch[name] for batch in batches]) for name in batches[0]}
+    found: dict[str, Floats] = {}
+    for first in range(0, len(draws.z), size):
+        for name, values in work(draws.take(slice(first, first + size))).items():
+            if not first:
+                found[name] = np.empty((len(draws.z), *values.shape[1:]))
+            found[name][first : first + size] = values
+    return found
 
 
 def with_quantities(posterior: xr.Dataset, hierarchy: Hierarchy) -> xr.Dataset:
@@ -84,9 +89,10 @@ def compacted(posterior: xr.Dataset, hierarchy: Hierarchy) -> xr.Dataset:
         return single
 
     posterior = _with_subjects(posterior.assign(z=rounded(posterior["z"])), hierarchy)
-    return posterior.assign(
-        {name: rounded(variable) for name, variable in posterior.items() if "subject" in variable.dims}
-    )
+    # One at a time, since each takes 160 MB for 5,000 subjects.
+    for name in [name for name in posterior if name != "z" and "subject" in posterior[name].dims]:
+        posterior[name] = rounded(posterior[name])
+    return posterior
 
 
 def points_by_lane(hierarchy: Hierarchy, draws: Draws, most: int) -> Floats:
