@@ -30,8 +30,8 @@ class SharedPacks:
 
     def __init__(self, loop: Loop, packs: Packs, n_callers: int, threads_each: int) -> None:
         run = partial(_compiled_run(), compile_loop(loop).address, loop.n_fields, *packs)
-        ends = np.searchsorted(packs.layout[:, 0], np.linspace(0, len(packs.flags), threads_each + 1)).tolist()
-        own, *others = pairwise(dict.fromkeys(ends))
+        firsts = np.searchsorted(packs.layout[:, 0], len(packs.flags) * np.arange(threads_each) / threads_each)
+        own, *others = pairwise(dict.fromkeys([*firsts.tolist(), len(packs.layout)]))
         helpers = ThreadPoolExecutor(n_callers * (threads_each - 1))
 
         def run_all(gathered: int, summed: int, done: Any) -> None:
