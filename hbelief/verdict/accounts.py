@@ -28,8 +28,8 @@ from hbelief.learners.step import step_of
 from hbelief.learners.timings import TIMINGS
 from hbelief.logs.lanes import Lanes
 
-_TRIALS_WORTH_A_KERNEL = 6_000_000
-"""Scoring so many in a wider kernel wastes about as long as it takes to make a narrower one."""
+_TRIALS_WORTH_A_KERNEL = 30_000_000
+"""Scoring so many in a wider kernel, on two cores, wastes about as long as it takes to make a narrower one."""
 _TRIALS_KEPT = 5_000_000
 """Each kernel has its own copy of the trials."""
 
